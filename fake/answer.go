@@ -3,7 +3,6 @@ package fake
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"maps"
 	"net/http"
 	"strconv"
@@ -57,9 +56,9 @@ func (a *answer) setBudget(limit, left int) {
 	a.header.Set("X-RateLimit-Remaining", strconv.Itoa(left))
 }
 
-func (a *answer) setRetryAfter(wait time.Duration) {
+func setRetryAfter(w http.ResponseWriter, wait time.Duration) {
 	if wait > 0 {
-		a.header.Set("Retry-After", strconv.Itoa(seconds(wait)))
+		w.Header().Set("Retry-After", strconv.Itoa(seconds(wait)))
 	}
 }
 
@@ -68,30 +67,7 @@ func seconds(d time.Duration) int {
 	return int((d + time.Second - 1) / time.Second)
 }
 
-func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(encode(body)) // The writer is an answer, which cannot fail.
-}
-
-// encode returns the JSON of one of this package's own values.
-func encode(v any) json.RawMessage {
-	data, err := json.Marshal(v)
-	if err != nil {
-		panic("fake: " + err.Error())
-	}
-	return data
-}
-
-// object is a JSON object whose values keep their text, and so their precision.
-type object map[string]json.RawMessage
-
-var errNotObject = errors.New("not a JSON object")
-
-func parseObject(data []byte) (object, error) {
-	var o object
-	if json.Unmarshal(data, &o) != nil || o == nil {
-		return nil, errNotObject
-	}
-	return o, nil
+// madeUpCode stands in where a service documents no code for a status.
+func madeUpCode(status int) string {
+	return "fake_" + strconv.Itoa(status)
 }

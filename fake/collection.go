@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -86,16 +85,22 @@ func (c *Collection) add(fields object) json.RawMessage {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.created++
-	id := string(fields["id"])            // A number is addressed by its digits,
-	_ = json.Unmarshal(fields["id"], &id) // and a string by its text.
-	if id == "" || string(fields["id"]) == "null" {
-		for id = "rec_" + strconv.Itoa(c.created); c.byID[id] != nil; id = "rec_" + strconv.Itoa(c.created) {
-			c.created++
-		}
+	id := plain(fields["id"])
+	if id == "" || absent(fields["id"]) {
+		id = c.freeID()
 		fields["id"] = encode(id)
 	}
 	c.byID[id] = append(c.byID[id], &record{c.created, fields})
 	return encode(fields)
+}
+
+// freeID returns an id that no record has, even one that brought its own.
+func (c *Collection) freeID() string {
+	for ; ; c.created++ {
+		if id := "rec_" + strconv.Itoa(c.created); c.byID[id] == nil {
+			return id
+		}
+	}
 }
 
 // with calls use, under the lock, on the record that r addresses, or answers 404.
@@ -151,34 +156,4 @@ func (c *Collection) delete(w http.ResponseWriter, r *http.Request) {
 		}
 		w.WriteHeader(http.StatusNoContent)
 	})
-}
-
-// readObject parses a request's body, or answers 400.
-func readObject(w http.ResponseWriter, body io.Reader) (object, bool) {
-	data, _ := io.ReadAll(body) // It is in memory.
-	fields, err := parseObject(data)
-	if err != nil {
-		harborError{Message: "The body is not a JSON object."}.write(w, http.StatusBadRequest)
-	}
-	return fields, err == nil
-}
-
-func writeItems(w http.ResponseWriter, items []json.RawMessage) {
-	writeJSON(w, http.StatusOK, map[string][]json.RawMessage{"items": items})
-}
-
-// encodeSeeds returns the JSON of values, if every one is an object.
-func encodeSeeds(values []any) ([]json.RawMessage, error) {
-	encoded := make([]json.RawMessage, len(values))
-	for i, v := range values {
-		data, err := json.Marshal(v)
-		if err == nil {
-			_, err = parseObject(data)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("fake: seed %d of %d (%T): %w", i+1, len(values), v, err)
-		}
-		encoded[i] = data
-	}
-	return encoded, nil
 }

@@ -47,7 +47,7 @@ func (e harborError) write(w http.ResponseWriter, status int) {
 	case http.StatusTooManyRequests:
 		e.Code = cmp.Or(e.Code, "rate_limited")
 	default:
-		e.Code = cmp.Or(e.Code, "fake_"+strconv.Itoa(status))
+		e.Code = cmp.Or(e.Code, madeUpCode(status))
 	}
 	e.RequestID = "fake-" + rand.Text()[:12]
 	writeJSON(w, status, e)
@@ -64,13 +64,13 @@ func invalid(field, rule string, limit int) *harborError {
 // harborErrors gives a service LinkHarbor's format for errors.
 type harborErrors struct{}
 
-func (harborErrors) refuse(a *answer, status int, code, message string, wait time.Duration) {
+func (harborErrors) refuse(w http.ResponseWriter, status int, code, message string, wait time.Duration) {
 	e := harborError{Code: code, Message: message}
 	if code == codeLocked {
 		e.Details.RetryAfter = seconds(wait)
 	} else {
 		e.RetryAfter = seconds(wait)
-		a.setRetryAfter(wait)
+		setRetryAfter(w, wait)
 	}
-	e.write(a, status)
+	e.write(w, status)
 }

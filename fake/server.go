@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -16,7 +17,7 @@ type service interface {
 	// serve answers a request as the service does when nothing goes wrong.
 	serve(a *answer, r *request)
 	// refuse writes an error in the service's format. A wait of 0 is left out.
-	refuse(a *answer, status int, code, message string, wait time.Duration)
+	refuse(w http.ResponseWriter, status int, code, message string, wait time.Duration)
 }
 
 // server is what the fakes have in common: it takes a request through the
@@ -36,6 +37,9 @@ func newServer(s service, maxBody int64, logSize int) *server {
 	return &server{service: s, maxBody: maxBody, calls: history[Call]{size: logSize}}
 }
 
+// maxReserve is the most memory set aside on the word of a Content-Length.
+const maxReserve = 32 << 20
+
 // request is a request and as much of its body as has arrived.
 type request struct {
 	*http.Request
@@ -50,7 +54,7 @@ func (r *request) receive(n int64) {
 	if r.Body == nil || r.Body == http.NoBody {
 		return
 	}
-	r.body.Grow(int(min(max(r.ContentLength, 0), n)) + bytes.MinRead)
+	r.body.Grow(int(min(max(r.ContentLength, 0), n, maxReserve)) + bytes.MinRead)
 	if _, err := r.body.ReadFrom(io.LimitReader(r.Body, n-int64(r.body.Len()))); err != nil {
 		panic(http.ErrAbortHandler)
 	}
@@ -100,7 +104,7 @@ func (s *server) prepare(r *request, fault Fault) *answer {
 		fault.strike(r.Context(), MidUpload)
 	}
 	if fault.At != MidUpload || fault.Status == 0 {
-		r.receive(s.maxBody + 1)
+		r.receive(withRoom(s.maxBody, 1))
 		r.tooLarge = int64(r.body.Len()) > s.maxBody
 	}
 	fault.strike(r.Context(), BeforeWrite)
@@ -129,6 +133,11 @@ func (s *server) SetSkew(d time.Duration) {
 
 func (s *server) now() time.Time {
 	return time.Now().Add(time.Duration(s.skew.Load()))
+}
+
+// withRoom adds to a limit without overflow, as math.MaxInt64 is a likely limit.
+func withRoom(limit, room int64) int64 {
+	return min(limit, math.MaxInt64-room) + room
 }
 
 // setting returns a configured value, or fallback for zero.
