@@ -138,7 +138,7 @@ func filesIn(r *request) (uploads []Upload, total int64, err error) {
 	form := multipart.NewReader(bytes.NewReader(r.body.Bytes()), params["boundary"])
 	for {
 		part, err := form.NextPart()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the form was cut short.
 			return uploads, total, nil
 		} else if err != nil {
 			return nil, 0, err

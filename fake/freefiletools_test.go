@@ -134,7 +134,7 @@ func TestRollingHour(t *testing.T) {
 			"error=Rate limit exceeded", "retryAfter=2400", "Retry-After: 2400", "X-RateLimit-Remaining: 0")
 		time.Sleep(40*time.Minute - 1)
 		c.do("POST /tool", "").want(429, "Retry-After: 1")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		c.do("POST /tool", "").want(200, "X-RateLimit-Remaining: 0", "Retry-After:")
 		c.do("POST /tool", "").want(429, "Retry-After: 1200")
 		equal(t, "429s", fft.Stats().RateLimited, 3)

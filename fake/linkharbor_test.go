@@ -21,7 +21,7 @@ func TestToken(t *testing.T) {
 		lh.SetSkew(time.Hour)
 		time.Sleep(15*time.Minute - 1)
 		c.do(pages, "").want(200)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		c.do(pages, "").want(401)
 		equal(t, "stats", lh.Stats(), fake.Stats{Requests: 4, Unauthorized: 1, Exchanges: 2, ExpiredTokens: 1})
 	})
@@ -85,7 +85,7 @@ func TestBudget(t *testing.T) {
 			"X-RateLimit-Limit: 600", "X-RateLimit-Remaining: 0", "Date: Sat, 01 Jan 2000 00:00:17 GMT")
 		time.Sleep(42500*time.Millisecond - 1)
 		c.do(pages, "").want(429, "Retry-After: 1")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		c.do(pages, "").want(200, "X-RateLimit-Remaining: 599", "X-RateLimit-Bucket: user", "Retry-After:")
 	})
 	bubble(t, "is shared by keys and other programs", func(t *testing.T) {

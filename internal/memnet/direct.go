@@ -102,10 +102,10 @@ type upload struct {
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.source.Read(p)
 	u.read += int64(n)
-	if err == io.EOF && u.length > 0 && u.read != u.length {
+	if errors.Is(err, io.EOF) && u.length > 0 && u.read != u.length {
 		err = fmt.Errorf("memnet: a body of %d bytes was declared as %d", u.read, u.length)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		u.err = err
 	}
 	return n, err
