@@ -1,0 +1,50 @@
+// Package clock relates this machine's clock to those of other machines and of
+// the server, none of which need agree.
+package clock
+
+import (
+	"os"
+	"sync"
+	"time"
+)
+
+// MaxSkew is how far apart the clocks of machines that share a store may be.
+const MaxSkew = time.Minute
+
+// Local is one machine's wall clock.
+type Local struct {
+	// Host tells this machine from others.
+	Host func() string
+	// Now has no monotonic reading, so differences include time spent suspended.
+	Now func() time.Time
+}
+
+// System returns this machine's clock.
+func System() Local {
+	return Local{Host: hostname, Now: func() time.Time { return time.Now().UTC() }}
+}
+
+var hostname = sync.OnceValue(func() string {
+	name, _ := os.Hostname() // Without a name, every stamp counts as another machine's.
+	return name
+})
+
+// A Stamp is a reading of some machine's clock.
+type Stamp struct {
+	Host string    `json:"host"`
+	At   time.Time `json:"at"`
+}
+
+// Stamp reads the clock.
+func (l Local) Stamp() Stamp { return Stamp{Host: l.Host(), At: l.Now()} }
+
+// Since bounds the time that has passed since s. The bounds are equal when s
+// was made on this machine.
+func (l Local) Since(s Stamp) (least, most time.Duration) {
+	now := l.Now()
+	var doubt time.Duration
+	if s.Host == "" || s.Host != l.Host() {
+		doubt = MaxSkew
+	}
+	return max(0, now.Add(-doubt).Sub(s.At)), max(0, now.Add(doubt).Sub(s.At))
+}

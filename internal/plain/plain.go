@@ -1,0 +1,30 @@
+// Package plain makes text from a server or a file safe to show on a terminal.
+package plain
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Line returns s with line breaks, other control characters and changes of
+// writing direction spelled as Go escapes, and invalid UTF-8 replaced.
+func Line(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// Short is [Line] cut to about n bytes.
+func Short(s string, n int) string {
+	if len(s) > n {
+		s = strings.ToValidUTF8(s[:n], "") + "..."
+	}
+	return Line(s)
+}

@@ -1,0 +1,44 @@
+package shared
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+)
+
+// version is the format of stored values. A reader leaves a higher one alone.
+const version = 1
+
+var (
+	errDamaged = errors.New("a stored value was damaged and has been replaced")
+	errNewer   = errors.New("a stored value was written by a newer harborkit and is left alone")
+)
+
+type envelope struct {
+	Version int             `json:"v"`
+	CRC     uint32          `json:"crc"` // IEEE CRC-32 of Data
+	Data    json.RawMessage `json:"data"`
+}
+
+func encode[T any](value *T) ([]byte, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return fmt.Appendf(nil, `{"v":%d,"crc":%d,"data":%s}`, version, crc32.ChecksumIEEE(data), data), nil
+}
+
+// decode fails with errNewer or errDamaged.
+func decode[T any](stored []byte) (*T, error) {
+	var e envelope
+	err := json.Unmarshal(stored, &e)
+	if e.Version > version { // Whatever its other fields have become.
+		return nil, errNewer
+	}
+	value := new(T)
+	if err != nil || e.Version != version || e.CRC != crc32.ChecksumIEEE(e.Data) || json.Unmarshal(e.Data, value) != nil {
+		return nil, errDamaged
+	}
+	return value, nil
+}

@@ -1,0 +1,129 @@
+package shared
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// errUnchanged stops the store from writing.
+var errUnchanged = errors.New("harborkit: value unchanged")
+
+// A Value is a T under one key. It is safe for concurrent use.
+type Value[T any] struct {
+	link  *Link
+	key   string
+	merge func(stored, local *T)
+	gate  chan struct{} // one update at a time; not a mutex, so that waiting can be cancelled
+
+	mu    sync.Mutex
+	local *T   // the value as last seen
+	ahead bool // local has changes that the store lacks
+}
+
+// NewValue returns a value that starts as the zero T. After an outage, merge
+// adds to the stored value what happened to the local one; it must not keep
+// references into local.
+func NewValue[T any](link *Link, key string, merge func(stored, local *T)) *Value[T] {
+	return &Value[T]{link: link, key: key, merge: merge, gate: make(chan struct{}, 1), local: new(T)}
+}
+
+// Peek shows read the value as last seen, without I/O.
+func (v *Value[T]) Peek(read func(*T)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	read(v.local)
+}
+
+// Update applies change, which says whether its result is worth writing. It may
+// run more than once, and the last run counts. Update fails only if ctx ends
+// while it waits for the store.
+func (v *Value[T]) Update(ctx context.Context, change func(*T) bool) error {
+	if v.link == nil {
+		v.updateLocal(change)
+		return nil
+	}
+	select {
+	case v.gate <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	notify, news, err := v.updateInTurn(ctx, change)
+	if notify {
+		v.link.notify(ctx, news) // Outside the gate: the listener may use the client.
+	}
+	return err
+}
+
+func (v *Value[T]) updateInTurn(ctx context.Context, change func(*T) bool) (notify bool, news, err error) {
+	defer func() { <-v.gate }()
+	if !v.link.usable() {
+		v.updateLocal(change)
+		return false, nil, nil
+	}
+	start := time.Now()
+	next, fault, failure := v.updateStored(ctx, change)
+	switch {
+	case next != nil:
+		v.mu.Lock()
+		v.local, v.ahead = next, false
+		v.mu.Unlock()
+	case ctx.Err() != nil:
+		return false, nil, ctx.Err()
+	default:
+		v.updateLocal(change)
+	}
+	notify, news = v.link.record(time.Since(start), failure, fault)
+	return notify, news, nil
+}
+
+func (v *Value[T]) updateLocal(change func(*T) bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.ahead = change(v.local) || v.ahead
+}
+
+// updateStored returns the new value if the store now holds it. A fault is in
+// the value; a failure is the store's.
+func (v *Value[T]) updateStored(ctx context.Context, change func(*T) bool) (next *T, fault, failure error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	declined := false
+	err := v.link.store.Update(ctx, v.key, ttl, func(old []byte) ([]byte, error) {
+		var mended bool
+		next, mended, fault = v.reconcile(old)
+		declined = next == nil || !change(next) && !mended
+		if declined {
+			return nil, errUnchanged
+		}
+		return encode(next)
+	})
+	if err != nil && !declined {
+		return nil, nil, err
+	}
+	return next, fault, nil
+}
+
+// reconcile returns the value to go on from, or nil if the stored one must be
+// left alone, and whether it differs from what is stored.
+func (v *Value[T]) reconcile(old []byte) (value *T, mended bool, fault error) {
+	if old != nil {
+		if value, fault = decode[T](old); errors.Is(fault, errNewer) {
+			return nil, false, fault
+		}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if value == nil { // Lost or damaged: this client's copy is the best there is.
+		data, err := encode(v.local)
+		if err == nil {
+			value, err = decode[T](data)
+		}
+		return value, v.ahead || fault != nil, errors.Join(fault, err)
+	}
+	if v.ahead {
+		v.merge(value, v.local)
+	}
+	return value, v.ahead, nil
+}

@@ -1,0 +1,113 @@
+package window
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// A request still unanswered this far into the next minute is not expected to land in it.
+	carryFor = 10 * time.Second
+	// Spreading aims to end this long before the minute does, so that its last request lands inside.
+	landing = 250 * time.Millisecond
+)
+
+// minute counts a window that restarts at each full minute.
+type minute struct {
+	End      time.Time `json:"end"`
+	Used     int       `json:"used,omitzero"`      // by anyone; never falls, so a late header is harmless
+	Own      int       `json:"own,omitzero"`       // the part of Used that is ours
+	InFlight int       `json:"in_flight,omitzero"` // turns of this minute not yet reported
+	Carried  int       `json:"carried,omitzero"`   // turns of the last minute not yet reported
+	Crossed  int       `json:"crossed,omitzero"`   // turns of the last minute that may have landed in this one
+
+	Others       int       `json:"others,omitzero"`        // the part of Used that cannot be ours
+	SlowSince    time.Time `json:"slow_since,omitzero"`    // when the budget became low
+	OthersBefore int       `json:"others_before,omitzero"` // Others at SlowSince
+}
+
+func (m *minute) start() time.Time { return m.End.Add(-time.Minute) }
+
+func (m *minute) advance(now time.Time) {
+	if !now.Before(m.End) {
+		next := minute{End: now.Truncate(time.Minute).Add(time.Minute)}
+		if next.start().Equal(m.End) {
+			next.Carried, next.Crossed = m.InFlight, m.InFlight
+		}
+		*m = next
+	}
+	if m.Carried > 0 && now.Sub(m.start()) >= carryFor {
+		m.Carried = 0
+	}
+}
+
+func (m *minute) spent() int                     { return m.Used + m.InFlight + m.Carried }
+func (m *minute) inFlight() int                  { return m.InFlight }
+func (m *minute) refillAt(*State, int) time.Time { return m.End }
+
+func (m *minute) probe() (time.Duration, time.Time) { return 2 * time.Second, m.start() }
+
+// spreadUntil spaces what is left evenly over the rest of the minute, after
+// setting aside what others will spend if they go on as they have since the
+// budget became low. Their earlier burst says nothing of that.
+func (m *minute) spreadUntil(s *State, limit, left int) time.Time {
+	if m.SlowSince.IsZero() {
+		m.SlowSince, m.OthersBefore = s.Now, m.Others
+	}
+	ours := float64(left)
+	if m.Others > 0 {
+		seenAt := later(s.SeenAt, m.SlowSince)
+		rate := float64(m.Others-m.OthersBefore) / max(1, seenAt.Sub(m.SlowSince).Seconds())
+		// The margin covers their requests in flight, and the scatter of their rate.
+		ours -= rate*m.End.Sub(seenAt).Seconds() + 2 + math.Sqrt(rate)
+		if ours < 1 {
+			if rate == 0 || left <= limit/50 {
+				return m.End
+			}
+			// They may stop. Look again when they would have spent half of what is left.
+			half := time.Duration(float64(left) / rate / 2 * float64(time.Second))
+			return earlier(m.End, later(seenAt, s.LastTurn).Add(half))
+		}
+	}
+	last := later(s.LastTurn, m.start().Add(-time.Minute/time.Duration(limit)))
+	return last.Add(time.Duration(float64(m.End.Add(-landing).Sub(last)) / (ours + 1)))
+}
+
+func (m *minute) take(at time.Time) Turn {
+	if at.Before(m.start()) {
+		m.Carried++
+	} else {
+		m.InFlight++
+	}
+	return Turn{At: at, Expires: m.End}
+}
+
+func (m *minute) report(now time.Time, t Turn, a Answer, used int) bool {
+	if a.Date.IsZero() {
+		a.Date = now
+	}
+	answeredNow := !a.Date.Before(m.start())
+	grantedNow := !t.At.Before(m.start()) && t.At.Before(m.End)
+	if grantedNow {
+		m.InFlight = max(0, m.InFlight-1)
+	} else {
+		m.Carried = max(0, m.Carried-1)
+	}
+
+	// A request that straddles the full minute may have been charged to either
+	// side, so it counts against this one and its headers are ignored.
+	current := grantedNow && answeredNow
+	if a.Charged && answeredNow {
+		if current {
+			m.Own++
+		}
+		if !current || used < 0 {
+			m.Used++
+		}
+	}
+	if current && used >= 0 {
+		m.Used = max(m.Used, used, m.Own)
+		m.Others = max(m.Others, used-m.Own-m.InFlight-m.Crossed)
+	}
+	return current
+}

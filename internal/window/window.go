@@ -1,0 +1,251 @@
+// Package window is the arithmetic of pacing: given what is known of a bucket
+// and the server's time, may a request go, and if not, when? It reads no clock
+// and does no I/O, so one logic serves a state in memory, in a file or in Redis.
+package window
+
+import "time"
+
+// MaxPause bounds the pause that one 429 can put on a bucket, so that an absurd
+// Retry-After cannot disable a shared budget for good.
+const MaxPause = 24 * time.Hour
+
+// Kind is how a service counts requests.
+type Kind int
+
+// The kinds of window.
+const (
+	None        Kind = iota // unknown: only a 429 slows calls
+	FixedMinute             // the count restarts at each full minute
+	RollingHour             // each request counts for an hour
+)
+
+// Length is the span of a window; a minute is assumed when none is known.
+func (k Kind) Length() time.Duration {
+	if k == RollingHour {
+		return time.Hour
+	}
+	return time.Minute
+}
+
+// Policy is a bucket's documented limit and how the user wants it spent.
+type Policy struct {
+	Kind      Kind
+	Limit     int     // 0 if undocumented; headers overrule it
+	Threshold float64 // the share of the budget that is spread out
+	Reserve   int     // requests never spent
+}
+
+// Reason says why a request must wait.
+type Reason int
+
+// The reasons to wait.
+const (
+	Go        Reason = iota // no wait
+	Probing                 // for the answer to a request in flight, which may come sooner
+	Spreading               // the budget is low
+	Exhausted               // the budget is gone
+	Paused                  // a 429 said so
+)
+
+// A Wait is a refusal of a turn.
+type Wait struct {
+	Reason Reason
+	Until  time.Time
+}
+
+// A Turn is leave to send one request. Each must be handed back to [State.Report].
+type Turn struct {
+	At      time.Time
+	Expires time.Time // the turn must not be used from then on; zero for never
+
+	id, answers, held int // see hour.take
+}
+
+// An Answer is what became of a turn. The zero value gives the turn back.
+type Answer struct {
+	Charged  bool          // the request counted, or may have
+	Served   bool          // the service itself answered, with neither a 429 nor a 5xx
+	Date     time.Time     // zero if missing
+	Limit    int           // 0 if missing
+	Left     int           // valid if HasLeft
+	HasLeft  bool          //
+	PauseFor time.Duration // above 0 for a 429
+}
+
+// State is all that is known of one bucket. Its times are the server's. Its
+// JSON form is a stored format.
+type State struct {
+	Now         time.Time `json:"now"`                   // the latest time it was brought up to
+	Limit       int       `json:"limit,omitzero"`        // from the headers
+	SeenAt      time.Time `json:"seen_at,omitzero"`      // the last answer that told of the budget
+	LastTurn    time.Time `json:"last_turn,omitzero"`    //
+	PausedUntil time.Time `json:"paused_until,omitzero"` // cleared by the first good answer after it
+	Minute      minute    `json:"minute,omitzero"`
+	Hour        hour      `json:"hour,omitzero"`
+}
+
+// counter is the part of a State that differs between kinds of window.
+type counter interface {
+	// advance forgets what no longer counts at now.
+	advance(now time.Time)
+	// spent includes the requests in flight.
+	spent() int
+	inFlight() int
+	// refillAt is when budget next comes back.
+	refillAt(s *State, reserve int) time.Time
+	// spreadUntil is when the next of left requests is due, once the budget is low.
+	spreadUntil(s *State, limit, left int) time.Time
+	// probe is how long a request may go unanswered before another follows it,
+	// and the age at which evidence is stale.
+	probe() (lease time.Duration, staleBefore time.Time)
+	take(now time.Time) Turn
+	// report books an answer whose headers say that used requests are gone (-1
+	// if they do not), and says whether it describes the current window.
+	report(now time.Time, t Turn, a Answer, used int) bool
+}
+
+// advance brings s up to now, and returns its counter: nil if it has none.
+func (s *State) advance(k Kind, now time.Time) counter {
+	if now.After(s.Now) {
+		s.Now = now
+	}
+	var c counter
+	switch k {
+	case FixedMinute:
+		c = &s.Minute
+	case RollingHour:
+		c = &s.Hour
+	default:
+		return nil
+	}
+	c.advance(s.Now)
+	return c
+}
+
+func (s *State) limit(p Policy) int {
+	if s.Limit > 0 {
+		return s.Limit
+	}
+	return p.Limit
+}
+
+// Take grants a turn, or says how long to wait before asking again.
+func (s *State) Take(p Policy, now time.Time) (Turn, Wait) {
+	c := s.advance(p.Kind, now)
+	if s.Now.Before(s.PausedUntil) {
+		return Turn{}, Wait{Paused, s.PausedUntil}
+	}
+	if c == nil {
+		return Turn{At: s.Now}, Wait{}
+	}
+	if w := s.due(p, c); w.Until.After(s.Now) {
+		return Turn{}, w
+	}
+	s.LastTurn = s.Now
+	return c.take(s.Now), Wait{}
+}
+
+// due returns when the next request may go, which may be in the past.
+func (s *State) due(p Policy, c counter) Wait {
+	limit := s.limit(p)
+	if limit == 0 {
+		return Wait{}
+	}
+	reserve := min(p.Reserve, limit-1)
+	budget := limit - reserve
+	left := budget - c.spent()
+
+	var w Wait
+	switch {
+	case left <= 0:
+		w = Wait{Exhausted, c.refillAt(s, reserve)}
+	case float64(left) <= p.Threshold*float64(budget):
+		w = Wait{Spreading, c.spreadUntil(s, limit, left)}
+	}
+	if w.Until.After(s.Now) {
+		return w
+	}
+
+	// The count is only as good as the last answer. Without a recent one, a few
+	// requests go ahead to fetch it: one if there was none, or it was a 429.
+	lease, staleBefore := c.probe()
+	scouts := 1
+	if !s.SeenAt.IsZero() && s.PausedUntil.IsZero() {
+		if !s.SeenAt.Before(staleBefore) && s.Now.Sub(s.SeenAt) < p.Kind.Length()/12 {
+			return Wait{}
+		}
+		scouts = max(1, limit/50)
+	}
+	if c.inFlight() >= scouts {
+		return Wait{Probing, s.LastTurn.Add(lease)}
+	}
+	return Wait{}
+}
+
+// Report ends a turn. For a request that turned out to belong to this bucket
+// after taking its turn from another, get the turn from [State.Claim].
+func (s *State) Report(p Policy, now time.Time, t Turn, a Answer) {
+	c := s.advance(p.Kind, now)
+	if a.PauseFor > 0 {
+		s.PausedUntil = later(s.PausedUntil, s.Now.Add(min(a.PauseFor, MaxPause)))
+		// Retry-After says all that the count in a 429 does, and for how long.
+		a.HasLeft = false
+		s.Hour.Returning = p.Kind == RollingHour
+	}
+	if c == nil {
+		return
+	}
+	used := s.readCount(p, a)
+	current := c.report(s.Now, t, a, used)
+	if current && (used >= 0 || a.Served && a.Charged) {
+		s.SeenAt = s.Now
+		if !t.At.Before(s.PausedUntil) {
+			s.PausedUntil = time.Time{}
+		}
+	}
+}
+
+// readCount adopts an answer's limit and returns how many requests it says are
+// gone, or -1 if it does not say, or says nonsense.
+func (s *State) readCount(p Policy, a Answer) int {
+	limit := s.limit(p)
+	if a.Limit > 0 {
+		limit = a.Limit
+	}
+	counted := a.HasLeft && a.Left >= 0 && a.Left <= limit
+	if limit == 0 || !counted && (a.HasLeft || a.PauseFor == 0 || a.Limit == 0) {
+		return -1
+	}
+	if limit != s.limit(p) {
+		s.Minute.Used, s.Minute.Others = s.Minute.Own, 0 // They were worked out from the old limit.
+	}
+	s.Limit = limit
+	if !counted {
+		return -1
+	}
+	return limit - a.Left
+}
+
+// Claim books a request that was sent at sentAt without a turn of this bucket.
+func (s *State) Claim(p Policy, now, sentAt time.Time) Turn {
+	c := s.advance(p.Kind, now)
+	if c == nil {
+		return Turn{At: sentAt}
+	}
+	s.LastTurn = s.Now
+	return c.take(sentAt)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
