@@ -1,0 +1,211 @@
+package harborkit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-cleanhttp"
+
+	"github.com/harborkit/harborkit/internal/watchdog"
+)
+
+const (
+	largeBody    = 1 << 20 // from this size a body waits for "100 Continue"
+	maxErrorBody = 1 << 20
+)
+
+func newTransport() *http.Transport {
+	t := cleanhttp.DefaultPooledTransport()
+	t.MaxIdleConnsPerHost = t.MaxIdleConns
+	// Without pings, every retry would go down the same dead HTTP/2 connection.
+	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second}
+	return t
+}
+
+// roundTripper is looked up at each attempt, so that a mock installed after the
+// client was made, as by httpmock.Activate, still keeps it off the network.
+func (c *Client) roundTripper() (http.RoundTripper, time.Duration) {
+	if hc := c.cfg.httpClient; hc != nil {
+		if hc.Transport != nil {
+			return hc.Transport, hc.Timeout
+		}
+		return http.DefaultTransport, hc.Timeout
+	}
+	if _, stock := http.DefaultTransport.(*http.Transport); !stock && http.DefaultTransport != nil {
+		return http.DefaultTransport, 0
+	}
+	return c.transport, 0
+}
+
+// An outcome is what became of an attempt.
+type outcome struct {
+	sentAt, endedAt time.Time // on the local wall clock
+	resp            *Response // nil if no headers came
+	err             error     // nil for a usable 2xx
+	api             *APIError // the part of err that describes resp
+	lost            bool      // no answer came, or only part of a 2xx
+	unsent          bool      // provably, the server has not seen the whole request
+}
+
+// RoundTrip makes one attempt, body and all, under a timeout that no wait for a
+// turn eats into. It leaves the result in c.outcome, and gives the retry loop
+// only an empty response to look at.
+func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
+	c.outcome = outcome{sentAt: c.client.cfg.clock.Now()}
+	o := &c.outcome
+	err := c.exchangeBytes(req)
+	o.endedAt = c.client.cfg.clock.Now()
+
+	switch {
+	case o.resp != nil && o.resp.StatusCode/100 != 2:
+		// The status decides, however much of the body came.
+		o.resp.Body = c.redact(o.resp.Body)
+		o.api = c.apiError(parseAPIError(o.resp))
+		o.err = o.api
+	case o.resp != nil:
+		if err == nil && c.req.Decode != nil {
+			if err = c.req.Decode(o.resp); errors.Is(err, io.ErrUnexpectedEOF) {
+				err = fmt.Errorf("%w: %w", ErrNetwork, err)
+			}
+		}
+		if err != nil {
+			o.lost = errors.Is(err, ErrNetwork)
+			o.api = c.apiError(&APIError{StatusCode: o.resp.StatusCode, Header: o.resp.Header, cause: err})
+			o.err = o.api
+		}
+	default:
+		o.lost, o.err = errors.Is(err, ErrNetwork), c.wrap(err)
+	}
+	if o.resp == nil {
+		return nil, o.err
+	}
+	return &http.Response{StatusCode: o.resp.StatusCode, Body: http.NoBody}, nil
+}
+
+// exchangeBytes sends req and reads the answer into c.outcome.
+func (c *call) exchangeBytes(req *http.Request) error {
+	o := &c.outcome
+	if err := c.ctx.Err(); err != nil {
+		o.unsent = true
+		return fmt.Errorf("%w: %w", ErrNetwork, err)
+	}
+	transport, limit := c.client.roundTripper()
+	ctx, dog := watchdog.Start(c.ctx, c.client.cfg.timeout, limit)
+	defer dog.Stop()
+	var conn *connTrace
+	if !c.repeatable() || len(c.observers) > 0 {
+		conn = new(connTrace)
+		ctx = conn.attach(ctx)
+	}
+
+	req = req.WithContext(ctx)
+	err := c.setBody(req, dog)
+	var resp *http.Response
+	if err == nil {
+		if resp, err = transport.RoundTrip(req); err == nil && resp == nil {
+			err = errors.New("the transport returned no response")
+		}
+	}
+	if err != nil {
+		if cause := dog.BodyErr(); cause != nil {
+			o.unsent = true
+			return fmt.Errorf("%w: reading its body: %w", ErrInvalidRequest, cause)
+		}
+		o.unsent = conn.neverConnected() || failedToConnect(err)
+		return fmt.Errorf("%w: %w", ErrNetwork, dog.Explain(err))
+	}
+	o.resp = &Response{StatusCode: resp.StatusCode, Header: resp.Header}
+	if resp.Body == nil { // Hand-written transports leave it out.
+		return nil
+	}
+	defer resp.Body.Close() //nolint:errcheck // All that was wanted has been read.
+	return c.readBody(resp, dog)
+}
+
+func (c *call) setBody(req *http.Request, dog *watchdog.Watchdog) (err error) {
+	// net/http resends some requests by itself when a kept connection drops, unless
+	// their body cannot be rewound. That is welcome only if it is safe, or nothing was written.
+	resent := req.Method == http.MethodGet || req.Method == http.MethodHead ||
+		req.Method == http.MethodOptions || req.Method == http.MethodTrace ||
+		req.Header["Idempotency-Key"] != nil || req.Header["X-Idempotency-Key"] != nil
+	pin := resent && !c.repeatable()
+
+	body := c.req.Body
+	if body.Length == 0 {
+		if pin {
+			req.Body = io.NopCloser(bytes.NewReader(nil))
+		}
+		return nil
+	}
+	open := func() (io.ReadCloser, error) { return dog.Upload(body.Open, body.Length) }
+	if !pin {
+		req.GetBody = open
+	}
+	req.ContentLength = body.Length
+	req.Body, err = open()
+	return err
+}
+
+func (c *call) readBody(resp *http.Response, dog *watchdog.Watchdog) error {
+	limit := c.client.cfg.maxResponse
+	if resp.StatusCode/100 != 2 {
+		limit = maxErrorBody
+	}
+	length := resp.ContentLength
+	if c.req.Method == http.MethodHead {
+		length = 0
+	}
+	if length <= limit {
+		buf := bytes.NewBuffer(make([]byte, 0, min(max(0, length), 32<<20)+bytes.MinRead))
+		_, err := buf.ReadFrom(io.LimitReader(dog.Download(resp.Body), limit+1))
+		c.outcome.resp.Body, length = buf.Bytes(), int64(buf.Len())
+		if err != nil {
+			return fmt.Errorf("%w: the body was cut off after %d bytes: %w", ErrNetwork, length, dog.Explain(err))
+		}
+	}
+	if length > limit {
+		return fmt.Errorf("the body is over the limit of %d bytes (see WithMaxResponseBytes)", limit)
+	}
+	return nil
+}
+
+// redact removes credentials that an error body echoes.
+func (c *call) redact(body []byte) []byte {
+	secrets := []string{c.client.service.Credential.secret()}
+	if c.token != nil {
+		secrets = append(secrets, c.token.value())
+	}
+	for _, s := range secrets {
+		if len(s) >= 8 { // A shorter one is a test's placeholder, and may be an ordinary word.
+			body = bytes.ReplaceAll(body, []byte(s), []byte("[redacted]"))
+		}
+	}
+	return body
+}
+
+// connTrace tells whether a request got as far as a connection.
+type connTrace struct{ asked, got atomic.Bool }
+
+func (t *connTrace) attach(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { t.asked.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { t.got.Store(true) },
+	})
+}
+
+// neverConnected is false for a transport that reports nothing.
+func (t *connTrace) neverConnected() bool { return t != nil && t.asked.Load() && !t.got.Load() }
+
+func failedToConnect(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	var dns *net.DNSError
+	return ok && (op.Op == "dial" || op.Op == "proxyconnect") || errors.As(err, &dns) || failedHandshake(err)
+}

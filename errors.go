@@ -1,0 +1,199 @@
+package harborkit
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/plain"
+)
+
+// What the service said. An [*APIError] matches these by its status or code.
+var (
+	// ErrRateLimited is a 429, or a turn too far off to wait for.
+	ErrRateLimited = errors.New("rate limited")
+	// ErrUnauthorized is a 401, or a key that the token exchange rejected.
+	ErrUnauthorized = errors.New("unauthorized")
+	// ErrKeyLocked is the code api_key_locked, under any status.
+	ErrKeyLocked = errors.New("API key locked")
+	// ErrForbidden is a 403: a missing scope, or a feature outside the plan.
+	ErrForbidden = errors.New("forbidden")
+	// ErrNotFound is a 404.
+	ErrNotFound = errors.New("not found")
+	// ErrTooLarge is a 413, or a body refused for its size before sending.
+	ErrTooLarge = errors.New("too large")
+	// ErrValidation is a 422.
+	ErrValidation = errors.New("validation failed")
+	// ErrServer is a 5xx.
+	ErrServer = errors.New("server error")
+	// ErrBadResponse is a 2xx whose body cannot be used. The call was applied.
+	ErrBadResponse = errors.New("unusable response")
+)
+
+// What happened on the client's side. These wrap their cause.
+var (
+	// ErrInvalidRequest means that the request was refused for its own faults, and not applied.
+	ErrInvalidRequest = errors.New("invalid request")
+	// ErrNetwork means that no whole answer came: a failed connection, a timeout or a cut-off body.
+	ErrNetwork = errors.New("network failure")
+	// ErrOutcomeUnknown means that the request was sent, may have been applied, and is not safe to repeat.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrWaitTooLong means that the next wait would pass the context's deadline or [WithMaxWait].
+	ErrWaitTooLong = errors.New("wait too long")
+	// ErrNoToken means that the token exchange failed, so the attempt was not sent.
+	ErrNoToken = errors.New("no token")
+)
+
+// The values of [APIError.Code] that LinkHarbor documents.
+const (
+	CodeInsufficientScope   = "insufficient_scope"    // 403
+	CodeFeatureNotAvailable = "feature_not_available" // 403
+	CodeRequestTooLarge     = "request_too_large"     // 413; see APIError.MaxBytes
+	CodePayloadTooLarge     = "payload_too_large"     // 413, for a file or an ingest body
+	CodeValidationFailed    = "validation_failed"     // 422; see APIError.Details
+	CodeRateLimited         = "rate_limited"          // 429
+	CodeKeyLocked           = "api_key_locked"        // under an undocumented status
+	CodeInvalidJSON         = "invalid_json"          // 400, from ingest
+	CodeInvalidSecret       = "invalid_secret"        // 401, from ingest
+	CodeSignatureInvalid    = "signature_invalid"     // 401, from ingest
+)
+
+// APIError is an answer that is not a usable success. It is returned as a
+// pointer, often wrapped: use [errors.As] to get it, or [errors.Is] with a
+// sentinel. One built by hand matches the sentinels just as a real one does.
+type APIError struct {
+	// StatusCode is 0 when the client held the request back for lack of budget.
+	StatusCode int
+	// Code is the body's "error": a Code constant from LinkHarbor, prose from FreeFileTools.
+	Code string
+	// Message is for people. LinkHarbor writes it in the account's language.
+	Message   string
+	RequestID string
+	// RetryAfter is how long to wait before trying again, or 0 if that is not known.
+	RetryAfter time.Duration
+	// MaxBytes is the body cap that a 413 names, or 0.
+	MaxBytes int64
+	// Details is the body's "details", whole.
+	Details json.RawMessage
+	// Method and Path name the request. Path has no query, which may be private.
+	Method, Path string
+	// Header holds the answer's headers.
+	Header http.Header
+
+	cause     error
+	waitGiven bool // RetryAfter is the server's word, even if it is 0
+	exchange  bool // the answer is the token exchange's, not that of the user's call
+}
+
+// Error gives the method, path, status, code, message, wait and request id, as
+// one line that is safe to print on a terminal.
+func (e *APIError) Error() string {
+	var parts []string
+	add := func(s string) {
+		if s = strings.TrimSpace(s); s != "" {
+			parts = append(parts, plain.Short(s, 300))
+		}
+	}
+	add(e.Method + " " + e.Path)
+	if e.StatusCode != 0 {
+		add(fmt.Sprintf("%d %s", e.StatusCode, http.StatusText(e.StatusCode)))
+	}
+	if e.Code != http.StatusText(e.StatusCode) {
+		add(e.Code)
+	}
+	add(e.Message)
+	if e.cause != nil {
+		add(e.cause.Error())
+	}
+	text := cmp.Or(strings.Join(parts, ": "), "API error")
+	if e.RetryAfter > 0 {
+		text += fmt.Sprintf(" (retry in %v)", roundWait(e.RetryAfter))
+	}
+	if e.RequestID != "" {
+		text += fmt.Sprintf(" (request id %s)", plain.Short(e.RequestID, 100))
+	}
+	return text
+}
+
+// Unwrap returns why a 2xx was unusable, or why a request was held back.
+func (e *APIError) Unwrap() error { return e.cause }
+
+// Is reports whether the status or code means target.
+func (e *APIError) Is(target error) bool {
+	if e.Code == CodeKeyLocked {
+		return target == ErrKeyLocked
+	}
+	status := e.StatusCode
+	switch target {
+	case ErrRateLimited:
+		return status == http.StatusTooManyRequests || e.Code == CodeRateLimited
+	case ErrUnauthorized:
+		return status == http.StatusUnauthorized || e.Code == CodeInvalidSecret || e.Code == CodeSignatureInvalid ||
+			e.exchange && rejectsKey(status)
+	case ErrServer:
+		return status >= 500
+	}
+	if e.exchange {
+		return false // The rest would be taken for news of the user's own request.
+	}
+	switch target {
+	case ErrForbidden:
+		return status == http.StatusForbidden || e.Code == CodeInsufficientScope || e.Code == CodeFeatureNotAvailable
+	case ErrNotFound:
+		return status == http.StatusNotFound
+	case ErrTooLarge:
+		return status == http.StatusRequestEntityTooLarge || e.Code == CodeRequestTooLarge || e.Code == CodePayloadTooLarge
+	case ErrValidation:
+		return status == http.StatusUnprocessableEntity || e.Code == CodeValidationFailed
+	case ErrBadResponse:
+		return status/100 == 2
+	}
+	return false
+}
+
+// parseAPIError reads an answer that is not a 2xx. A body that is not the
+// documented JSON costs only the fields that it would have given.
+func parseAPIError(r *Response) *APIError {
+	var body struct {
+		Error         string          `json:"error"`
+		Message       string          `json:"message"`
+		RequestID     string          `json:"request_id"`
+		Details       json.RawMessage `json:"details"`
+		RetryAfterSec json.RawMessage `json:"retry_after_sec"`
+		RetryAfter    json.RawMessage `json:"retryAfter"`
+	}
+	var details struct {
+		MaxBytes      int64           `json:"max_bytes"`
+		RetryAfterSec json.RawMessage `json:"retry_after_sec"`
+	}
+	_ = json.Unmarshal(r.Body, &body)
+	_ = json.Unmarshal(body.Details, &details)
+
+	e := &APIError{
+		StatusCode: r.StatusCode, Header: r.Header,
+		Code: body.Error, Message: body.Message, RequestID: body.RequestID,
+		Details: body.Details, MaxBytes: details.MaxBytes,
+	}
+	if r.StatusCode/100 == 3 && e.Message == "" {
+		e.Message = "redirects are not followed; check the base URL and the path"
+	}
+	e.RetryAfter, e.waitGiven = parseRetryAfter(r.Header)
+	for _, field := range []json.RawMessage{body.RetryAfterSec, body.RetryAfter, details.RetryAfterSec} {
+		if !e.waitGiven {
+			e.RetryAfter, e.waitGiven = parseSeconds(string(field))
+		}
+	}
+	return e
+}
+
+// roundWait drops digits that no reader wants.
+func roundWait(d time.Duration) time.Duration {
+	if d >= 10*time.Second {
+		return d.Round(time.Second)
+	}
+	return d.Round(time.Millisecond)
+}

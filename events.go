@@ -1,0 +1,184 @@
+package harborkit
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// An Event is something that a client did: an [AttemptEvent], [WaitEvent],
+// [RetryEvent], [TokenEvent] or [StoreEvent]. Later releases may add more.
+// No event holds a secret, a token, a query or a body.
+type Event interface {
+	record() (slog.Level, string, []slog.Attr)
+}
+
+// An Attempt names one sending of a request.
+type Attempt struct {
+	Method, Path string
+	Number       int // from 1
+}
+
+func (a Attempt) attrs(more ...slog.Attr) []slog.Attr {
+	return append([]slog.Attr{slog.String("method", a.Method), slog.String("path", a.Path), slog.Int("attempt", a.Number)}, more...)
+}
+
+// withError adds err to attrs unless it is nil. Handlers get only its text.
+func withError(err error, attrs ...slog.Attr) []slog.Attr {
+	if err == nil {
+		return attrs
+	}
+	return append(attrs, slog.String("error", err.Error()))
+}
+
+// AttemptEvent reports an attempt that has ended. It is logged at Debug.
+type AttemptEvent struct {
+	Attempt
+	StatusCode int // 0 if no answer came
+	Duration   time.Duration
+	Err        error
+}
+
+func (e AttemptEvent) record() (slog.Level, string, []slog.Attr) {
+	return slog.LevelDebug, "attempt", withError(e.Err, e.attrs(slog.Int("status", e.StatusCode), slog.Duration("duration", e.Duration))...)
+}
+
+// WaitReason says why a call waits.
+type WaitReason string
+
+// The reasons to wait.
+const (
+	WaitSlowdown    WaitReason = "slowdown"     // the budget is low, so calls are spaced out
+	WaitBudget      WaitReason = "budget"       // the budget is spent
+	WaitRateLimited WaitReason = "rate_limited" // a 429 paused the bucket
+	WaitBackoff     WaitReason = "backoff"      // the last attempt failed
+)
+
+// WaitEvent reports a wait that is beginning. Of the calls in line for a turn,
+// only the first reports. It is logged at Info, or Debug for a slowdown.
+type WaitEvent struct {
+	Attempt  // the one that waits
+	Reason   WaitReason
+	Duration time.Duration // as expected now; a wait for a turn can end sooner
+}
+
+func (e WaitEvent) record() (slog.Level, string, []slog.Attr) {
+	level := slog.LevelInfo
+	if e.Reason == WaitSlowdown {
+		level = slog.LevelDebug
+	}
+	return level, "waiting", e.attrs(slog.String("reason", string(e.Reason)), slog.Duration("wait", e.Duration))
+}
+
+// RetryEvent reports that a failed attempt will be followed by another. It is logged at Info.
+type RetryEvent struct {
+	Attempt // the one that failed
+	Wait    time.Duration
+	Err     error
+}
+
+func (e RetryEvent) record() (slog.Level, string, []slog.Attr) {
+	return slog.LevelInfo, "retrying", withError(e.Err, e.attrs(slog.Duration("wait", e.Wait))...)
+}
+
+// TokenEvent reports a token exchange that has ended. It is logged at Debug, or Warn if it failed.
+type TokenEvent struct {
+	Lifetime time.Duration // of the new token
+	Err      error
+}
+
+func (e TokenEvent) record() (slog.Level, string, []slog.Attr) {
+	if e.Err != nil {
+		return slog.LevelWarn, "token exchange failed", withError(e.Err)
+	}
+	return slog.LevelDebug, "token refreshed", []slog.Attr{slog.Duration("lifetime", e.Lifetime)}
+}
+
+// StoreEvent reports once that trouble with the [Store] has begun, and is logged
+// at Warn; and once more, with a nil Err and at Info, when it is over.
+type StoreEvent struct {
+	Err error
+}
+
+func (e StoreEvent) record() (slog.Level, string, []slog.Attr) {
+	if e.Err != nil {
+		return slog.LevelWarn, "store trouble; calls go on with local pacing", withError(e.Err)
+	}
+	return slog.LevelInfo, "store healthy again", nil
+}
+
+// An Observer follows the calls made with one context, as net/http/httptrace
+// does. Any field may be nil. The functions run in the call's goroutine, and do
+// not hear of the token exchange, apart from its waits.
+type Observer struct {
+	// BeforeSend runs when an attempt has its turn and its token and is about to
+	// go. An error stops it: the call fails, wrapping that error.
+	BeforeSend func(Attempt) error
+	// NotApplied runs when an attempt that BeforeSend let through certainly had
+	// no effect: it got a 4xx, such as a 429 or a 401, or never left this machine.
+	NotApplied func(Attempt)
+	// Event receives the calls' attempt, wait and retry events.
+	Event func(Event)
+}
+
+type observersKey struct{}
+
+// ContextWithObserver returns a context whose calls are followed by o, and then
+// by any observers that ctx has. If one stops an attempt, those that had let it
+// through hear NotApplied.
+func ContextWithObserver(ctx context.Context, o Observer) context.Context {
+	return context.WithValue(ctx, observersKey{}, append(observers{o}, observersOf(ctx)...))
+}
+
+type observers []Observer
+
+func observersOf(ctx context.Context) observers {
+	all, _ := ctx.Value(observersKey{}).(observers)
+	return all
+}
+
+func (all observers) beforeSend(a Attempt) error {
+	for i, o := range all {
+		if o.BeforeSend == nil {
+			continue
+		}
+		if err := o.BeforeSend(a); err != nil {
+			all[:i].notApplied(a)
+			return err
+		}
+	}
+	return nil
+}
+
+func (all observers) notApplied(a Attempt) {
+	for _, o := range all {
+		if o.NotApplied != nil {
+			o.NotApplied(a)
+		}
+	}
+}
+
+func (all observers) event(e Event) {
+	for _, o := range all {
+		if o.Event != nil {
+			o.Event(e)
+		}
+	}
+}
+
+// emit passes e to the hook and the logger.
+func (c *Client) emit(ctx context.Context, e Event) {
+	if c.cfg.hook != nil {
+		c.cfg.hook(ctx, e)
+	}
+	if c.cfg.logger != nil {
+		level, msg, attrs := e.record()
+		c.cfg.logger.LogAttrs(ctx, level, msg, append(attrs, slog.String("service", c.service.Name))...)
+	}
+}
+
+// emit passes e to the call's observers too.
+func (c *call) emit(e Event) {
+	c.observers.event(e)
+	c.client.emit(c.ctx, e)
+}

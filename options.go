@@ -1,0 +1,167 @@
+package harborkit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/clock"
+)
+
+// An Option configures a client. A bad value makes the constructor fail. Of two
+// options that set the same thing, the later wins.
+type Option func(*config) error
+
+type config struct {
+	baseURL     string
+	httpClient  *http.Client
+	timeout     time.Duration
+	maxResponse int64
+
+	maxRetries                 int
+	backoffInitial, backoffMax time.Duration
+	jitter, maxWait            time.Duration
+
+	threshold  float64
+	reserve    int
+	store      Store
+	budgetName string
+
+	logger *slog.Logger
+	hook   func(context.Context, Event)
+	clock  clock.Local
+}
+
+func newConfig(baseURL string, opts []Option) (config, error) {
+	c := config{
+		baseURL:        baseURL,
+		timeout:        30 * time.Second,
+		maxResponse:    32 << 20,
+		maxRetries:     4,
+		backoffInitial: 500 * time.Millisecond,
+		backoffMax:     30 * time.Second,
+		jitter:         2 * time.Second,
+		maxWait:        65 * time.Minute,
+		threshold:      0.2,
+		clock:          clock.System(),
+	}
+	for _, opt := range opts {
+		if opt == nil {
+			return c, errors.New("an option is nil")
+		}
+		if err := opt(&c); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
+}
+
+// option returns an Option that applies set if ok, and otherwise fails with the problem.
+func option(ok bool, problem string, set func(*config)) Option {
+	return func(c *config) error {
+		if !ok {
+			return errors.New(problem)
+		}
+		set(c)
+		return nil
+	}
+}
+
+// WithBaseURL replaces the service's address. It may have a path, which goes
+// before every call's. Plain http is allowed only to a loopback address.
+func WithBaseURL(url string) Option {
+	return option(strings.TrimSpace(url) != "", "WithBaseURL: the base URL is empty",
+		func(c *config) { c.baseURL = url })
+}
+
+// WithHTTPClient sends requests through c's Transport, and applies c's Timeout,
+// if any, to each attempt. It ignores c's cookie jar and redirect policy, and
+// never modifies c.
+func WithHTTPClient(c *http.Client) Option {
+	return option(c != nil, "WithHTTPClient: the client is nil", func(cfg *config) { cfg.httpClient = c })
+}
+
+// WithTimeout sets how long an attempt may go without progress: 30 s by default.
+// Each 4 KiB sent or received starts the time anew, so a slow transfer is not cut off.
+func WithTimeout(d time.Duration) Option {
+	return option(d > 0, fmt.Sprintf("WithTimeout: %v is not positive", d), func(c *config) { c.timeout = d })
+}
+
+// WithMaxResponseBytes caps the body of a success: 32 MiB by default. A longer
+// one gives [ErrBadResponse].
+func WithMaxResponseBytes(n int64) Option {
+	return option(n > 0, fmt.Sprintf("WithMaxResponseBytes: %d is not positive", n),
+		func(c *config) { c.maxResponse = min(n, 1<<62) })
+}
+
+// WithMaxRetries sets how often a call is resent after a 429 and, counted apart,
+// after a failure: 4 each by default. While 429s name no wait, any count but 0
+// stretches until a whole window has passed.
+func WithMaxRetries(n int) Option {
+	return option(n >= 0, fmt.Sprintf("WithMaxRetries: %d is negative", n), func(c *config) { c.maxRetries = n })
+}
+
+// WithBackoff sets the first wait after a failure, and the longest: 0.5 s and
+// 30 s by default. Waits double, and each is varied by up to half.
+func WithBackoff(initial, longest time.Duration) Option {
+	return option(0 < initial && initial <= longest,
+		fmt.Sprintf("WithBackoff: want 0 < initial <= longest, got %v and %v", initial, longest),
+		func(c *config) { c.backoffInitial, c.backoffMax = initial, longest })
+}
+
+// WithJitter sets the most that is added at random to a 429's wait: 2 s by
+// default. Zero also makes backoff exact, which suits tests.
+func WithJitter(d time.Duration) Option {
+	return option(d >= 0, fmt.Sprintf("WithJitter: %v is negative", d), func(c *config) { c.jitter = d })
+}
+
+// WithMaxWait sets the longest single wait, for a turn or before a retry: 65
+// minutes by default. A call that faces a longer one returns [ErrWaitTooLong] at
+// once. Zero never waits for budget.
+func WithMaxWait(d time.Duration) Option {
+	return option(d >= 0, fmt.Sprintf("WithMaxWait: %v is negative", d), func(c *config) { c.maxWait = d })
+}
+
+// WithSlowdownThreshold sets the share of the budget that is spread over the
+// rest of the window instead of being spent at full speed: 0.2 by default.
+// 0 bursts until nothing is left; 1 spaces all calls evenly.
+func WithSlowdownThreshold(share float64) Option {
+	return option(0 <= share && share <= 1, fmt.Sprintf("WithSlowdownThreshold: %v is not between 0 and 1", share),
+		func(c *config) { c.threshold = share })
+}
+
+// WithReserve leaves n requests of each window unspent, for other programs. It
+// must be less than the service's documented limit.
+func WithReserve(n int) Option {
+	return option(n >= 0, fmt.Sprintf("WithReserve: %d is negative", n), func(c *config) { c.reserve = n })
+}
+
+// WithStore shares the budget, pauses, token and lockout with every client of
+// the same store. If the store fails, calls go on with local pacing.
+func WithStore(s Store) Option {
+	return option(s != nil, "WithStore: the store is nil", func(c *config) { c.store = s })
+}
+
+// WithBudgetName makes clients of one store and base URL share a budget by this
+// name instead of by their key: use it for different keys of one workspace.
+// They still keep their own tokens.
+func WithBudgetName(name string) Option {
+	name = strings.TrimSpace(name)
+	return option(name != "", "WithBudgetName: the name is empty", func(c *config) { c.budgetName = name })
+}
+
+// WithLogger logs each [Event]. Without it the client is silent.
+func WithLogger(l *slog.Logger) Option {
+	return option(l != nil, "WithLogger: the logger is nil", func(c *config) { c.logger = l })
+}
+
+// WithHook passes each [Event] to hook, with the context of the call that caused
+// it. The hook runs in that call, so it must be quick, be safe for concurrent
+// use, and send no request through this client.
+func WithHook(hook func(context.Context, Event)) Option {
+	return option(hook != nil, "WithHook: the hook is nil", func(c *config) { c.hook = hook })
+}
