@@ -1,0 +1,28 @@
+// Package harbortest gives a test a real client that cannot reach the network.
+// Each service has three helpers:
+//
+//	client, server := harbortest.LinkHarbor(t)   // a new fake, in memory
+//	client := harbortest.LinkHarborFor(t, server) // a fake that you made or share
+//	client, mock := harbortest.MockLinkHarbor(t) // httpmock, on a private transport
+//
+// A fake enforces the service's rules and remembers what it saw: see package
+// [github.com/harborkit/harborkit/fake]. A mock gives only the answers that
+// you register, such as [PagesResponder] and [ErrorResponder]. [Connect] wires a
+// client that your own code builds.
+//
+// The helpers share no state, so they suit parallel tests, and they open no
+// socket, so in a [testing/synctest] bubble an hour of waiting takes
+// milliseconds. Call them inside the bubble, with its t. All that they start has
+// stopped when the test ends.
+//
+// A client has the SDK's defaults unless the options say otherwise. The one
+// option that is overruled is [harborkit.WithHTTPClient], so that a test can
+// pass a program's real options and still stay in memory.
+//
+// # httpmock.Activate
+//
+// A client made without these helpers, and without a transport of its own,
+// follows [httpmock.Activate], and the responders here work there too. But
+// Activate is global, and does nothing if GONOMOCKS is set: the requests then go
+// to the real service. The helpers are affected by neither.
+package harbortest
