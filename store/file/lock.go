@@ -1,0 +1,55 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	lockName = "harborkit.lock"
+	nextName = "harborkit.next"
+	// A wait inside the kernel could not be cancelled, so locks are polled, about
+	// as often as an update takes.
+	poll = 500 * time.Microsecond
+)
+
+// lockDir waits for the directory's lock, which the system releases if the process dies.
+//
+// With one lock, a busy process would take it again before any other had looked.
+// So it may be taken only by the holder of a second lock, which means "I am next".
+func lockDir(ctx context.Context, dir string) (unlock func(), err error) {
+	leave, err := lockFile(ctx, filepath.Join(dir, nextName))
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	return lockFile(ctx, filepath.Join(dir, lockName))
+}
+
+func lockFile(ctx context.Context, path string) (unlock func(), err error) {
+	lock := flock.New(path, flock.SetPermissions(fileMode))
+	for ctx.Err() == nil {
+		locked, err := lock.TryLock()
+		if errors.Is(err, fs.ErrNotExist) { // The directory was deleted.
+			if err = os.MkdirAll(filepath.Dir(path), dirMode); err == nil {
+				locked, err = lock.TryLock()
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if locked {
+			return func() { _ = lock.Unlock() }, nil // It fails only for a file that is not open.
+		}
+		time.Sleep(poll/2 + rand.N(poll)) // Uneven, so that no waiter always looks just after another.
+	}
+	return nil, fmt.Errorf("waiting for %q: %w", path, ctx.Err())
+}

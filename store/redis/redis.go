@@ -1,0 +1,102 @@
+// Package redis is a [harborkit.Store] in Redis, for processes on many machines.
+//
+// The caller passes a client of github.com/redis/go-redis/v9, and with it the
+// choice of TLS, Sentinel or Cluster. Its default options will do. The server
+// must be Redis 5 or later and allow EVAL; it need not persist anything. The
+// layout of the keys is described in docs/sharing.md.
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/line"
+)
+
+// yieldFor is the pause of an update that has to let an older one go first.
+const yieldFor = time.Millisecond
+
+// A Store keeps each value under one expiring key. It is safe for concurrent use.
+type Store struct {
+	client goredis.UniversalClient
+	prefix string
+
+	// Updates of one key queue here, instead of undoing each other's work on the server.
+	lines [64]line.Line
+	seed  maphash.Seed
+}
+
+var _ harborkit.Store = (*Store)(nil)
+
+// An Option configures a store. A bad value makes [New] fail.
+type Option func(*Store) error
+
+// WithPrefix sets what every key begins with: "harborkit:" by default. Stores
+// share their values only if their prefixes are equal. It cannot be empty,
+// because the store overwrites whatever it finds under a key of its own.
+func WithPrefix(prefix string) Option {
+	return func(s *Store) error {
+		if prefix == "" {
+			return errors.New("the prefix is empty")
+		}
+		s.prefix = prefix
+		return nil
+	}
+}
+
+// New returns a store that uses client, and never closes it. It does no I/O.
+func New(client goredis.UniversalClient, opts ...Option) (*Store, error) {
+	if client == nil {
+		return nil, errors.New("redis store: no client given")
+	}
+	s := &Store{client: client, prefix: "harborkit:", seed: maphash.MakeSeed()}
+	for _, opt := range opts {
+		if err := opt(s); err != nil {
+			return nil, fmt.Errorf("redis store: %w", err)
+		}
+	}
+	return s, nil
+}
+
+// Update implements [harborkit.Store]. It takes one round trip to read, one to
+// write, and one more each time that another process wrote in between. change
+// must be quick and must not use the store. If ctx ends or the connection breaks
+// during the write, Update fails, though the write may take effect.
+//
+// A damaged key reads as an empty value that is not nil, which a client reports
+// and replaces. A key of a newer format is an error, and is left as it is.
+func (s *Store) Update(ctx context.Context, key string, ttl time.Duration, change func(old []byte) ([]byte, error)) error {
+	if err := s.update(ctx, s.prefix+key, ttl, change); err != nil {
+		return fmt.Errorf("redis store: %w", err)
+	}
+	return nil
+}
+
+func (s *Store) update(ctx context.Context, key string, ttl time.Duration, change func([]byte) ([]byte, error)) error {
+	queue := &s.lines[maphash.String(s.seed, key)%uint64(len(s.lines))]
+	if _, err := queue.Enter(ctx); err != nil {
+		return err
+	}
+	defer queue.Leave()
+
+	last, err := s.read(ctx, key)
+	for err == nil && last.outcome != written {
+		var value []byte
+		if value, err = change(last.value()); err != nil {
+			if last.outcome == claimed {
+				s.release(ctx, key, last)
+			}
+			break
+		}
+		if last, err = s.write(ctx, key, last, value, ttl); last.outcome == behind {
+			time.Sleep(yieldFor)
+		}
+	}
+	return err
+}
