@@ -1,0 +1,41 @@
+package freefiletools
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/harborkit/harborkit"
+)
+
+// A want is what a call accepts as its result. The values are part of the cache's keys.
+type want string
+
+const (
+	wantImage    want = "image"
+	wantFile     want = "file" // anything but a web page
+	wantAnything want = "any"
+)
+
+// check refuses a 2xx that is evidently not a result. Bytes of no known format
+// pass, as the formats that the service makes are not documented.
+func (w want) check(r *harborkit.Response) error {
+	declared := mediaType(r.Header.Get("Content-Type"))
+	sniffed := sniff(bytes.TrimPrefix(r.Body, []byte("\ufeff")))
+	switch {
+	case len(r.Body) == 0:
+		return errors.New("expected a file, but the body is empty")
+	case cutOff(r.Body):
+		return fmt.Errorf("the image stops short after %d bytes: %w", len(r.Body), io.ErrUnexpectedEOF)
+	case w == wantAnything || strings.HasPrefix(sniffed, "image/"):
+		return nil
+	case declared == "text/html" || declared == "application/xhtml+xml",
+		sniffed == "text/html" && !strings.HasSuffix(declared, "xml"): // An SVG that opens with a comment sniffs as HTML.
+		return errors.New("expected a file, but got an HTML page; check the base URL and any proxy")
+	case w == wantImage && declared == "application/json":
+		return errors.New("expected an image, but got JSON")
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package freefiletools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/harborkit/harborkit"
+)
+
+// A Client calls FreeFileTools with one key. It is safe for concurrent use. Make
+// one and keep it: it holds what is known of the hour's budget.
+type Client struct {
+	api       *harborkit.Client
+	maxUpload int64
+	disk      gate
+	cache     *cache // nil if off
+	flights   flights
+}
+
+// New returns a client. It does no I/O.
+func New(c Config, opts ...harborkit.Option) (*Client, error) {
+	if err := c.check(); err != nil {
+		return nil, fmt.Errorf("freefiletools: %w", err)
+	}
+	maxUpload := min(cmp.Or(c.MaxUploadBytes, defaultMaxUploadBytes), 1<<60) // Sums must not overflow.
+	// A result can be larger than its input, and refusing it would waste the request.
+	room := harborkit.WithMaxResponseBytes(2 * max(maxUpload, defaultMaxUploadBytes))
+	api, err := harborkit.NewClient(harborkit.Service{
+		Name:         "freefiletools",
+		BaseURL:      "https://freefiletools.io",
+		Credential:   harborkit.HeaderKey("X-Api-Key", c.APIKey),
+		Window:       harborkit.RollingHour(50),
+		FallbackWait: time.Minute,
+	}, append([]harborkit.Option{room}, opts...)...)
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{api: api, maxUpload: maxUpload, disk: newGate()}
+	if c.CacheDir != "" {
+		client.cache = &cache{dir: c.CacheDir, maxBytes: cmp.Or(c.MaxCacheBytes, defaultMaxCacheBytes), disk: client.disk}
+	}
+	return client, nil
+}
+
+// NewFromEnv is [New] with the key in FFT_API_KEY, and optionally the base URL in
+// FFT_BASE_URL. A key in c and a base URL in opts overrule them.
+func NewFromEnv(c Config, opts ...harborkit.Option) (*Client, error) {
+	if c.APIKey = cmp.Or(c.APIKey, strings.TrimSpace(os.Getenv("FFT_API_KEY"))); c.APIKey == "" {
+		return nil, errors.New("freefiletools: FFT_API_KEY is not set")
+	}
+	if base := strings.TrimSpace(os.Getenv("FFT_BASE_URL")); base != "" {
+		opts = append([]harborkit.Option{harborkit.WithBaseURL(base)}, opts...)
+	}
+	return New(c, opts...)
+}
+
+// Remaining returns the hour's budget as last seen. It does no I/O.
+func (c *Client) Remaining() harborkit.Remaining { return c.api.Remaining() }
+
+// LoadRemaining is [Client.Remaining] after reading the [harborkit.Store], so it
+// includes what other processes have spent. It sends no request.
+func (c *Client) LoadRemaining(ctx context.Context) (harborkit.Remaining, error) {
+	return c.api.LoadRemaining(ctx)
+}
+
+// Estimate returns how long pacing would hold up that many further requests.
+// See [harborkit.Client.Estimate].
+func (c *Client) Estimate(calls int) time.Duration { return c.api.Estimate(calls) }
+
+// Identity is a digest of the base URL and the key. See [harborkit.Client.Identity].
+func (c *Client) Identity() string { return c.api.Identity() }
+
+// Close closes idle connections. It is optional, and the client remains usable.
+func (c *Client) Close() { c.api.Close() }

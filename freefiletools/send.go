@@ -1,0 +1,79 @@
+package freefiletools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/harborkit/harborkit"
+)
+
+// errStored stops an attempt whose result has appeared in the cache.
+var errStored = errors.New("the result is in the cache")
+
+// run is one call from start to end.
+func (c *Client) run(ctx context.Context, req Request, w want) (*Result, error) {
+	f, err := c.newForm(ctx, req)
+	switch {
+	case ctx.Err() != nil:
+		return nil, interrupted(ctx)
+	case err != nil:
+		return nil, refuse(err)
+	case c.cache == nil:
+		return c.send(ctx, f, w)
+	}
+	k := keyOf(c.api.BaseURL(), f, w)
+	return c.flights.do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, f, w) })
+}
+
+func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, w want) (*Result, error) {
+	stored := c.cache.get(ctx, k)
+	if stored != nil {
+		return stored, nil
+	}
+	// The turn may be an hour off, and another process may store the result by then.
+	lookAgain := harborkit.Observer{BeforeSend: func(harborkit.Attempt) error {
+		if stored = c.cache.get(ctx, k); stored != nil {
+			return errStored
+		}
+		return nil
+	}}
+	result, err := c.send(harborkit.ContextWithObserver(ctx, lookAgain), f, w)
+	if stored != nil {
+		return stored, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The request is spent, so its result is stored even if the caller has given up.
+	if err := c.cache.put(context.WithoutCancel(ctx), k, result); err != nil {
+		result.CacheErr = fmt.Errorf("freefiletools: caching the result: %w", err)
+	}
+	return result, nil
+}
+
+func (c *Client) send(ctx context.Context, f *form, w want) (*Result, error) {
+	resp, err := c.api.Send(ctx, harborkit.Request{
+		Method: http.MethodPost, Path: f.path, Body: f.body(),
+		Repeat: harborkit.RepeatAlways, Decode: w.check,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return newResult(resp), nil
+}
+
+// refuse is the error of a call that is not worth a request.
+func refuse(cause error) error {
+	return fmt.Errorf("freefiletools: %w: %w", harborkit.ErrInvalidRequest, cause)
+}
+
+// interrupted is the error of a call whose context has ended. It matches both
+// the context's error and its cause.
+func interrupted(ctx context.Context) error {
+	if cause := context.Cause(ctx); !errors.Is(cause, ctx.Err()) {
+		return fmt.Errorf("freefiletools: %w: %w", ctx.Err(), cause)
+	}
+	return fmt.Errorf("freefiletools: %w", ctx.Err())
+}

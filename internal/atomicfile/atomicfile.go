@@ -1,0 +1,86 @@
+// Package atomicfile writes a file so that readers see all of it or none.
+//
+// The replacement itself is github.com/natefinch/atomic's. That library's
+// WriteFile is not used, because it ignores the umask, fails on a name near the
+// length limit, and leaves a killed process's temporary file for good.
+package atomicfile
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/natefinch/atomic"
+)
+
+// maxTries bounds how often a write starts again because another writer of the
+// same path finished first and cleared the staging folder.
+const maxTries = 100
+
+var stagingPattern = regexp.MustCompile(`^\.harborkit-[0-9a-f]{16}\.tmp$`)
+
+// Write puts the chunks, joined, in the regular file at path, whose folder must
+// exist. A new file gets perm less the umask; a replaced one keeps its mode.
+// Of several writers at once, in any processes, one wins whole.
+//
+// The data is staged in a hidden folder beside path. That folder's name follows
+// from path, so the next Write removes what a killed process left there.
+func Write(path string, perm fs.FileMode, chunks ...[]byte) error {
+	old, err := os.Lstat(path)
+	switch {
+	case err == nil && !old.Mode().IsRegular():
+		return &fs.PathError{Op: "replace", Path: path, Err: errors.New("not a regular file")}
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	dir, name := filepath.Split(path)
+	sum := sha256.Sum256([]byte(name))
+	staging := fmt.Sprintf("%s.harborkit-%x.tmp", dir, sum[:8])
+	defer os.RemoveAll(staging) //nolint:errcheck // The next Write tries again.
+
+	for range maxTries {
+		if err = os.Mkdir(staging, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			break
+		}
+		temp := staging + string(filepath.Separator) + rand.Text()
+		if err = create(temp, perm, old, chunks); err == nil {
+			err = atomic.ReplaceFile(temp, path)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // Less the temporary name.
+	}
+	return nil
+}
+
+// IsStaging reports whether name is that of a folder in which [Write] stages data.
+func IsStaging(name string) bool { return stagingPattern.MatchString(name) }
+
+// create writes a new file through to the disk, with the mode of old unless that is nil.
+func create(path string, perm fs.FileMode, old fs.FileInfo, chunks [][]byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	defer f.Close() //nolint:errcheck // On success it is closed below.
+	if old != nil {
+		_ = f.Chmod(old.Mode().Perm()) // Some file systems have no modes.
+	}
+	for _, chunk := range chunks {
+		if _, err := f.Write(chunk); err != nil {
+			return err
+		}
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	return f.Close()
+}
