@@ -1,0 +1,24 @@
+// Package bulk runs long jobs that neither lose nor double work, with any of
+// harborkit's clients.
+//
+// [Run] streams items through a function on a few workers. One item's failure
+// does not stop the rest, but one that dooms them all does. With [Job.Journal]
+// the job survives a crash: running it again skips what is done, retries what
+// failed, and reports whatever may have been applied instead of repeating it.
+//
+// [Sync] compares the records that exist with those that are wanted, and returns
+// a [Plan] to print or apply. It needs no journal, as the listing shows what is done.
+//
+// # What counts as sent
+//
+// A job follows the calls made with each item's context, through
+// [harborkit.ContextWithObserver]. Before any request but a GET or HEAD leaves,
+// the journal records the item as sent; a refusal such as a 429 takes that back.
+// So an item that was only waiting when the process died simply runs next time.
+// Changes made by other means cannot be seen: declare them with [Item.Untracked].
+//
+// # Memory
+//
+// A job's memory does not grow with its items. A large one keeps the keys it has
+// seen, and its list of failures, in temporary files.
+package bulk

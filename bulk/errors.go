@@ -1,0 +1,70 @@
+package bulk
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/plain"
+)
+
+// How a job can end. See [Run].
+var (
+	// ErrIncomplete means that the job reached its end, and [Report.Failures] is not empty.
+	ErrIncomplete = errors.New("some items are not done")
+	// ErrStopped means that [Job.Stop] ended the job with items left to do.
+	ErrStopped = errors.New("stopped")
+	// ErrTryLater means that the service cannot be used for now: the key is locked,
+	// no token came, a wait is too long, or there is an outage. It wraps the cause.
+	ErrTryLater = errors.New("try again later")
+)
+
+// Why a journal is refused. The file is left as it was.
+var (
+	// ErrJournalBusy means that another job has the journal open.
+	ErrJournalBusy = errors.New("in use by another job")
+	// ErrJournalMismatch means that the journal is bound to another [Client.Identity].
+	ErrJournalMismatch = errors.New("it records work done with another base URL or key")
+	// ErrJournalDamaged means that the file is damaged, or is not a journal.
+	ErrJournalDamaged = errors.New("damaged, or not a journal")
+	// ErrJournalVersion means that a later release wrote the journal.
+	ErrJournalVersion = errors.New("written by a later release")
+)
+
+var (
+	// ErrDuplicateKey means that two items of a run, or two records on one side of a sync, have one key.
+	ErrDuplicateKey = errors.New("duplicate key")
+	// ErrTooManyDeletes means that a plan has more deletes than [Syncer.MaxDeletes].
+	ErrTooManyDeletes = errors.New("too many deletes")
+)
+
+var errUnbound = errors.New("the job has a journal and calls a harborkit client, so it needs Job.Client")
+
+// outageRun is how many items in a row must meet a server or network failure to end the job.
+const outageRun = 8
+
+func isOutage(err error) bool {
+	return errors.Is(err, harborkit.ErrServer) || errors.Is(err, harborkit.ErrNetwork)
+}
+
+// doom returns the job's error if the rest of the items would fail as this one did.
+func doom(key string, err error) error {
+	switch {
+	case errors.Is(err, harborkit.ErrUnauthorized), errors.Is(err, errUnbound):
+		return fmt.Errorf("at %s: %w", showKey(key), err)
+	case errors.Is(err, harborkit.ErrKeyLocked), errors.Is(err, harborkit.ErrNoToken), errors.Is(err, harborkit.ErrWaitTooLong):
+		return fmt.Errorf("%w: at %s: %w", ErrTryLater, showKey(key), err)
+	}
+	return nil
+}
+
+// showKey makes a key fit for a terminal.
+func showKey(key string) string { return `"` + plain.Short(key, 200) + `"` }
+
+// A panicError is a panic in [Job.Do].
+type panicError struct {
+	value string
+	stack []byte
+}
+
+func (e *panicError) Error() string { return fmt.Sprintf("panic: %s\n%s", e.value, e.stack) }

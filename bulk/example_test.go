@@ -1,0 +1,113 @@
+package bulk_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/internal/memnet"
+)
+
+type link struct {
+	ID   string `json:"id,omitzero"`
+	Slug string `json:"slug"`
+	URL  string `json:"url"`
+}
+
+// exampleClient returns a client of a fake that has a collection at /example/links.
+func exampleClient(existing ...any) *harborkit.LinkHarbor {
+	server := fake.NewLinkHarbor(fake.LinkHarborConfig{})
+	if err := server.Collection("/example/links").Seed(existing...); err != nil {
+		log.Fatal(err)
+	}
+	lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret,
+		harborkit.WithHTTPClient(&http.Client{Transport: memnet.Direct(server)}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	return lh
+}
+
+func ExampleRun() {
+	lh := exampleClient()
+	paths := []string{"/example/links", "/example/missing"}
+
+	report, err := bulk.Run(context.Background(), bulk.Values(paths), bulk.Job[string]{
+		Client:   lh,
+		Describe: func(path string) bulk.Item { return bulk.Item{Key: path} },
+		Do: func(ctx context.Context, path string) error {
+			return lh.Do(ctx, http.MethodGet, path, nil, nil)
+		},
+	})
+	fmt.Println(report, errors.Is(err, bulk.ErrIncomplete))
+	for failure := range report.Failures() {
+		fmt.Println(failure.Key, errors.Is(failure.Err, harborkit.ErrNotFound))
+	}
+	// Output:
+	// 1 done, 1 failed true
+	// /example/missing true
+}
+
+// With a journal, a second run does only what the first did not.
+func ExampleRun_resume() {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // It is only a temporary folder.
+
+	lh := exampleClient()
+	job := bulk.Job[link]{
+		Client:   lh,
+		Journal:  filepath.Join(dir, "links.journal"),
+		Describe: func(l link) bulk.Item { return bulk.Item{Key: l.Slug, Fingerprint: l.URL} },
+		Do: func(ctx context.Context, l link) error {
+			return lh.Do(ctx, http.MethodPost, "/example/links", l, nil, harborkit.AtMostOnce())
+		},
+	}
+	links := []link{{Slug: "shop", URL: "https://example.com/shop"}, {Slug: "blog", URL: "https://example.com/blog"}}
+	fmt.Println(bulk.Run(context.Background(), bulk.Values(links[:1]), job))
+	fmt.Println(bulk.Run(context.Background(), bulk.Values(links), job))
+	// Output:
+	// 1 done <nil>
+	// 1 done, 1 skipped <nil>
+}
+
+func ExampleSync() {
+	ctx := context.Background()
+	lh := exampleClient(link{Slug: "shop", URL: "https://example.com/old"})
+	wanted := []link{{Slug: "shop", URL: "https://example.com/shop"}, {Slug: "blog", URL: "https://example.com/blog"}}
+
+	existing, err := harborkit.List[link](ctx, lh, "/example/links")
+	if err != nil {
+		log.Fatal(err)
+	}
+	plan, err := bulk.Sync(ctx, bulk.Values(existing.Items), bulk.Values(wanted), bulk.Syncer[link]{
+		Client: lh,
+		Key:    func(l link) string { return l.Slug },
+		Equal:  func(existing, wanted link) bool { return existing.URL == wanted.URL },
+		Create: func(ctx context.Context, l link) error {
+			return lh.Do(ctx, http.MethodPost, "/example/links", l, nil, harborkit.AtMostOnce())
+		},
+		Update: func(ctx context.Context, existing, wanted link) error {
+			return lh.Do(ctx, http.MethodPut, "/example/links/{id}", wanted, nil, harborkit.PathParam("id", existing.ID))
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(plan)
+	fmt.Println(plan.Apply(ctx))
+	// Output:
+	// create "blog"
+	// update "shop"
+	// 1 to create, 1 to update, 0 to delete, 0 unchanged; 2 requests
+	// 2 done <nil>
+}

@@ -1,0 +1,98 @@
+package bulk
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+)
+
+// The journal's format, which docs/bulk.md describes. Every later release must
+// read it, and derive the same seeds from it.
+const formatVersion = 1
+
+var (
+	metaBucket  = []byte("harborkit-bulk")
+	itemsBucket = []byte("items")
+	formatKey   = []byte("format")
+	headerKey   = []byte("header")
+)
+
+// A header says whose work a journal records.
+type header struct {
+	Client string `json:"client"` // Client.Identity
+	Job    string `json:"job"`    // random, and new after a restart
+}
+
+type state string
+
+const (
+	stateNone    state = ""        // the journal has no record
+	stateSent    state = "sent"    // a write may have been applied
+	statePartial state = "partial" // a write was applied, and the item then failed
+	stateFailed  state = "failed"  // the item is safe to run again
+	stateDone    state = "done"
+)
+
+// A record is what the journal holds for one item.
+type record struct {
+	State       state  `json:"state"`
+	Fingerprint string `json:"fingerprint,omitzero"` // a digest of Item.Fingerprint
+	Edits       int    `json:"edits,omitzero"`       // how often that has changed
+	Outage      bool   `json:"outage,omitzero"`      // the item last met a server or network failure
+}
+
+// next returns the record, yet without a state, of a run of it that follows r.
+func (r record) next(it Item) record {
+	next := record{Edits: r.Edits}
+	if it.Fingerprint != "" {
+		sum := sha256.Sum256([]byte(it.Fingerprint))
+		next.Fingerprint = fmt.Sprintf("%x", sum[:16])
+	}
+	if r.State != stateNone && r.Fingerprint != next.Fingerprint {
+		next.Edits++
+	}
+	return next
+}
+
+func (r record) with(s state) record {
+	r.State = s
+	return r
+}
+
+// seed is the source of the item's event ids. It counts edits, so that undoing
+// one does not bring back an id that the server has seen.
+func (r record) seed(job, key string) string {
+	return fmt.Sprintf("%s/%d/%s/%s", job, r.Edits, r.Fingerprint, key)
+}
+
+// seal encodes v behind a checksum that covers its key too, as bbolt has none for data.
+func seal[V header | record](key []byte, v V) []byte {
+	text, _ := json.Marshal(v) // Strings, numbers and booleans cannot fail.
+	return append(checksum(key, text), text...)
+}
+
+func unseal[V header | record](key, value []byte) (v V, err error) {
+	_, text, _ := bytes.Cut(value, []byte(" "))
+	if !bytes.HasPrefix(value, checksum(key, text)) || json.Unmarshal(text, &v) != nil {
+		return v, fmt.Errorf("%w: an entry fails its checksum", ErrJournalDamaged)
+	}
+	return v, nil
+}
+
+func checksum(key, text []byte) []byte {
+	return fmt.Appendf(nil, "%08x ", crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, text))
+}
+
+func decodeRecord(key, value []byte) (record, error) {
+	r, err := unseal[record](key, value)
+	if err != nil {
+		return record{}, err
+	}
+	switch r.State {
+	case stateSent, statePartial, stateFailed, stateDone:
+		return r, nil
+	}
+	return record{}, fmt.Errorf("%w: an entry has the state %q", ErrJournalDamaged, r.State)
+}

@@ -1,0 +1,127 @@
+package bulk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+)
+
+// A Client is what a job needs to know of the harborkit client that does its work.
+type Client interface {
+	// Identity tells one base URL and key from another. A journal is bound to it.
+	Identity() string
+	// Estimate returns how long the budget would hold up that many more calls.
+	Estimate(calls int) time.Duration
+}
+
+// A Job says what to do with each item. Only Describe and Do are required.
+type Job[T any] struct {
+	// Client is the client that Do calls. Leave it nil only if Do calls none:
+	// every item is then [Item.Untracked], and no finishing time is given.
+	Client Client
+	// Describe names an item. It is called once for each, in order.
+	Describe func(T) Item
+	// Do does an item's work, and must pass ctx to every call that it makes. It
+	// runs on several goroutines at once. A panic counts as an error.
+	Do func(ctx context.Context, item T) error
+	// Workers is how many items run at once: 4 by default. One keeps all order.
+	Workers int
+
+	// Journal is the path of the file that records progress. It is created, with
+	// its folder, if need be. Without one, nothing is remembered.
+	Journal string
+	// Restart forgets all that the journal holds, even if it is another client's.
+	Restart bool
+	// RerunUnknown runs the items that an earlier run left [Unknown], at the risk
+	// of doing their work twice.
+	RerunUnknown bool
+	// DryRun calls Do for no item, and neither creates nor changes the journal.
+	// The items that would run end as [Planned], and the report gives their cost.
+	DryRun bool
+
+	// Stop ends the job gently when it is closed. Attempts in flight finish. Items
+	// that wait for a turn or a retry end at once and stay to do, except that one
+	// which has made a write and is not [Item.Repeatable] runs to its end.
+	// Cancelling the context instead cuts off attempts, which may leave them [Unknown].
+	Stop <-chan struct{}
+
+	// Total is the number of items, skipped ones included, or 0 if it is not
+	// known. It serves only for progress and the report.
+	Total int
+	// OnProgress is called when an item ends and when a wait begins.
+	OnProgress func(Progress)
+	// OnResult is called when an item ends, but not for one that a stop leaves to
+	// do. The job waits for OnProgress and OnResult, and never runs two at once.
+	OnResult func(T, Result)
+}
+
+// An Item is what a job knows of one piece of work. Only Key is required.
+type Item struct {
+	// Key names the item in the journal and the report, so it must be the same in
+	// every run. It may take 32 KiB. An item whose key has already come up in this
+	// run is not run: it fails with [ErrDuplicateKey].
+	Key string
+	// Fingerprint is any text that changes when the item is edited. A done item
+	// with a new fingerprint is rerun if Repeatable, and otherwise is [Edited].
+	Fingerprint string
+	// Repeatable declares that doing the item twice is harmless. Such an item is
+	// never [Unknown], [Partial] or [Edited]: it just runs again.
+	Repeatable bool
+	// Redo runs the item even if it is done, as when its output has gone missing.
+	Redo bool
+
+	// Group, if not empty, makes the item wait for the earlier ones of that group.
+	// Other groups go on meanwhile, as far as 1,024 waiting items ahead.
+	Group string
+	// Dependent makes the item [Blocked] if an earlier one of its Group ended
+	// neither done nor skipped. Without it the item runs regardless, and a rerun
+	// then does the earlier one after it.
+	Dependent bool
+
+	// Calls is how many requests the item takes, for estimates. Zero means one,
+	// and a negative number none.
+	Calls int
+	// Untracked declares that Do changes something other than by harborkit calls
+	// made with its context. The item then counts as sent for as long as Do runs,
+	// so a crash, a panic or a cancellation leaves it [Unknown]. An error that Do
+	// returns is taken to mean that those changes were not made.
+	Untracked bool
+
+	final bool // it is blocked by any failure in the job
+}
+
+func (it Item) calls() int {
+	if it.Calls == 0 {
+		return 1
+	}
+	return max(0, it.Calls)
+}
+
+const defaultWorkers = 4
+
+func (j Job[T]) check() error {
+	switch {
+	case j.Describe == nil:
+		return errors.New("bulk: Job.Describe is nil")
+	case j.Do == nil:
+		return errors.New("bulk: Job.Do is nil")
+	case j.Workers < 0:
+		return fmt.Errorf("bulk: the number of workers, %d, is negative", j.Workers)
+	case j.Total < 0:
+		return fmt.Errorf("bulk: the total, %d, is negative", j.Total)
+	}
+	return nil
+}
+
+// Values returns the items of a slice in the form that [Run] and [Sync] take.
+func Values[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package bulk
+
+import (
+	"time"
+
+	"github.com/harborkit/harborkit"
+)
+
+// Progress is the state of a job at one moment.
+type Progress struct {
+	Counts
+	// Total is [Job.Total]: 0 if it is not known.
+	Total int
+	// WaitReason and WaitUntil describe the longest wait that an item is in. Both
+	// are zero if there is none. A wait for a turn can end sooner.
+	WaitReason harborkit.WaitReason
+	WaitUntil  time.Time
+	// Finish is when the budget will have let the remaining items through. It
+	// leaves out round trips, and is zero without [Job.Total] and [Job.Client].
+	Finish time.Time
+}
+
+// estimateEvery spaces out calls of Client.Estimate, which plays out whole windows.
+const estimateEvery = time.Second
+
+// A tally counts what happens in a job, and tells the job's callbacks.
+type tally struct {
+	lock       chan struct{} // not a mutex, which would stop a synctest clock under a callback that sleeps
+	client     Client
+	onProgress func(Progress)
+
+	progress   Progress
+	failures   *failureList
+	ran, calls int // the items that were run or planned, and their declared calls
+	waits      map[*tracker]wait
+	estimated  time.Time
+}
+
+type wait struct {
+	reason harborkit.WaitReason
+	until  time.Time
+}
+
+func newTally(client Client, total int, onProgress func(Progress)) *tally {
+	return &tally{
+		lock: make(chan struct{}, 1), client: client, onProgress: onProgress,
+		progress: Progress{Total: total}, failures: new(failureList), waits: map[*tracker]wait{},
+	}
+}
+
+func (t *tally) locked(f func()) {
+	t.lock <- struct{}{}
+	defer func() { <-t.lock }()
+	f()
+}
+
+// starting notes an item that is about to run.
+func (t *tally) starting(it Item) {
+	t.locked(func() {
+		if t.ran == 0 {
+			t.estimated = time.Time{} // The last estimate counted items that were then skipped.
+		}
+		t.ran++
+		t.calls += it.calls()
+	})
+}
+
+// ended counts a result, and calls tell before it reports progress.
+func (t *tally) ended(r Result, tell func()) {
+	t.locked(func() {
+		t.progress.add(r.Outcome)
+		if r.Err != nil {
+			t.failures.add(r)
+		}
+		tell()
+		t.publish()
+	})
+}
+
+func (t *tally) anyFailure() (failed bool) {
+	t.locked(func() { failed = t.progress.NotDone() > 0 })
+	return failed
+}
+
+func (t *tally) waiting(who *tracker, e harborkit.WaitEvent) {
+	t.locked(func() {
+		t.waits[who] = wait{e.Reason, time.Now().Add(e.Duration)}
+		if e.Reason == harborkit.WaitBudget || e.Reason == harborkit.WaitRateLimited {
+			t.estimated = time.Time{} // This may be the last news for a long time.
+		}
+		t.publish()
+	})
+}
+
+func (t *tally) doneWaiting(who *tracker) { t.locked(func() { delete(t.waits, who) }) }
+
+func (t *tally) publish() {
+	if t.onProgress == nil {
+		return
+	}
+	now := time.Now()
+	t.estimate(now)
+	p := t.progress
+	for _, w := range t.waits {
+		if w.until.After(now) && w.until.After(p.WaitUntil) {
+			p.WaitReason, p.WaitUntil = w.reason, w.until
+		}
+	}
+	t.onProgress(p)
+}
+
+func (t *tally) estimate(now time.Time) {
+	p := &t.progress
+	if t.client == nil || p.Total == 0 {
+		return
+	}
+	left := p.Total - p.Ended()
+	if left > 0 && now.Sub(t.estimated) >= estimateEvery {
+		calls := left
+		if t.ran > 0 {
+			calls = int(float64(left) * float64(t.calls) / float64(t.ran))
+		}
+		t.estimated, p.Finish = now, now.Add(t.client.Estimate(calls))
+	}
+	if left <= 0 || p.Finish.Before(now) {
+		p.Finish = now
+	}
+}

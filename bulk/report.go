@@ -1,0 +1,147 @@
+package bulk
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/plain"
+)
+
+// An Outcome is how an item ended. Later releases may add more.
+type Outcome string
+
+// The outcomes that need no attention.
+const (
+	Done    Outcome = "done"    // it succeeded in this run
+	Skipped Outcome = "skipped" // an earlier run did it
+	Planned Outcome = "planned" // it would run, were this not a dry run
+)
+
+// The outcomes that are failures.
+const (
+	// Failed is an error after which the item can safely run again, as it will in the next run.
+	Failed Outcome = "failed"
+	// Blocked is an item held back by another's failure. The next run looks at it again.
+	Blocked Outcome = "blocked"
+	// Unknown is an item that was sent and may have been applied. It runs again
+	// only if it is [Item.Repeatable] or the job has [Job.RerunUnknown].
+	Unknown Outcome = "unknown"
+	// Partial is an item that failed after a write of its was certainly applied,
+	// as when a 2xx has an unusable body. It runs again only if it is [Item.Repeatable].
+	Partial Outcome = "partial"
+	// Edited is an item that was done, and has changed since. It runs again only
+	// if it is [Item.Repeatable].
+	Edited Outcome = "edited"
+)
+
+// A Result is the end of one item.
+type Result struct {
+	Key     string
+	Outcome Outcome
+	Err     error // set if and only if the outcome is a failure
+}
+
+// String gives the result as one line that is safe to print on a terminal.
+func (r Result) String() string {
+	s := fmt.Sprintf("%s %s", r.Outcome, showKey(r.Key))
+	if r.Err != nil {
+		s += ": " + plain.Short(r.Err.Error(), 1000)
+	}
+	return s
+}
+
+// Counts is the number of items with each [Outcome].
+type Counts struct {
+	Done, Skipped, Planned                    int
+	Failed, Blocked, Unknown, Partial, Edited int
+}
+
+// Ended returns the sum of the counts.
+func (c Counts) Ended() int { return c.Done + c.Skipped + c.Planned + c.NotDone() }
+
+// NotDone returns the number of failures of all kinds.
+func (c Counts) NotDone() int { return c.Failed + c.Blocked + c.Unknown + c.Partial + c.Edited }
+
+type counter struct {
+	outcome Outcome
+	n       *int
+}
+
+func (c *Counts) counters() [8]counter {
+	return [...]counter{
+		{Planned, &c.Planned}, {Done, &c.Done}, {Skipped, &c.Skipped}, {Failed, &c.Failed},
+		{Blocked, &c.Blocked}, {Unknown, &c.Unknown}, {Partial, &c.Partial}, {Edited, &c.Edited},
+	}
+}
+
+func (c *Counts) add(o Outcome) {
+	for _, counter := range c.counters() {
+		if counter.outcome == o {
+			*counter.n++
+		}
+	}
+}
+
+// summary lists the counts that are not zero.
+func (c Counts) summary() string {
+	var parts []string
+	for _, counter := range c.counters() {
+		if *counter.n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", *counter.n, counter.outcome))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "0 done")
+}
+
+// A Report is what became of a job.
+type Report struct {
+	Counts
+	// Total is the number of items if the job read them all, and otherwise
+	// [Job.Total]. Those that have not ended are left to do.
+	Total int
+	// Requests and Estimate are the cost of a dry run's [Planned] items: their
+	// calls, and how long the budget would hold those up.
+	Requests int
+	Estimate time.Duration
+
+	journal  string
+	failures *failureList
+}
+
+// AllSkipped reports whether the job had items, and earlier runs had done them all.
+func (r Report) AllSkipped() bool { return r.Skipped > 0 && r.Skipped == r.Total }
+
+// Failures lists each item that ended in a failure, in order of ending. It may be
+// used any number of times. Past the first 1,000, which are all that memory
+// holds, an error keeps only its text; [Job.OnResult] gets each one whole.
+func (r Report) Failures() iter.Seq[Result] { return r.failures.all }
+
+// String sums up the job in one line.
+func (r Report) String() string {
+	if r.AllSkipped() {
+		return fmt.Sprintf("nothing to do: all %d skipped, as done in an earlier run; to do them again, restart the job or delete %s",
+			r.Skipped, plain.Line(r.journal))
+	}
+	s := r.summary()
+	if left := r.Total - r.Ended(); left > 0 {
+		s += fmt.Sprintf(", %d left to do", left)
+	}
+	if r.Planned > 0 {
+		s += "; " + cost(r.Requests, r.Estimate)
+	}
+	return s
+}
+
+func cost(requests int, wait time.Duration) string {
+	s := fmt.Sprintf("%d requests", requests)
+	if requests == 1 {
+		s = "1 request"
+	}
+	if wait = wait.Round(time.Second); wait > 0 {
+		s += fmt.Sprintf(", about %v", wait)
+	}
+	return s
+}

@@ -1,0 +1,178 @@
+package bulk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"go.etcd.io/bbolt"
+)
+
+// Run passes each item to job.Do, and returns when nothing is running any more.
+// With [Job.Journal] it resumes where earlier runs left off. Items are read as
+// they are needed, on the caller's goroutine; a stop cannot interrupt a read.
+//
+// The report is valid whatever the error, which is nil only if every item is done
+// or skipped, or if a dry run reached its end. Otherwise it matches:
+//
+//   - [ErrIncomplete] if every item was dealt with, but some are failures;
+//   - [ErrStopped], or ctx's error, if the job was ended with items left to do;
+//   - [ErrTryLater] if the service cannot be used for now;
+//   - harborkit.ErrUnauthorized if the credentials were refused;
+//   - one of the ErrJournal errors if the journal was refused, and nothing ran;
+//   - the error that items yielded, after which no more were read.
+//
+// An error that dooms every item stops the job as [Job.Stop] does.
+func Run[T any](ctx context.Context, items iter.Seq2[T, error], job Job[T]) (Report, error) {
+	if items == nil {
+		return Report{}, errors.New("bulk: the items are nil")
+	}
+	return runStages(ctx, job, items)
+}
+
+// runStages is Run for items that come in stages, each of which ends before the next begins.
+func runStages[T any](ctx context.Context, job Job[T], stages ...iter.Seq2[T, error]) (report Report, err error) {
+	if err := job.check(); err != nil {
+		return Report{}, err
+	}
+	r, err := newRunner(ctx, job)
+	if err != nil {
+		return Report{Total: job.Total}, fmt.Errorf("bulk: %w", err)
+	}
+	var unread error // why some items were not read
+	// Deferred, so that a panic in the caller's iterator leaves nothing running or locked.
+	defer func() {
+		if report, err = r.finish(unread); err != nil {
+			err = fmt.Errorf("bulk: %w", err)
+		}
+	}()
+	for _, items := range stages {
+		if unread = feed(r, job, items); unread != nil {
+			break
+		}
+		r.scheduler.wait()
+	}
+	return report, err
+}
+
+// feed hands items to the workers until they run out or the job halts.
+func feed[T any](r *runner, job Job[T], items iter.Seq2[T, error]) error {
+	for value, err := range items {
+		if r.halted() {
+			return ErrStopped
+		}
+		if err != nil {
+			return fmt.Errorf("reading item %d: %w", r.read+1, err)
+		}
+		r.read++
+		it := job.Describe(value)
+		seen, err := r.keys.add(it.Key)
+		if err != nil {
+			return err
+		}
+		badKey := checkKey(it.Key, seen, r.read)
+		r.scheduler.submit(it.Group, func() {
+			outcome, err := r.process(it, badKey, func(ctx context.Context) error { return job.Do(ctx, value) })
+			if outcome == toDo {
+				return
+			}
+			result := Result{it.Key, outcome, err}
+			r.tally.ended(result, func() {
+				if job.OnResult != nil {
+					job.OnResult(value, result)
+				}
+			})
+		})
+	}
+	return nil
+}
+
+func checkKey(key string, seen bool, number int) error {
+	switch {
+	case key == "":
+		return fmt.Errorf("item %d has an empty key", number)
+	case len(key) > bbolt.MaxKeySize:
+		return fmt.Errorf("item %d has a key of %d bytes, over the limit of %d", number, len(key), bbolt.MaxKeySize)
+	case seen:
+		return fmt.Errorf("%w: item %d has the key of an earlier one, and was not run", ErrDuplicateKey, number)
+	}
+	return nil
+}
+
+// process takes an item to its outcome, and notes a failure against its group.
+func (r *runner) process(it Item, badKey error, do func(context.Context) error) (Outcome, error) {
+	if r.halted() {
+		return toDo, nil
+	}
+	outcome, err := Failed, badKey
+	if badKey == nil {
+		outcome, err = r.decide(it, do)
+	}
+	if err != nil && it.Group != "" {
+		if _, err := r.brokenGroups.add(it.Group); err != nil {
+			r.halt(err)
+		}
+	}
+	return outcome, err
+}
+
+// decide runs an item, unless the journal, another's failure or a dry run says not to.
+func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error) {
+	prior, err := r.journal.get(it.Key)
+	var broken bool
+	if err == nil && it.Dependent {
+		broken, err = r.brokenGroups.has(it.Group)
+	}
+	if err != nil {
+		r.halt(err)
+		return toDo, err
+	}
+	switch outcome, err := settled(it, prior, r.rerunUnknown); {
+	case outcome != toDo:
+		return outcome, err
+	case broken:
+		return Blocked, errGroup
+	case it.final && r.tally.anyFailure():
+		return Blocked, errWithheld
+	}
+	r.tally.starting(it)
+	if r.dryRun {
+		return Planned, nil
+	}
+	return r.execute(it, prior, do)
+}
+
+// finish waits for the workers, releases everything, and sums up the job.
+func (r *runner) finish(unread error) (Report, error) {
+	r.scheduler.wait()
+	closeErr := r.close()
+
+	t := r.tally
+	report := Report{Counts: t.progress.Counts, Total: r.read, journal: r.journal.path, failures: t.failures}
+	if unread != nil && t.progress.Total == 0 {
+		report.Total = 0
+	} else if unread != nil {
+		report.Total = max(r.read, t.progress.Total)
+	}
+	if r.dryRun {
+		report.Requests, report.Estimate = t.calls, estimate(t.client, t.calls)
+	}
+
+	var err error
+	switch cause := context.Cause(r.stopping); {
+	case cause != nil && !errors.Is(cause, ErrStopped) && r.ctx.Err() == nil:
+		err = cause
+	case unread != nil && !errors.Is(unread, ErrStopped):
+		err = unread
+	case unread != nil || report.Ended() < r.read:
+		err = cmp.Or(contextError(r.ctx), ErrStopped)
+	case report.NotDone() > 0 && !r.dryRun:
+		err = fmt.Errorf("%w: %s", ErrIncomplete, report.summary())
+	}
+	if closeErr != nil && (err == nil || err.Error() != closeErr.Error()) {
+		err = errors.Join(err, closeErr)
+	}
+	return report, err
+}

@@ -1,0 +1,113 @@
+package bulk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// A runner is the state of one run, apart from what depends on the items' type.
+type runner struct {
+	ctx                  context.Context
+	rerunUnknown, dryRun bool
+
+	stop     <-chan struct{}
+	stopping context.Context // ends when the job is to stop gently, with the reason as its cause
+	halt     context.CancelCauseFunc
+	closed   chan struct{}
+
+	journal      *journal
+	scheduler    *scheduler
+	tally        *tally
+	keys         keySet
+	brokenGroups keySet
+	read         int          // items taken from the iterator
+	tracked      atomic.Bool  // the job is known to work through a harborkit client
+	outages      atomic.Int32 // items in a row that met a server or network failure
+}
+
+func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
+	workers := cmp.Or(job.Workers, defaultWorkers)
+	if job.DryRun {
+		workers = 1 // So that results come in the items' order.
+	}
+	var identity string
+	if job.Client != nil {
+		identity = job.Client.Identity()
+	}
+	r := &runner{
+		ctx: ctx, rerunUnknown: job.RerunUnknown, dryRun: job.DryRun,
+		stop: job.Stop, closed: make(chan struct{}),
+		journal:   blankJournal(job.Journal, identity),
+		scheduler: newScheduler(workers),
+		tally:     newTally(job.Client, job.Total, job.OnProgress),
+	}
+	r.tracked.Store(job.Client != nil)
+	r.stopping, r.halt = context.WithCancelCause(context.Background())
+
+	// A job that is over before it begins must not restart its journal.
+	err := contextError(ctx)
+	switch {
+	case err != nil || job.Journal == "":
+	case job.DryRun:
+		err = r.journal.openToRead(job.Restart)
+	default:
+		err = r.journal.openToWrite(job.Restart, r.halt)
+	}
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		select {
+		case <-r.stop:
+			r.halt(ErrStopped)
+		case <-r.closed:
+		}
+	}()
+	return r, nil
+}
+
+// halted reports whether no more items may start.
+func (r *runner) halted() bool {
+	select {
+	case <-r.stop:
+		r.halt(ErrStopped)
+	default:
+	}
+	return r.stopping.Err() != nil || r.ctx.Err() != nil
+}
+
+// hear notes a call by a harborkit client, and reports whether the job may make one.
+// It may not if its journal is bound to no client.
+func (r *runner) hear() bool {
+	if r.journal.path == "" {
+		r.tracked.Store(true)
+	}
+	return r.tracked.Load()
+}
+
+func (r *runner) close() error {
+	close(r.closed)
+	r.keys.close()
+	r.brokenGroups.close()
+	return r.journal.close()
+}
+
+// contextError is nil until ctx ends, and then matches both its error and its cause.
+func contextError(ctx context.Context) error {
+	err := ctx.Err()
+	if cause := context.Cause(ctx); err != nil && !errors.Is(cause, err) {
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	return err
+}
+
+func estimate(c Client, calls int) time.Duration {
+	if c == nil || calls == 0 {
+		return 0
+	}
+	return c.Estimate(calls)
+}

@@ -1,0 +1,120 @@
+package bulk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+)
+
+// A Syncer says how to compare and change records. Key, Equal, Create and Update are required.
+type Syncer[T any] struct {
+	// Client is the client that the functions call. Without it there is no estimate of time.
+	Client Client
+	// Key identifies a record on both sides. It must not be empty.
+	Key func(T) string
+	// Equal reports whether an existing record needs no update. It should ignore
+	// the fields that the server fills in.
+	Equal func(existing, wanted T) bool
+
+	// Create should make its call with harborkit.AtMostOnce. If the answer is
+	// lost, the next sync sees whether the record exists.
+	Create func(ctx context.Context, wanted T) error
+	Update func(ctx context.Context, existing, wanted T) error
+	// Delete, if set, removes the records that are not wanted. Otherwise they are kept.
+	Delete func(ctx context.Context, existing T) error
+	// MaxDeletes is required with Delete. A plan with more deletes is refused whole,
+	// since that is how a cut-off or empty input looks.
+	MaxDeletes int
+
+	// Workers, Stop and OnProgress are as in [Job], and serve [Plan.Apply].
+	Workers    int
+	Stop       <-chan struct{}
+	OnProgress func(Progress)
+}
+
+func (s Syncer[T]) check() error {
+	switch {
+	case s.Key == nil || s.Equal == nil || s.Create == nil || s.Update == nil:
+		return errors.New("a Syncer needs Key, Equal, Create and Update")
+	case s.Delete != nil && s.MaxDeletes <= 0:
+		return errors.New("a Syncer with Delete needs a positive MaxDeletes")
+	}
+	return nil
+}
+
+// Sync reads both sides once, compares them in memory, and returns the changes
+// that would make the existing records the wanted ones. It writes nothing: print
+// the plan for a dry run, or call [Plan.Apply].
+//
+// There is no plan if either side yields an error, an empty key or a key twice
+// ([ErrDuplicateKey]). With [ErrTooManyDeletes] there is one, which can be printed
+// but not applied.
+func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Syncer[T]) (*Plan[T], error) {
+	if err := s.check(); err != nil {
+		return nil, fmt.Errorf("bulk: %w", err)
+	}
+	want, err := readSide(ctx, wanted, s.Key) // First, so that bad input costs no request.
+	if err != nil {
+		return nil, fmt.Errorf("bulk: the wanted records: %w", err)
+	}
+	have, err := readSide(ctx, existing, s.Key)
+	if err != nil {
+		return nil, fmt.Errorf("bulk: the existing records: %w", err)
+	}
+
+	p := &Plan[T]{syncer: s}
+	for _, w := range want.records {
+		switch i, exists := have.index[s.Key(w)]; {
+		case !exists:
+			p.Create = append(p.Create, w)
+		case s.Equal(have.records[i], w):
+			p.Unchanged++
+		default:
+			p.Update = append(p.Update, Change[T]{have.records[i], w})
+		}
+	}
+	for _, h := range have.records {
+		switch _, isWanted := want.index[s.Key(h)]; {
+		case isWanted:
+		case s.Delete == nil:
+			p.Kept++
+		default:
+			p.Delete = append(p.Delete, h)
+		}
+	}
+	p.Requests = p.changes()
+	p.Estimate = estimate(s.Client, p.Requests)
+	return p, p.checkDeletes()
+}
+
+// A side is the existing or the wanted records, in order and by key.
+type side[T any] struct {
+	records []T
+	index   map[string]int
+}
+
+func readSide[T any](ctx context.Context, records iter.Seq2[T, error], keyOf func(T) string) (side[T], error) {
+	s := side[T]{index: map[string]int{}}
+	if records == nil {
+		return s, errors.New("the iterator is nil")
+	}
+	for record, err := range records {
+		if err != nil {
+			return s, err
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		key, n := keyOf(record), len(s.records)
+		if key == "" {
+			return s, fmt.Errorf("record %d has an empty key", n+1)
+		}
+		if first, seen := s.index[key]; seen {
+			return s, fmt.Errorf("%w %s in records %d and %d", ErrDuplicateKey, showKey(key), first+1, n+1)
+		}
+		s.index[key], s.records = n, append(s.records, record)
+	}
+	// An iterator may end quietly with its context, and half a listing must not pass for all.
+	return s, contextError(ctx)
+}

@@ -1,0 +1,168 @@
+package bulk
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/harborkit/harborkit"
+)
+
+// A tracker follows the calls of one run of one item. It keeps the item's record
+// true while they are made, and interrupts the item when a gentle stop allows.
+type tracker struct {
+	*runner
+	item        Item
+	prior, next record // the journal's record before this run, and this run's
+	cancel      context.CancelCauseFunc
+
+	mu       sync.Mutex
+	inFlight int  // attempts of any method
+	refused  int  // attempts that were not applied, and whose AttemptEvent is yet to come
+	answered bool // an attempt has ended, and no wait has begun since
+	cut      bool // a gentle stop has interrupted the item
+
+	writes  int     // attempts that may have changed something. Of those:
+	applied int     // the ones that got a 2xx,
+	resent  int     // the ones that the client chose to repeat,
+	shaky   []error // and the errors of other server and network failures
+
+	marked bool    // the item's record says "sent"
+	mark   *commit // in which it came to
+}
+
+func isWrite(a harborkit.Attempt) bool {
+	return a.Method != http.MethodGet && a.Method != http.MethodHead
+}
+
+func (t *tracker) observer() harborkit.Observer {
+	return harborkit.Observer{BeforeSend: t.beforeSend, NotApplied: t.notApplied, Event: t.event}
+}
+
+// blind reports whether the item may have effects that the tracker cannot see.
+func (t *tracker) blind() bool { return t.item.Untracked || !t.tracked.Load() }
+
+// committed reports whether interrupting the item now could leave it half done.
+func (t *tracker) committed() bool {
+	return t.blind() || !t.item.Repeatable && t.writes > t.resent
+}
+
+// markSent returns the commit that records the item as sent.
+func (t *tracker) markSent() *commit {
+	if !t.marked {
+		t.marked, t.mark = true, t.journal.put(t.item.Key, t.next.with(stateSent))
+	}
+	return t.mark
+}
+
+func (t *tracker) beforeSend(a harborkit.Attempt) error {
+	if !t.hear() {
+		return errUnbound
+	}
+	t.tally.doneWaiting(t)
+	mark, err := t.admit(a)
+	if err != nil {
+		return err
+	}
+	if err = mark.wait(); err != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.withdraw(a)
+		t.cut = true
+	}
+	return err
+}
+
+func (t *tracker) admit(a harborkit.Attempt) (*commit, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.cut || t.halted() && !t.committed() {
+		t.cut = true
+		return nil, ErrStopped
+	}
+	t.inFlight++
+	if !isWrite(a) {
+		return nil, nil
+	}
+	t.writes++
+	return t.markSent(), nil
+}
+
+func (t *tracker) notApplied(a harborkit.Attempt) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.refused++
+	t.withdraw(a)
+}
+
+// withdraw undoes admit.
+func (t *tracker) withdraw(a harborkit.Attempt) {
+	t.inFlight--
+	if !isWrite(a) {
+		return
+	}
+	if t.writes--; t.writes == 0 && !t.blind() {
+		t.marked = false
+		t.journal.put(t.item.Key, t.prior)
+	}
+}
+
+func (t *tracker) event(e harborkit.Event) {
+	switch e := e.(type) {
+	case harborkit.AttemptEvent:
+		t.attempted(e)
+	case harborkit.RetryEvent:
+		t.retrying(e)
+	case harborkit.WaitEvent:
+		t.hear()
+		t.mu.Lock()
+		t.answered = false
+		t.mu.Unlock()
+		if !t.halted() || !t.interrupt() {
+			t.tally.waiting(t, e)
+		}
+	}
+}
+
+func (t *tracker) attempted(e harborkit.AttemptEvent) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.answered = true
+	success := e.StatusCode/100 == 2
+	if t.refused > 0 && !success {
+		t.refused--
+		return
+	}
+	t.inFlight--
+	switch {
+	case !isWrite(e.Attempt):
+	case isOutage(e.Err) && !success:
+		t.shaky = append(t.shaky, e.Err)
+	case success:
+		t.applied++
+	}
+}
+
+func (t *tracker) retrying(e harborkit.RetryEvent) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.answered = false
+	if i := slices.Index(t.shaky, e.Err); i >= 0 {
+		t.shaky = slices.Delete(t.shaky, i, i+1)
+		t.resent++
+	}
+}
+
+// interrupt cancels the item if it is only waiting, and reports whether it did.
+// One that has an answer in hand is left to use it.
+func (t *tracker) interrupt() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.inFlight > 0 || t.answered || t.committed() {
+		return false
+	}
+	t.cut = true
+	t.cancel(ErrStopped)
+	return true
+}

@@ -1,0 +1,113 @@
+package bulk
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// openVerified opens a journal read-only, and checks all of it. It returns nil if
+// there is no file, or one that a job was killed while creating.
+func openVerified(path string) (db *bbolt.DB, err error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%w: it is not a regular file", ErrJournalDamaged)
+	case info.Size() == 0:
+		return nil, nil
+	}
+
+	// bbolt trusts the file that it maps, so damage shows as a panic or a memory fault.
+	var file *os.File
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil {
+			err = fmt.Errorf("%w: a page cannot be read", ErrJournalDamaged)
+		}
+		if err != nil && db != nil {
+			db, _ = nil, db.Close()
+		} else if err != nil {
+			_ = file.Close()
+		}
+	}()
+	db, err = openDB(path, bbolt.Options{
+		ReadOnly: true, PreLoadFreelist: true,
+		OpenFile: func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return db, db.View(verify)
+}
+
+func openDB(path string, opts bbolt.Options) (*bbolt.DB, error) {
+	opts.Timeout = time.Nanosecond // Zero would wait for the lock for ever.
+	opts.NoStatistics = true
+	db, err := bbolt.Open(path, 0o600, &opts)
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, ErrJournalBusy
+	case err != nil && !errors.As(err, new(syscall.Errno)):
+		return nil, fmt.Errorf("%w: %w", ErrJournalDamaged, err)
+	}
+	return db, err
+}
+
+func verify(tx *bbolt.Tx) error {
+	if h, err := readHeader(tx); err != nil || h == (header{}) {
+		return err
+	}
+	items := tx.Bucket(itemsBucket)
+	var count uint64
+	err := items.ForEach(func(key, _ []byte) error {
+		count++
+		_, err := decodeRecord(key, items.Get(key)) // By Get, to try the way to it too.
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if count != items.Sequence() {
+		return fmt.Errorf("%w: it has %d entries instead of %d", ErrJournalDamaged, count, items.Sequence())
+	}
+	for problem := range tx.Check() { // To the end, as its goroutine is reading the file.
+		err = cmp.Or(err, fmt.Errorf("%w: %w", ErrJournalDamaged, problem))
+	}
+	return err
+}
+
+// readHeader returns the zero header for a database with nothing in it.
+func readHeader(tx *bbolt.Tx) (header, error) {
+	// bbolt makes a database as transaction 1, and a writer's own number is one more.
+	if tx.ID() <= 1 || tx.ID() == 2 && tx.Writable() {
+		return header{}, nil
+	}
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		return header{}, fmt.Errorf("%w: it has no header", ErrJournalDamaged)
+	}
+	version, _ := strconv.Atoi(string(meta.Get(formatKey)))
+	switch {
+	case version > formatVersion:
+		return header{}, fmt.Errorf("%w: its format is %d, and this release reads %d", ErrJournalVersion, version, formatVersion)
+	case version < 1 || tx.Bucket(itemsBucket) == nil:
+		return header{}, fmt.Errorf("%w: its header is incomplete", ErrJournalDamaged)
+	}
+	return unseal[header](headerKey, meta.Get(headerKey))
+}
