@@ -1,0 +1,13 @@
+// Package ingest sends events to a LinkHarbor integration. An event can replace
+// the live card on a page, and can trigger the push rules set in the dashboard.
+//
+// Make a client with [New] or [NewFromEnv], and pass an [Event] to [Client.Send].
+// A card is a [GameServer] or a [Status]. [ParseEvent] reads an event written in
+// the vendor's JSON.
+//
+// Every event is sent with an id, by which the server knows a repeat, so a retry
+// never pushes twice. The documented limits are checked before sending; to have
+// a card cut down instead of refused, use [GameServer.Fit] or [Status.Fit].
+//
+// Options, retries and errors are those of package [harborkit].
+package ingest

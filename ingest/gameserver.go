@@ -1,0 +1,126 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+)
+
+const (
+	gameServerType = "game_server"
+	maxPlayers     = 50
+	maxPlayerName  = 32
+)
+
+// GameServer is the card of a game server. Limits are in characters, and an
+// empty string is left out.
+type GameServer struct {
+	Name string // at most 80
+
+	// Online is always sent, so a card that does not set it shows the server as offline.
+	Online bool
+	// PlayersOnline is always sent. If it is 0, the different names in Players
+	// are counted instead. It may exceed PlayersMax.
+	PlayersOnline int
+	// PlayersMax is left out if it is 0.
+	PlayersMax int
+	// Players holds at most 50 different names of 32 characters. Repeats are dropped.
+	Players []string
+
+	Version     string // at most 40
+	Map         string // at most 80
+	Game        string // at most 60
+	Address     string // at most 120
+	Description string // at most 200
+
+	ImageURL string // http or https, at most 512
+	URL      string // http or https, at most 512
+	CTA      string // the call to action, at most 40
+	// JoinURL may have any scheme, as in steam://connect/host:port. It is known
+	// only from the vendor's sample code, which gives no limit.
+	JoinURL string
+}
+
+// Fit returns a copy of g that is cut to the limits: the first 50 players, and
+// the start of each name and text. The count of players stays that of the whole
+// list. The address and the URLs would mislead if cut, so they are left as they
+// are, and Send still refuses a bad one.
+func (g GameServer) Fit() GameServer {
+	g.texts().fit()
+	names := distinct(g.Players)
+	g.PlayersOnline = cmp.Or(g.PlayersOnline, len(names))
+	for i, name := range names {
+		names[i] = cut(name, maxPlayerName)
+	}
+	names = distinct(names) // Cut names may have become alike.
+	g.Players = names[:min(len(names), maxPlayers)]
+	return g
+}
+
+func (g GameServer) fitted() State { return g.Fit() }
+
+func (g *GameServer) texts() texts {
+	return append(texts{
+		{"name", &g.Name, 80, prose},
+		{"version", &g.Version, 40, prose},
+		{"map", &g.Map, 80, prose},
+		{"game", &g.Game, 60, prose},
+		{"address", &g.Address, 120, exact},
+		{"description", &g.Description, 200, prose},
+		{"join_url", &g.JoinURL, unlimited, exact},
+	}, linkTexts(&g.ImageURL, &g.URL, &g.CTA)...)
+}
+
+func (g GameServer) check(p *problems) {
+	g.texts().check(p, "state.")
+	if g.PlayersOnline < 0 {
+		p.add("state.players_online", "%d, below the limit of 0", g.PlayersOnline)
+	}
+	if g.PlayersMax < 0 {
+		p.add("state.players_max", "%d, below the limit of 0", g.PlayersMax)
+	}
+	if n := len(distinct(g.Players)); n > maxPlayers {
+		p.add("state.players", "%d names, over the limit of %d", n, maxPlayers)
+	}
+	for i, name := range g.Players {
+		p.text(fmt.Sprintf("state.players[%d]", i), name, maxPlayerName)
+	}
+}
+
+func (g GameServer) wire() map[string]any {
+	card, names := g.texts().wire(gameServerType), distinct(g.Players)
+	card["online"] = g.Online
+	card["players_online"] = cmp.Or(g.PlayersOnline, len(names))
+	if g.PlayersMax != 0 {
+		card["players_max"] = g.PlayersMax
+	}
+	if len(names) > 0 {
+		card["players"] = names
+	}
+	return card
+}
+
+func readGameServer(o object) GameServer {
+	g := GameServer{Online: true} // The vendor's default.
+	g.texts().read(o)
+	take(o, "online", &g.Online, "true or false")
+	take(o, "players_max", &g.PlayersMax, "a whole number")
+	take(o, "players", &g.Players, "a list of strings")
+	counted := take(o, "players_online", &g.PlayersOnline, "a whole number")
+	if counted && g.PlayersOnline == 0 && len(g.Players) > 0 {
+		// A GameServer cannot say this: it would send the length of the list.
+		o.problem("players_online", "0, but players is not empty; leave out one of them")
+	}
+	return g
+}
+
+// distinct returns a new list of names, without repeats.
+func distinct(names []string) []string {
+	var kept []string
+	seen := map[string]bool{}
+	for _, name := range names {
+		if !seen[name] {
+			seen[name], kept = true, append(kept, name)
+		}
+	}
+	return kept
+}

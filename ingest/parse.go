@@ -1,0 +1,169 @@
+package ingest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxInput leaves room for indentation, and for a card that is yet to be cut.
+const maxInput = 1 << 20
+
+// ParseEvent reads one event in the vendor's JSON, of at most 1 MiB. It is strict
+// where the server is silent: an unknown or repeated field, a value of the wrong
+// type and an unknown type of card are errors, which are all listed and match
+// [harborkit.ErrInvalidRequest].
+//
+// A game server without "online" is online, as the vendor has it. A null field
+// counts as absent. A number in Data is a [json.Number], with all its digits. The
+// text is UTF-8, unless a byte order mark says that it is UTF-16.
+//
+// The limits are left to [Event.Validate] and [Client.Send], so that [Event.Fit]
+// can come first.
+func ParseEvent(data []byte) (Event, error) {
+	var p problems
+	if p.size("the input", len(data), maxInput); p.tooLarge {
+		return Event{}, p.err()
+	}
+	var e Event
+	if value, err := oneValue(data); err != nil {
+		p.add("the input", "%v", err)
+	} else {
+		e = readEvent(&p, value)
+	}
+	if err := p.err(); err != nil {
+		return Event{}, err
+	}
+	return e, nil
+}
+
+// UnmarshalJSON is [ParseEvent].
+func (e *Event) UnmarshalJSON(data []byte) error {
+	parsed, err := ParseEvent(data)
+	if err == nil {
+		*e = parsed
+	}
+	return err
+}
+
+// oneValue returns the JSON value that is the whole of a file.
+func oneValue(file []byte) (json.RawMessage, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil || !utf8.Valid(data) {
+		return nil, errors.New("not valid UTF-8")
+	}
+	var value json.RawMessage
+	err = json.Unmarshal(data, &value)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:max(0, syntax.Offset-1)], []byte("\n"))
+		return nil, fmt.Errorf("not JSON: line %d: %w", line, err)
+	}
+	return value, err
+}
+
+func readEvent(p *problems, value json.RawMessage) (e Event) {
+	o, ok := readObject(p, "", value)
+	if !ok {
+		return e
+	}
+	e.texts().read(o)
+	if data, ok := o.child("data"); ok {
+		e.Data = make(map[string]any, len(data.fields))
+		for key := range data.fields {
+			var v any
+			take(data, key, &v, "a JSON value")
+			e.Data[key] = v
+		}
+	}
+	if state, ok := o.child("state"); ok {
+		e.State = readState(state)
+	}
+	o.refuseRest()
+	return e
+}
+
+func readState(o object) (card State) {
+	var cardType string
+	take(o, "type", &cardType, "a string")
+	switch cardType {
+	case gameServerType:
+		card = readGameServer(o)
+	case statusType:
+		card = readStatus(o)
+	default:
+		o.problem("type", "it must be "+gameServerType+" or "+statusType)
+		return nil
+	}
+	o.refuseRest()
+	return card
+}
+
+// An object holds the fields of a JSON object that have yet to be read. Decoding
+// into a struct would stop at the first mistake, and overlook a repeated field.
+type object struct {
+	problems *problems
+	prefix   string // goes before a field's name in a problem
+	fields   map[string]json.RawMessage
+}
+
+// readObject splits up value, which is valid JSON. The outermost has no name.
+func readObject(p *problems, name string, value json.RawMessage) (object, bool) {
+	o := object{problems: p, fields: map[string]json.RawMessage{}}
+	if name != "" {
+		o.prefix = name + "."
+	}
+	dec := json.NewDecoder(bytes.NewReader(value))
+	if first, _ := dec.Token(); first != json.Delim('{') {
+		p.add(cmp.Or(name, "the input"), "it must be a JSON object")
+		return o, false
+	}
+	for dec.More() {
+		token, _ := dec.Token() // Valid JSON gives no error, here or below.
+		key, _ := token.(string)
+		var field json.RawMessage
+		_ = dec.Decode(&field)
+		if o.fields[key] != nil {
+			o.problem(key, "given more than once")
+		}
+		o.fields[key] = field
+	}
+	return o, true
+}
+
+// take reads a field into dst, and reports whether it had a value of that type.
+func take[T any](o object, name string, dst *T, want string) bool {
+	value := o.fields[name]
+	delete(o.fields, name)
+	if value == nil || string(value) == "null" {
+		return false
+	}
+	err := decode(value, dst)
+	if err != nil {
+		o.problem(name, "it must be "+want)
+	}
+	return err == nil
+}
+
+func (o object) child(name string) (object, bool) {
+	var value json.RawMessage
+	if !take(o, name, &value, "a JSON value") {
+		return object{}, false
+	}
+	return readObject(o.problems, o.prefix+name, value)
+}
+
+func (o object) refuseRest() {
+	for _, name := range slices.Sorted(maps.Keys(o.fields)) {
+		o.problem(name, "unknown field")
+	}
+}
+
+func (o object) problem(name, what string) { o.problems.add(o.prefix+name, "%s", what) }

@@ -1,0 +1,43 @@
+package ingest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/harborkit/harborkit"
+)
+
+// A Receipt is the server's answer to an event.
+type Receipt struct {
+	// ID is the id that the event was sent with: its own, or the one that Send made.
+	ID string
+	// Number is the server's own number for the event, which its answer calls event_id.
+	Number int64
+	// Name is the event's name as the server folded it, which its answer calls event_type.
+	Name string
+	// Duplicate means that the server already had this ID, and changed nothing.
+	// It is also true when a retry follows an attempt whose answer was lost.
+	Duplicate bool
+}
+
+func (r *Receipt) decode(resp *harborkit.Response) error {
+	if resp.StatusCode == http.StatusNoContent {
+		return nil
+	}
+	var answer struct {
+		OK        bool   `json:"ok"`
+		Number    int64  `json:"event_id"`
+		Name      string `json:"event_type"`
+		Duplicate bool   `json:"duplicate"`
+	}
+	if err := json.Unmarshal(resp.Body, &answer); err != nil {
+		return fmt.Errorf("the body (Content-Type %q) is not a receipt: %w", resp.Header.Get("Content-Type"), err)
+	}
+	if !answer.OK {
+		return errors.New(`the answer lacks "ok": true; check the integration's URL`)
+	}
+	r.Number, r.Name, r.Duplicate = answer.Number, answer.Name, answer.Duplicate
+	return nil
+}

@@ -1,0 +1,67 @@
+package ingest
+
+import "slices"
+
+const statusType = "status"
+
+// Status is a card that shows the condition of anything, with one labelled
+// value. Limits are in characters, and an empty string is left out.
+type Status struct {
+	Title string // at most 80
+	State Condition
+	Label string // at most 40
+	Value string // at most 40
+	Text  string // at most 200
+
+	ImageURL string // http or https, at most 512
+	URL      string // http or https, at most 512
+	CTA      string // the call to action, at most 40
+}
+
+// Condition is the state that a [Status] shows.
+type Condition string
+
+// The conditions that the vendor documents. No other is accepted.
+const (
+	Online      Condition = "online"
+	Offline     Condition = "offline"
+	Busy        Condition = "busy"
+	Away        Condition = "away"
+	Maintenance Condition = "maintenance"
+	Unknown     Condition = "unknown"
+)
+
+// Fit returns a copy of s with each text cut to its limit. The URLs would mislead
+// if cut, so they are left as they are, and Send still refuses a bad one.
+func (s Status) Fit() Status {
+	s.texts().fit()
+	return s
+}
+
+func (s Status) fitted() State { return s.Fit() }
+
+func (s *Status) texts() texts {
+	return append(texts{
+		{"title", &s.Title, 80, prose},
+		{"state", (*string)(&s.State), unlimited, exact},
+		{"label", &s.Label, 40, prose},
+		{"value", &s.Value, 40, prose},
+		{"text", &s.Text, 200, prose},
+	}, linkTexts(&s.ImageURL, &s.URL, &s.CTA)...)
+}
+
+func (s Status) check(p *problems) {
+	s.texts().check(p, "state.")
+	known := []Condition{Online, Offline, Busy, Away, Maintenance, Unknown}
+	if s.State != "" && !slices.Contains(known, s.State) {
+		p.add("state.state", "%.40q is not one of %v", s.State, known)
+	}
+}
+
+func (s Status) wire() map[string]any { return s.texts().wire(statusType) }
+
+func readStatus(o object) Status {
+	var s Status
+	s.texts().read(o)
+	return s
+}
