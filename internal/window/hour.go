@@ -24,7 +24,7 @@ type hour struct {
 
 	Others     int       `json:"others,omitzero"`      // slots that someone else holds
 	OthersBack time.Time `json:"others_back,omitzero"` // when all of those are back at the latest
-	Returning  bool      `json:"returning,omitzero"`   // a 429 told when the first of them comes back
+	Returning  bool      `json:"returning,omitzero"`   // they held the whole hour, and a 429 told when it frees up
 }
 
 // A slot is N requests that stop counting between Soonest and Back.
@@ -41,7 +41,7 @@ type pending struct {
 
 func (h *hour) advance(now time.Time) {
 	for len(h.Slots) > 0 && !now.Before(h.Slots[0].Back) {
-		h.Slots = h.Slots[1:]
+		h.Slots, h.Returning = h.Slots[1:], false
 	}
 	for len(h.Pending) > 0 && now.Sub(h.Pending[0].At) >= turnLease {
 		h.Others++

@@ -3,7 +3,10 @@
 // and does no I/O, so one logic serves a state in memory, in a file or in Redis.
 package window
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // MaxPause bounds the pause that one 429 can put on a bucket, so that an absurd
 // Retry-After cannot disable a shared budget for good.
@@ -68,7 +71,7 @@ type Answer struct {
 	Date     time.Time     // zero if missing
 	Limit    int           // 0 if missing
 	Left     int           // valid if HasLeft
-	HasLeft  bool          //
+	HasLeft  bool          // false if missing
 	PauseFor time.Duration // above 0 for a 429
 }
 
@@ -78,7 +81,7 @@ type State struct {
 	Now         time.Time `json:"now"`                   // the latest time it was brought up to
 	Limit       int       `json:"limit,omitzero"`        // from the headers
 	SeenAt      time.Time `json:"seen_at,omitzero"`      // the last answer that told of the budget
-	LastTurn    time.Time `json:"last_turn,omitzero"`    //
+	LastTurn    time.Time `json:"last_turn,omitzero"`    // when the last turn was granted
 	PausedUntil time.Time `json:"paused_until,omitzero"` // cleared by the first good answer after it
 	Minute      minute    `json:"minute,omitzero"`
 	Hour        hour      `json:"hour,omitzero"`
@@ -123,10 +126,7 @@ func (s *State) advance(k Kind, now time.Time) counter {
 }
 
 func (s *State) limit(p Policy) int {
-	if s.Limit > 0 {
-		return s.Limit
-	}
-	return p.Limit
+	return cmp.Or(s.Limit, p.Limit)
 }
 
 // Take grants a turn, or says how long to wait before asking again.
@@ -188,9 +188,7 @@ func (s *State) Report(p Policy, now time.Time, t Turn, a Answer) {
 	c := s.advance(p.Kind, now)
 	if a.PauseFor > 0 {
 		s.PausedUntil = later(s.PausedUntil, s.Now.Add(min(a.PauseFor, MaxPause)))
-		// Retry-After says all that the count in a 429 does, and for how long.
-		a.HasLeft = false
-		s.Hour.Returning = p.Kind == RollingHour
+		s.Hour.Returning = s.Hour.Returning || p.Kind == RollingHour && len(s.Hour.Slots) == 0
 	}
 	if c == nil {
 		return
@@ -208,20 +206,16 @@ func (s *State) Report(p Policy, now time.Time, t Turn, a Answer) {
 // readCount adopts an answer's limit and returns how many requests it says are
 // gone, or -1 if it does not say, or says nonsense.
 func (s *State) readCount(p Policy, a Answer) int {
-	limit := s.limit(p)
-	if a.Limit > 0 {
-		limit = a.Limit
-	}
-	counted := a.HasLeft && a.Left >= 0 && a.Left <= limit
-	if limit == 0 || !counted && (a.HasLeft || a.PauseFor == 0 || a.Limit == 0) {
+	limit := cmp.Or(a.Limit, s.limit(p))
+	if limit == 0 || !a.HasLeft || a.Left > limit {
 		return -1
 	}
 	if limit != s.limit(p) {
 		s.Minute.Used, s.Minute.Others = s.Minute.Own, 0 // They were worked out from the old limit.
 	}
 	s.Limit = limit
-	if !counted {
-		return -1
+	if a.PauseFor > 0 {
+		return -1 // The pause says all that a 429's count does, and for how long.
 	}
 	return limit - a.Left
 }
