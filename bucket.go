@@ -58,16 +58,20 @@ func newBucket(p *pacer, name string, policy window.Policy) *bucket {
 }
 
 // serverTime is the time to apply to s. A client that has seen no Date yet goes
-// by the state's writer, who may have.
+// by the state's writer, so that all clients of a store count on one clock.
 func (b *bucket) serverTime(s *budget, local time.Time) (now time.Time, synced bool) {
 	p := b.pacer
-	if now, synced = p.server.At(local); synced || !s.Synced {
-		return now, synced
+	now, source := p.server.At(local)
+	if source == clock.OwnDate || s.Now.IsZero() {
+		return now, source == clock.OwnDate
+	}
+	if source = clock.Hearsay; s.Synced {
+		source = clock.OtherDate
 	}
 	elapsed, _ := p.cfg.clock.Since(s.Written)
-	heard := s.Now.Add(elapsed)
-	p.server.Assume(heard, local)
-	return p.server.At(local)
+	p.server.Assume(s.Now.Add(elapsed), local, source)
+	now, _ = p.server.At(local)
+	return now, false
 }
 
 // update changes the state at the server's present time.
@@ -75,14 +79,8 @@ func (b *bucket) update(ctx context.Context, change func(s *window.State, now ti
 	return b.state.Update(ctx, func(s *budget) bool {
 		stamp := b.pacer.cfg.clock.Stamp()
 		now, synced := b.serverTime(s, stamp.At)
-		tolerance := clockTolerance
-		switch {
-		case !synced:
-			tolerance = clock.MaxSkew + clockTolerance
-		case !s.Synced:
-			tolerance = 0
-		}
-		rewound := s.Now.Sub(now) > tolerance
+		ahead := s.Now.Sub(now)
+		rewound := ahead > clockTolerance || ahead > 0 && !s.Synced
 		if rewound {
 			s.Rewind(now)
 		}

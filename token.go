@@ -192,10 +192,12 @@ func (s *tokenSource) adopt(t *token) bool {
 	local := s.client.cfg.clock
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t.id == s.rejected || s.current != nil && t.id == s.current.id {
+	switch {
+	case t.id == s.rejected:
 		return false
-	}
-	if t.valid(local) && !s.current.valid(local) {
+	case s.current != nil && t.id == s.current.id:
+		return s.current.fresh(local) // It has the better record of the age.
+	case t.valid(local) && !s.current.valid(local):
 		s.current = t
 	}
 	return t.fresh(local)

@@ -18,9 +18,20 @@ const (
 type Server struct {
 	mu      sync.Mutex
 	offset  span // server's clock less ours
-	synced  bool
+	source  Source
 	outlier *span // the previous Date, if it contradicted offset
 }
+
+// A Source is what an estimate rests on. A greater one is better.
+type Source int
+
+// The sources of an estimate.
+const (
+	Unknown   Source = iota // the local clock
+	Hearsay                 // the clock of a client that had seen no Date
+	OtherDate               // a Date that another client saw
+	OwnDate                 // a Date that this client saw
+)
 
 type span struct{ least, most time.Duration }
 
@@ -39,33 +50,34 @@ func (s *Server) Observe(date, sent, received time.Time) bool {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.synced && !seen.near(s.offset) && (s.outlier == nil || !seen.near(*s.outlier)) {
+	synced := s.source == OwnDate
+	if synced && !seen.near(s.offset) && (s.outlier == nil || !seen.near(*s.outlier)) {
 		s.outlier = new(seen)
 		return false
 	}
 	both := span{max(s.offset.least, seen.least), min(s.offset.most, seen.most)}
-	if !s.synced || both.least >= both.most { // One of the clocks has drifted or been set.
+	if !synced || both.least >= both.most { // One of the clocks has drifted or been set.
 		both = seen
 	}
-	s.offset, s.synced, s.outlier = both, true, nil
+	s.offset, s.source, s.outlier = both, OwnDate, nil
 	return true
 }
 
-// Assume sets the estimate from hearsay, until a Date has been seen.
-func (s *Server) Assume(server, local time.Time) {
+// Assume takes in a lower bound from a source less than OwnDate, unless a better one is known.
+func (s *Server) Assume(server, local time.Time, source Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.synced {
-		offset := server.Sub(local)
-		s.offset = span{offset, offset}
+	offset := server.Sub(local)
+	if source > s.source || source == s.source && offset > s.offset.least {
+		s.offset, s.source = span{offset, offset}, source
 	}
 }
 
-// At returns the server's time at a local time, and whether it rests on a Date.
-func (s *Server) At(local time.Time) (server time.Time, synced bool) {
+// At returns the server's time at a local time, and what it rests on.
+func (s *Server) At(local time.Time) (time.Time, Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return local.Add(s.offset.least), s.synced
+	return local.Add(s.offset.least), s.source
 }
 
 // ToLocal converts a time of the server's for display. It leaves the time

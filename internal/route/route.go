@@ -53,14 +53,14 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the path is malformed: %w", errors.Unwrap(err))
 	}
-	for part := range strings.FieldsFuncSeq(ref.Path, func(r rune) bool { return r == '/' || r == '\\' }) {
-		if part == "." || part == ".." {
+	escaped := escapedPath(ref)
+	for part := range strings.SplitSeq(escaped, "/") {
+		if part, _ = url.PathUnescape(part); part == "." || part == ".." {
 			return nil, fmt.Errorf("the path has a %q segment", part)
 		}
 	}
 
 	u := *base
-	escaped := escapedPath(ref)
 	switch {
 	case ref.Scheme == "" && ref.Host == "" && !strings.HasPrefix(path, "//"):
 		if escaped != "" && escaped[0] != '/' {
