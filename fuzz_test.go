@@ -1,0 +1,65 @@
+package harborkit
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/harborkit/harborkit/internal/route"
+)
+
+func FuzzAPIError(f *testing.F) {
+	f.Add(`{"error":"rate_limited","retry_after_sec":3}`, "", "")
+	f.Add(`{"message":"\u001b[2J","details":{"retry_after_sec":"1e400","max_bytes":-1}}`, "NaN", "x")
+	f.Add("<html>", "Fri, 31 Dec 9999 23:59:59 GMT", "Mon, 01 Jan 0001 00:00:00 GMT")
+	f.Add("", "9223372037", "")
+	f.Fuzz(func(t *testing.T, body, retryAfter, date string) {
+		e := parseAPIError(&Response{429, http.Header{"Retry-After": {retryAfter}, "Date": {date}}, []byte(body)})
+		if e.RetryAfter < 0 || e.RetryAfter.Seconds() > maxSeconds {
+			t.Errorf("RetryAfter = %v", e.RetryAfter)
+		}
+		if text := e.Error(); !strings.Contains(text, "429") || strings.ContainsFunc(text, unicode.IsControl) {
+			t.Errorf("text = %q", text)
+		}
+	})
+}
+
+func FuzzRateLimitHeaders(f *testing.F) {
+	f.Add("600", "599")
+	f.Add("-1", "99999999999999999999")
+	f.Add(" 5 ", "1.5")
+	f.Fuzz(func(t *testing.T, limit, left string) {
+		a, _ := readHeaders(http.Header{"X-Ratelimit-Limit": {limit}, "X-Ratelimit-Remaining": {left}})
+		if a.Limit < 0 || a.Left < 0 {
+			t.Errorf("answer = %+v", a)
+		}
+	})
+}
+
+func FuzzTokenAnswer(f *testing.F) {
+	f.Add(`{"token":"abc","expires_in":900}`)
+	f.Add(`{"token":"a\r\nb"}`)
+	f.Add(`{"token":"abc","expires_in":"1e30"}`)
+	f.Fuzz(func(t *testing.T, body string) {
+		var tok token
+		if tok.decode(&Response{Body: []byte(body)}) != nil {
+			return
+		}
+		if tok.lifetime <= 0 || tok.lifetime > maxLifetime || tok.value() == "" || !route.IsHeaderValue(tok.value()) {
+			t.Errorf("token %q for %v", tok.value(), tok.lifetime)
+		}
+	})
+}
+
+func FuzzListing(f *testing.F) {
+	f.Add(`{"items":[{"id":1}],"next":null}`)
+	f.Add(`{"items":null}`)
+	f.Add(`[]`)
+	f.Fuzz(func(t *testing.T, body string) {
+		var l Listing[Page]
+		if decodeJSON(&Response{StatusCode: 200, Body: []byte(body)}, &l) == nil && l.Items == nil {
+			t.Error("an answer without a list was accepted")
+		}
+	})
+}

@@ -1,0 +1,193 @@
+package window
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil { // The command line is parsed later, and overrules.
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// A world is a State, and a model of the server that it is pacing for. Requests
+// arrive and answers return in any order.
+type world struct {
+	*rapid.T
+	policy  Policy
+	state   State
+	now     time.Time
+	charged []time.Time
+	flights []flight
+}
+
+type flight struct {
+	turn    Turn
+	answer  Answer
+	arrived bool
+}
+
+func newWorld(t *rapid.T) *world {
+	limit := rapid.IntRange(1, 12).Draw(t, "limit")
+	return &world{T: t, now: epoch, policy: Policy{
+		Kind:      rapid.SampledFrom([]Kind{FixedMinute, RollingHour}).Draw(t, "kind"),
+		Limit:     limit,
+		Threshold: rapid.SampledFrom([]float64{0, 0.2, 1}).Draw(t, "threshold"),
+		Reserve:   rapid.IntRange(0, limit/2).Draw(t, "reserve"),
+	}}
+}
+
+func (w *world) used() (n int) {
+	for _, at := range w.charged {
+		if w.policy.Kind == RollingHour && w.now.Sub(at) < time.Hour ||
+			w.policy.Kind == FixedMinute && at.Truncate(time.Minute).Equal(w.now.Truncate(time.Minute)) {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *world) take() Wait {
+	turn, wait := w.state.Take(w.policy, w.now)
+	if wait.Reason == Go {
+		w.flights = append(w.flights, flight{turn: turn})
+	} else if !wait.Until.After(w.now) || wait.Until.Sub(w.now) > w.policy.Kind.Length()+2*time.Minute {
+		w.Fatalf("at %v told to wait until %v", w.now, wait.Until)
+	}
+	return wait
+}
+
+// advance moves flight i a step: to the server, or back from it.
+func (w *world) advance(i int) {
+	f := &w.flights[i]
+	if f.arrived {
+		w.state.Report(w.policy, w.now, f.turn, f.answer)
+		w.flights = slices.Delete(w.flights, i, i+1)
+		return
+	}
+	free := rapid.IntRange(0, 9).Draw(w.T, "free") == 0
+	if w.used() >= w.policy.Limit-w.policy.Reserve {
+		w.Fatalf("at %v a request found %d spent under %+v", w.now, w.used(), w.policy)
+	}
+	if !free {
+		w.charged = append(w.charged, w.now)
+	}
+	f.arrived, f.answer = true, Answer{Charged: !free, Served: true, Date: w.now.Truncate(time.Second)}
+	if rapid.Bool().Draw(w.T, "headers") {
+		f.answer.Limit, f.answer.Left, f.answer.HasLeft = w.policy.Limit, w.policy.Limit-w.used(), true
+	}
+}
+
+// sleep passes time. No round trip lasts longer than a turn is carried.
+func (w *world) sleep(d time.Duration) {
+	for len(w.flights) > 0 && w.now.Add(d).Sub(w.flights[0].turn.At) >= carryFor {
+		w.advance(0)
+	}
+	w.now = w.now.Add(d)
+}
+
+func (w *world) play() {
+	for range rapid.IntRange(0, 200).Draw(w.T, "steps") {
+		switch step := rapid.IntRange(0, 9).Draw(w.T, "step"); {
+		case step < 4:
+			w.take()
+		case step < 7 && len(w.flights) > 0:
+			w.advance(rapid.IntRange(0, len(w.flights)-1).Draw(w.T, "flight"))
+		case step < 9:
+			w.sleep(time.Duration(rapid.IntRange(0, 3000).Draw(w.T, "ms")) * time.Millisecond)
+		default:
+			if wait := w.take(); wait.Reason != Go {
+				w.sleep(wait.Until.Sub(w.now))
+			}
+		}
+	}
+}
+
+func TestNeverOverspendsAndThenGrantsAWholeWindow(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		w.play()
+		w.sleep(w.policy.Kind.Length() + carryFor)
+		w.now = w.now.Truncate(time.Minute).Add(2 * time.Minute)
+		budget := w.policy.Limit - w.policy.Reserve
+		if d := w.state.Estimate(w.policy, w.now, budget); d >= w.policy.Kind.Length() {
+			t.Fatalf("a fresh window's budget takes %v", d)
+		}
+		if d := w.state.Estimate(w.policy, w.now, budget+1); d < w.policy.Kind.Length() {
+			t.Fatalf("more than a window's budget takes only %v", d)
+		}
+	})
+}
+
+func TestStoringMergingAndLookingChangeNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		w.play()
+		encode := func(s *State) string {
+			data, err := json.Marshal(s)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return string(data)
+		}
+		want := encode(&w.state)
+		var stored State
+		if err := json.Unmarshal([]byte(want), &stored); err != nil {
+			t.Fatal(err)
+		}
+		w.state.View(w.policy, w.now.Add(time.Minute))
+		w.state.Estimate(w.policy, w.now, 30)
+		stored.Merge(&w.state)
+		if got := encode(&stored); got != want || encode(&w.state) != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestTheHoursLogStaysSmallAndNeverFreesASlotEarly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p, now := Policy{Kind: RollingHour, Limit: 5000}, epoch
+		var s State
+		var sent []time.Time
+		for range 300 {
+			now = now.Add(time.Duration(rapid.IntRange(0, 30).Draw(t, "gap")) * time.Second)
+			turn, _ := s.Take(p, now)
+			s.Report(p, now, turn, Answer{Charged: true, Served: true})
+			sent = append(sent, now)
+		}
+		now = now.Add(time.Duration(rapid.IntRange(0, 3600).Draw(t, "later")) * time.Second)
+		held := len(slices.DeleteFunc(sent, func(at time.Time) bool { return now.Sub(at) >= time.Hour }))
+		if left := s.View(p, now).Left; left > p.Limit-held || len(s.Hour.Slots) > maxSlots {
+			t.Fatalf("%d left with %d held, in %d entries", left, held, len(s.Hour.Slots))
+		}
+	})
+}
+
+func TestADeadProcessesTurnsDoNotBlock(t *testing.T) {
+	for kind, lease := range map[Kind]time.Duration{FixedMinute: 2 * time.Second, RollingHour: 10 * time.Second} {
+		p := Policy{Kind: kind, Limit: 50}
+		var s State
+		s.Take(p, epoch)
+		if _, wait := s.Take(p, epoch); wait != (Wait{Probing, epoch.Add(lease)}) {
+			t.Errorf("wait = %v, want one lease", wait)
+		}
+		now := epoch.Add(70 * time.Second)
+		turn, _ := s.Take(p, now)
+		s.Report(p, now, turn, Answer{Charged: true, Served: true, Limit: 50, Left: 49, HasLeft: true})
+		if left := s.View(p, now).Left; left != 49 {
+			t.Errorf("left = %d, want the header's 49", left)
+		}
+	}
+}
