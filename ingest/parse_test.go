@@ -1,0 +1,118 @@
+package ingest_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/ingest"
+)
+
+var goodInputs = map[string]ingest.Event{
+	`{"event": "é", "event_id": "7", "state": null}`: {Name: "é", ID: "7"},
+	`{"event": "e", "data": {"id": 12345678901234567890123, "list": [1.10, "a"], "none": null}}`: {Name: "e", Data: map[string]any{
+		"id": json.Number("12345678901234567890123"), "list": []any{json.Number("1.10"), "a"}, "none": nil,
+	}},
+	`{"state": {"type": "game_server"}}`:                                       {State: ingest.GameServer{Online: true}},
+	`{"state": {"type": "game_server", "online": null, "players": ["a"]}}`:     {State: ingest.GameServer{Online: true, Players: []string{"a"}}},
+	`{"state": {"online": false, "players_online": 0, "type": "game_server"}}`: {State: ingest.GameServer{}},
+	`{"state": {"type": "status", "state": "away", "value": "3"}}`:             {State: ingest.Status{State: ingest.Away, Value: "3"}},
+}
+
+var badInputs = map[string][]string{
+	``:                                   {"not JSON"},
+	"{\n\"event\": \"e\",\n}":            {"not JSON: line 3"},
+	`{"event": "a"} {"event": "b"}`:      {"after top-level value"},
+	"{\"event\": \"caf\xe9\"}":           {"not valid UTF-8"},
+	`[{"event": "e"}]`:                   {"the input: it must be a JSON object"},
+	`null`:                               {"the input: it must be a JSON object"},
+	`{"evnet": "e", "Event": "e"}`:       {"evnet: unknown field", "Event: unknown field"},
+	`{"event": "a", "event": "b"}`:       {"event: given more than once"},
+	`{"data": {"k": 1, "k": 2}}`:         {"data.k: given more than once"},
+	`{"event_id": 7, "data": []}`:        {"event_id: it must be a string", "data: it must be a JSON object"},
+	`{"state": {"name": "n"}}`:           {"state.type: it must be game_server or status"},
+	`{"state": {"type": "game-server"}}`: {"state.type: it must be game_server or status"},
+
+	`{"state": {"type": "status", "name": "n", "value": 3}}`:                    {"state.name: unknown field", "state.value: it must be a string"},
+	`{"state": {"type": "game_server", "onlin": false, "players_max": 1.5}}`:    {"state.onlin: unknown field", "state.players_max: it must be a whole"},
+	`{"state": {"type": "game_server", "online": "no", "players": [1]}}`:        {"state.online: it must be true or false", "state.players: it must be a list"},
+	`{"state": {"type": "game_server", "players_online": 0, "players": ["a"]}}`: {"state.players_online: 0, but"},
+}
+
+func TestParseEvent(t *testing.T) {
+	for input, want := range goodInputs {
+		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(input)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, file := range []string{input, "\uFEFF" + input + "\r\n", utf16} {
+			if got, err := ingest.ParseEvent([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("%q: got %+v, %v; want %+v", file, got, err, want)
+			}
+		}
+	}
+}
+
+func TestParseEventListsEveryMistake(t *testing.T) {
+	for input, want := range badInputs {
+		_, err := ingest.ParseEvent([]byte(input))
+		wantRefusal(t, err, want...)
+	}
+}
+
+func TestParseEventRefusesHugeInput(t *testing.T) {
+	_, err := ingest.ParseEvent([]byte(`{"event": "e"}` + strings.Repeat(" ", 1<<20)))
+	if !errors.Is(err, harborkit.ErrTooLarge) {
+		t.Errorf("got %v, want ErrTooLarge", err)
+	}
+}
+
+func TestEveryFieldSurvivesJSON(t *testing.T) {
+	game, status := fullCards(1) // Limits are not the parser's concern.
+	game.JoinURL, status.State = "steam://j", ingest.Unknown
+	want := []ingest.Event{{Name: "e", ID: "1", Data: map[string]any{"k": "v"}, State: game}, {State: status}}
+	data, err := json.Marshal(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []ingest.Event
+	if err := json.Unmarshal(data, &got); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	}
+}
+
+func FuzzParseEvent(f *testing.F) {
+	for input := range goodInputs {
+		f.Add([]byte(input))
+	}
+	for input := range badInputs {
+		f.Add([]byte(input))
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		event, err := ingest.ParseEvent(input)
+		if err != nil {
+			wantRefusal(t, err)
+			return
+		}
+		if event.Validate() != nil {
+			return
+		}
+		first, err := event.MarshalJSON()
+		if err != nil {
+			t.Fatal(err)
+		}
+		again, err := ingest.ParseEvent(first)
+		if err != nil {
+			t.Fatalf("%s: %v", first, err)
+		}
+		if second, err := again.MarshalJSON(); err != nil || !bytes.Equal(first, second) {
+			t.Errorf("%s became %s, %v", first, second, err)
+		}
+	})
+}
