@@ -1,0 +1,82 @@
+// Package soak_test runs several clients through hours of seeded faults in
+// virtual time, and checks the promises that must hold whatever happens.
+package soak_test
+
+import (
+	"context"
+	"flag"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+var (
+	hours = flag.Int("hours", 1, "length of the soak in virtual hours")
+	seed  = flag.Uint64("seed", 1, "seed of the workload and the faults")
+)
+
+const (
+	leastCallsADay = 500_000
+	heapAllowance  = 1 << 20 // growth from the first quarter to the end
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// dice returns the given stream of the seed.
+func dice(stream int) *rand.Rand { return rand.New(rand.NewPCG(*seed, uint64(stream))) }
+
+// between returns a duration from least up to most.
+func between(r *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(r.Int64N(int64(most-least)))
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func liveHeap() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.GC() // The second empties the pools.
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}
+
+func TestSoak(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		length := time.Duration(*hours) * time.Hour
+		w := newWorld(t)
+		ctx, stop := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		for i, actor := range append(w.weather(), w.workers()...) {
+			running.Go(func() { actor(ctx, dice(i)) })
+		}
+
+		time.Sleep(length / 4)
+		early := liveHeap()
+		time.Sleep(length - length/4)
+		late := liveHeap()
+		stop()
+		running.Wait()
+
+		if late-early > heapAllowance {
+			t.Errorf("the heap grew from %d to %d bytes", early, late)
+		}
+		if n := w.harbor.Stats().ExpiredTokens; n > 0 {
+			t.Errorf("%d requests came with an expired token", n)
+		}
+		w.audit.conclude(leastCallsADay * *hours / 24)
+		t.Logf("live heap %d KiB, then %d KiB; LinkHarbor saw %+v", early>>10, late>>10, w.harbor.Stats())
+	})
+}
