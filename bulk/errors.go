@@ -23,9 +23,10 @@ var (
 var (
 	// ErrJournalBusy means that another job has the journal open.
 	ErrJournalBusy = errors.New("in use by another job")
-	// ErrJournalMismatch means that the journal is bound to another [Client.Identity].
+	// ErrJournalMismatch means that the journal holds work of another [Client.Identity].
 	ErrJournalMismatch = errors.New("it records work done with another base URL or key")
-	// ErrJournalDamaged means that the file is damaged, or is not a journal.
+	// ErrJournalDamaged means that the file is damaged, or is not a journal. Not
+	// even [Job.Restart] overwrites it: delete it to start again.
 	ErrJournalDamaged = errors.New("damaged, or not a journal")
 	// ErrJournalVersion means that a later release wrote the journal.
 	ErrJournalVersion = errors.New("written by a later release")
@@ -40,7 +41,7 @@ var (
 
 var errUnbound = errors.New("the job has a journal and calls a harborkit client, so it needs Job.Client")
 
-// outageRun is how many items in a row must meet a server or network failure to end the job.
+// outageRun is how many items in a row must find the service unusable to end the job.
 const outageRun = 8
 
 func isOutage(err error) bool {

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/memnet"
 )
 
 type link struct {
@@ -21,22 +21,23 @@ type link struct {
 	URL  string `json:"url"`
 }
 
-// exampleClient returns a client of a fake that has a collection at /example/links.
-func exampleClient(existing ...any) *harborkit.LinkHarbor {
-	server := fake.NewLinkHarbor(fake.LinkHarborConfig{})
-	if err := server.Collection("/example/links").Seed(existing...); err != nil {
+// startFake returns a client of a fake on loopback, with a collection at /example/links.
+func startFake(existing ...any) (lh *harborkit.LinkHarbor, stop func()) {
+	workspace := fake.NewLinkHarbor(fake.LinkHarborConfig{})
+	if err := workspace.Collection("/example/links").Seed(existing...); err != nil {
 		log.Fatal(err)
 	}
-	lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret,
-		harborkit.WithHTTPClient(&http.Client{Transport: memnet.Direct(server)}))
+	server := httptest.NewServer(workspace)
+	lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, harborkit.WithBaseURL(server.URL))
 	if err != nil {
 		log.Fatal(err)
 	}
-	return lh
+	return lh, server.Close
 }
 
 func ExampleRun() {
-	lh := exampleClient()
+	lh, stop := startFake()
+	defer stop()
 	paths := []string{"/example/links", "/example/missing"}
 
 	report, err := bulk.Run(context.Background(), bulk.Values(paths), bulk.Job[string]{
@@ -63,7 +64,8 @@ func ExampleRun_resume() {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // It is only a temporary folder.
 
-	lh := exampleClient()
+	lh, stop := startFake()
+	defer stop()
 	job := bulk.Job[link]{
 		Client:   lh,
 		Journal:  filepath.Join(dir, "links.journal"),
@@ -82,7 +84,8 @@ func ExampleRun_resume() {
 
 func ExampleSync() {
 	ctx := context.Background()
-	lh := exampleClient(link{Slug: "shop", URL: "https://example.com/old"})
+	lh, stop := startFake(link{Slug: "shop", URL: "https://example.com/old"})
+	defer stop()
 	wanted := []link{{Slug: "shop", URL: "https://example.com/shop"}, {Slug: "blog", URL: "https://example.com/blog"}}
 
 	existing, err := harborkit.List[link](ctx, lh, "/example/links")

@@ -32,7 +32,7 @@ func settled(it Item, prior record, rerunUnknown bool) (Outcome, error) {
 	case it.Repeatable:
 	case done:
 		return Edited, errEdited
-	case prior.State == statePartial:
+	case prior.State == statePartial && !it.Redo:
 		return Partial, errWasPartial
 	case prior.State == stateSent && !rerunUnknown:
 		return Unknown, errWasSent
@@ -142,14 +142,15 @@ func (t *tracker) inDoubt(err error, interrupted bool) bool {
 	return t.writes > repeatable
 }
 
-// watchForOutage ends the job after a run of server or network failures. Items
-// that failed so in the last run do not count: a rerun takes them one after
-// another, and if the fault is theirs it would never get past them.
+// watchForOutage ends the job after a run of items that found the service down,
+// or still refusing after all the retries for a 429. Items that met an outage in
+// the last run do not count: a rerun takes them one after another, and if the
+// fault is theirs it would never get past them.
 func (r *runner) watchForOutage(err error, prior record) {
 	switch {
-	case !isOutage(err):
+	case !isOutage(err) && !errors.Is(err, harborkit.ErrRateLimited):
 		r.outages.Store(0)
 	case !prior.Outage && r.outages.Add(1) == outageRun:
-		r.halt(fmt.Errorf("%w: %d items in a row met a server or network failure; the last: %w", ErrTryLater, outageRun, err))
+		r.halt(fmt.Errorf("%w: %d items in a row found the service unusable; the last: %w", ErrTryLater, outageRun, err))
 	}
 }

@@ -69,7 +69,8 @@ type Item struct {
 	// Repeatable declares that doing the item twice is harmless. Such an item is
 	// never [Unknown], [Partial] or [Edited]: it just runs again.
 	Repeatable bool
-	// Redo runs the item even if it is done, as when its output has gone missing.
+	// Redo runs the item even if it is done, [Edited] or [Partial], as when its
+	// output has gone missing. It does not rerun one that is [Unknown].
 	Redo bool
 
 	// Group, if not empty, makes the item wait for the earlier ones of that group.

@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -81,11 +82,12 @@ func (j *journal) openToWrite(restart bool, failed func(error)) error {
 	return nil
 }
 
-// resume takes up the job that the file records, unless there is none or it is to be forgotten.
+// resume takes up the job that the file records, unless it is to be forgotten or
+// has no work to its name, as after a run with a mistyped key.
 func (j *journal) resume(tx *bbolt.Tx, restart bool) (bool, error) {
 	h, err := readHeader(tx)
 	switch {
-	case err != nil || restart || h == (header{}):
+	case err != nil || restart || h == (header{}) || tx.Bucket(itemsBucket).Sequence() == 0:
 		return false, err
 	case h.Client != j.Client:
 		return false, fmt.Errorf("%w; use another journal, or restart the job to forget that work", ErrJournalMismatch)
@@ -168,7 +170,7 @@ func (j *journal) close() (err error) {
 		}
 	}
 	if j.db != nil {
-		err = errors.Join(err, j.wrap(j.db.Close()))
+		err = cmp.Or(err, j.wrap(j.db.Close()))
 	}
 	return err
 }

@@ -30,10 +30,11 @@ const (
 	// only if it is [Item.Repeatable] or the job has [Job.RerunUnknown].
 	Unknown Outcome = "unknown"
 	// Partial is an item that failed after a write of its was certainly applied,
-	// as when a 2xx has an unusable body. It runs again only if it is [Item.Repeatable].
+	// as when a 2xx has an unusable body. It runs again only if it is
+	// [Item.Repeatable] or has [Item.Redo].
 	Partial Outcome = "partial"
 	// Edited is an item that was done, and has changed since. It runs again only
-	// if it is [Item.Repeatable].
+	// if it is [Item.Repeatable] or has [Item.Redo].
 	Edited Outcome = "edited"
 )
 

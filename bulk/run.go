@@ -171,7 +171,7 @@ func (r *runner) finish(unread error) (Report, error) {
 	case report.NotDone() > 0 && !r.dryRun:
 		err = fmt.Errorf("%w: %s", ErrIncomplete, report.summary())
 	}
-	if closeErr != nil && (err == nil || err.Error() != closeErr.Error()) {
+	if closeErr != nil && !errors.Is(err, closeErr) {
 		err = errors.Join(err, closeErr)
 	}
 	return report, err

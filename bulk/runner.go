@@ -13,6 +13,7 @@ import (
 type runner struct {
 	ctx                  context.Context
 	rerunUnknown, dryRun bool
+	clientless           bool // the job has no Client, so its work cannot be followed
 
 	stop     <-chan struct{}
 	stopping context.Context // ends when the job is to stop gently, with the reason as its cause
@@ -25,8 +26,7 @@ type runner struct {
 	keys         keySet
 	brokenGroups keySet
 	read         int          // items taken from the iterator
-	tracked      atomic.Bool  // the job is known to work through a harborkit client
-	outages      atomic.Int32 // items in a row that met a server or network failure
+	outages      atomic.Int32 // items in a row that found the service unusable
 }
 
 func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
@@ -39,13 +39,12 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 		identity = job.Client.Identity()
 	}
 	r := &runner{
-		ctx: ctx, rerunUnknown: job.RerunUnknown, dryRun: job.DryRun,
+		ctx: ctx, rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, clientless: job.Client == nil,
 		stop: job.Stop, closed: make(chan struct{}),
 		journal:   blankJournal(job.Journal, identity),
 		scheduler: newScheduler(workers),
 		tally:     newTally(job.Client, job.Total, job.OnProgress),
 	}
-	r.tracked.Store(job.Client != nil)
 	r.stopping, r.halt = context.WithCancelCause(context.Background())
 
 	// A job that is over before it begins must not restart its journal.
@@ -78,15 +77,6 @@ func (r *runner) halted() bool {
 	default:
 	}
 	return r.stopping.Err() != nil || r.ctx.Err() != nil
-}
-
-// hear notes a call by a harborkit client, and reports whether the job may make one.
-// It may not if its journal is bound to no client.
-func (r *runner) hear() bool {
-	if r.journal.path == "" {
-		r.tracked.Store(true)
-	}
-	return r.tracked.Load()
 }
 
 func (r *runner) close() error {

@@ -9,7 +9,8 @@ import (
 
 // A Syncer says how to compare and change records. Key, Equal, Create and Update are required.
 type Syncer[T any] struct {
-	// Client is the client that the functions call. Without it there is no estimate of time.
+	// Client is the client that the functions call, as in [Job]. Without it there
+	// is no estimate of time.
 	Client Client
 	// Key identifies a record on both sides. It must not be empty.
 	Key func(T) string

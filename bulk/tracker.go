@@ -41,7 +41,7 @@ func (t *tracker) observer() harborkit.Observer {
 }
 
 // blind reports whether the item may have effects that the tracker cannot see.
-func (t *tracker) blind() bool { return t.item.Untracked || !t.tracked.Load() }
+func (t *tracker) blind() bool { return t.item.Untracked || t.clientless }
 
 // committed reports whether interrupting the item now could leave it half done.
 func (t *tracker) committed() bool {
@@ -57,7 +57,7 @@ func (t *tracker) markSent() *commit {
 }
 
 func (t *tracker) beforeSend(a harborkit.Attempt) error {
-	if !t.hear() {
+	if t.clientless && t.journal.path != "" {
 		return errUnbound
 	}
 	t.tally.doneWaiting(t)
@@ -115,7 +115,6 @@ func (t *tracker) event(e harborkit.Event) {
 	case harborkit.RetryEvent:
 		t.retrying(e)
 	case harborkit.WaitEvent:
-		t.hear()
 		t.mu.Lock()
 		t.answered = false
 		t.mu.Unlock()

@@ -1,0 +1,91 @@
+package bulk_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime"
+	"runtime/metrics"
+	"testing"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/memnet"
+)
+
+// BenchmarkPeakHeap compares a job of 1,000,000 items with one of 100,000, and
+// takes minutes. Each item is a POST through a real client to a handler in memory,
+// and the keys come in no order. "resumed" is a second run, which skips them all.
+func BenchmarkPeakHeap(b *testing.B) {
+	for _, kind := range []string{"plain", "journal"} {
+		b.Run(kind, func(b *testing.B) {
+			for b.Loop() {
+				small, large := postJob(b), postJob(b)
+				if kind == "journal" {
+					small.Journal, large.Journal = journalPath(b), journalPath(b)
+				}
+				comparePeaks(b, "", small, large)
+				if kind == "journal" {
+					comparePeaks(b, "resumed-", small, large)
+				}
+			}
+		})
+	}
+}
+
+func comparePeaks(b *testing.B, prefix string, smallJob, largeJob bulk.Job[int]) {
+	small := peakHeap(func() { runAll(b, 100_000, smallJob) })
+	large := peakHeap(func() { runAll(b, 1_000_000, largeJob) })
+	b.ReportMetric(small/(1<<20), prefix+"MiB/100k")
+	b.ReportMetric(large/(1<<20), prefix+"MiB/1M")
+	b.ReportMetric(large/small, prefix+"ratio")
+}
+
+func postJob(b *testing.B) bulk.Job[int] {
+	accept := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	client, err := harborkit.NewClient(
+		harborkit.Service{BaseURL: "https://bulk.invalid", Credential: harborkit.BearerKey("key")},
+		harborkit.WithHTTPClient(&http.Client{Transport: memnet.Direct(accept)}))
+	if err != nil {
+		b.Fatal(err)
+	}
+	return bulk.Job[int]{
+		Client:  client,
+		Workers: 32,
+		Describe: func(n int) bulk.Item {
+			return bulk.Item{Key: fmt.Sprintf("%016x", uint64(n)*0x9e3779b97f4a7c15), Fingerprint: "v1"}
+		},
+		Do: func(ctx context.Context, n int) error {
+			return client.Do(ctx, http.MethodPost, route, n, nil, harborkit.AtMostOnce())
+		},
+	}
+}
+
+func runAll(b *testing.B, n int, job bulk.Job[int]) {
+	if report, err := bulk.Run(b.Context(), upTo(n), job); err != nil || report.Ended() != n {
+		b.Fatal(report, err)
+	}
+}
+
+// peakHeap samples the bytes that objects take, garbage included, while f runs.
+func peakHeap(f func()) (peak float64) {
+	runtime.GC()
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+		for tick := time.Tick(time.Millisecond); ; {
+			select {
+			case <-tick:
+				metrics.Read(sample)
+				peak = max(peak, float64(sample[0].Value.Uint64()))
+			case <-stop:
+				return
+			}
+		}
+	}()
+	defer func() { close(stop); <-stopped }()
+	f()
+	return
+}
