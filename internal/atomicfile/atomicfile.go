@@ -58,7 +58,15 @@ func Write(path string, perm fs.FileMode, chunks ...[]byte) error {
 	if err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // Less the temporary name.
 	}
+	syncDir(dir + ".")
 	return nil
+}
+
+// syncDir makes a rename outlast a power cut, where the system can sync a folder.
+func syncDir(dir string) {
+	if d, err := os.Open(dir); err == nil {
+		_, _ = d.Sync(), d.Close()
+	}
 }
 
 // IsStaging reports whether name is that of a folder in which [Write] stages data.
@@ -66,13 +74,16 @@ func IsStaging(name string) bool { return stagingPattern.MatchString(name) }
 
 // create writes a new file through to the disk, with the mode of old unless that is nil.
 func create(path string, perm fs.FileMode, old fs.FileInfo, chunks [][]byte) error {
+	if old != nil {
+		perm = old.Mode().Perm() // From the start, so that a private file is never open to others.
+	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
 	}
 	defer f.Close() //nolint:errcheck // On success it is closed below.
 	if old != nil {
-		_ = f.Chmod(old.Mode().Perm()) // Some file systems have no modes.
+		_ = f.Chmod(perm) // This undoes the umask. Some file systems have no modes.
 	}
 	for _, chunk := range chunks {
 		if _, err := f.Write(chunk); err != nil {
