@@ -2,6 +2,7 @@ package freefiletools
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -23,7 +24,8 @@ const (
 // pass, as the formats that the service makes are not documented.
 func (w want) check(r *harborkit.Response) error {
 	declared := mediaType(r.Header.Get("Content-Type"))
-	sniffed := sniff(bytes.TrimPrefix(r.Body, []byte("\ufeff")))
+	text := bytes.TrimPrefix(r.Body, []byte("\ufeff"))
+	sniffed := sniff(text)
 	switch {
 	case len(r.Body) == 0:
 		return errors.New("expected a file, but the body is empty")
@@ -34,7 +36,7 @@ func (w want) check(r *harborkit.Response) error {
 	case declared == "text/html" || declared == "application/xhtml+xml",
 		sniffed == "text/html" && !strings.HasSuffix(declared, "xml"): // An SVG that opens with a comment sniffs as HTML.
 		return errors.New("expected a file, but got an HTML page; check the base URL and any proxy")
-	case w == wantImage && declared == "application/json":
+	case w == wantImage && (declared == "application/json" || bytes.HasPrefix(text, []byte("{")) && json.Valid(text)):
 		return errors.New("expected an image, but got JSON")
 	}
 	return nil

@@ -1,16 +1,13 @@
 package freefiletools
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"io/fs"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -63,15 +60,22 @@ func (u *upload) measure(ctx context.Context, before, limit int64) (err error) {
 	case u.size == 0:
 		return errors.New("it is empty")
 	case u.size > limit-before:
-		return fmt.Errorf("%w: a request may carry %d bytes of file (%.3g MiB) in all",
-			harborkit.ErrTooLarge, limit, float64(limit)/(1<<20))
+		return tooLarge(limit)
 	}
 	return nil
 }
 
+func tooLarge(limit int64) error {
+	err := fmt.Errorf("%w: the files of a request may total %d bytes", harborkit.ErrTooLarge, limit)
+	if limit%(1<<20) == 0 {
+		return fmt.Errorf("%w (%d MiB)", err, limit>>20)
+	}
+	return err
+}
+
 // fingerprint reads the file to learn its digest and its type.
 func (u *upload) fingerprint() error {
-	r, err := u.content.open()
+	r, err := u.content.open(0)
 	if err != nil {
 		return err
 	}
@@ -111,66 +115,4 @@ func (u *upload) recheck() error {
 	}
 	_, err = io.Copy(io.Discard, u.reader()) // It may only have been touched.
 	return err
-}
-
-// reader returns the file's bytes, or else fails before giving the last of them.
-// It holds the file open only from its first read to its last.
-func (u *upload) reader() io.ReadCloser { return &verifier{u: u, digest: sha256.New(), left: u.size} }
-
-type verifier struct {
-	u *upload
-
-	mu     sync.Mutex // net/http may close a body while it is being read
-	file   io.ReadCloser
-	digest hash.Hash
-	left   int64
-	err    error // set once the file is closed
-}
-
-func (v *verifier) Read(p []byte) (int, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.err != nil {
-		return 0, v.err
-	}
-	n, err := v.read(p[:min(int64(len(p)), v.left)])
-	switch {
-	case err != nil:
-		v.end(v.u.named(err))
-		return 0, v.err
-	case v.left == 0:
-		v.end(io.EOF)
-	}
-	return n, nil
-}
-
-func (v *verifier) read(p []byte) (int, error) {
-	if v.file == nil {
-		file, err := v.u.content.open()
-		if err != nil {
-			return 0, err
-		}
-		v.file = file
-	}
-	n, err := v.file.Read(p)
-	v.digest.Write(p[:n])
-	v.left -= int64(n)
-	if errors.Is(err, io.EOF) || v.left == 0 && !bytes.Equal(v.digest.Sum(nil), v.u.sum) {
-		return 0, errChanged
-	}
-	return n, err
-}
-
-func (v *verifier) Close() error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.end(fs.ErrClosed)
-	return nil
-}
-
-func (v *verifier) end(err error) {
-	if v.file != nil {
-		_ = v.file.Close() // It was only read.
-	}
-	v.file, v.err = nil, err
 }

@@ -1,0 +1,8 @@
+package freefiletools
+
+// For the tests of the parsers.
+var (
+	CutOff      = cutOff
+	EntryHeader = entryHeader
+	ParseEntry  = parseEntry
+)
