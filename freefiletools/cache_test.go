@@ -139,7 +139,7 @@ func TestCacheDropsWhatWasUnusedLongest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, _ := connect(t, freefiletools.Config{CacheDir: t.TempDir(), MaxCacheBytes: 3500})
 		var hits string
-		for _, letter := range strings.Split("abcadacdb", "") { // There is room for three.
+		for letter := range strings.SplitSeq("abcadacdb", "") { // There is room for three.
 			time.Sleep(time.Minute)
 			if echo(t, client, strings.Repeat(letter, 1000)).Cached {
 				hits += letter
