@@ -56,8 +56,7 @@ type outcome struct {
 }
 
 // RoundTrip makes one attempt, body and all, under a timeout that no wait for a
-// turn eats into. It leaves the result in c.outcome, and gives the retry loop
-// only an empty response to look at.
+// turn eats into. It leaves the result in c.outcome.
 func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	c.outcome = outcome{sentAt: c.client.cfg.clock.Now()}
 	o := &c.outcome
@@ -87,7 +86,7 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	if o.resp == nil {
 		return nil, o.err
 	}
-	return &http.Response{StatusCode: o.resp.StatusCode, Body: http.NoBody}, nil
+	return answered, nil
 }
 
 // exchangeBytes sends req and reads the answer into c.outcome.
@@ -107,6 +106,7 @@ func (c *call) exchangeBytes(req *http.Request) error {
 	}
 
 	req = req.WithContext(ctx)
+	req.Header = c.header()
 	err := c.setBody(req, dog)
 	var resp *http.Response
 	if err == nil {
@@ -128,6 +128,32 @@ func (c *call) exchangeBytes(req *http.Request) error {
 	}
 	defer resp.Body.Close() //nolint:errcheck // All that was wanted has been read.
 	return c.readBody(resp, dog)
+}
+
+func (c *call) header() http.Header {
+	h := make(http.Header, len(c.req.Header)+4)
+	for name, values := range c.req.Header {
+		name = http.CanonicalHeaderKey(name)
+		h[name] = append(h[name], values...)
+	}
+	setDefault := func(name, value string) {
+		if value != "" && h[name] == nil {
+			h[name] = []string{value}
+		}
+	}
+	setDefault("User-Agent", "harborkit")
+	setDefault("Content-Type", c.req.Body.ContentType)
+	if c.req.Body.Length >= largeBody {
+		// Otherwise a refusal that comes before the body is read looks like a network failure.
+		setDefault("Expect", "100-continue")
+	}
+	switch cred := c.client.service.Credential; {
+	case c.token != nil:
+		h.Set(cred.header, cred.prefix+c.token.value())
+	case !c.exchange:
+		h.Set(cred.header, cred.prefix+cred.secret())
+	}
+	return h
 }
 
 func (c *call) setBody(req *http.Request, dog *watchdog.Watchdog) (err error) {
@@ -164,9 +190,8 @@ func (c *call) readBody(resp *http.Response, dog *watchdog.Watchdog) error {
 		length = 0
 	}
 	if length <= limit {
-		buf := bytes.NewBuffer(make([]byte, 0, min(max(0, length), 32<<20)+bytes.MinRead))
-		_, err := buf.ReadFrom(io.LimitReader(dog.Download(resp.Body), limit+1))
-		c.outcome.resp.Body, length = buf.Bytes(), int64(buf.Len())
+		body, err := readAll(dog.Download(resp.Body), length, limit+1)
+		c.outcome.resp.Body, length = body, int64(len(body))
 		if err != nil {
 			return fmt.Errorf("%w: the body was cut off after %d bytes: %w", ErrNetwork, length, dog.Explain(err))
 		}
@@ -175,6 +200,16 @@ func (c *call) readBody(resp *http.Response, dog *watchdog.Watchdog) error {
 		return fmt.Errorf("the body is over the limit of %d bytes (see WithMaxResponseBytes)", limit)
 	}
 	return nil
+}
+
+// readAll reads r up to limit, in one allocation if it has a believable length.
+func readAll(r io.Reader, length, limit int64) ([]byte, error) {
+	if length <= 0 || length > defaultMaxResponse {
+		return io.ReadAll(io.LimitReader(r, limit))
+	}
+	body := make([]byte, length)
+	n, err := io.ReadFull(r, body)
+	return body[:n], err
 }
 
 // redact removes credentials that an error body echoes.

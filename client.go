@@ -142,9 +142,9 @@ func invalidRequest(req Request, cause error) error {
 	return fmt.Errorf("%s: %w: %w", plain.Short(req.Method+" "+path, 100), ErrInvalidRequest, cause)
 }
 
-// prepare readies req for the next attempt: a turn, then a token, then the
+// prepare readies the next attempt: a turn, then a token, then the
 // observers' leave. When it returns nil, the turn must be reported.
-func (c *call) prepare(req *http.Request) error {
+func (c *call) prepare() error {
 	c.attempt.Number++
 	for {
 		var err error
@@ -156,7 +156,6 @@ func (c *call) prepare(req *http.Request) error {
 		}
 		if err == nil && !c.turn.lapsed() {
 			if err = c.observers.beforeSend(c.attempt); err == nil {
-				req.Header = c.header()
 				return nil
 			}
 			err = c.wrap(err)
@@ -166,33 +165,6 @@ func (c *call) prepare(req *http.Request) error {
 			return err
 		}
 	}
-}
-
-// header returns a map of the attempt's own, as the last attempt may still be reading its.
-func (c *call) header() http.Header {
-	h := make(http.Header, len(c.req.Header)+4)
-	for name, values := range c.req.Header {
-		name = http.CanonicalHeaderKey(name)
-		h[name] = append(h[name], values...)
-	}
-	setDefault := func(name, value string) {
-		if h[name] == nil && value != "" {
-			h[name] = []string{value}
-		}
-	}
-	setDefault("User-Agent", "harborkit")
-	setDefault("Content-Type", c.req.Body.ContentType)
-	if c.req.Body.Length >= largeBody {
-		// Otherwise a refusal that comes before the body is read looks like a network failure.
-		setDefault("Expect", "100-continue")
-	}
-	switch cred := c.client.service.Credential; {
-	case c.token != nil:
-		h.Set(cred.header, cred.prefix+c.token.value())
-	case !c.exchange:
-		h.Set(cred.header, cred.prefix+cred.secret())
-	}
-	return h
 }
 
 // wrap names the call in err.

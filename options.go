@@ -16,6 +16,8 @@ import (
 // options that set the same thing, the later wins.
 type Option func(*config) error
 
+const defaultMaxResponse = 32 << 20
+
 type config struct {
 	baseURL     string
 	httpClient  *http.Client
@@ -40,7 +42,7 @@ func newConfig(baseURL string, opts []Option) (config, error) {
 	c := config{
 		baseURL:        baseURL,
 		timeout:        30 * time.Second,
-		maxResponse:    32 << 20,
+		maxResponse:    defaultMaxResponse,
 		maxRetries:     4,
 		backoffInitial: 500 * time.Millisecond,
 		backoffMax:     30 * time.Second,

@@ -27,24 +27,31 @@ type retries struct {
 	backoff         *backoff.ExponentialBackOff
 }
 
+// What the loop passes to and fro. Each attempt has a header and an answer of its
+// own, so these are never modified.
+var (
+	noHeader = http.Header{}
+	answered = &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}
+)
+
 // run makes attempts until one is final. go-retryablehttp loops and sleeps; the
 // counting is ours, as it has one count for 429s and failures alike.
 func (c *call) run() (*Response, error) {
-	req := (&http.Request{
-		Method: c.req.Method, URL: c.url, Host: c.url.Host,
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-	}).WithContext(c.ctx)
-	if err := c.prepare(req); err != nil {
+	if err := c.prepare(); err != nil {
 		return nil, err
 	}
+	req := (&http.Request{
+		Method: c.req.Method, URL: c.url, Host: c.url.Host, Header: noHeader,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+	}).WithContext(c.ctx)
 	loop := retryablehttp.Client{
-		// The call's empty responses have no Location, so no redirect is followed.
+		// The loop never sees a real response, so it follows no redirect.
 		HTTPClient: &http.Client{Transport: c},
 		RetryMax:   math.MaxInt,
 		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return c.conclude(), nil },
 		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return c.retries.wait },
-		PrepareRetry: func(req *http.Request) error {
-			if err := c.prepare(req); err != nil {
+		PrepareRetry: func(*http.Request) error {
+			if err := c.prepare(); err != nil {
 				c.err = c.afterLast(err)
 			}
 			return c.err

@@ -3,21 +3,26 @@ package load
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/freefiletools"
 )
 
 // Harborkit returns a source of callers for [Scenario.Run], with default
-// settings apart from opts and, if s allows one, a store.
-func (s Scenario) Harborkit(opts ...harborkit.Option) func(*http.Client) Caller {
-	store := harborkit.NewMemoryStore()
+// settings apart from t's options and, if t allows one, a store.
+func (t Target) Harborkit() func(*http.Client) Caller {
+	opts := append(slices.Clone(t.Options), harborkit.WithBaseURL(BaseURL))
+	if t.Shared {
+		opts = append(opts, harborkit.WithStore(harborkit.NewMemoryStore()))
+	}
+	newCaller := pageLister
+	if t.Files {
+		newCaller = uploader
+	}
 	return func(hc *http.Client) Caller {
-		all := []harborkit.Option{harborkit.WithBaseURL(BaseURL), harborkit.WithHTTPClient(hc)}
-		if s.Shared {
-			all = append(all, harborkit.WithStore(store))
-		}
-		call, err := s.newCaller(append(all, opts...))
+		call, err := newCaller(append(opts, harborkit.WithHTTPClient(hc)))
 		if err != nil {
 			return func(context.Context) error { return err }
 		}
@@ -25,17 +30,19 @@ func (s Scenario) Harborkit(opts ...harborkit.Option) func(*http.Client) Caller 
 	}
 }
 
-func (s Scenario) newCaller(opts []harborkit.Option) (Caller, error) {
-	if s.Files {
-		c, err := harborkit.NewClient(harborkit.Service{Credential: harborkit.HeaderKey("x-api-key", fake.APIKey), Window: harborkit.RollingHour(50)}, opts...)
-		return func(ctx context.Context) error {
-			_, err := c.Send(ctx, harborkit.Request{Method: "POST", Path: UploadPath, Body: harborkit.BytesBody("multipart/form-data; boundary=b", []byte("--b\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a\"\r\n\r\nx\r\n--b--\r\n"))})
-			return err
-		}, err
-	}
+func pageLister(opts []harborkit.Option) (Caller, error) {
 	lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, opts...)
 	return func(ctx context.Context) error {
 		_, err := lh.Pages.List(ctx)
+		return err
+	}, err
+}
+
+func uploader(opts []harborkit.Option) (Caller, error) {
+	c, err := freefiletools.New(freefiletools.Config{APIKey: fake.APIKey}, opts...)
+	file := freefiletools.Part{Field: "file", File: freefiletools.FromBytes("a.txt", []byte("text"))}
+	return func(ctx context.Context) error {
+		_, err := c.Call(ctx, freefiletools.Request{Path: UploadPath, Files: []freefiletools.Part{file}})
 		return err
 	}, err
 }

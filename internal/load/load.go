@@ -37,18 +37,6 @@ type Scenario struct {
 	Seed             uint64
 }
 
-// The scenarios that the project's figures are measured on.
-var (
-	Burst       = Scenario{Name: "burst", Calls: 400, Workers: 8}
-	Bulk        = Scenario{Name: "bulk", Calls: 10_000, Workers: 32}
-	SkewAhead   = Scenario{Name: "skew +20s", Calls: 10_000, Workers: 32, Skew: 20 * time.Second}
-	SkewBehind  = Scenario{Name: "skew -20s", Calls: 10_000, Workers: 32, Skew: -20 * time.Second}
-	Neighbour   = Scenario{Name: "neighbour", Calls: 10_000, Workers: 32, Neighbour: time.Second}
-	Fleet       = Scenario{Name: "fleet", Calls: 10_000, Clients: 8, Workers: 4}
-	SharedFleet = Scenario{Name: "shared fleet", Calls: 10_000, Clients: 8, Workers: 4, Shared: true}
-	Files       = Scenario{Name: "files", Calls: 170, Workers: 4, Fastest: time.Second, Slowest: 3 * time.Second, Files: true}
-)
-
 // A Caller makes one call of the workload, retries and all.
 type Caller func(context.Context) error
 

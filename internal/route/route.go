@@ -46,6 +46,9 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 	if len(path) > MaxTarget+len(base.Host)+len("https://") {
 		return nil, tooLong(len(path))
 	}
+	if len(query) == 0 && base.Path == "" && isPlain(path) { // The usual case, which needs no parsing.
+		return &url.URL{Scheme: base.Scheme, Host: base.Host, Path: path}, nil
+	}
 	if strings.Contains(path, "#") {
 		return nil, errors.New(`the path has a "#": write it as %23`)
 	}
@@ -82,6 +85,12 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 		return nil, tooLong(n)
 	}
 	return &u, nil
+}
+
+// isPlain reports whether path is short, starts with one slash, and has nothing that a URL treats specially.
+func isPlain(path string) bool {
+	return len(path) <= MaxTarget && strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") &&
+		strings.TrimLeft(path, "/-_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
 }
 
 func tooLong(n int) error {

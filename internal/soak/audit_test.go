@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
@@ -32,7 +33,10 @@ type call struct {
 
 type callKey struct{}
 
-// An audit checks each call against what the servers saw. It remembers only calls under way.
+// aftermath is how long a server may go on with a request whose client has given up.
+const aftermath = 2 * time.Minute
+
+// An audit checks each call against what the servers saw. It remembers only recent calls.
 type audit struct {
 	t *testing.T
 
@@ -66,7 +70,7 @@ func ending(err error) (name string, typed bool) {
 	return "untyped", false
 }
 
-// follow makes a call, and checks how it ended.
+// follow makes a call, and later checks how it ended.
 func (a *audit) follow(ctx context.Context, do func(context.Context, *call) error) {
 	a.mu.Lock()
 	a.calls++
@@ -75,7 +79,10 @@ func (a *audit) follow(ctx context.Context, do func(context.Context, *call) erro
 	a.mu.Unlock()
 
 	err := do(context.WithValue(ctx, callKey{}, c), c)
+	time.AfterFunc(aftermath, func() { a.judge(c, err) })
+}
 
+func (a *audit) judge(c *call, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.open, c.id)
@@ -104,7 +111,7 @@ func (a *audit) appliedLocked(id int) {
 	if c := a.open[id]; c != nil {
 		c.applied++
 	} else {
-		a.t.Errorf("call %d was applied after it had ended", id)
+		a.t.Errorf("call %d was applied long after it had ended", id)
 	}
 }
 

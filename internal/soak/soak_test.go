@@ -69,6 +69,8 @@ func TestSoak(t *testing.T) {
 		late := liveHeap()
 		stop()
 		running.Wait()
+		time.Sleep(aftermath)
+		synctest.Wait()
 
 		if late-early > heapAllowance {
 			t.Errorf("the heap grew from %d to %d bytes", early, late)
