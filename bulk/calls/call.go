@@ -1,0 +1,86 @@
+package calls
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
+)
+
+// A Call is one JSON request.
+type Call struct {
+	// Key names the call in a journal. [Read] sets it; for a call made by hand,
+	// any text will do that is unique and the same in every run.
+	Key string
+	// ID is the file's "id", if any, and Line is the line on which the call begins.
+	ID   string
+	Line int
+
+	// Method is GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in capitals.
+	Method string
+	// Path is below the base URL, already escaped, and may have a query.
+	Path string
+	// Body is sent exactly as it is. Nil sends none.
+	Body json.RawMessage
+}
+
+var methods = []string{
+	http.MethodGet, http.MethodHead, http.MethodOptions,
+	http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+}
+
+// Send makes the call and returns the last answer, which is zero if none came. A
+// POST or a PATCH goes [harborkit.AtMostOnce], unless repeatable declares that
+// doing it twice is harmless.
+func (c Call) Send(ctx context.Context, client harborkit.Doer, repeatable bool) (harborkit.Response, error) {
+	var resp harborkit.Response
+	if err := checkMethod(c.Method); err != nil {
+		return resp, fmt.Errorf("%w: %w", harborkit.ErrInvalidRequest, err)
+	}
+	repeat := harborkit.AtMostOnce()
+	if repeatable || c.idempotent() {
+		repeat = harborkit.Repeatable()
+	}
+	err := client.Do(ctx, c.Method, c.Path, c.Body, nil, repeat, harborkit.CaptureResponse(&resp))
+	return resp, err
+}
+
+func (c Call) idempotent() bool { return c.Method != http.MethodPost && c.Method != http.MethodPatch }
+
+// changesRecord reports whether the call changes what is at its path, so that the
+// result depends on the order of such calls.
+func (c Call) changesRecord() bool {
+	return c.Method == http.MethodPut || c.Method == http.MethodPatch || c.Method == http.MethodDelete
+}
+
+func checkMethod(method string) error {
+	if !slices.Contains(methods, method) {
+		return fmt.Errorf("the method %s is none of %s", quote(method), strings.Join(methods, ", "))
+	}
+	return nil
+}
+
+// checkPath finds what the client would refuse, and slips that it would send.
+func checkPath(base *url.URL, path string) error {
+	switch beforeQuery, _, _ := strings.Cut(path, "?"); {
+	case strings.TrimSpace(path) != path:
+		return fmt.Errorf("the path %s begins or ends with a space", quote(path))
+	case strings.Contains(beforeQuery, "{"):
+		return fmt.Errorf(`the path %s has a placeholder that is not filled in (write a plain "{" as %%7B)`, quote(path))
+	case path == "":
+		return errors.New("the path is empty")
+	}
+	_, err := route.Resolve(base, path, nil)
+	return err
+}
+
+// quote makes text from a file fit for a message.
+func quote(s string) string { return `"` + plain.Short(s, 100) + `"` }

@@ -1,0 +1,71 @@
+package calls
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+)
+
+// Keys and digests are stored in journals, so no release may change them.
+
+// A keyring gives each call of a file its key.
+type keyring struct {
+	idLines map[string]int // where each id was seen
+	repeats map[string]int // how often each digest has been, among calls without an id
+}
+
+func newKeyring() keyring { return keyring{map[string]int{}, map[string]int{}} }
+
+func (k keyring) add(c Call) (string, error) {
+	if c.ID == "" {
+		d := c.digest()
+		k.repeats[d]++
+		return fmt.Sprintf("call:%s:%d", d, k.repeats[d]), nil
+	}
+	if line, seen := k.idLines[c.ID]; seen {
+		return "", fmt.Errorf("the id %s is also on line %d", quote(c.ID), line)
+	}
+	k.idLines[c.ID] = c.Line
+	return "id:" + c.ID, nil
+}
+
+// digest stands for what the call asks. It ignores the body's spacing, escapes
+// and order of fields, which change when a tool writes the file anew.
+func (c Call) digest() string {
+	h := sha256.New()
+	writeCanonical(h, c.Method)
+	writeCanonical(h, c.Path)
+	dec := json.NewDecoder(bytes.NewReader(c.Body))
+	dec.UseNumber()
+	var body any
+	_ = dec.Decode(&body) // No body is null, and one that is not JSON is never sent.
+	writeCanonical(h, body)
+	return fmt.Sprintf("%x", h.Sum(nil)[:16])
+}
+
+// writeCanonical is not json.Marshal, whose escapes vary with the version of Go.
+func writeCanonical(w io.Writer, v any) {
+	switch v := v.(type) {
+	case map[string]any:
+		fmt.Fprintf(w, "{%d:", len(v))
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			writeCanonical(w, name)
+			writeCanonical(w, v[name])
+		}
+	case []any:
+		fmt.Fprintf(w, "[%d:", len(v))
+		for _, element := range v {
+			writeCanonical(w, element)
+		}
+	case string:
+		fmt.Fprintf(w, `"%d:%s`, len(v), v)
+	case nil:
+		fmt.Fprint(w, "null,")
+	default: // a number or a boolean
+		fmt.Fprintf(w, "%v,", v)
+	}
+}

@@ -1,0 +1,107 @@
+package calls
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/safejson"
+)
+
+// A Log is a JSON Lines file of answers, refusals included, in order of arrival:
+//
+//	{"line":3,"id":"shop","method":"POST","path":"/demo/records","status":201,"body":{"id":"rec_1"}}
+//
+// An answer that is not JSON has "text" in place of "body". Every run adds to
+// the file, so a call that was sent again has a later line.
+type Log struct {
+	mu   sync.Mutex
+	file *os.File
+	sync bool // it is on a disk, and not a pipe or a device
+	err  error
+}
+
+type logEntry struct {
+	Line   int             `json:"line,omitzero"`
+	ID     string          `json:"id,omitzero"`
+	Method string          `json:"method"`
+	Path   string          `json:"path"`
+	Status int             `json:"status"`
+	Body   json.RawMessage `json:"body,omitzero"`
+	Text   string          `json:"text,omitzero"`
+}
+
+// OpenLog opens the log at path, or creates it for its owner alone to read.
+func OpenLog(path string) (*Log, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("saving responses: %w", err)
+	}
+	l := &Log{file: file}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		l.sync = true
+		if endsMidLine(path, info.Size()) {
+			l.write([]byte("\n")) // What a crash cut short must not spoil the next line.
+		}
+	}
+	return l, nil
+}
+
+func endsMidLine(path string, size int64) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close() //nolint:errcheck // It was only read.
+	var last [1]byte
+	_, err = file.ReadAt(last[:], size-1)
+	return err == nil && last[0] != '\n'
+}
+
+func (l *Log) add(c Call, resp harborkit.Response) {
+	if l == nil || resp.StatusCode == 0 {
+		return
+	}
+	entry := logEntry{Line: c.Line, ID: c.ID, Method: c.Method, Path: c.Path, Status: resp.StatusCode}
+	if json.Valid(resp.Body) {
+		entry.Body = resp.Body
+	} else {
+		entry.Text = string(resp.Body)
+	}
+	line, _ := safejson.Line(entry) // Strings, numbers and valid JSON cannot fail.
+	l.write(line)
+}
+
+func (l *Log) write(line []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err := l.file.Write(line)
+	if err == nil && l.sync {
+		err = l.file.Sync()
+	}
+	l.err = cmp.Or(l.err, err)
+}
+
+// Err returns the first failure to write. A nil log has none.
+func (l *Log) Err() error {
+	if l == nil {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		return fmt.Errorf("saving responses: %w", l.err)
+	}
+	return nil
+}
+
+// Close closes the file, if the log is not nil, and returns [Log.Err] or else the error of closing.
+func (l *Log) Close() error {
+	if l == nil {
+		return nil
+	}
+	return cmp.Or(l.Err(), l.file.Close())
+}

@@ -1,0 +1,12 @@
+// Package compress runs files and folders of images through FreeFileTools into an
+// output folder, as a bulk job. It is what the command "harborkit compress" does.
+//
+// [Find] lists the images and their outputs, and [Tree.Job] returns the job to
+// pass to [bulk.Run]. Give the client a [freefiletools.Config.CacheDir], so that
+// no result is paid for twice.
+//
+// An output appears whole or not at all, and is never larger than its input. An
+// input is never replaced, and neither is any other file that was not made from
+// the same input, unless [Options.Overwrite] says so. To know which is which, the
+// job keeps a hidden folder, .harborkit, in the output folder.
+package compress

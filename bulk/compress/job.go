@@ -1,0 +1,124 @@
+package compress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/freefiletools"
+)
+
+// Options adjust a [Tree.Job].
+type Options struct {
+	// Quality is that of [freefiletools.CompressParams].
+	Quality int
+	// Overwrite replaces a file that is [File.InTheWay], which is never an input.
+	Overwrite bool
+}
+
+// Job returns the job that compresses t.Files, with its journal in the output
+// folder. Set any field but Client, Describe and Do, and pass it to [bulk.Run].
+//
+// A rerun skips a file unless its content, the quality or the client has changed,
+// or its output has gone.
+func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
+	c := compressor{t, client, opts}
+	return bulk.Job[*File]{
+		Client: client, Describe: c.describe, Do: c.do, Total: len(t.Files),
+		Journal: filepath.Join(t.out, stateFolder, fmt.Sprintf("%.8s.journal", client.Identity())),
+	}
+}
+
+// Sizes returns the bytes of the inputs that are done or skipped, and of their
+// outputs. Call it when the job has ended.
+func (t *Tree) Sizes() (before, after int64) {
+	for _, f := range t.Files {
+		if f.OutputSize > 0 {
+			before, after = before+f.Size, after+f.OutputSize
+		}
+	}
+	return before, after
+}
+
+type compressor struct {
+	*Tree
+	client *freefiletools.Client
+	Options
+}
+
+func (c compressor) describe(f *File) bulk.Item {
+	// Twins are one group, so that the later finds the earlier one's output.
+	item := bulk.Item{Key: f.name, Group: f.folded, Repeatable: true}
+	_, size, err := c.inspect(f)
+	f.OutputSize, f.Cached, f.InTheWay = size, false, errors.Is(err, errForeign)
+	item.Redo = size == 0
+	if err != nil {
+		item.Calls = -1 // It will fail without a request.
+	}
+	return item
+}
+
+// inspect returns the receipt that f's output should have, and the output's size
+// if it does. It fails if the output must not be written.
+func (c compressor) inspect(f *File) (want receipt, size int64, err error) {
+	content, err := digestFile(f.Input)
+	if err != nil {
+		return want, 0, err
+	}
+	from, err := filepath.Rel(c.out, f.abs)
+	if err != nil {
+		from = f.abs // It is on another drive.
+	}
+	want = receipt{receiptFormat, digest([]byte(filepath.ToSlash(from))), content, c.client.Identity(), c.Quality}
+
+	have, size, err := c.receiptOf(f)
+	if err == nil && !have.sameInput(want) {
+		err = errForeign
+	}
+	switch {
+	case err == nil && have.sameResult(want):
+		return want, size, nil
+	case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, errForeign) && c.Overwrite:
+		return want, 0, nil
+	}
+	return want, 0, fmt.Errorf("%s is in the way: %w", f.Output, err)
+}
+
+func (c compressor) do(ctx context.Context, f *File) (err error) {
+	defer func() {
+		if err != nil {
+			err = plainError{err}
+		}
+	}()
+	f.OutputSize = 0
+	if err := f.checkTwins(); err != nil {
+		f.InTheWay = false // Overwriting is no cure.
+		return err
+	}
+	made, _, err := c.inspect(f)
+	if err != nil {
+		return err
+	}
+	result, err := c.client.CompressImage(ctx, freefiletools.FromPath(f.Input), freefiletools.CompressParams{Quality: c.Quality})
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(f.Input)
+	if err == nil && int64(len(result.Data)) >= info.Size() {
+		result.Data, err = os.ReadFile(f.Input)
+	}
+	if err == nil {
+		err = c.writeReceipt(f, result.Data, made)
+	}
+	if err == nil {
+		err = result.Save(f.Output)
+	}
+	if err == nil {
+		f.Size, f.OutputSize, f.Cached = info.Size(), int64(len(result.Data)), result.Cached
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package compress
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/harborkit/harborkit/internal/atomicfile"
+)
+
+// The hidden folder's format, which docs/command.md describes.
+const (
+	stateFolder   = ".harborkit"
+	receiptFormat = 1
+	// digestBytes bounds what is read of a file. It is well above the service's limit.
+	digestBytes = 256 << 20
+)
+
+// A receipt says what an output was made from. It is written before the output,
+// under a name that follows from the output's name and content, so whatever a
+// crash leaves in the output's place has a true receipt.
+type receipt struct {
+	Format  int    `json:"format"`
+	Input   string `json:"input"`   // a digest of its path from the output folder
+	Content string `json:"content"` // a digest of its bytes
+	Client  string `json:"client"`  // Client.Identity
+	Quality int    `json:"quality"`
+}
+
+// sameInput reports whether both are of one input, which may have been edited or
+// moved, but not both.
+func (r receipt) sameInput(other receipt) bool {
+	return r.Input == other.Input || r.Content == other.Content
+}
+
+// sameResult reports whether both asked one service for the same thing.
+func (r receipt) sameResult(other receipt) bool {
+	other.Input = r.Input
+	return r == other
+}
+
+func isOutputFolder(dir string) bool {
+	info, err := os.Stat(filepath.Join(dir, stateFolder))
+	return err == nil && info.IsDir()
+}
+
+func (t *Tree) receiptPath(f *File, outputDigest string) string {
+	return filepath.Join(t.out, stateFolder, "receipts", digest([]byte(outputDigest+f.name))+".json")
+}
+
+var errForeign = errors.New("not made from this input, or changed since")
+
+// receiptOf returns the receipt and the size of what is now in f's output. The
+// error is fs.ErrNotExist if nothing is, and errForeign if it has no receipt.
+func (t *Tree) receiptOf(f *File) (r receipt, size int64, err error) {
+	info, err := os.Lstat(f.Output)
+	if err != nil {
+		return r, 0, err
+	}
+	if !info.Mode().IsRegular() {
+		return r, 0, errors.New("not a regular file")
+	}
+	sum, err := digestFile(f.Output)
+	if err != nil {
+		return r, 0, err
+	}
+	text, err := os.ReadFile(t.receiptPath(f, sum))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return r, 0, err
+	}
+	if json.Unmarshal(text, &r) != nil || r.Format != receiptFormat {
+		return r, 0, errForeign
+	}
+	return r, info.Size(), nil
+}
+
+func (t *Tree) writeReceipt(f *File, output []byte, r receipt) error {
+	path := t.receiptPath(f, digest(output))
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	text, _ := json.Marshal(r) // Strings and numbers cannot fail.
+	return atomicfile.Write(path, 0o666, text, []byte("\n"))
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data[:min(len(data), digestBytes)])
+	return fmt.Sprintf("%x", sum[:16])
+}
+
+func digestFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close() //nolint:errcheck // It was only read.
+	h := sha256.New()
+	_, err = io.Copy(h, io.LimitReader(file, digestBytes))
+	return fmt.Sprintf("%x", h.Sum(nil)[:16]), err
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/calls"
+	"github.com/harborkit/harborkit/internal/safejson"
+)
+
+func (a *app) pagesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pages",
+		Short: "List LinkHarbor's pages",
+		Long: `Pages prints the pages in one answer of GET /v1/pages, each as a line of JSON,
+or with --json as one array. The vendor documents no pagination, so none is followed.`,
+		Example: `  harborkit pages
+  harborkit pages --json | jq length`,
+		Args:              operands(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(a.pages),
+	}
+}
+
+func (a *app) pages(ctx context.Context, _ []string) error {
+	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
+	if err != nil {
+		return err
+	}
+	var pages []harborkit.Page
+	err = a.once(ctx, client, func(ctx context.Context) (err error) {
+		pages, err = client.Pages.List(ctx)
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return a.screen.json(pages)
+	case len(pages) == 0:
+		a.screen.note("There are no pages.")
+	}
+	for _, page := range pages {
+		err = errors.Join(err, a.screen.json(page))
+	}
+	return err
+}
+
+type apiFlags struct {
+	bodyFlags
+	repeatable, raw bool
+}
+
+func (a *app) apiCommand() *cobra.Command {
+	var f apiFlags
+	cmd := &cobra.Command{
+		Use:   "api METHOD PATH",
+		Short: "Make one call to any LinkHarbor route",
+		Long: `Api makes one call, and prints the answer's body, even that of a refusal.
+
+The request's body is JSON, and is sent unchanged. Without --data or --file, a
+POST, PUT or PATCH reads it from standard input, unless that is a terminal.
+
+A POST or a PATCH that may have been applied is not sent again.`,
+		Example: `  harborkit api GET /v1/pages
+  harborkit api POST /demo/records --data '{"title": "Shop"}'
+  harborkit api PUT /demo/records/rec_1 --file record.json
+  jq -n '{title: "Blog"}' | harborkit api POST /demo/records`,
+		Args: operands("METHOD", "PATH"),
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (methods []string, _ cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+			}
+			return methods, cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: action(func(ctx context.Context, args []string) error {
+			return a.api(ctx, calls.Call{Method: strings.ToUpper(args[0]), Path: args[1]}, f)
+		}),
+	}
+	f.register(cmd)
+	cmd.Flags().BoolVar(&f.repeatable, "repeatable", false, "declare that doing this POST or PATCH twice is harmless")
+	cmd.Flags().BoolVar(&f.raw, "raw", false, "print the answer's exact bytes, which are not safe for a terminal")
+	return cmd
+}
+
+func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
+	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
+	if err != nil {
+		return err
+	}
+	takesBody := call.Method == http.MethodPost || call.Method == http.MethodPut || call.Method == http.MethodPatch
+	if call.Body, err = a.readBody(f.bodyFlags, takesBody); err != nil {
+		return err
+	}
+	if call.Body != nil {
+		if err := json.Unmarshal(call.Body, new(json.RawMessage)); err != nil {
+			return fmt.Errorf("the body is not valid JSON: %w", err)
+		}
+		if !utf8.Valid(call.Body) {
+			return errors.New("the body is not UTF-8: save it in that encoding")
+		}
+	}
+	var resp harborkit.Response
+	err = a.once(ctx, client, func(ctx context.Context) (err error) {
+		resp, err = call.Send(ctx, client, f.repeatable)
+		return err
+	})
+	if resp.StatusCode != 0 {
+		a.printBody(resp.Body, f.raw)
+	}
+	return err
+}
+
+func (a *app) printBody(body []byte, raw bool) {
+	// What is encoded below is valid JSON or a string, and cannot fail.
+	switch isJSON := json.Valid(body); {
+	case raw:
+		a.screen.raw(body)
+	case a.json && isJSON:
+		_ = a.screen.json(json.RawMessage(body))
+	case a.json && len(body) == 0:
+		a.screen.result("null")
+	case a.json:
+		_ = a.screen.json(string(body))
+	case isJSON:
+		text, _ := safejson.Indented(json.RawMessage(body))
+		a.screen.raw(text)
+	case len(body) > 0:
+		for line := range strings.Lines(string(body)) {
+			a.screen.result("%s", strings.TrimRight(line, "\r\n"))
+		}
+		a.screen.note("note: the answer is not JSON, and is shown as text; --raw gives its exact bytes.")
+	}
+}

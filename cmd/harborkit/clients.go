@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	goredis "github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/freefiletools"
+	"github.com/harborkit/harborkit/store/file"
+	"github.com/harborkit/harborkit/store/redis"
+)
+
+// go-redis would log each failed dial over the progress bar. The client warns once instead.
+func init() { logging.Disable() }
+
+// connect makes a client with the options that the flags ask for, and then more.
+func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option) (C, error), more ...harborkit.Option) (client C, err error) {
+	if a.maxWait < 0 {
+		return client, fmt.Errorf("--max-wait is %v; it must not be negative", a.maxWait)
+	}
+	if a.shared == nil {
+		if a.shared, err = a.openStore(); err != nil {
+			return client, err
+		}
+	}
+	opts := []harborkit.Option{harborkit.WithStore(a.shared), harborkit.WithMaxWait(a.maxWait), harborkit.WithHook(a.warnOfStore)}
+	if client, err = newClient(slices.Concat(opts, more, a.options)...); err == nil {
+		a.cleanup = append(a.cleanup, client.Close)
+	}
+	return client, err
+}
+
+// newFreeFileTools returns a client that keeps results in the cache folder, if there is one.
+func newFreeFileTools(opts ...harborkit.Option) (*freefiletools.Client, error) {
+	results, _ := cacheDir("results")
+	return freefiletools.NewFromEnv(freefiletools.Config{CacheDir: results}, opts...)
+}
+
+func (a *app) warnOfStore(_ context.Context, e harborkit.Event) {
+	if e, ok := e.(harborkit.StoreEvent); ok && e.Err != nil {
+		a.screen.note("warning: the store has failed, so this run paces itself alone for now: %v", e.Err)
+	} else if ok {
+		a.screen.note("The store works again.")
+	}
+}
+
+// cacheDir returns a folder in harborkit's part of the user's cache.
+func cacheDir(name string) (string, error) {
+	if dir := os.Getenv("HARBORKIT_CACHE_DIR"); dir != "" {
+		return filepath.Join(dir, name), nil
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "harborkit", name), nil
+}
+
+func (a *app) openStore() (harborkit.Store, error) {
+	switch where := strings.TrimSpace(cmp.Or(a.store, os.Getenv("HARBORKIT_STORE"))); {
+	case where == "":
+		return a.defaultStore(), nil
+	case where == "none":
+		return harborkit.NewMemoryStore(), nil
+	case strings.Contains(where, "://") || strings.Contains(where, "@") && strings.Contains(where, ":") && !filepath.IsAbs(where):
+		return a.openRedis(where) // A URL that lacks its scheme must not become a folder named after a password.
+	default:
+		return file.New(where)
+	}
+}
+
+// defaultStore is in the cache folder. A command can do without it, as under an account with no home.
+func (a *app) defaultStore() harborkit.Store {
+	dir, err := cacheDir("store")
+	if err == nil {
+		var store *file.Store
+		if store, err = file.New(dir); err == nil {
+			return store
+		}
+	}
+	a.screen.note("warning: with no cache folder, runs share no budget, token or result; set HARBORKIT_CACHE_DIR (%v)", err)
+	return harborkit.NewMemoryStore()
+}
+
+func (a *app) openRedis(url string) (harborkit.Store, error) {
+	opts, err := goredis.ParseURL(url)
+	// A "#" in a password leaves the start of it where the address should be.
+	if err != nil || strings.Contains(url, "#") {
+		// The parser's error may quote the password.
+		return nil, errors.New("the store's URL is not valid: write redis://HOST:PORT/DB, or rediss:// for TLS, " +
+			"with any special character in a password percent-encoded")
+	}
+	client := goredis.NewClient(opts)
+	a.cleanup = append(a.cleanup, func() { _ = client.Close() }) // Nothing is buffered.
+	return redis.New(client)
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+)
+
+// Scripts depend on these.
+const (
+	exitOK          = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitTryLater    = 3
+	exitInterrupted = 130
+)
+
+// An actionError comes from a command that was spelled correctly.
+type actionError struct{ error }
+
+func (e actionError) Unwrap() error { return e.error }
+
+// A workError is a failure once work has begun. All before that are the user's to fix.
+type workError struct{ error }
+
+func (e workError) Unwrap() error { return e.error }
+
+func exitCode(err error) int {
+	is := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	switch {
+	case err == nil:
+		return exitOK
+	case !errors.As(err, new(workError)):
+		return exitUsage
+	case is(bulk.ErrStopped, context.Canceled):
+		return exitInterrupted
+	case is(harborkit.ErrUnauthorized, harborkit.ErrInvalidRequest,
+		bulk.ErrJournalMismatch, bulk.ErrJournalDamaged, bulk.ErrJournalVersion):
+		return exitUsage
+	case is(bulk.ErrTryLater, bulk.ErrJournalBusy):
+		return exitTryLater
+	case is(harborkit.ErrOutcomeUnknown, harborkit.ErrBadResponse):
+		return exitFailed // A script that tried again could double the write.
+	case is(harborkit.ErrRateLimited, harborkit.ErrWaitTooLong, harborkit.ErrKeyLocked,
+		harborkit.ErrNoToken, harborkit.ErrServer, harborkit.ErrNetwork):
+		return exitTryLater
+	}
+	return exitFailed
+}
+
+// userInfo finds the password of a URL that an error quotes, as cobra does with a stray argument.
+var userInfo = regexp.MustCompile(`://.*@`)
+
+// exit prints err, and returns the exit code.
+func (a *app) exit(cmd *cobra.Command, err error) int {
+	if lost := a.screen.stdoutError(); lost != nil {
+		err = errors.Join(err, actionError{workError{lost}})
+	}
+	if err == nil {
+		return exitOK
+	}
+	prefix := "harborkit: "
+	for line := range strings.Lines(err.Error()) {
+		line = strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")
+		a.screen.note("%s%s", prefix, userInfo.ReplaceAllString(line, "://[redacted]@"))
+		prefix = ""
+	}
+	if !errors.As(err, new(actionError)) {
+		a.screen.note("See '%s --help'.", cmd.CommandPath())
+	}
+	return exitCode(err)
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit/fake"
+)
+
+// demoPath is where the fake has a collection to write to. It is no route of LinkHarbor's.
+const demoPath = "/demo/records"
+
+func (a *app) fakeCommand() *cobra.Command {
+	var port uint16
+	cmd := &cobra.Command{
+		Use:   "fake",
+		Short: "Serve stand-ins for the services, to try every command with no account",
+		Long: `Fake serves imitations of LinkHarbor, its ingest endpoint and FreeFileTools on
+loopback, at their documented limits, and prints the variables that point the
+other commands at them. It keeps everything in memory, until Ctrl-C.
+
+So that there is something to write to, it has a collection of JSON objects at
+` + demoPath + `. That route is an illustration, and not one of LinkHarbor's.`,
+		Example: `  harborkit fake    # then paste what it prints into another terminal
+  harborkit fake > fake.env & sleep 1; . ./fake.env`,
+		Args:              operands(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(func(ctx context.Context, _ []string) error { return a.fake(ctx, port) }),
+	}
+	cmd.Flags().Uint16Var(&port, "port", 0, "the `port` to listen on (default: any that is free)")
+	return cmd
+}
+
+func (a *app) fake(ctx context.Context, port uint16) error {
+	const noLog = -1
+	harbor := fake.NewLinkHarbor(fake.LinkHarborConfig{LogSize: noLog})
+	cards := fake.NewIngest(fake.IngestConfig{LogSize: noLog})
+	files := fake.NewFreeFileTools(fake.FreeFileToolsConfig{LogSize: noLog})
+	records := harbor.Collection(demoPath)
+	err := harbor.SeedPages(json.RawMessage(`{"id":1,"title":"A made-up page"}`), json.RawMessage(`{"id":2,"title":"Another"}`))
+	if err != nil {
+		return err
+	}
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/v1/ingest/"):
+			cards.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, "/api/"):
+			files.ServeHTTP(w, r)
+		default:
+			harbor.ServeHTTP(w, r)
+		}
+	})}
+
+	signals, release := a.listen()
+	defer release()
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+	if err != nil {
+		return err
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	defer server.Close() //nolint:errcheck // Nothing is kept.
+
+	url := "http://" + listener.Addr().String()
+	a.printVariables(url)
+	a.screen.note("Serving the fakes at %s until Ctrl-C. The collection at %s is an illustration, not a real route.", url, demoPath)
+	select {
+	case err := <-failed:
+		return workError{err}
+	case <-signals:
+	case <-ctx.Done():
+	}
+	h, c, f := harbor.Stats(), cards.Stats(), files.Stats()
+	a.screen.note("Requests: %d. 429s: %d. Token exchanges: %d. Records: %d.",
+		h.Requests+c.Requests+f.Requests, h.RateLimited+c.RateLimited+f.RateLimited, h.Exchanges, len(records.Records()))
+	return nil
+}
+
+// printVariables prints what points the commands at the fakes, in the syntax of the system's usual shell.
+func (a *app) printVariables(url string) {
+	variables := map[string]string{
+		"LH_BASE_URL": url, "LH_KEY_ID": fake.KeyID, "LH_KEY_SECRET": fake.KeySecret,
+		"LH_INGEST_URL": url + fake.IngestPath, "LH_INGEST_SECRET": fake.IngestSecret,
+		"FFT_BASE_URL": url, "FFT_API_KEY": fake.APIKey,
+	}
+	if a.json {
+		_ = a.screen.json(variables) // Strings cannot fail.
+		return
+	}
+	format := "export %s=%s\n"
+	if runtime.GOOS == "windows" {
+		format = "$env:%s = '%s'\n"
+	}
+	// In one write, so that a script never reads a key without the address that goes with it.
+	var text []byte
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		text = fmt.Appendf(text, format, name, variables[name])
+	}
+	a.screen.raw(text)
+}

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/plain"
+)
+
+// jobFlags are those that run and compress share.
+type jobFlags struct {
+	workers         int
+	dryRun, restart bool
+}
+
+const maxWorkers = 256
+
+func (f *jobFlags) register(cmd *cobra.Command) {
+	cmd.Flags().IntVar(&f.workers, "workers", 4, "how many to do at once; 1 keeps all order")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list what would be done and its cost, and send nothing")
+	cmd.Flags().BoolVar(&f.restart, "restart", false, "forget earlier runs, and do everything again")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if f.workers < 1 || f.workers > maxWorkers {
+			return fmt.Errorf("--workers is %d; it must be from 1 to %d", f.workers, maxWorkers)
+		}
+		return nil
+	}
+}
+
+// A brake stops a job gently.
+type brake struct {
+	stopped chan struct{}
+	pull    func()
+}
+
+func newBrake() brake {
+	stopped := make(chan struct{})
+	return brake{stopped, sync.OnceFunc(func() { close(stopped) })}
+}
+
+// runJob runs a job under the user's eye: it shows progress, and obeys Ctrl-C.
+func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T], b brake) (bulk.Report, error) {
+	ctx, release := a.watchSignals(ctx, b.pull)
+	defer release()
+	update, stop := a.screen.showProgress(job.Total)
+	defer stop()
+
+	job.Stop, job.OnProgress = b.stopped, update
+	report, err := bulk.Run(ctx, bulk.Values(items), job)
+	if err != nil {
+		return report, workError{err}
+	}
+	return report, nil
+}
+
+// once makes one call as a job of one item, which gives it a job's Ctrl-C and notices of waits.
+func (a *app) once(ctx context.Context, client bulk.Client, call func(context.Context) error) error {
+	var callErr error
+	_, err := runJob(ctx, a, []string{"call"}, bulk.Job[string]{
+		Client:   client,
+		Describe: func(key string) bulk.Item { return bulk.Item{Key: key} },
+		Do: func(ctx context.Context, _ string) error {
+			callErr = call(ctx)
+			return callErr
+		},
+	}, newBrake())
+	if callErr != nil {
+		return workError{callErr}
+	}
+	return err
+}
+
+// A summary is the start of a job's JSON.
+type summary struct {
+	Total   int `json:"total"`
+	Done    int `json:"done"`
+	Skipped int `json:"skipped"`
+	Planned int `json:"planned"`
+	Failed  int `json:"failed"`
+	Blocked int `json:"blocked"`
+	Unknown int `json:"unknown"`
+	Partial int `json:"partial"`
+	Edited  int `json:"edited"`
+	Left    int `json:"left"`
+
+	Requests    int     `json:"requests,omitzero"`
+	WaitSeconds float64 `json:"wait_seconds,omitzero"`
+	Journal     string  `json:"journal"`
+	Error       string  `json:"error,omitzero"`
+}
+
+func summarize(r bulk.Report, journal string, err error) summary {
+	return summary{
+		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Planned: r.Planned,
+		Failed: r.Failed, Blocked: r.Blocked, Unknown: r.Unknown, Partial: r.Partial, Edited: r.Edited,
+		Left: r.Total - r.Ended(), Requests: r.Requests, WaitSeconds: r.Estimate.Seconds(),
+		Journal: journal, Error: errorText(err),
+	}
+}
+
+// errorText is err's text, with the details that say which field a server refused.
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	if api, ok := errors.AsType[*harborkit.APIError](err); ok && len(api.Details) > 0 {
+		return fmt.Sprintf("%v: %s", err, plain.Short(string(api.Details), 500))
+	}
+	return err.Error()
+}
+
+// printSummary sums up a job in a line, unless it was refused before it began.
+func (a *app) printSummary(r bulk.Report, err error) {
+	switch {
+	case r.AllSkipped():
+		a.screen.result("Nothing to do: all %d were done in an earlier run. Add --restart to do them again.", r.Skipped)
+	case r.Ended() > 0 || exitCode(err) != exitUsage && !errors.Is(err, bulk.ErrJournalBusy):
+		a.screen.result("%v", r)
+	}
+}
+
+// withAdvice turns a job's error into what the user should know and do next.
+func withAdvice(err error, r bulk.Report, f jobFlags, more ...string) error {
+	if err == nil {
+		return nil
+	}
+	again := "run the same command again"
+	if f.restart {
+		again += " without --restart"
+	}
+	advice := more
+	switch code := exitCode(err); {
+	case f.dryRun, errors.Is(err, bulk.ErrJournalBusy):
+	case code == exitInterrupted, code == exitTryLater:
+		advice = append(advice, "To resume, "+again+".")
+	case errors.Is(err, bulk.ErrIncomplete) && r.Failed > 0:
+		advice = append(advice, "To retry only what failed, "+again+".")
+	}
+	text := strings.TrimPrefix(err.Error(), "bulk: ")
+	if exitCode(err) == exitInterrupted {
+		text = "interrupted"
+	}
+	return rewordedError{err, strings.Join(append([]string{text}, advice...), "\n")}
+}
+
+type rewordedError struct {
+	cause error
+	text  string
+}
+
+func (e rewordedError) Error() string { return e.text }
+func (e rewordedError) Unwrap() error { return e.cause }

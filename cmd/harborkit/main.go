@@ -1,0 +1,144 @@
+// Harborkit calls LinkHarbor and FreeFileTools from a shell, within their rate
+// limits, and runs long jobs that resume after a crash.
+//
+// Usage:
+//
+//	harborkit pages                     list LinkHarbor's pages
+//	harborkit api METHOD PATH           make one call to any route
+//	harborkit limits                    show what is left of each budget
+//	harborkit ingest                    send an event or a card
+//	harborkit run FILE                  make the calls in a file
+//	harborkit compress PATH... --out D  compress images
+//	harborkit fake                      serve stand-ins, to try the rest with no account
+//
+// See "harborkit help" and docs/command.md. The jobs are those of the packages
+// bulk/calls and bulk/compress.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+)
+
+func main() {
+	// A reader that leaves, as head does, must not kill a job with calls in flight.
+	signal.Ignore(syscall.SIGPIPE)
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, listen: listenForSignals}
+	os.Exit(a.execute(context.Background(), os.Args[1:]))
+}
+
+// An app is one run of the command.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	listen         func() (signals <-chan os.Signal, release func())
+	options        []harborkit.Option // for every client, after the command's own
+
+	// The flags that all commands have.
+	json    bool
+	store   string
+	maxWait time.Duration
+
+	screen  *screen
+	shared  harborkit.Store
+	cleanup []func()
+}
+
+// execute runs the command line, and returns the exit code.
+func (a *app) execute(ctx context.Context, args []string) int {
+	a.screen = &screen{stdout: a.stdout, stderr: a.stderr}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // Nil would stand for os.Args.
+	cmd, err := root.ExecuteContextC(ctx)
+	for _, f := range a.cleanup {
+		f()
+	}
+	return a.exit(cmd, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "harborkit",
+		Short: "Call LinkHarbor and FreeFileTools within their rate limits",
+		Long: `Harborkit calls LinkHarbor and FreeFileTools within their rate limits, and runs
+long jobs that resume after a crash. It is unofficial.
+
+Environment:
+  LH_KEY_ID, LH_KEY_SECRET          for pages, api, run and limits
+  LH_INGEST_URL, LH_INGEST_SECRET   for ingest; LH_INGEST_SIGNING_KEY is optional
+  FFT_API_KEY                       for compress and limits
+  LH_BASE_URL, FFT_BASE_URL         other addresses for the services
+  HARBORKIT_STORE                   the default of --store
+  HARBORKIT_CACHE_DIR               replaces harborkit's folder in the user's cache
+
+Exit codes:
+  0    success
+  1    a call or some items failed
+  2    bad usage, input or credentials
+  3    try again later
+  130  interrupted`,
+		Example: `  harborkit fake    # in one terminal; paste what it prints into another
+  harborkit pages
+  harborkit run calls.jsonl
+  harborkit compress photos --out small`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
+	flags.StringVar(&a.store, "store", "", "where runs share budget and token: a folder, a redis:// `URL`, or none (default: in the cache)")
+	flags.DurationVar(&a.maxWait, "max-wait", 65*time.Minute, "exit with code 3 rather than wait longer than this at once")
+
+	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
+		a.runCommand(), a.compressCommand(), a.fakeCommand())
+	root.InitDefaultCompletionCmd()
+	return root
+}
+
+// version is the module's, which the Go toolchain records in the binary.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// action adapts f to cobra, and marks its errors as not being about the command line's syntax.
+func action(f func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := f(cmd.Context(), args); err != nil {
+			return actionError{err}
+		}
+		return nil
+	}
+}
+
+// operands requires the named arguments, of which one that ends in "..." may repeat.
+func operands(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		repeats := len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...")
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		case len(args) > len(names) && !repeats:
+			return fmt.Errorf("unexpected argument %q", args[len(names)])
+		}
+		return nil
+	}
+}

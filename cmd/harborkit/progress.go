@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+)
+
+const (
+	drawEvery = 200 * time.Millisecond
+	lineEvery = 30 * time.Second // where there is no bar
+	longWait  = 3 * time.Second  // one that gets a line of its own there
+)
+
+// showProgress shows what update is told, until stop is called: as a bar on a
+// terminal, and elsewhere as a line now and then.
+func (s *screen) showProgress(total int) (update func(bulk.Progress), stop func()) {
+	m := &meter{screen: s, latest: bulk.Progress{Total: total}, toldAt: time.Now()}
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ticks := time.Tick(drawEvery); ; {
+			select {
+			case <-done:
+				return
+			case <-ticks:
+				m.show(time.Now())
+			}
+		}
+	})
+	return m.update, func() {
+		close(done)
+		running.Wait()
+		s.removeBar()
+	}
+}
+
+type meter struct {
+	screen *screen
+
+	mu     sync.Mutex
+	latest bulk.Progress
+
+	told   bulk.Progress // in the last plain line
+	toldAt time.Time
+}
+
+func (m *meter) update(p bulk.Progress) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.latest = p
+}
+
+func (m *meter) show(now time.Time) {
+	m.mu.Lock()
+	p := m.latest
+	m.mu.Unlock()
+
+	if columns := m.screen.columns(); columns > 0 && p.Total > 0 {
+		m.screen.draw(p.Ended(), p.Total, describeProgress(p, now), columns)
+		return
+	}
+	newWait := p.WaitUntil.Sub(now) >= longWait && p.WaitUntil.Sub(m.told.WaitUntil) >= longWait
+	if newWait || p.Counts != m.told.Counts && now.Sub(m.toldAt) >= lineEvery {
+		m.screen.note("%s", describeProgress(p, now))
+		m.told, m.toldAt = p, now
+	}
+}
+
+var waitReasons = map[harborkit.WaitReason]string{
+	harborkit.WaitSlowdown:    "budget low",
+	harborkit.WaitBudget:      "budget spent",
+	harborkit.WaitRateLimited: "rate limited",
+	harborkit.WaitBackoff:     "retrying",
+}
+
+// describeProgress gives ASCII text such as "600/700, budget spent: waiting 42s, about 1m0s left".
+func describeProgress(p bulk.Progress, now time.Time) string {
+	var parts []string
+	if p.Total > 0 {
+		parts = append(parts, fmt.Sprintf("%d/%d", p.Ended(), p.Total))
+	}
+	if n := p.NotDone(); n > 0 {
+		parts = append(parts, fmt.Sprintf("%d not done", n))
+	}
+	if wait := p.WaitUntil.Sub(now); wait >= time.Second {
+		parts = append(parts, fmt.Sprintf("%s: waiting %v", waitReasons[p.WaitReason], wait.Round(time.Second)))
+	} else if p.WaitReason != "" {
+		parts = append(parts, waitReasons[p.WaitReason])
+	}
+	if left := p.Finish.Sub(now); left >= time.Second {
+		parts = append(parts, fmt.Sprintf("about %v left", left.Round(time.Second)))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,196 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/calls"
+)
+
+type runFlags struct {
+	jobFlags
+	repeatable, rerunUnknown bool
+	journal, responses       string
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Make the LinkHarbor calls in a file, resuming where the last run ended",
+		Long: `Run makes the LinkHarbor calls in FILE, which is JSON Lines, or one JSON array, of
+
+  {"method": "POST", "path": "/demo/records", "body": {"title": "Shop"}, "id": "shop"}
+
+The body and the id are optional. All of the file is checked before the first
+request. Calls to one path keep their order.
+
+A journal beside the file records progress: run the same command again to resume,
+or to retry what failed. Fixing or inserting a line reruns no other. A POST or a
+PATCH that may have been applied is reported as unknown, and is not sent again.
+
+FILE may be - for standard input, with --journal.`,
+		Example: `  harborkit run calls.jsonl --dry-run
+  harborkit run calls.jsonl --responses answers.jsonl
+  harborkit run calls.jsonl --json | jq '.items[] | select(.error)'`,
+		Args: operands("FILE"),
+		RunE: action(func(ctx context.Context, args []string) error { return a.run(ctx, args[0], f) }),
+	}
+	f.register(cmd)
+	cmd.Flags().BoolVar(&f.repeatable, "repeatable", false, "declare that doing a POST or PATCH twice is harmless")
+	cmd.Flags().BoolVar(&f.rerunUnknown, "rerun-unknown", false, "send the unknown calls again, at the risk of doubling them")
+	cmd.Flags().StringVar(&f.responses, "responses", "", "add each call's answer to this JSON Lines `file`")
+	cmd.Flags().StringVar(&f.journal, "journal", "", "keep progress in this `file` (default: beside FILE)")
+	return cmd
+}
+
+type callResult struct {
+	Line    int          `json:"line"`
+	ID      string       `json:"id,omitzero"`
+	Method  string       `json:"method"`
+	Path    string       `json:"path"`
+	Outcome bulk.Outcome `json:"outcome"`
+	Error   string       `json:"error,omitzero"`
+}
+
+func (r callResult) String() string {
+	s := fmt.Sprintf("%s line %d", r.Outcome, r.Line)
+	if r.ID != "" {
+		s += fmt.Sprintf(" (id %s)", r.ID)
+	}
+	if call := r.Method + " " + r.Path; r.Error == "" {
+		return s + ": " + call
+	} else if !strings.Contains(r.Error, call) {
+		s += ": " + call
+	}
+	return s + ": " + r.Error
+}
+
+func (a *app) run(ctx context.Context, file string, f runFlags) error {
+	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
+	if err != nil {
+		return err
+	}
+	list, err := a.readCalls(file, client.BaseURL())
+	if err != nil {
+		return err
+	}
+	if f.journal == "" {
+		if f.journal, err = a.usualJournal(file, client); err != nil {
+			return fmt.Errorf("%w: name one with --journal", err)
+		}
+	}
+	log, err := openResponses(file, f)
+	if err != nil {
+		return err
+	}
+
+	job := calls.Job(client.Client, calls.Options{Repeatable: f.repeatable, Responses: log})
+	job.Total, job.Journal, job.RerunUnknown = len(list), f.journal, f.rerunUnknown
+	job.Workers, job.DryRun, job.Restart = f.workers, f.dryRun, f.restart
+	items, b := []callResult{}, newBrake()
+	job.OnResult = func(c calls.Call, r bulk.Result) {
+		if log.Err() != nil {
+			b.pull()
+		}
+		switch item := (callResult{c.Line, c.ID, c.Method, c.Path, r.Outcome, errorText(r.Err)}); {
+		case r.Outcome == bulk.Skipped:
+		case a.json:
+			items = append(items, item)
+		case r.Outcome != bulk.Done:
+			a.screen.result("%v", item)
+		}
+	}
+	report, err := runJob(ctx, a, list, job, b)
+	if lost := log.Close(); lost != nil {
+		err = workError{lost}
+	}
+
+	if a.json {
+		slices.SortStableFunc(items, func(x, y callResult) int { return cmp.Compare(x.Line, y.Line) })
+		_ = a.screen.json(struct { // Strings and numbers cannot fail.
+			summary
+			Items []callResult `json:"items"`
+		}{summarize(report, f.journal, err), items})
+	} else {
+		a.printSummary(report, err)
+	}
+	return withAdvice(err, report, f.jobFlags, adviseOnCalls(report)...)
+}
+
+func adviseOnCalls(r bulk.Report) (advice []string) {
+	if r.Unknown > 0 {
+		advice = append(advice, "Look on the server for each unknown call. Remove the lines of those that arrived, and send the rest with --rerun-unknown.")
+	}
+	if r.Edited > 0 {
+		advice = append(advice, "An edited call was done in its earlier form. To send it anyway, give it a new id.")
+	}
+	return advice
+}
+
+func (a *app) readCalls(file, baseURL string) ([]calls.Call, error) {
+	r, err := a.open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close() //nolint:errcheck // It was only read.
+	list, err := calls.Read(r, baseURL)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("nothing was sent, as %s cannot be used:\n%w", inputName(file), err)
+	case len(list) == 0:
+		a.screen.note("warning: %s holds no calls", inputName(file))
+	}
+	return list, nil
+}
+
+// usualJournal returns the journal beside file. It warns if that is new and there
+// is another, since a replaced key would otherwise start the job again in silence.
+func (a *app) usualJournal(file string, client bulk.Client) (string, error) {
+	if file == "-" {
+		return "", errors.New("standard input has no place for a journal")
+	}
+	path, err := calls.JournalPath(file, client)
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		dir, name := filepath.Split(strings.TrimSuffix(path, ".journal"))
+		entries, _ := os.ReadDir(cmp.Or(dir, "."))
+		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+			stem, isJournal := strings.CutSuffix(e.Name(), ".journal")
+			return isJournal && strings.TrimSuffix(stem, filepath.Ext(stem)) == strings.TrimSuffix(name, filepath.Ext(name))
+		}) {
+			a.screen.note("note: this file was run with another key or address. That work does not count here: all calls are to do.")
+		}
+	}
+	return path, nil
+}
+
+// openResponses returns nil if no answers are to be saved.
+func openResponses(file string, f runFlags) (*calls.Log, error) {
+	if f.responses == "" || f.dryRun {
+		return nil, nil
+	}
+	target, _ := os.Stat(f.responses)
+	for _, precious := range []string{file, f.journal} {
+		if info, _ := os.Stat(precious); os.SameFile(info, target) || filepath.Clean(precious) == filepath.Clean(f.responses) {
+			return nil, fmt.Errorf("--responses would write into %s: name another file", precious)
+		}
+	}
+	if f.responses == "-" {
+		return nil, errors.New("--responses takes the path of a file")
+	}
+	return calls.OpenLog(f.responses)
+}
