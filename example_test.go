@@ -1,0 +1,178 @@
+package harborkit_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/fake"
+)
+
+// demo returns a client of a fake LinkHarbor on loopback, which has one page.
+func demo(opts ...harborkit.Option) (lh *harborkit.LinkHarbor, harbor *fake.LinkHarbor, stop func()) {
+	harbor = fake.NewLinkHarbor(fake.LinkHarborConfig{})
+	server := httptest.NewServer(harbor)
+	lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, append(opts, harborkit.WithBaseURL(server.URL))...)
+	if err := errors.Join(err, harbor.SeedPages(map[string]string{"title": "Home"})); err != nil {
+		log.Fatal(err)
+	}
+	return lh, harbor, server.Close
+}
+
+func Example() {
+	// The fake stands in for LinkHarbor. With a real key, leave out WithBaseURL.
+	server := httptest.NewServer(fake.NewLinkHarbor(fake.LinkHarborConfig{}))
+	defer server.Close()
+
+	lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, harborkit.WithBaseURL(server.URL))
+	if err != nil {
+		log.Fatal(err)
+	}
+	pages, err := lh.Pages.List(context.Background())
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Println(len(pages), "pages;", lh.Remaining().Limit, "requests a minute")
+	// Output: 0 pages; 600 requests a minute
+}
+
+// A page's fields are not documented: take yours from the vendor's reference.
+func ExampleList() {
+	lh, _, stop := demo()
+	defer stop()
+
+	type page struct{ Title string }
+	listing, err := harborkit.List[page](context.Background(), lh, "/v1/pages")
+	fmt.Println(listing.Items, err)
+	// Output: [{Home}] <nil>
+}
+
+// The route here is an illustration, mounted on the fake.
+func ExampleClient_Do() {
+	lh, harbor, stop := demo()
+	defer stop()
+	harbor.Collection("/v1/demo")
+
+	type record struct {
+		ID    string `json:"id"`
+		Title string `json:"title"`
+	}
+	ctx := context.Background()
+	if err := lh.Do(ctx, http.MethodPost, "/v1/demo", record{"a/b", "Shop"}, nil, harborkit.AtMostOnce()); err != nil {
+		fmt.Println(err)
+	}
+
+	var got record
+	var resp harborkit.Response
+	err := lh.Do(ctx, http.MethodGet, "/v1/demo/{id}", nil, &got,
+		harborkit.PathParam("id", "a/b"), harborkit.Query(url.Values{"lang": {"en"}}), harborkit.CaptureResponse(&resp))
+	fmt.Println(resp.StatusCode, got.Title, err)
+	// Output: 200 Shop <nil>
+}
+
+func ExampleAtMostOnce() {
+	lh, harbor, stop := demo()
+	defer stop()
+	records := harbor.Collection("/v1/demo")
+	harbor.Inject(fake.Fault{At: fake.AfterWrite, Status: http.StatusBadGateway})
+
+	err := lh.Do(context.Background(), http.MethodPost, "/v1/demo", map[string]string{"title": "Shop"}, nil, harborkit.AtMostOnce())
+	fmt.Println("unknown:", errors.Is(err, harborkit.ErrOutcomeUnknown), "stored:", len(records.Records()))
+	// Output: unknown: true stored: 1
+}
+
+func ExampleAPIError() {
+	lh, harbor, stop := demo()
+	defer stop()
+	harbor.Inject(fake.Fault{Status: http.StatusForbidden, Code: harborkit.CodeInsufficientScope})
+
+	_, err := lh.Pages.List(context.Background())
+	if api, ok := errors.AsType[*harborkit.APIError](err); ok {
+		fmt.Println(api.StatusCode, api.Code, errors.Is(err, harborkit.ErrForbidden))
+	}
+	// Output: 403 insufficient_scope true
+}
+
+// A program that must not block learns how long the wait would be.
+func ExampleWithMaxWait() {
+	lh, harbor, stop := demo(harborkit.WithMaxWait(time.Second))
+	defer stop()
+	harbor.Inject(fake.Fault{Status: http.StatusTooManyRequests, RetryAfter: 40 * time.Second})
+
+	_, err := lh.Pages.List(context.Background())
+	if api, ok := errors.AsType[*harborkit.APIError](err); ok && errors.Is(err, harborkit.ErrWaitTooLong) {
+		fmt.Println("try again in", api.RetryAfter)
+	}
+	// Output: try again in 40s
+}
+
+func ExampleWithHook() {
+	lh, harbor, stop := demo(harborkit.WithBackoff(time.Millisecond, time.Second), harborkit.WithHook(func(_ context.Context, e harborkit.Event) {
+		if attempt, ok := e.(harborkit.AttemptEvent); ok {
+			fmt.Println(attempt.Method, attempt.Path, attempt.StatusCode)
+		}
+	}))
+	defer stop()
+	harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable})
+
+	if _, err := lh.Pages.List(context.Background()); err != nil {
+		fmt.Println(err)
+	}
+	// Output:
+	// POST /v1/token 200
+	// GET /v1/pages 503
+	// GET /v1/pages 200
+}
+
+func ExampleWithStore() {
+	shared := harborkit.WithStore(harborkit.NewMemoryStore())
+	first, harbor, stop := demo(shared)
+	defer stop()
+	second, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, shared, harborkit.WithBaseURL(first.BaseURL()))
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+
+	for _, lh := range []*harborkit.LinkHarbor{first, second} {
+		if _, err := lh.Pages.List(context.Background()); err != nil {
+			fmt.Println(err)
+		}
+	}
+	fmt.Println("token exchanges:", harbor.Stats().Exchanges)
+	// Output: token exchanges: 1
+}
+
+func ExampleNewClient() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "got %d bytes", r.ContentLength)
+	}))
+	defer server.Close()
+
+	c, err := harborkit.NewClient(harborkit.Service{
+		Name:       "notes",
+		BaseURL:    server.URL,
+		Credential: harborkit.HeaderKey("X-Api-Key", "my-key"),
+		Window:     harborkit.RollingHour(100),
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	resp, err := c.Send(context.Background(), harborkit.Request{
+		Method: http.MethodPut, Path: "/notes/1", Body: harborkit.BytesBody("text/plain", []byte("hello")),
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Println(string(resp.Body))
+	// Output: got 5 bytes
+}
