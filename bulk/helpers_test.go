@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
@@ -39,11 +40,11 @@ type rig struct {
 }
 
 // withRig runs test in virtual time, from the start of a minute.
-func withRig(t *testing.T, test func(*testing.T, *rig), opts ...harborkit.Option) {
+func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t}
-		r.client, r.server = harbortest.LinkHarbor(t, append([]harborkit.Option{harborkit.WithJitter(0)}, opts...)...)
+		r.client, r.server = harbortest.LinkHarbor(t, harborkit.WithJitter(0))
 		r.records = r.server.Collection(route)
 		r.job = bulk.Job[int]{Client: r.client, Describe: describe(bulk.Item{}), Do: r.create, Journal: journalPath(t)}
 		test(t, r)
@@ -97,6 +98,12 @@ func (r *rig) wantStored(want ...int) {
 func (r *rig) spendBudget() {
 	r.t.Helper()
 	r.server.Spend(599)
+	r.warmUp()
+}
+
+// warmUp lets the client learn its budget, so that it sends several calls at once.
+func (r *rig) warmUp() {
+	r.t.Helper()
 	if _, err := r.client.Pages.List(r.t.Context()); err != nil {
 		r.t.Fatal(err)
 	}
@@ -184,3 +191,14 @@ func newJournal(t *testing.T, data []byte) string {
 	}
 	return path
 }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// unlimited stands in for a client, with a fixed identity.
+type unlimited struct{}
+
+func (unlimited) Identity() string           { return "unlimited" }
+func (unlimited) Estimate(int) time.Duration { return 0 }

@@ -86,6 +86,25 @@ func verify(tx *bbolt.Tx) error {
 	if count != items.Sequence() {
 		return fmt.Errorf("%w: it has %d entries instead of %d", ErrJournalDamaged, count, items.Sequence())
 	}
+	return verifyPages(tx)
+}
+
+// verifyPages checks that the next write will not land on a page in use.
+func verifyPages(tx *bbolt.Tx) (err error) {
+	// Check believes a page's length, and would count to billions.
+	pages := int(tx.Size()) / tx.DB().Info().PageSize
+	for id := 2; id < pages; id++ { // The first two are the roots, which have checksums.
+		page, err := tx.Page(id)
+		switch {
+		case err != nil:
+			return err
+		case page.Type == "free":
+		case page.OverflowCount >= pages-id:
+			return fmt.Errorf("%w: page %d runs past the end", ErrJournalDamaged, id)
+		default:
+			id += page.OverflowCount
+		}
+	}
 	for problem := range tx.Check() { // To the end, as its goroutine is reading the file.
 		err = cmp.Or(err, fmt.Errorf("%w: %w", ErrJournalDamaged, problem))
 	}
