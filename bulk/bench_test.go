@@ -37,9 +37,11 @@ func BenchmarkPeakHeap(b *testing.B) {
 func comparePeaks(b *testing.B, prefix string, smallJob, largeJob bulk.Job[int]) {
 	small := peakHeap(func() { runAll(b, 100_000, smallJob) })
 	large := peakHeap(func() { runAll(b, 1_000_000, largeJob) })
-	b.ReportMetric(small/(1<<20), prefix+"MiB/100k")
-	b.ReportMetric(large/(1<<20), prefix+"MiB/1M")
-	b.ReportMetric(large/small, prefix+"ratio")
+	for i, name := range []string{"heap", "live"} {
+		b.ReportMetric(small[i]/(1<<20), prefix+name+"-MiB/100k")
+		b.ReportMetric(large[i]/(1<<20), prefix+name+"-MiB/1M")
+		b.ReportMetric(large[i]/small[i], prefix+name+"-ratio")
+	}
 }
 
 func postJob(b *testing.B) bulk.Job[int] {
@@ -68,18 +70,22 @@ func runAll(b *testing.B, n int, job bulk.Job[int]) {
 	}
 }
 
-// peakHeap samples the bytes that objects take, garbage included, while f runs.
-func peakHeap(f func()) (peak float64) {
+// peakHeap returns the most bytes that objects took while f ran: all of them, and
+// those that a collection found live. The first rises if the collector is kept
+// waiting for a processor, so measure on an idle machine.
+func peakHeap(f func()) (peaks [2]float64) {
 	runtime.GC()
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+		samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
 		for tick := time.Tick(time.Millisecond); ; {
 			select {
 			case <-tick:
-				metrics.Read(sample)
-				peak = max(peak, float64(sample[0].Value.Uint64()))
+				metrics.Read(samples)
+				for i, s := range samples {
+					peaks[i] = max(peaks[i], float64(s.Value.Uint64()))
+				}
 			case <-stop:
 				return
 			}

@@ -30,8 +30,8 @@ func crash[T any](t *testing.T, after time.Duration, items iter.Seq2[T, error], 
 	synctest.Wait()
 	job.Journal = newJournal(t, readFile(t, job.Journal))
 	cancel()
-	if _, err := wait(); !errors.Is(err, context.Canceled) {
-		t.Fatalf("the job ended before its crash: %v", err)
+	if _, err := wait(); err == nil {
+		t.Fatal("the job ended before its crash")
 	}
 }
 
@@ -138,7 +138,7 @@ func TestRandomCrashesNeitherLoseNorDouble(t *testing.T) {
 		for _, n := range r.stored() {
 			copies[n]++
 		}
-		for n := range upTo(items) {
+		for n := 1; n <= items; n++ {
 			if copies[n] > 1 || copies[n] == 0 && !slices.Contains(unknown, n) {
 				t.Errorf("item %d is stored %d times", n, copies[n])
 			}

@@ -90,7 +90,8 @@ func ExampleSync() {
 
 	existing, err := harborkit.List[link](ctx, lh, "/example/links")
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	plan, err := bulk.Sync(ctx, bulk.Values(existing.Items), bulk.Values(wanted), bulk.Syncer[link]{
 		Client: lh,
@@ -104,7 +105,8 @@ func ExampleSync() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Println(plan)
 	fmt.Println(plan.Apply(ctx))

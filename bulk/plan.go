@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -42,10 +41,15 @@ func (p *Plan[T]) Summary() string {
 // String gives a line for each change and then the summary, safe to print on a terminal.
 func (p *Plan[T]) String() string {
 	var b strings.Builder
-	for _, stage := range []iter.Seq2[step, error]{p.writes, p.deletes} {
-		for s := range stage {
-			fmt.Fprintf(&b, "%s %s\n", s.verb, showKey(s.Key))
-		}
+	line := func(verb string, record T) { fmt.Fprintln(&b, verb, showKey(p.syncer.Key(record))) }
+	for _, r := range p.Create {
+		line("create", r)
+	}
+	for _, c := range p.Update {
+		line("update", c.Wanted)
+	}
+	for _, r := range p.Delete {
+		line("delete", r)
 	}
 	return b.String() + p.Summary()
 }
@@ -86,21 +90,20 @@ func (p *Plan[T]) checkDeletes() error {
 // A step is one change, as an item of a job.
 type step struct {
 	Item
-	verb string
-	do   func(context.Context) error
+	do func(context.Context) error
 }
 
 func (p *Plan[T]) writes(yield func(step, error) bool) {
 	s := p.syncer
 	for _, r := range p.Create {
 		create := func(ctx context.Context) error { return s.Create(ctx, r) }
-		if !yield(step{Item{Key: s.Key(r)}, "create", create}, nil) {
+		if !yield(step{Item{Key: s.Key(r)}, create}, nil) {
 			return
 		}
 	}
 	for _, c := range p.Update {
 		update := func(ctx context.Context) error { return s.Update(ctx, c.Existing, c.Wanted) }
-		if !yield(step{Item{Key: s.Key(c.Wanted)}, "update", update}, nil) {
+		if !yield(step{Item{Key: s.Key(c.Wanted)}, update}, nil) {
 			return
 		}
 	}
@@ -110,7 +113,7 @@ func (p *Plan[T]) deletes(yield func(step, error) bool) {
 	s := p.syncer
 	for _, r := range p.Delete {
 		remove := func(ctx context.Context) error { return s.Delete(ctx, r) }
-		if !yield(step{Item{Key: s.Key(r), final: true}, "delete", remove}, nil) {
+		if !yield(step{Item{Key: s.Key(r), final: true}, remove}, nil) {
 			return
 		}
 	}

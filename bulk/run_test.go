@@ -185,7 +185,7 @@ func TestOneWorkerKeepsAllOrder(t *testing.T) {
 }
 
 func TestDependentItemWaitsForARunThatMendsItsGroup(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withRig(t, func(_ *testing.T, r *rig) {
 		r.job.Describe = func(n int) bulk.Item { return describe(bulk.Item{Group: "g", Dependent: n != 4})(n) }
 		r.job.Do = func(ctx context.Context, n int) error {
 			if n == 2 {

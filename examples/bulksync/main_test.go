@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -121,7 +122,7 @@ func TestBadFileIsRefusedBeforeAnyWrite(t *testing.T) {
 			t.Errorf("%q: got %v, want an error with %q", content, err, want)
 		}
 		for _, call := range workspace.Calls() {
-			if call.Method == "POST" && call.Path == route {
+			if call.Method == http.MethodPost && call.Path == route {
 				t.Errorf("%q: a record was written", content)
 			}
 		}
