@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -136,10 +137,13 @@ func TestTimeoutSparesASlowLineButNotAStalledOne(t *testing.T) {
 }
 
 // BenchmarkUpload25MiB shows in B/op the heap that one upload from a path takes.
-// That includes the server's share, as it runs in this process.
+// That includes the server's share, as it runs in this process. With -benchtime 1x
+// it is a first upload, which also pays for the connection and net/http's buffers.
 func BenchmarkUpload25MiB(b *testing.B) {
 	const size = 25 << 20
-	file := freefiletools.FromPath(zeros(b, size))
+	path := onDisk(b, "cat.jpg", photo(64))
+	must(b, os.Truncate(path, size))
+	file := freefiletools.FromPath(path)
 	for _, protocol := range protocols {
 		b.Run(strings.ReplaceAll(protocol, "/", ""), func(b *testing.B) {
 			client := overTLS(b, protocol, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
