@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	hk "github.com/harborkit/harborkit"
@@ -87,6 +88,25 @@ func TestABodyThatIsNotAsPromisedIsFinalAndNeverWhole(t *testing.T) {
 			equal(t, "elapsed", time.Since(start), 0)
 		})
 	}
+}
+
+func TestAReadAfterTheTransportClosedTheBodyIsRetried(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		breaks := func(r *http.Request) (*http.Response, error) {
+			must(t, r.Body.Close())
+			_, err := io.ReadAll(r.Body)
+			return nil, err
+		}
+		server := newScript(breaks, okay)
+		open := func() (io.ReadCloser, error) {
+			r, _ := io.Pipe() // Like a file, it fails once it is closed.
+			return r, nil
+		}
+		_, err := hourly(t, server).Send(t.Context(), hk.Request{Method: "PUT", Body: hk.Body{Length: 5, Open: open}})
+		must(t, err)
+		equal(t, "attempts", len(server.times()), 2)
+	})
 }
 
 func TestNetHTTPDoesNotResendBehindOurBack(t *testing.T) {

@@ -46,23 +46,14 @@ type source interface {
 type content interface {
 	// stat returns the size, and the time of the last change if there is one.
 	stat() (size int64, modified time.Time, err error)
-	open(offset int64) (io.ReadCloser, error)
+	open() (io.ReadCloser, error)
 }
 
 type diskFile string
 
 func (d diskFile) load(context.Context, int64) (content, error) { return d, nil }
 
-func (d diskFile) open(offset int64) (io.ReadCloser, error) {
-	f, err := os.Open(string(d))
-	if err != nil {
-		return nil, err
-	}
-	if _, err := f.Seek(offset, io.SeekStart); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
-}
+func (d diskFile) open() (io.ReadCloser, error) { return os.Open(string(d)) }
 
 func (d diskFile) stat() (int64, time.Time, error) {
 	info, err := os.Stat(string(d))
@@ -81,8 +72,8 @@ type memoryFile []byte
 
 func (m memoryFile) load(context.Context, int64) (content, error) { return m, nil }
 
-func (m memoryFile) open(offset int64) (io.ReadCloser, error) {
-	return io.NopCloser(bytes.NewReader(m[offset:])), nil
+func (m memoryFile) open() (io.ReadCloser, error) {
+	return io.NopCloser(bytes.NewReader(m)), nil
 }
 
 func (m memoryFile) stat() (int64, time.Time, error) { return int64(len(m)), time.Time{}, nil }

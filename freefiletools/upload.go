@@ -75,7 +75,7 @@ func tooLarge(limit int64) error {
 
 // fingerprint reads the file to learn its digest and its type.
 func (u *upload) fingerprint() error {
-	r, err := u.content.open(0)
+	r, err := u.content.open()
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"io/fs"
 	"sync"
 )
 
@@ -13,9 +14,7 @@ import (
 // It holds the file open only from its first read to its last.
 func (u *upload) reader() io.ReadCloser { return &verifier{u: u, digest: sha256.New()} }
 
-// A verifier stays readable after Close. When an HTTP/2 stream breaks, net/http
-// closes the body from one goroutine while another reads on, and a failed read
-// would blame the file for the network's fault.
+// A verifier may be closed while it is being read, as net/http does when a stream breaks.
 type verifier struct {
 	u *upload
 
@@ -23,7 +22,6 @@ type verifier struct {
 	file   io.ReadCloser // nil unless open
 	digest hash.Hash
 	offset int64
-	closed bool
 	err    error // what all further reads return
 }
 
@@ -40,7 +38,7 @@ func (v *verifier) Read(p []byte) (int, error) {
 	case v.offset == v.u.size:
 		v.err = io.EOF
 	}
-	if v.err != nil || v.closed {
+	if v.err != nil {
 		v.release()
 	}
 	return n, v.err
@@ -48,7 +46,7 @@ func (v *verifier) Read(p []byte) (int, error) {
 
 func (v *verifier) read(p []byte) (int, error) {
 	if v.file == nil {
-		file, err := v.u.content.open(v.offset)
+		file, err := v.u.content.open()
 		if err != nil {
 			return 0, err
 		}
@@ -66,7 +64,7 @@ func (v *verifier) read(p []byte) (int, error) {
 func (v *verifier) Close() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.closed = true
+	v.err = fs.ErrClosed
 	v.release()
 	return nil
 }

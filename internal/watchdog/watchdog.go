@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -119,13 +121,19 @@ func (w *Watchdog) Upload(open func() (io.ReadCloser, error), length int64) (io.
 	if err != nil {
 		return nil, w.bodyFailed(err)
 	}
-	return &upload{progress: progress{w: w, r: r}, Closer: r, length: length, left: length}, nil
+	return &upload{progress: progress{w: w, r: r}, source: r, length: length, left: length}, nil
 }
 
 type upload struct {
 	progress
-	io.Closer
+	source       io.Closer
+	closed       atomic.Bool
 	length, left int64
+}
+
+func (u *upload) Close() error {
+	u.closed.Store(true)
+	return u.source.Close()
 }
 
 // Read fails, and withholds the last bytes, if the source fails or is not as
@@ -145,6 +153,9 @@ func (u *upload) Read(b []byte) (int, error) {
 	switch {
 	case err == nil:
 		return n, nil
+	case u.closed.Load():
+		// When a stream breaks, net/http closes the body while it reads on. That is no fault of the source.
+		return 0, http.ErrBodyReadAfterClose
 	case !errors.Is(err, io.EOF):
 		return 0, u.w.bodyFailed(err)
 	case u.left > 0:
