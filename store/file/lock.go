@@ -16,9 +16,11 @@ import (
 const (
 	lockName = "harborkit.lock"
 	nextName = "harborkit.next"
-	// A wait inside the kernel could not be cancelled, so locks are polled, about
-	// as often as an update takes.
-	poll = 500 * time.Microsecond
+	// A wait inside the kernel could not be cancelled, so locks are polled. The one
+	// process that is next looks about as often as an update takes. Those behind it
+	// look less often, or a crowd of them would slow the one that they wait for.
+	pollLock = 500 * time.Microsecond
+	pollNext = 4 * time.Millisecond
 )
 
 // lockDir waits for the directory's lock, which the system releases if the process dies.
@@ -26,15 +28,15 @@ const (
 // With one lock, a busy process would take it again before any other had looked.
 // So it may be taken only by the holder of a second lock, which means "I am next".
 func lockDir(ctx context.Context, dir string) (unlock func(), err error) {
-	leave, err := lockFile(ctx, filepath.Join(dir, nextName))
+	leave, err := lockFile(ctx, filepath.Join(dir, nextName), pollNext)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	return lockFile(ctx, filepath.Join(dir, lockName))
+	return lockFile(ctx, filepath.Join(dir, lockName), pollLock)
 }
 
-func lockFile(ctx context.Context, path string) (unlock func(), err error) {
+func lockFile(ctx context.Context, path string, poll time.Duration) (unlock func(), err error) {
 	lock := flock.New(path, flock.SetPermissions(fileMode))
 	for ctx.Err() == nil {
 		locked, err := lock.TryLock()

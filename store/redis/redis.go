@@ -19,8 +19,9 @@ import (
 	"github.com/harborkit/harborkit/internal/line"
 )
 
-// yieldFor is the pause of an update that has to let an older one go first.
-const yieldFor = time.Millisecond
+// An update that has to let an older one go first pauses, twice as long each
+// time, so that a crowd of waiters does not slow the one that they wait for.
+const firstYield, longestYield = time.Millisecond, 16 * time.Millisecond
 
 // A Store keeps each value under one expiring key. It is safe for concurrent use.
 type Store struct {
@@ -85,6 +86,7 @@ func (s *Store) update(ctx context.Context, key string, ttl time.Duration, chang
 	}
 	defer queue.Leave()
 
+	yield := firstYield
 	last, err := s.read(ctx, key)
 	for err == nil && last.outcome != written {
 		var value []byte
@@ -95,7 +97,8 @@ func (s *Store) update(ctx context.Context, key string, ttl time.Duration, chang
 			break
 		}
 		if last, err = s.write(ctx, key, last, value, ttl); last.outcome == behind {
-			time.Sleep(yieldFor)
+			time.Sleep(yield)
+			yield = min(2*yield, longestYield)
 		}
 	}
 	return err
