@@ -74,7 +74,7 @@ func (c *Call) parse(text json.RawMessage, base *url.URL) error {
 	if c.ID, err = fields.id(); err != nil {
 		return err
 	}
-	c.Method, c.Body = strings.ToUpper(c.Method), fields["body"]
+	c.Method, c.Body = strings.ToUpper(strings.TrimSpace(c.Method)), fields["body"]
 	if err := checkMethod(c.Method); err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func exitCode(err error) int {
 }
 
 // userInfo finds the password of a URL that an error quotes, as cobra does with a stray argument.
-var userInfo = regexp.MustCompile(`://.*@`)
+var userInfo = regexp.MustCompile(`://[^/\s]*:.*@`)
 
 // exit prints err, and returns the exit code.
 func (a *app) exit(cmd *cobra.Command, err error) int {

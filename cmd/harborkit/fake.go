@@ -51,16 +51,7 @@ func (a *app) fake(ctx context.Context, port uint16) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case strings.HasPrefix(r.URL.Path, "/v1/ingest/"):
-			cards.ServeHTTP(w, r)
-		case strings.HasPrefix(r.URL.Path, "/api/"):
-			files.ServeHTTP(w, r)
-		default:
-			harbor.ServeHTTP(w, r)
-		}
-	})}
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: oneAddress(harbor, cards, files)}
 
 	signals, release := a.listen()
 	defer release()
@@ -73,7 +64,7 @@ func (a *app) fake(ctx context.Context, port uint16) error {
 	defer server.Close() //nolint:errcheck // Nothing is kept.
 
 	url := "http://" + listener.Addr().String()
-	a.printVariables(url)
+	a.printVariables(fakeVariables(url))
 	a.screen.note("Serving the fakes at %s until Ctrl-C. The collection at %s is an illustration, not a real route.", url, demoPath)
 	select {
 	case err := <-failed:
@@ -87,13 +78,31 @@ func (a *app) fake(ctx context.Context, port uint16) error {
 	return nil
 }
 
-// printVariables prints what points the commands at the fakes, in the syntax of the system's usual shell.
-func (a *app) printVariables(url string) {
-	variables := map[string]string{
+// oneAddress serves all three services, whose paths do not overlap.
+func oneAddress(harbor, cards, files http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/v1/ingest/"):
+			cards.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, "/api/"):
+			files.ServeHTTP(w, r)
+		default:
+			harbor.ServeHTTP(w, r)
+		}
+	})
+}
+
+// fakeVariables point the commands at the fakes that url serves.
+func fakeVariables(url string) map[string]string {
+	return map[string]string{
 		"LH_BASE_URL": url, "LH_KEY_ID": fake.KeyID, "LH_KEY_SECRET": fake.KeySecret,
 		"LH_INGEST_URL": url + fake.IngestPath, "LH_INGEST_SECRET": fake.IngestSecret,
 		"FFT_BASE_URL": url, "FFT_API_KEY": fake.APIKey,
 	}
+}
+
+// printVariables uses the syntax of the system's usual shell.
+func (a *app) printVariables(variables map[string]string) {
 	if a.json {
 		_ = a.screen.json(variables) // Strings cannot fail.
 		return

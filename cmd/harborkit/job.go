@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"sync"
 
@@ -54,10 +55,10 @@ func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T], b br
 
 	job.Stop, job.OnProgress = b.stopped, update
 	report, err := bulk.Run(ctx, bulk.Values(items), job)
-	if err != nil {
-		return report, workError{err}
+	if err == nil || report.Ended() == 0 && errors.As(err, new(*fs.PathError)) {
+		return report, err // A journal that cannot be opened is the user's to fix.
 	}
-	return report, nil
+	return report, workError{err}
 }
 
 // once makes one call as a job of one item, which gives it a job's Ctrl-C and notices of waits.
@@ -113,7 +114,7 @@ func errorText(err error) string {
 	if api, ok := errors.AsType[*harborkit.APIError](err); ok && len(api.Details) > 0 {
 		return fmt.Sprintf("%v: %s", err, plain.Short(string(api.Details), 500))
 	}
-	return err.Error()
+	return strings.TrimPrefix(err.Error(), "bulk: ")
 }
 
 // printSummary sums up a job in a line, unless it was refused before it began.
@@ -143,9 +144,12 @@ func withAdvice(err error, r bulk.Report, f jobFlags, more ...string) error {
 	case errors.Is(err, bulk.ErrIncomplete) && r.Failed > 0:
 		advice = append(advice, "To retry only what failed, "+again+".")
 	}
-	text := strings.TrimPrefix(err.Error(), "bulk: ")
-	if exitCode(err) == exitInterrupted {
+	text := errorText(err)
+	switch {
+	case exitCode(err) == exitInterrupted:
 		text = "interrupted"
+	case errors.Is(err, bulk.ErrIncomplete):
+		text = fmt.Sprintf("%d of %d not done", r.NotDone(), r.Total)
 	}
 	return rewordedError{err, strings.Join(append([]string{text}, advice...), "\n")}
 }

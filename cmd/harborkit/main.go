@@ -102,12 +102,11 @@ Exit codes:
 
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
-	flags.StringVar(&a.store, "store", "", "where runs share budget and token: a folder, a redis:// `URL`, or none (default: in the cache)")
+	flags.StringVar(&a.store, "store", "", "`where` runs share budget and token: a folder, a redis:// URL or none (default: in the cache)")
 	flags.DurationVar(&a.maxWait, "max-wait", 65*time.Minute, "exit with code 3 rather than wait longer than this at once")
 
 	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
 		a.runCommand(), a.compressCommand(), a.fakeCommand())
-	root.InitDefaultCompletionCmd()
 	return root
 }
 

@@ -104,7 +104,11 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 		if log.Err() != nil {
 			b.pull()
 		}
-		switch item := (callResult{c.Line, c.ID, c.Method, c.Path, r.Outcome, errorText(r.Err)}); {
+		item := callResult{c.Line, c.ID, c.Method, c.Path, r.Outcome, errorText(r.Err)}
+		if r.Outcome == bulk.Blocked {
+			item.Error = "not sent, as an earlier call to its path is not done"
+		}
+		switch {
 		case r.Outcome == bulk.Skipped:
 		case a.json:
 			items = append(items, item)
@@ -126,10 +130,13 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 	} else {
 		a.printSummary(report, err)
 	}
-	return withAdvice(err, report, f.jobFlags, adviseOnCalls(report)...)
+	return withAdvice(err, report, f.jobFlags, adviseOnCalls(report, err)...)
 }
 
-func adviseOnCalls(r bulk.Report) (advice []string) {
+func adviseOnCalls(r bulk.Report, err error) (advice []string) {
+	if r.Ended() == 0 && errors.As(err, new(*fs.PathError)) {
+		advice = append(advice, "To keep the journal elsewhere, name a file with --journal.")
+	}
 	if r.Unknown > 0 {
 		advice = append(advice, "Look on the server for each unknown call. Remove the lines of those that arrived, and send the rest with --rerun-unknown.")
 	}

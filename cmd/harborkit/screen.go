@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"syscall"
 
@@ -79,7 +80,8 @@ func (s *screen) draw(n, total int, text string, columns int) {
 	defer s.mu.Unlock()
 	if s.bar == nil {
 		s.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(s.stderr), progressbar.OptionSetWidth(16),
-			progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionSetPredictTime(false), progressbar.OptionClearOnFinish())
+			progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionSetPredictTime(false), progressbar.OptionClearOnFinish(),
+			progressbar.OptionUseANSICodes(runtime.GOOS != "windows")) // They wipe an echoed ^C too.
 	}
 	const frame = 12 // the percentage, the bar's ends and spaces: the bar itself can shrink to nothing
 	s.bar.Describe(text[:min(len(text), max(0, columns-frame))])

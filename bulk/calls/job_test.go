@@ -1,0 +1,174 @@
+package calls_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/calls"
+	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/harbortest"
+)
+
+// A rig has a server that notes the bodies sent below /r/, and refuses the body "bad".
+type rig struct {
+	*testing.T
+	client  *harborkit.LinkHarbor
+	server  *fake.LinkHarbor
+	journal string
+
+	mu     sync.Mutex
+	bodies []string
+}
+
+func withRig(t *testing.T, test func(*rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{T: t, journal: filepath.Join(t.TempDir(), "journal")}
+		r.client, r.server = harbortest.LinkHarbor(t)
+		r.server.Handle("/r/", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			body, _ := io.ReadAll(req.Body)
+			if string(body) == `"bad"` {
+				http.Error(w, "no", http.StatusUnprocessableEntity)
+				return
+			}
+			if string(body) == `"slow"` {
+				time.Sleep(time.Second)
+			}
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.bodies = append(r.bodies, string(body))
+			_, _ = w.Write(body)
+		}))
+		test(r)
+	})
+}
+
+// run runs lines of the form "METHOD PATH BODY [ID]", and checks the counts and the bodies that arrive.
+func (r *rig) run(opts calls.Options, lines []string, want bulk.Counts, bodies ...string) {
+	r.Helper()
+	var file strings.Builder
+	for _, line := range lines {
+		f := append(strings.Fields(line), "null")
+		fmt.Fprintf(&file, `{"method":%q,"path":%q,"body":%s,"id":%s}`+"\n", f[0], f[1], f[2], f[3])
+	}
+	job := calls.Job(r.client.Client, opts)
+	job.Journal, r.bodies = r.journal, nil
+	report, err := bulk.Run(r.Context(), bulk.Values(read(r.T, file.String())), job)
+	if report.Counts != want || !slices.Equal(r.bodies, bodies) {
+		r.Errorf("got %v (%v) and the bodies %v; want %+v and %v", report, err, r.bodies, want, bodies)
+	}
+}
+
+func TestEditingAFileRerunsNoOtherLine(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.run(calls.Options{}, []string{"POST /r/ 1", "POST /r/ 1", `POST /r/ "bad"`, "POST /r/ 2"}, bulk.Counts{Done: 3, Failed: 1}, "1", "1", "2")
+		r.run(calls.Options{}, []string{"POST /r/ 0", "POST /r/ 2", "POST /r/ 1", "POST /r/ 1", "POST /r/ 3", "POST /r/ 1"},
+			bulk.Counts{Done: 3, Skipped: 3}, "0", "3", "1")
+	})
+}
+
+func TestAnEditedCallWithAnIDIsSentOnlyIfRepeatable(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.run(calls.Options{}, []string{"POST /r/ 1 1", "PUT /r/ 2 2"}, bulk.Counts{Done: 2}, "1", "2")
+		r.run(calls.Options{}, []string{"POST /r/ 3 1", "PUT /r/x 4 2"}, bulk.Counts{Done: 1, Edited: 1}, "4")
+		r.run(calls.Options{Repeatable: true}, []string{"POST /r/ 3 1"}, bulk.Counts{Done: 1}, "3")
+	})
+}
+
+func TestCallsToOnePathKeepTheirOrder(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.run(calls.Options{}, []string{`PUT /r/a "slow"`, "PUT r/%61?x=1 1", "PUT /r/b 2"}, bulk.Counts{Done: 3}, "2", `"slow"`, "1")
+	})
+}
+
+func TestAChangeWaitsForAFailedCallToItsPath(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.run(calls.Options{}, []string{`PUT /r/a "bad"`, "PATCH /r/a 2"}, bulk.Counts{Failed: 1, Blocked: 1})
+		r.run(calls.Options{}, []string{"PUT /r/a 1", "PATCH /r/a 2"}, bulk.Counts{Done: 2}, "1", "2")
+	})
+}
+
+func TestWhatIsResentAfterAServerError(t *testing.T) {
+	for _, tc := range []struct {
+		method             string
+		repeatable, resent bool
+	}{{"POST", false, false}, {"PATCH", false, false}, {"POST", true, true}, {"PUT", false, true}} {
+		withRig(t, func(r *rig) {
+			r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: http.StatusBadGateway})
+			opts, lines := calls.Options{Repeatable: tc.repeatable}, []string{tc.method + " /r/ 1"}
+			if tc.resent {
+				r.run(opts, lines, bulk.Counts{Done: 1}, "1", "1")
+				return
+			}
+			r.run(opts, lines, bulk.Counts{Unknown: 1}, "1")
+			r.run(opts, lines, bulk.Counts{Unknown: 1})
+		})
+	}
+}
+
+func TestTheLogAddsEachAnswerAfterATornLine(t *testing.T) {
+	withRig(t, func(r *rig) {
+		path := filepath.Join(r.TempDir(), "answers")
+		if err := os.WriteFile(path, []byte(`{"line":1,"met`), 0o600); err != nil {
+			r.Fatal(err)
+		}
+		log, err := calls.OpenLog(path)
+		if err != nil {
+			r.Fatal(err)
+		}
+		big := `{"n":12345678901234567890123}`
+		r.run(calls.Options{Responses: log}, []string{"POST /r/ " + big + ` "a"`, `POST /r/ "bad"`}, bulk.Counts{Done: 1, Failed: 1}, big)
+		got, err := os.ReadFile(path)
+		want := `{"line":1,"met
+{"line":1,"id":"a","method":"POST","path":"/r/","status":200,"body":{"n":12345678901234567890123}}
+{"line":2,"method":"POST","path":"/r/","status":422,"text":"no\n"}
+`
+		if err := errors.Join(err, log.Close()); err != nil || string(got) != want {
+			r.Errorf("got %s%v", got, err)
+		}
+	})
+}
+
+func TestNothingMoreIsSentOnceTheLogHasFailed(t *testing.T) {
+	withRig(t, func(r *rig) {
+		log, err := calls.OpenLog(filepath.Join(r.TempDir(), "answers"))
+		if err != nil || log.Close() != nil {
+			r.Fatal(err)
+		}
+		lines := []string{"POST /r/ 1", "POST /r/ 2"}
+		r.run(calls.Options{Responses: log}, lines, bulk.Counts{Done: 1, Failed: 1}, "1")
+		if !errors.Is(log.Err(), os.ErrClosed) {
+			r.Errorf("the log's error is %v", log.Err())
+		}
+		r.run(calls.Options{}, lines, bulk.Counts{Done: 1, Skipped: 1}, "2")
+	})
+}
+
+func TestJournalPath(t *testing.T) {
+	dir, _ := filepath.EvalSymlinks(t.TempDir())
+	file, link := filepath.Join(dir, "calls.jsonl"), filepath.Join(dir, "link")
+	if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Symlink(file, link)); err != nil {
+		t.Skip(err)
+	}
+	client, _ := harbortest.LinkHarbor(t)
+	want := file + "." + client.Identity()[:8] + ".journal"
+	for _, name := range []string{file, link} {
+		if got, err := calls.JournalPath(name, client); got != want || err != nil {
+			t.Errorf("%s: got %s, %v; want %s", name, got, err, want)
+		}
+	}
+	if got, err := calls.JournalPath(dir, client); err == nil {
+		t.Errorf("a folder has the journal %s", got)
+	}
+}
