@@ -88,6 +88,7 @@ func TestAnEditedCallWithAnIDIsSentOnlyIfRepeatable(t *testing.T) {
 
 func TestCallsToOnePathKeepTheirOrder(t *testing.T) {
 	withRig(t, func(r *rig) {
+		r.run(calls.Options{}, []string{"PUT /r/ 0"}, bulk.Counts{Done: 1}, "0") // A client's first call goes alone.
 		r.run(calls.Options{}, []string{`PUT /r/a "slow"`, "PUT r/%61?x=1 1", "PUT /r/b 2"}, bulk.Counts{Done: 3}, "2", `"slow"`, "1")
 	})
 }

@@ -33,26 +33,25 @@ func values(r io.Reader) iter.Seq2[value, error] {
 		if inArray {
 			_, _ = dec.Token() // The bracket that was just seen.
 		}
-		var err error
-		for err == nil && dec.More() {
+		fail := func(err error) { yield(value{line: src.nextLine()}, explain(err)) }
+		for dec.More() {
 			var text json.RawMessage
-			if err = dec.Decode(&text); err != nil {
-				break
+			if err := dec.Decode(&text); err != nil {
+				fail(err)
+				return
 			}
 			src.skipTo(dec.InputOffset() - int64(len(text)))
 			if len(text) > maxCallBytes {
-				err = errCallTooLong
-			} else if !yield(value{text, src.line}, nil) {
+				fail(errCallTooLong)
 				return
-			} else {
-				src.skipTo(dec.InputOffset())
 			}
+			if !yield(value{text, src.line}, nil) {
+				return
+			}
+			src.skipTo(dec.InputOffset())
 		}
-		if err == nil {
-			err = checkEnd(dec, src, inArray)
-		}
-		if err != nil {
-			yield(value{line: src.nextLine()}, explain(err))
+		if err := checkEnd(dec, src, inArray); err != nil {
+			fail(err)
 		}
 	}
 }
@@ -91,6 +90,7 @@ func explain(err error) error {
 // lines and to refuse a value over the limit without reading to its end.
 type source struct {
 	r       io.Reader
+	err     error // It sticks, because Decoder.More drops the one that it meets.
 	pending []byte
 	offset  int64 // of pending in the text
 	line    int   // on which pending begins
@@ -99,13 +99,15 @@ type source struct {
 func (s *source) Read(p []byte) (int, error) {
 	const slack = 64 << 10 // for the space between calls
 	switch {
+	case s.err != nil:
+		return 0, s.err
 	case len(s.pending) > maxCallBytes+slack:
 		return 0, errCallTooLong
 	case s.offset > maxFileBytes:
 		return 0, errFileTooLong
 	}
 	n, err := s.r.Read(p)
-	s.pending = append(s.pending, p[:n]...)
+	s.pending, s.err = append(s.pending, p[:n]...), err
 	return n, err
 }
 

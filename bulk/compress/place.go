@@ -45,7 +45,7 @@ func (f *finder) place(out string) error {
 		}
 		file.folded = strings.ToLower(norm.NFC.String(target))
 		file.twins = outputs[file.folded]
-		outputs[file.folded] = append(file.twins, file) //nolint:gocritic // Each twin keeps a prefix of one list.
+		outputs[file.folded] = append(file.twins, file)
 	}
 	return nil
 }
