@@ -2,8 +2,9 @@ package bulk
 
 import "sync"
 
-// fullCommit is the number of changes from which a commit makes its writers wait.
-const fullCommit = 128
+// fullCommit is the most changes in a commit. In a large journal each has pages
+// of its own, which take about 16 KiB of heap until they are written.
+const fullCommit = 32
 
 type change struct {
 	key    string
@@ -17,7 +18,7 @@ type committer struct {
 	write func([]change) error
 
 	mu   sync.Mutex
-	open *commit // takes new changes; nil once it is being written
+	open *commit // takes new changes; nil once it is full or being written
 	last *commit
 }
 
@@ -39,15 +40,18 @@ func (c *committer) add(ch change) *commit {
 	}
 	if c.open.changes = append(c.open.changes, ch); len(c.open.changes) == fullCommit {
 		close(c.open.full)
+		c.open = nil
 	}
-	return c.open
+	return c.last
 }
 
 func (c *committer) writeAfter(previous, next *commit) {
 	defer close(next.done)
 	next.err = previous.wait()
 	c.mu.Lock()
-	c.open = nil
+	if c.open == next {
+		c.open = nil
+	}
 	c.mu.Unlock()
 	if next.err == nil {
 		next.err = c.write(next.changes)

@@ -19,6 +19,6 @@
 //
 // # Memory
 //
-// A job's memory does not grow with its items. A large one keeps the keys it has
-// seen, and its list of failures, in temporary files.
+// A job does not hold its items, and its memory hardly grows with their number.
+// A large one keeps the keys it has seen, and its failures, in temporary files.
 package bulk

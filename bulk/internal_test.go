@@ -63,16 +63,19 @@ func TestKeySetIsExactBeyondItsMemory(t *testing.T) {
 
 func TestChangesDuringAWriteShareTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		errDisk, results, sizes := errors.New("disk full"), make(chan error), make(chan int, 3)
+		errDisk, results, sizes := errors.New("disk full"), make(chan error), make(chan int, 4)
 		c := committer{write: func(changes []change) error { sizes <- len(changes); return <-results }}
 		first := c.add(change{})
 		synctest.Wait()
-		c.add(change{})
-		second := c.add(change{})
+		for range fullCommit + 1 {
+			c.add(change{})
+		}
+		last := c.add(change{})
+		results <- nil
 		results <- nil
 		results <- errDisk
-		if first.wait() != nil || !errors.Is(second.wait(), errDisk) || <-sizes != 1 || <-sizes != 2 {
-			t.Error("want a write of one change, then a failed one of two")
+		if first.wait() != nil || !errors.Is(last.wait(), errDisk) || <-sizes != 1 || <-sizes != fullCommit || <-sizes != 2 {
+			t.Error("want a write of one change, a full one, and a failed one of two")
 		}
 		if !errors.Is(c.add(change{}).wait(), errDisk) || len(sizes) != 0 {
 			t.Error("a write followed a failed one")
