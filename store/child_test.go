@@ -14,6 +14,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -43,7 +44,7 @@ type job struct {
 	Task           task
 	Place          place
 	URL            string
-	Workers, Calls int           // each worker makes that many calls
+	Workers, Calls int           // each worker makes that many calls, unless it is stopped
 	Burst          bool          // no slowdown before the budget is gone
 	Deadline       time.Duration // for the whole job, if not zero
 }
@@ -60,7 +61,7 @@ type topic string
 const (
 	ready    topic = "ready"
 	holding  topic = "holding the store"
-	waiting  topic = "waiting for budget"
+	waiting  topic = "waiting"
 	heldBack topic = "held back"
 	failed   topic = "failed"
 	warned   topic = "warned of the store"
@@ -87,8 +88,8 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// run begins at the first byte of input, and gives up when the input ends, so
-// that no child outlives its parent.
+// run begins at the first byte of input, and starts no call after the second. It
+// gives up when the input ends, so that no child outlives its parent.
 func (j job) run() error {
 	call, err := j.caller()
 	if err != nil {
@@ -98,7 +99,10 @@ func (j job) run() error {
 	if _, err := os.Stdin.Read(make([]byte, 1)); err != nil {
 		return err
 	}
+	var stopped atomic.Bool
 	go func() {
+		_, _ = os.Stdin.Read(make([]byte, 1))
+		stopped.Store(true)
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		log.Fatal("the parent has gone")
 	}()
@@ -112,7 +116,7 @@ func (j job) run() error {
 	var wg sync.WaitGroup
 	for range j.Workers {
 		wg.Go(func() {
-			for range j.Calls {
+			for i := 0; i < j.Calls && !stopped.Load(); i++ {
 				tellError(call(ctx))
 			}
 		})
@@ -171,7 +175,7 @@ func tellError(err error) {
 func tellEvent(_ context.Context, e harborkit.Event) {
 	switch e := e.(type) {
 	case harborkit.WaitEvent:
-		if e.Reason == harborkit.WaitBudget {
+		if e.Reason != harborkit.WaitSlowdown {
 			tell(note{What: waiting, Wait: e.Duration})
 		}
 	case harborkit.StoreEvent:

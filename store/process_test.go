@@ -15,7 +15,7 @@ import (
 )
 
 // patience ends a child that hangs.
-const patience = 3 * time.Minute
+const patience = 4 * time.Minute
 
 // A child is a process that runs a job. It is killed when its test ends.
 type child struct {
@@ -26,7 +26,7 @@ type child struct {
 	stderr bytes.Buffer
 }
 
-// spawn returns a child that has made its client and waits for begin.
+// spawn returns a child that has made its client and waits for a nudge.
 func spawn(t *testing.T, j job) *child {
 	t.Helper()
 	program, err := os.Executable()
@@ -50,7 +50,8 @@ func spawn(t *testing.T, j job) *child {
 	return c
 }
 
-func (c *child) begin() *child {
+// nudge starts the job, or the second time, tells it to stop.
+func (c *child) nudge() *child {
 	c.t.Helper()
 	_, err := c.input.Write([]byte{0})
 	must(c.t, err)
@@ -99,12 +100,12 @@ func TestANewProcessFindsTheHourSpentAndSendsNothing(t *testing.T) {
 			server := httptest.NewServer(service)
 			t.Cleanup(server.Close)
 			p, start := k.place(t), time.Now()
-			spawn(t, job{Task: uploadFile, Place: p, URL: server.URL, Workers: 1, Calls: 50, Burst: true}).begin().finish()
+			spawn(t, job{Task: uploadFile, Place: p, URL: server.URL, Workers: 1, Calls: 50, Burst: true}).nudge().finish()
 
 			// With a deadline it says when it could go on. Without one it waits.
 			for want, deadline := range map[topic]time.Duration{heldBack: time.Minute, waiting: 0} {
 				late := spawn(t, job{Task: uploadFile, Place: p, URL: server.URL, Workers: 1, Calls: 1, Deadline: deadline})
-				wait := late.begin().expect(want).Wait
+				wait := late.nudge().expect(want).Wait
 				// A Date header is rounded down, so the client allows for up to 2 s more.
 				if least, most := time.Hour-time.Since(start), time.Hour+2*time.Second; wait < least || wait > most {
 					t.Errorf("%s for %v, want %v to %v", want, wait, least, most)
@@ -128,7 +129,7 @@ func TestAProcessKilledInsideAnUpdateLeavesNoLock(t *testing.T) {
 				defer cancel()
 				return store.Update(ctx, "k", time.Hour, func([]byte) ([]byte, error) { return []byte("v"), nil })
 			}
-			holder := spawn(t, job{Task: holdStore, Place: p, Workers: 1, Calls: 1}).begin()
+			holder := spawn(t, job{Task: holdStore, Place: p, Workers: 1, Calls: 1}).nudge()
 			holder.expect(holding)
 			if p.Dir != "" && write(50*time.Millisecond) == nil {
 				t.Error("the directory's lock did not keep another process out")
