@@ -223,6 +223,25 @@ func TestAFaultyStoreFailsNoCall(t *testing.T) {
 			}
 		})
 	}
+	for _, lag := range []time.Duration{40 * time.Millisecond, 60 * time.Millisecond, 100 * time.Millisecond, 200 * time.Millisecond} {
+		virtual(t, "a lag of "+lag.String()+" wastes little budget", func(t *testing.T) {
+			srv, rt := workspace(fake.LinkHarborConfig{})
+			store, start := newGlassStore(), time.Now()
+			slowBy(lag)(store)
+			lh := connect(t, rt, hk.WithStore(store))
+			var workers sync.WaitGroup
+			for range 8 {
+				workers.Go(func() {
+					for range 150 {
+						crowd(t, lh, 1)
+					}
+				})
+			}
+			workers.Wait()
+			equal(t, "429s", srv.Stats().RateLimited, 0)
+			between(t, "elapsed", time.Since(start), time.Minute, 130*time.Second)
+		})
+	}
 	virtual(t, "a newer format is left untouched", func(t *testing.T) {
 		srv, rt := workspace(fake.LinkHarborConfig{Limit: 100})
 		store, events := newGlassStore(), new(recorder)

@@ -10,9 +10,11 @@ import (
 )
 
 const (
-	timeout    = time.Second            // for one update
-	slowUpdate = 250 * time.Millisecond // slowRun of these in a row count as a failure
-	slowRun    = 5
+	// A call takes two updates, so slower ones than this cannot keep up with 600 calls a minute.
+	slowUpdate = 50 * time.Millisecond
+
+	timeout    = time.Second      // for one update
+	maxDrag    = 3 * time.Second  // of slow updates, each hard on the last, count as a failure
 	restFor    = 5 * time.Second  // a store that failed is left alone this long
 	healthyFor = 30 * time.Second // trouble is over after this long without a fault
 	ttl        = 25 * time.Hour   // outlasts the longest pause or lockout that is kept
@@ -31,7 +33,8 @@ type Link struct {
 	mu        sync.Mutex
 	restUntil time.Time
 	lastFault time.Time // zero while healthy
-	slow      int
+	lastEnd   time.Time
+	drag      time.Duration
 }
 
 // NewLink returns a link that calls notify once when trouble begins, and with
@@ -58,12 +61,14 @@ func (l *Link) usable() bool {
 func (l *Link) record(took time.Duration, failure, fault error) (bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if took < slowUpdate {
-		l.slow = 0
-	} else if l.slow++; failure == nil && (l.slow >= slowRun || took > timeout) {
+	now := time.Now()
+	if idle := now.Sub(l.lastEnd) - took; took < slowUpdate || idle > took {
+		l.drag = 0
+	}
+	l.drag, l.lastEnd = l.drag+took, now
+	if failure == nil && (l.drag >= maxDrag || took > timeout) {
 		failure = fmt.Errorf("the store is slow: an update took %v", took.Round(time.Millisecond))
 	}
-	now := time.Now()
 	if failure != nil {
 		l.restUntil, fault = now.Add(restFor), failure
 	}
@@ -72,7 +77,7 @@ func (l *Link) record(took time.Duration, failure, fault error) (bool, error) {
 	case fault != nil:
 		l.lastFault = now
 		return healthy, fault
-	case !healthy && now.Sub(l.lastFault) >= healthyFor:
+	case !healthy && took < slowUpdate && now.Sub(l.lastFault) >= healthyFor:
 		l.lastFault = time.Time{}
 		return true, nil
 	}
