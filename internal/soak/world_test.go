@@ -135,12 +135,12 @@ func (w *world) worker(pause time.Duration, do func(context.Context, *call) erro
 			if !sleep(ctx, between(r, 0, longest)) {
 				return
 			}
-			patience := 24 * time.Hour
-			if r.IntN(50) == 0 {
-				patience = between(r, time.Millisecond, 2*time.Second)
+			if r.IntN(50) > 0 {
+				w.audit.follow(ctx, do)
+				continue
 			}
-			callCtx, cancel := context.WithTimeout(ctx, patience)
-			w.audit.follow(callCtx, do)
+			hurried, cancel := context.WithTimeout(ctx, between(r, time.Millisecond, 2*time.Second))
+			w.audit.follow(hurried, do)
 			cancel()
 		}
 	}
