@@ -14,23 +14,26 @@ import (
 	"github.com/harborkit/harborkit/internal/memnet"
 )
 
-// BenchmarkPeakHeap compares a job of 1,000,000 items with one of 100,000, and
-// takes minutes. Each item is a POST through a real client to a handler in memory,
-// and the keys come in no order. "resumed" is a second run, which skips them all.
+// BenchmarkPeakHeap compares a job of 1,000,000 items with one of 100,000. Each
+// item is a POST through a real client to a handler in memory, and the keys come
+// in no order. "resumed" is a second run, which skips them all. It takes minutes,
+// and far longer unless the temporary folder is in memory.
 func BenchmarkPeakHeap(b *testing.B) {
 	for _, kind := range []string{"plain", "journal"} {
-		b.Run(kind, func(b *testing.B) {
-			for b.Loop() {
-				small, large := postJob(b), postJob(b)
-				if kind == "journal" {
-					small.Journal, large.Journal = journalPath(b), journalPath(b)
+		for _, workers := range []int{4, 32} {
+			b.Run(fmt.Sprintf("%s/workers=%d", kind, workers), func(b *testing.B) {
+				for b.Loop() {
+					small, large := postJob(b, workers), postJob(b, workers)
+					if kind == "journal" {
+						small.Journal, large.Journal = journalPath(b), journalPath(b)
+					}
+					comparePeaks(b, "", small, large)
+					if kind == "journal" {
+						comparePeaks(b, "resumed-", small, large)
+					}
 				}
-				comparePeaks(b, "", small, large)
-				if kind == "journal" {
-					comparePeaks(b, "resumed-", small, large)
-				}
-			}
-		})
+			})
+		}
 	}
 }
 
@@ -44,7 +47,7 @@ func comparePeaks(b *testing.B, prefix string, smallJob, largeJob bulk.Job[int])
 	}
 }
 
-func postJob(b *testing.B) bulk.Job[int] {
+func postJob(b *testing.B, workers int) bulk.Job[int] {
 	accept := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	client, err := harborkit.NewClient(
 		harborkit.Service{BaseURL: "https://bulk.invalid", Credential: harborkit.BearerKey("key")},
@@ -54,7 +57,7 @@ func postJob(b *testing.B) bulk.Job[int] {
 	}
 	return bulk.Job[int]{
 		Client:  client,
-		Workers: 32,
+		Workers: workers,
 		Describe: func(n int) bulk.Item {
 			return bulk.Item{Key: fmt.Sprintf("%016x", uint64(n)*0x9e3779b97f4a7c15), Fingerprint: "v1"}
 		},
