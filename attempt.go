@@ -17,10 +17,7 @@ import (
 	"github.com/harborkit/harborkit/internal/watchdog"
 )
 
-const (
-	largeBody    = 1 << 20 // from this size a body waits for "100 Continue"
-	maxErrorBody = 1 << 20
-)
+const maxErrorBody = 1 << 20
 
 func newTransport() *http.Transport {
 	t := cleanhttp.DefaultPooledTransport()
@@ -55,12 +52,12 @@ type outcome struct {
 	unsent          bool      // provably, the server has not seen the whole request
 }
 
-// RoundTrip makes one attempt, body and all, under a timeout that no wait for a
+// send makes one attempt, body and all, under a timeout that no wait for a
 // turn eats into. It leaves the result in c.outcome.
-func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
+func (c *call) send() {
 	c.outcome = outcome{sentAt: c.client.cfg.clock.Now()}
 	o := &c.outcome
-	err := c.exchangeBytes(req)
+	err := c.exchangeBytes()
 	o.endedAt = c.client.cfg.clock.Now()
 
 	switch {
@@ -83,14 +80,10 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	default:
 		o.lost, o.err = errors.Is(err, ErrNetwork), c.wrap(err)
 	}
-	if o.resp == nil {
-		return nil, o.err
-	}
-	return answered, nil
 }
 
-// exchangeBytes sends req and reads the answer into c.outcome.
-func (c *call) exchangeBytes(req *http.Request) error {
+// exchangeBytes sends the request and reads the answer into c.outcome.
+func (c *call) exchangeBytes() error {
 	o := &c.outcome
 	if err := c.ctx.Err(); err != nil {
 		o.unsent = true
@@ -105,8 +98,7 @@ func (c *call) exchangeBytes(req *http.Request) error {
 		ctx = conn.attach(ctx)
 	}
 
-	req = req.WithContext(ctx)
-	req.Header = c.header()
+	req := c.request(ctx)
 	err := c.setBody(req, dog)
 	var resp *http.Response
 	if err == nil {
@@ -128,56 +120,6 @@ func (c *call) exchangeBytes(req *http.Request) error {
 	}
 	defer resp.Body.Close() //nolint:errcheck // All that was wanted has been read.
 	return c.readBody(resp, dog)
-}
-
-func (c *call) header() http.Header {
-	h := make(http.Header, len(c.req.Header)+4)
-	for name, values := range c.req.Header {
-		name = http.CanonicalHeaderKey(name)
-		h[name] = append(h[name], values...)
-	}
-	setDefault := func(name, value string) {
-		if value != "" && h[name] == nil {
-			h[name] = []string{value}
-		}
-	}
-	setDefault("User-Agent", "harborkit")
-	setDefault("Content-Type", c.req.Body.ContentType)
-	if c.req.Body.Length >= largeBody {
-		// Otherwise a refusal that comes before the body is read looks like a network failure.
-		setDefault("Expect", "100-continue")
-	}
-	switch cred := c.client.service.Credential; {
-	case c.token != nil:
-		h.Set(cred.header, cred.prefix+c.token.value())
-	case !c.exchange:
-		h.Set(cred.header, cred.prefix+cred.secret())
-	}
-	return h
-}
-
-func (c *call) setBody(req *http.Request, dog *watchdog.Watchdog) (err error) {
-	// net/http resends some requests by itself when a kept connection drops, unless
-	// their body cannot be rewound. That is welcome only if it is safe, or nothing was written.
-	resent := req.Method == http.MethodGet || req.Method == http.MethodHead ||
-		req.Method == http.MethodOptions || req.Method == http.MethodTrace ||
-		req.Header["Idempotency-Key"] != nil || req.Header["X-Idempotency-Key"] != nil
-	pin := resent && !c.repeatable()
-
-	body := c.req.Body
-	if body.Length == 0 {
-		if pin {
-			req.Body = io.NopCloser(bytes.NewReader(nil))
-		}
-		return nil
-	}
-	open := func() (io.ReadCloser, error) { return dog.Upload(body.Open, body.Length) }
-	if !pin {
-		req.GetBody = open
-	}
-	req.ContentLength = body.Length
-	req.Body, err = open()
-	return err
 }
 
 func (c *call) readBody(resp *http.Response, dog *watchdog.Watchdog) error {

@@ -165,19 +165,25 @@ func (c *call) heldBack(wait time.Duration) error {
 	return waitTooLong(wait, c.apiError(&APIError{Message: "not sent", RetryAfter: wait, cause: ErrRateLimited}))
 }
 
-func (b *bucket) take(ctx context.Context) (t turn, reason window.Reason, wait time.Duration, err error) {
-	if wait = b.pauseLeft(); wait > 0 {
-		return t, window.Paused, wait, nil
+func (b *bucket) take(ctx context.Context) (turn, window.Reason, time.Duration, error) {
+	if wait := b.pauseLeft(); wait > 0 {
+		return turn{}, window.Paused, wait, nil
 	}
-	t.bucket = b
-	err = b.update(ctx, func(s *window.State, now time.Time) bool {
+	var got struct {
+		window.Turn
+		window.Wait
+		now time.Time
+	}
+	err := b.update(ctx, func(s *window.State, now time.Time) bool {
 		slow := s.Minute.SlowSince
-		var w window.Wait
-		t.Turn, w = s.Take(b.policy, now)
-		reason, wait = w.Reason, w.Until.Sub(now)
-		return reason == window.Go || !slow.Equal(s.Minute.SlowSince)
+		got.now = now
+		got.Turn, got.Wait = s.Take(b.policy, now)
+		return got.Reason == window.Go || !slow.Equal(s.Minute.SlowSince)
 	})
-	return t, reason, wait, err
+	if got.Reason == window.Go {
+		return turn{got.Turn, b}, window.Go, 0, err
+	}
+	return turn{}, got.Reason, got.Until.Sub(got.now), err
 }
 
 func (b *bucket) pauseLeft() time.Duration {
@@ -200,27 +206,6 @@ func (b *bucket) strike() int {
 	return max(0, b.strikes-1)
 }
 
-// report books an answer, even if ctx has ended.
-func (b *bucket) report(ctx context.Context, a window.Answer, turnOf func(*window.State, time.Time) window.Turn) {
-	b.mu.Lock()
-	if a.PauseFor > 0 {
-		if until := time.Now().Add(min(a.PauseFor, window.MaxPause)); until.After(b.pausedUntil) {
-			b.pausedUntil = until
-		}
-	} else if a.Served {
-		b.strikes = 0
-	}
-	b.mu.Unlock()
-	_ = b.update(context.WithoutCancel(ctx), func(s *window.State, now time.Time) bool { // Fails only when its context ends.
-		s.Report(b.policy, now, turnOf(s, now), a)
-		return true
-	})
-	select {
-	case b.news <- struct{}{}:
-	default:
-	}
-}
-
 // A turn is leave to send one request.
 type turn struct {
 	window.Turn
@@ -234,8 +219,26 @@ func (t turn) lapsed() bool {
 	return !t.Expires.IsZero() && !now.Before(t.Expires) || t.bucket.pauseLeft() > 0
 }
 
+// end books the turn's answer, even if ctx has ended.
 func (t turn) end(ctx context.Context, a window.Answer) {
-	t.bucket.report(ctx, a, func(*window.State, time.Time) window.Turn { return t.Turn })
+	b := t.bucket
+	b.mu.Lock()
+	if a.PauseFor > 0 {
+		if until := time.Now().Add(min(a.PauseFor, window.MaxPause)); until.After(b.pausedUntil) {
+			b.pausedUntil = until
+		}
+	} else if a.Served {
+		b.strikes = 0
+	}
+	b.mu.Unlock()
+	_ = b.update(context.WithoutCancel(ctx), func(s *window.State, now time.Time) bool { // Fails only when its context ends.
+		s.Report(b.policy, now, t.Turn, a)
+		return true
+	})
+	select {
+	case b.news <- struct{}{}:
+	default:
+	}
 }
 
 func (t turn) giveBack(ctx context.Context) { t.end(ctx, window.Answer{}) }

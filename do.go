@@ -14,8 +14,7 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-// acceptJSON is shared, and never modified.
-var acceptJSON = http.Header{"Accept": {"application/json"}}
+const jsonType = "application/json"
 
 // Do makes a JSON call to any route: it sends in, unless that is nil, and decodes
 // a 2xx into out, unless that is nil or the status is 204. A [json.RawMessage] is
@@ -28,7 +27,7 @@ var acceptJSON = http.Header{"Accept": {"application/json"}}
 // an idempotent one, and otherwise gives [ErrOutcomeUnknown]. [AtMostOnce] and
 // [Repeatable] change that.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
-	cfg := callConfig{req: Request{Method: method, Path: path, Header: acceptJSON}}
+	cfg := callConfig{req: Request{Method: method, Path: path, accept: jsonType}}
 	if err := cfg.build(in, out, opts); err != nil {
 		return invalidRequest(cfg.req, err)
 	}
@@ -74,7 +73,7 @@ func (c *callConfig) build(in, out any, opts []CallOption) error {
 	}
 	data, err := encodeJSON(in)
 	if data != nil {
-		c.req.Body = BytesBody("application/json", data)
+		c.req.Body = BytesBody(jsonType, data)
 	}
 	return err
 }
@@ -160,7 +159,9 @@ func Query(values url.Values) CallOption {
 // Header sets a request header. It cannot replace the credential.
 func Header(name, value string) CallOption {
 	return func(c *callConfig) error {
-		c.req.Header = c.req.Header.Clone()
+		if c.req.Header == nil {
+			c.req.Header = http.Header{}
+		}
 		c.req.Header.Set(name, value)
 		return nil
 	}

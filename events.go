@@ -177,6 +177,11 @@ func (c *Client) emit(ctx context.Context, e Event) {
 	}
 }
 
+// heard reports whether anyone listens to the call's events.
+func (c *call) heard() bool {
+	return len(c.observers) > 0 || c.client.cfg.hook != nil || c.client.cfg.logger != nil
+}
+
 // emit passes e to the call's observers too.
 func (c *call) emit(e Event) {
 	c.observers.event(e)

@@ -27,8 +27,8 @@ func (c *Client) exchange(ctx context.Context) (*token, error) {
 	}
 	t := &token{id: rand.Text()}
 	call, err := c.newCall(ctx, Request{
-		Method: http.MethodPost, Path: tokenPath, Header: acceptJSON,
-		Body: BytesBody("application/json", body), Repeat: RepeatAlways, Decode: t.decode,
+		Method: http.MethodPost, Path: tokenPath, accept: jsonType,
+		Body: BytesBody(jsonType, body), Repeat: RepeatAlways, Decode: t.decode,
 	})
 	if err != nil {
 		return nil, err

@@ -135,9 +135,7 @@ func (p *pacer) report(c *call, pause time.Duration) {
 		return
 	}
 	a, name := readHeaders(o.resp.Header)
-	if !a.Date.IsZero() && !p.server.Observe(a.Date, o.sentAt, o.endedAt) {
-		a.Date = time.Time{}
-	}
+	a.Date = p.server.ObserveHeader(first(o.resp.Header["Date"]), o.sentAt, o.endedAt)
 	status, free := o.resp.StatusCode, c.client.service.free
 	a.PauseFor = pause
 	a.Served = status < 500 && status != http.StatusTooManyRequests
@@ -154,14 +152,19 @@ func (p *pacer) report(c *call, pause time.Duration) {
 	if b := p.named(name); b != nil {
 		p.remember(endpoint{c.attempt.Method, c.attempt.Path}, b)
 		sentAt, _ := p.server.At(o.sentAt)
-		b.report(c.ctx, a, func(s *window.State, now time.Time) window.Turn { return s.Claim(b.policy, now, sentAt) })
+		var t window.Turn
+		_ = b.update(context.WithoutCancel(c.ctx), func(s *window.State, now time.Time) bool { // Fails only when its context ends.
+			t = s.Claim(b.policy, now, sentAt)
+			return true
+		})
+		turn{t, b}.end(c.ctx, a)
 	}
 }
 
 // readHeaders returns what an answer says of the budget, and of which bucket.
 func readHeaders(h http.Header) (a window.Answer, bucket string) {
 	number := func(name string) (int, bool) {
-		value := strings.TrimSpace(h.Get(name))
+		value := first(h[name])
 		if value == "" {
 			return 0, false
 		}
@@ -172,8 +175,12 @@ func readHeaders(h http.Header) (a window.Answer, bucket string) {
 		a.Limit = limit
 	}
 	a.Left, a.HasLeft = number("X-Ratelimit-Remaining")
-	if date := h.Get("Date"); date != "" {
-		a.Date, _ = http.ParseTime(date) // Zero if malformed.
+	return a, first(h["X-Ratelimit-Bucket"])
+}
+
+func first(values []string) string {
+	if len(values) == 0 {
+		return ""
 	}
-	return a, strings.TrimSpace(h.Get("X-Ratelimit-Bucket"))
+	return strings.TrimSpace(values[0])
 }

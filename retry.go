@@ -27,28 +27,34 @@ type retries struct {
 	backoff         *backoff.ExponentialBackOff
 }
 
-// What the loop passes to and fro. Each attempt has a header and an answer of its
-// own, so these are never modified.
-var (
-	noHeader = http.Header{}
-	answered = &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}
-)
-
-// run makes attempts until one is final. go-retryablehttp loops and sleeps; the
-// counting is ours, as it has one count for 429s and failures alike.
+// run makes attempts until one is final. Most calls need only the first, and
+// are spared the cost of the retry loop.
 func (c *call) run() (*Response, error) {
 	if err := c.prepare(); err != nil {
 		return nil, err
 	}
-	req := (&http.Request{
-		Method: c.req.Method, URL: c.url, Host: c.url.Host, Header: noHeader,
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-	}).WithContext(c.ctx)
+	if c.send(); c.conclude() {
+		c.retry()
+	}
+	if c.err != nil {
+		return nil, c.err
+	}
+	return c.outcome.resp, nil
+}
+
+// retry makes the attempts after the first. go-retryablehttp loops and sleeps;
+// the counting is ours, as it has one count for 429s and failures alike.
+func (c *call) retry() {
+	// The loop's first round stands for the attempt that has been made and concluded.
+	isRetry := func() bool { return c.attempt.Number > 1 }
 	loop := retryablehttp.Client{
-		// The loop never sees a real response, so it follows no redirect.
-		HTTPClient: &http.Client{Transport: c},
+		HTTPClient: &http.Client{Transport: sender(func() {
+			if isRetry() {
+				c.send()
+			}
+		})},
 		RetryMax:   math.MaxInt,
-		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return c.conclude(), nil },
+		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return !isRetry() || c.conclude(), nil },
 		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return c.retries.wait },
 		PrepareRetry: func(*http.Request) error {
 			if err := c.prepare(); err != nil {
@@ -58,14 +64,19 @@ func (c *call) run() (*Response, error) {
 		},
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}
-	_, err := loop.Do(&retryablehttp.Request{Request: req}) //nolint:bodyclose // The body is http.NoBody.
-	switch {
-	case c.err != nil:
-		return nil, c.err
-	case err != nil: // The context ended during the sleep.
-		return nil, c.afterLast(c.interrupted())
+	_, err := loop.Do(&retryablehttp.Request{Request: c.request(c.ctx)}) //nolint:bodyclose // The body is http.NoBody.
+	if err != nil && c.err == nil {
+		c.err = c.afterLast(c.interrupted()) // The context ended during the sleep.
 	}
-	return c.outcome.resp, nil
+}
+
+// A sender is the loop's transport. An attempt leaves its outcome in its call, so
+// the loop sees no body to drain and no redirect to follow.
+type sender func()
+
+func (send sender) RoundTrip(*http.Request) (*http.Response, error) {
+	send()
+	return &http.Response{Body: http.NoBody}, nil
 }
 
 // afterLast keeps the last attempt's error beside the one that ended the call.
@@ -92,7 +103,9 @@ func (c *call) conclude() bool {
 	if o.unsent || status/100 == 4 {
 		c.observers.notApplied(c.attempt)
 	}
-	c.emit(AttemptEvent{c.attempt, status, o.endedAt.Sub(o.sentAt), o.err})
+	if c.heard() {
+		c.emit(AttemptEvent{c.attempt, status, o.endedAt.Sub(o.sentAt), o.err})
+	}
 	if o.err == nil {
 		return false
 	}

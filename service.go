@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -50,7 +51,7 @@ type Credential struct {
 
 // HeaderKey sends key in the named header. Space around the key is dropped.
 func HeaderKey(header, key string) Credential {
-	return Credential{header: header, secret: hide(strings.TrimSpace(key))}
+	return Credential{header: http.CanonicalHeaderKey(header), secret: hide(strings.TrimSpace(key))}
 }
 
 // BearerKey sends key as "Authorization: Bearer key". Space around it is dropped.

@@ -52,21 +52,25 @@ func BenchmarkCall(b *testing.B) {
 	ctx, url := b.Context(), server.URL+"/v1/pages"
 
 	bare, retryable := cleanhttp.DefaultPooledClient(), newRetryable(cleanhttp.DefaultPooledClient())
-	rest := newResty(cleanhttp.DefaultPooledClient()).SetAuthToken("token")
+	rest := newResty(cleanhttp.DefaultPooledClient()).SetAuthToken("token").SetHeader("Accept", "application/json")
 	lh, err := harborkit.NewLinkHarbor("id", "secret", harborkit.WithBaseURL(server.URL))
 	check(b, err)
 
 	base, ratios := race(b, func() error {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-		check(b, err)
-		req.Header.Set("Authorization", "Bearer token")
+		if err != nil {
+			return err
+		}
+		setHeaders(req.Header)
 		return finishInto(new(pages))(bare.Do(req)) //nolint:bodyclose // finishInto closes it.
 	}, map[string]func() error{
 		"harborkit": func() error { return lh.Do(ctx, http.MethodGet, "/v1/pages", nil, new(pages)) },
 		"go-retryablehttp": func() error {
 			req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-			check(b, err)
-			req.Header.Set("Authorization", "Bearer token")
+			if err != nil {
+				return err
+			}
+			setHeaders(req.Header)
 			return finishInto(new(pages))(retryable.Do(req)) //nolint:bodyclose // finishInto closes it.
 		},
 		"resty": func() error { return restyErr(rest.R().SetContext(ctx).SetResult(new(pages)).Get(url)) },
@@ -78,6 +82,12 @@ func BenchmarkCall(b *testing.B) {
 		judged(fmt.Sprintf("%.2fx", ours), ours <= 1.15 && ours < ratios["resty"]),
 		fmt.Sprintf("go-retryablehttp %.2fx, resty %.2fx", ratios["go-retryablehttp"], ratios["resty"]),
 	})
+}
+
+// setHeaders makes a request the same as harborkit's.
+func setHeaders(h http.Header) {
+	h.Set("Authorization", "Bearer token")
+	h.Set("Accept", "application/json")
 }
 
 // race returns the time of a baseline call, and each rival's as a multiple of it.

@@ -1,7 +1,9 @@
 package clock
 
 import (
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,6 +18,8 @@ const (
 // lower bound: when it says that a minute has begun, it has. The zero value
 // follows the local clock. It is safe for concurrent use.
 type Server struct {
+	lastHeader atomic.Pointer[header]
+
 	mu      sync.Mutex
 	offset  span // server's clock less ours
 	source  Source
@@ -61,6 +65,26 @@ func (s *Server) Observe(date, sent, received time.Time) bool {
 	}
 	s.offset, s.source, s.outlier = both, OwnDate, nil
 	return true
+}
+
+// ObserveHeader is Observe for the text of a Date header. It returns the date, or
+// zero if that is missing, malformed or not believed.
+func (s *Server) ObserveHeader(text string, sent, received time.Time) time.Time {
+	last := s.lastHeader.Load()
+	if last == nil || last.text != text { // All the answers of one second have the same.
+		last = &header{text: text}
+		last.date, _ = http.ParseTime(text)
+		s.lastHeader.Store(last)
+	}
+	if last.date.IsZero() || !s.Observe(last.date, sent, received) {
+		return time.Time{}
+	}
+	return last.date
+}
+
+type header struct {
+	text string
+	date time.Time
 }
 
 // Assume takes in a lower bound from a source less than OwnDate, unless a better one is known.

@@ -89,8 +89,16 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 
 // isPlain reports whether path is short, starts with one slash, and has nothing that a URL treats specially.
 func isPlain(path string) bool {
-	return len(path) <= MaxTarget && strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") &&
-		strings.TrimLeft(path, "/-_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
+	for _, c := range []byte(path) {
+		if !isAlphanumeric(c) && c != '/' && c != '-' && c != '_' {
+			return false
+		}
+	}
+	return len(path) <= MaxTarget && strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//")
+}
+
+func isAlphanumeric(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 }
 
 func tooLong(n int) error {
@@ -126,9 +134,12 @@ func escapeStray(s string) string {
 
 // IsToken reports whether s can be an HTTP method or a header's name.
 func IsToken(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
-		return r <= ' ' || r >= 0x7f || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
-	})
+	for _, c := range []byte(s) {
+		if !isAlphanumeric(c) && strings.IndexByte("!#$%&'*+-.^_`|~", c) < 0 {
+			return false
+		}
+	}
+	return s != ""
 }
 
 // IsHeaderValue reports whether s can be sent in a header as it is.

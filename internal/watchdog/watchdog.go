@@ -25,6 +25,7 @@ type Watchdog struct {
 	cancel      context.CancelFunc
 	start       time.Time
 	idle, limit time.Duration
+	download    progress
 
 	mu      sync.Mutex
 	timer   *time.Timer
@@ -97,8 +98,11 @@ func (w *Watchdog) bodyFailed(err error) error {
 	return err
 }
 
-// Download returns a reader of r that counts as progress.
-func (w *Watchdog) Download(r io.Reader) io.Reader { return &progress{w: w, r: r} }
+// Download returns a reader of the answer's body that counts as progress.
+func (w *Watchdog) Download(r io.Reader) io.Reader {
+	w.download = progress{w: w, r: r}
+	return &w.download
+}
 
 type progress struct {
 	w     *Watchdog
