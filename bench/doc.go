@@ -3,8 +3,9 @@
 //
 // From the repository's root, this prints both tables of docs/figures.md:
 //
-//	go -C bench test -bench .
+//	TMPDIR=/dev/shm go -C bench test -bench . -timeout 30m
 //
 // The test plays the pacing workloads in virtual time, and the benchmarks measure
-// speed and memory in real time. Add -svg ../docs/pacing.svg to redraw the chart.
+// speed and memory in real time. TMPDIR keeps the journals of a million items off
+// the disk; without a folder in memory, add -skip BulkHeap. Add -svg ../docs/pacing.svg to redraw the chart.
 package bench

@@ -24,6 +24,7 @@ var (
 	// ErrJournalBusy means that another job has the journal open.
 	ErrJournalBusy = errors.New("in use by another job")
 	// ErrJournalMismatch means that the journal holds work of another [Client.Identity].
+	// Use another journal, [Job.Restart] or [Job.Adopt].
 	ErrJournalMismatch = errors.New("it records work done with another base URL or key")
 	// ErrJournalDamaged means that the file is damaged, or is not a journal. Not
 	// even [Job.Restart] overwrites it: delete it to start again.

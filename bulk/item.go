@@ -50,6 +50,7 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 			return toDo, err
 		}
 	}
+	ctx = context.WithValue(ctx, trackerKey{}, t)
 	ctx = harborkit.ContextWithObserver(itemid.With(ctx, t.next.seed(r.journal.Job, it.Key)), t.observer())
 	release := context.AfterFunc(r.stopping, func() { t.interrupt() })
 	err := protect(ctx, do)

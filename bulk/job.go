@@ -34,6 +34,9 @@ type Job[T any] struct {
 	Journal string
 	// Restart forgets all that the journal holds, even if it is another client's.
 	Restart bool
+	// Adopt resumes a journal that is another client's, and makes it this one's.
+	// Set it only when a new key has replaced an old one of the same account.
+	Adopt bool
 	// RerunUnknown runs the items that an earlier run left [Unknown], at the risk
 	// of doing their work twice.
 	RerunUnknown bool
@@ -108,6 +111,8 @@ func (j Job[T]) check() error {
 		return errors.New("bulk: Job.Describe is nil")
 	case j.Do == nil:
 		return errors.New("bulk: Job.Do is nil")
+	case j.Restart && j.Adopt:
+		return errors.New("bulk: a job cannot both restart and adopt its journal")
 	case j.Workers < 0:
 		return fmt.Errorf("bulk: the number of workers, %d, is negative", j.Workers)
 	case j.Total < 0:

@@ -19,23 +19,28 @@ import (
 // without a committer it takes none.
 type journal struct {
 	header
-	path      string
-	db        *bbolt.DB
-	committer *committer
+	path           string
+	restart, adopt bool
+	db             *bbolt.DB
+	committer      *committer
 }
 
-func blankJournal(path, client string) *journal {
-	return &journal{header: header{Client: client, Job: rand.Text()}, path: path}
+func blankJournal[T any](job Job[T]) *journal {
+	j := &journal{header: header{Job: rand.Text()}, path: job.Journal, restart: job.Restart, adopt: job.Adopt}
+	if job.Client != nil {
+		j.Client = job.Client.Identity()
+	}
+	return j
 }
 
 // openToRead loads the journal for a dry run.
-func (j *journal) openToRead(restart bool) error {
+func (j *journal) openToRead() error {
 	db, err := openVerified(j.path)
 	if db == nil {
 		return j.wrap(err)
 	}
 	err = db.View(func(tx *bbolt.Tx) error {
-		resumed, err := j.resume(tx, restart)
+		resumed, err := j.resume(tx)
 		if resumed {
 			j.db = db
 		}
@@ -48,7 +53,7 @@ func (j *journal) openToRead(restart bool) error {
 }
 
 // openToWrite loads or creates the journal, and locks it. failed hears of a write that fails.
-func (j *journal) openToWrite(restart bool, failed func(error)) error {
+func (j *journal) openToWrite(failed func(error)) error {
 	db, err := openVerified(j.path)
 	if db != nil {
 		err = db.Close()
@@ -63,10 +68,14 @@ func (j *journal) openToWrite(restart bool, failed func(error)) error {
 		return j.wrap(err)
 	}
 	err = db.Update(func(tx *bbolt.Tx) error {
-		if resumed, err := j.resume(tx, restart); resumed || err != nil {
+		resumed, err := j.resume(tx)
+		if err == nil && !resumed {
+			err = begin(tx)
+		}
+		if err != nil {
 			return err
 		}
-		return j.begin(tx)
+		return tx.Bucket(metaBucket).Put(headerKey, seal(headerKey, j.header))
 	})
 	if err != nil {
 		return j.wrap(errors.Join(err, db.Close()))
@@ -84,20 +93,20 @@ func (j *journal) openToWrite(restart bool, failed func(error)) error {
 
 // resume takes up the job that the file records, unless it is to be forgotten or
 // has no work to its name, as after a run with a mistyped key.
-func (j *journal) resume(tx *bbolt.Tx, restart bool) (bool, error) {
+func (j *journal) resume(tx *bbolt.Tx) (bool, error) {
 	h, err := readHeader(tx)
 	switch {
-	case err != nil || restart || h == (header{}) || tx.Bucket(itemsBucket).Sequence() == 0:
+	case err != nil || j.restart || h == (header{}) || tx.Bucket(itemsBucket).Sequence() == 0:
 		return false, err
-	case h.Client != j.Client:
-		return false, fmt.Errorf("%w; use another journal, or restart the job to forget that work", ErrJournalMismatch)
+	case h.Client != j.Client && !j.adopt:
+		return false, ErrJournalMismatch
 	}
-	j.header = h
+	j.Job = h.Job
 	return true, nil
 }
 
-// begin makes the file record a new job.
-func (j *journal) begin(tx *bbolt.Tx) error {
+// begin empties the file for a new job.
+func begin(tx *bbolt.Tx) error {
 	if err := tx.DeleteBucket(itemsBucket); err != nil && !errors.Is(err, bolterrors.ErrBucketNotFound) {
 		return err
 	}
@@ -108,10 +117,7 @@ func (j *journal) begin(tx *bbolt.Tx) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		meta.Put(formatKey, []byte(strconv.Itoa(formatVersion))),
-		meta.Put(headerKey, seal(headerKey, j.header)),
-	)
+	return meta.Put(formatKey, []byte(strconv.Itoa(formatVersion)))
 }
 
 // get returns an item's record as of the last commit.

@@ -58,6 +58,19 @@ func TestJournalIsBoundToItsBaseURLAndKey(t *testing.T) {
 	})
 }
 
+const pageSize = 16 << 10
+
+func TestANewKeyCanAdoptTheJournal(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.run(2, bulk.Counts{Done: 2}, nil)
+		r.useClient("another-key", harborkit.WithBaseURL(r.client.BaseURL()))
+		r.job.Adopt = true
+		r.run(2, bulk.Counts{Skipped: 2}, nil)
+		r.job.Adopt = false
+		r.run(2, bulk.Counts{Skipped: 2}, nil)
+	})
+}
+
 func TestMistypedKeyDoesNotBindTheJournal(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		base := harborkit.WithBaseURL(r.client.BaseURL())
@@ -137,7 +150,7 @@ func TestFileThatIsNoSoundJournalIsNeverOverwritten(t *testing.T) {
 	for name, path := range map[string]string{
 		"a short text":     newJournal(t, []byte("notes\n")),
 		"a long text":      newJournal(t, bytes.Repeat([]byte("notes\n"), 10_000)),
-		"cut off":          newJournal(t, sound[:3*os.Getpagesize()]),
+		"cut off":          newJournal(t, sound[:3*pageSize]),
 		"a changed record": newJournal(t, bytes.ReplaceAll(sound, []byte(`"done"`), []byte(`"sent"`))),
 		"another database": writeBuckets(t, buckets{"other": {"a": "b"}}),
 	} {
@@ -154,7 +167,7 @@ func TestDamageNeverMakesDoneWorkLookUndone(t *testing.T) {
 	const items, pageHeader = 150, 16
 	job := finishedJob(t, items)
 	job.DryRun = true
-	sound, size, refused := readFile(t, job.Journal), os.Getpagesize(), 0
+	sound, size, refused := readFile(t, job.Journal), pageSize, 0
 
 	damages := map[string]func(page []byte){
 		"zeroed":      func(page []byte) { clear(page) },

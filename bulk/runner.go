@@ -34,14 +34,10 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 	if job.DryRun {
 		workers = 1 // So that results come in the items' order.
 	}
-	var identity string
-	if job.Client != nil {
-		identity = job.Client.Identity()
-	}
 	r := &runner{
 		ctx: ctx, rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, clientless: job.Client == nil,
 		stop: job.Stop, closed: make(chan struct{}),
-		journal:   blankJournal(job.Journal, identity),
+		journal:   blankJournal(job),
 		scheduler: newScheduler(workers),
 		tally:     newTally(job.Client, job.Total, job.OnProgress),
 	}
@@ -52,9 +48,9 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 	switch {
 	case err != nil || job.Journal == "":
 	case job.DryRun:
-		err = r.journal.openToRead(job.Restart)
+		err = r.journal.openToRead()
 	default:
-		err = r.journal.openToWrite(job.Restart, r.halt)
+		err = r.journal.openToWrite(r.halt)
 	}
 	if err != nil {
 		return nil, err

@@ -32,6 +32,22 @@ type tracker struct {
 	mark   *commit // in which it came to
 }
 
+type trackerKey struct{}
+
+// MaybeApplied reports whether a write of the item that ctx belongs to may already
+// have been applied, in this run or an earlier one that did not finish it. With
+// it, [Job.Do] can look before it repeats a write, or take a DELETE's 404 for success.
+func MaybeApplied(ctx context.Context) bool {
+	t, ok := ctx.Value(trackerKey{}).(*tracker)
+	if !ok {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	earlier := t.prior.State == stateSent || t.prior.State == statePartial || t.prior.Outage
+	return t.writes > 0 || earlier && t.prior.Fingerprint == t.next.Fingerprint
+}
+
 func isWrite(a harborkit.Attempt) bool {
 	return a.Method != http.MethodGet && a.Method != http.MethodHead
 }

@@ -15,6 +15,10 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
+// pageSize is that of a new journal. bbolt remembers each page that it has
+// written, so larger pages keep a long job's heap flatter.
+const pageSize = 16 << 10
+
 // openVerified opens a journal read-only, and checks all of it. It returns nil if
 // there is no file, or one that a job was killed while creating.
 func openVerified(path string) (db *bbolt.DB, err error) {
@@ -59,6 +63,7 @@ func openVerified(path string) (db *bbolt.DB, err error) {
 func openDB(path string, opts bbolt.Options) (*bbolt.DB, error) {
 	opts.Timeout = time.Nanosecond // Zero would wait for the lock for ever.
 	opts.NoStatistics = true
+	opts.PageSize = pageSize
 	db, err := bbolt.Open(path, 0o600, &opts)
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):

@@ -2,7 +2,10 @@ package calls
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 
@@ -25,7 +28,8 @@ type Options struct {
 //
 // Calls to one path, whatever their query, go one at a time and in order. A PUT,
 // PATCH or DELETE is [bulk.Blocked] while an earlier call to its path is not
-// done, since the next run would otherwise apply the two in the wrong order.
+// done, since the next run would otherwise apply the two in the wrong order. A
+// DELETE that gets a 404 is done if an earlier attempt may have arrived.
 func Job(client *harborkit.Client, opts Options) bulk.Job[Call] {
 	base, _ := route.ParseBase(client.BaseURL()) // The client has checked it.
 	return bulk.Job[Call]{
@@ -46,15 +50,19 @@ func Job(client *harborkit.Client, opts Options) bulk.Job[Call] {
 			}
 			resp, err := c.Send(ctx, client, opts.Repeatable)
 			opts.Responses.add(c, resp)
+			if c.Method == http.MethodDelete && errors.Is(err, harborkit.ErrNotFound) && bulk.MaybeApplied(ctx) {
+				return nil
+			}
 			return err
 		},
 	}
 }
 
-// JournalPath returns the usual journal of a calls file: FILE.IDENTITY.journal.
-// It is beside the file, so it moves with their folder, and is named after the
-// client, so a trial against a fake and the real run each have their own.
-func JournalPath(file string, client bulk.Client) (string, error) {
+// JournalPath returns the usual journal of a calls file: FILE.DIGEST.journal. It
+// is beside the file, so it moves with their folder. The digest is of the base URL,
+// so a trial against a fake and the real run each have their own, while a new key
+// meets the old journal and is refused, instead of doing the work twice.
+func JournalPath(file, baseURL string) (string, error) {
 	info, err := os.Stat(file)
 	if err != nil {
 		return "", err
@@ -65,5 +73,5 @@ func JournalPath(file string, client bulk.Client) (string, error) {
 	if file, err = filepath.EvalSymlinks(file); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%s.%.8s.journal", file, client.Identity()), nil
+	return fmt.Sprintf("%s.%.4x.journal", file, sha256.Sum256([]byte(baseURL))), nil
 }

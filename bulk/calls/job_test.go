@@ -156,20 +156,37 @@ func TestNothingMoreIsSentOnceTheLogHasFailed(t *testing.T) {
 	})
 }
 
+func TestA404EndsADeleteOnlyIfItMayHaveArrived(t *testing.T) {
+	withRig(t, func(r *rig) {
+		if err := r.server.Collection("/c").Seed(map[string]int{"id": 1}, map[string]int{"id": 2}); err != nil {
+			r.Fatal(err)
+		}
+		r.run(calls.Options{}, []string{"DELETE /c/9 null"}, bulk.Counts{Failed: 1})
+		r.run(calls.Options{}, []string{"DELETE /c/9 null"}, bulk.Counts{Failed: 1})
+
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Drop: true})
+		r.run(calls.Options{}, []string{"DELETE /c/1 null"}, bulk.Counts{Done: 1})
+
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Drop: true, Times: 5})
+		r.run(calls.Options{}, []string{"DELETE /c/2 null"}, bulk.Counts{Failed: 1})
+		r.run(calls.Options{}, []string{"DELETE /c/2 null"}, bulk.Counts{Done: 1})
+	})
+}
+
 func TestJournalPath(t *testing.T) {
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
 	file, link := filepath.Join(dir, "calls.jsonl"), filepath.Join(dir, "link")
 	if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Symlink(file, link)); err != nil {
 		t.Skip(err)
 	}
-	client, _ := harbortest.LinkHarbor(t)
-	want := file + "." + client.Identity()[:8] + ".journal"
+	const base = "https://dock.at-harbor.com"
+	want := file + ".c8ccab58.journal" // Every release must find it.
 	for _, name := range []string{file, link} {
-		if got, err := calls.JournalPath(name, client); got != want || err != nil {
+		if got, err := calls.JournalPath(name, base); got != want || err != nil {
 			t.Errorf("%s: got %s, %v; want %s", name, got, err, want)
 		}
 	}
-	if got, err := calls.JournalPath(dir, client); err == nil {
+	if got, err := calls.JournalPath(dir, base); err == nil {
 		t.Errorf("a folder has the journal %s", got)
 	}
 }

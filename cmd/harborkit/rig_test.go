@@ -46,10 +46,12 @@ func setEnvironment(t *testing.T, url string) {
 	t.Chdir(t.TempDir())
 }
 
+const secondKeyID = "second-key"
+
 func newRig(t *testing.T) *rig {
 	r := &rig{
 		T: t, signals: make(chan os.Signal, 2),
-		harbor: fake.NewLinkHarbor(fake.LinkHarborConfig{}),
+		harbor: fake.NewLinkHarbor(fake.LinkHarborConfig{ExtraKeys: map[string]string{secondKeyID: fake.KeySecret}}),
 		cards:  fake.NewIngest(fake.IngestConfig{}),
 		files:  fake.NewFreeFileTools(fake.FreeFileToolsConfig{}),
 	}

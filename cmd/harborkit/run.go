@@ -20,8 +20,8 @@ import (
 
 type runFlags struct {
 	jobFlags
-	repeatable, rerunUnknown bool
-	journal, responses       string
+	repeatable, rerunUnknown, adopt bool
+	journal, responses              string
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -52,6 +52,8 @@ FILE may be - for standard input, with --journal.`,
 	cmd.Flags().BoolVar(&f.rerunUnknown, "rerun-unknown", false, "send the unknown calls again, at the risk of doubling them")
 	cmd.Flags().StringVar(&f.responses, "responses", "", "add each call's answer to this JSON Lines `file`")
 	cmd.Flags().StringVar(&f.journal, "journal", "", "keep progress in this `file` (default: beside FILE)")
+	cmd.Flags().BoolVar(&f.adopt, "adopt", false, "resume with a new key of the same workspace")
+	cmd.MarkFlagsMutuallyExclusive("adopt", "restart")
 	return cmd
 }
 
@@ -87,7 +89,7 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 		return err
 	}
 	if f.journal == "" {
-		if f.journal, err = a.usualJournal(file, client); err != nil {
+		if f.journal, err = usualJournal(file, client.BaseURL()); err != nil {
 			return fmt.Errorf("%w: name one with --journal", err)
 		}
 	}
@@ -97,7 +99,7 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 	}
 
 	job := calls.Job(client.Client, calls.Options{Repeatable: f.repeatable, Responses: log})
-	job.Total, job.Journal, job.RerunUnknown = len(list), f.journal, f.rerunUnknown
+	job.Total, job.Journal, job.RerunUnknown, job.Adopt = len(list), f.journal, f.rerunUnknown, f.adopt
 	job.Workers, job.DryRun, job.Restart = f.workers, f.dryRun, f.restart
 	items, b := []callResult{}, newBrake()
 	job.OnResult = func(c calls.Call, r bulk.Result) {
@@ -137,6 +139,10 @@ func adviseOnCalls(r bulk.Report, err error) (advice []string) {
 	if r.Ended() == 0 && errors.As(err, new(*fs.PathError)) {
 		advice = append(advice, "To keep the journal elsewhere, name a file with --journal.")
 	}
+	if errors.Is(err, bulk.ErrJournalMismatch) {
+		advice = append(advice, "If this key replaces another of the same workspace, resume with --adopt.",
+			"For another workspace, name a new file with --journal, or forget that work with --restart.")
+	}
 	if r.Unknown > 0 {
 		advice = append(advice, "Look on the server for each unknown call. Remove the lines of those that arrived, and send the rest with --rerun-unknown.")
 	}
@@ -162,27 +168,11 @@ func (a *app) readCalls(file, baseURL string) ([]calls.Call, error) {
 	return list, nil
 }
 
-// usualJournal returns the journal beside file. It warns if that is new and there
-// is another, since a replaced key would otherwise start the job again in silence.
-func (a *app) usualJournal(file string, client bulk.Client) (string, error) {
+func usualJournal(file, baseURL string) (string, error) {
 	if file == "-" {
 		return "", errors.New("standard input has no place for a journal")
 	}
-	path, err := calls.JournalPath(file, client)
-	if err != nil {
-		return "", err
-	}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		dir, name := filepath.Split(strings.TrimSuffix(path, ".journal"))
-		entries, _ := os.ReadDir(cmp.Or(dir, "."))
-		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-			stem, isJournal := strings.CutSuffix(e.Name(), ".journal")
-			return isJournal && strings.TrimSuffix(stem, filepath.Ext(stem)) == strings.TrimSuffix(name, filepath.Ext(name))
-		}) {
-			a.screen.note("note: this file was run with another key or address. That work does not count here: all calls are to do.")
-		}
-	}
-	return path, nil
+	return calls.JournalPath(file, baseURL)
 }
 
 // openResponses returns nil if no answers are to be saved.

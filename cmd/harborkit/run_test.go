@@ -43,11 +43,25 @@ func TestATrialAndTheRealRunEachResume(t *testing.T) {
 		r.run(exitOK, "run calls.jsonl")
 		trial, _ := filepath.Glob("*.journal")
 		t.Setenv("LH_BASE_URL", "http://127.0.0.1:2")
-		r.run(exitOK, "run calls.jsonl").prints("2 done\n").says("another key or address")
+		r.run(exitOK, "run calls.jsonl").prints("2 done\n")
 		r.run(exitOK, "run calls.jsonl").shows("Nothing to do")
 		r.run(exitUsage, "run calls.jsonl --journal "+trial[0]).says("another base URL or key")
 		t.Setenv("LH_BASE_URL", "http://127.0.0.1:1")
 		r.run(exitOK, "run calls.jsonl").shows("Nothing to do")
+	})
+}
+
+func TestANewKeyNeitherSkipsNorDoublesInSilence(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("calls.jsonl", posts(2))
+		r.run(exitOK, "run calls.jsonl")
+		r.write("calls.jsonl", posts(3))
+		t.Setenv("LH_KEY_ID", secondKeyID)
+		r.run(exitUsage, "run calls.jsonl").says("another base URL or key", "--adopt", "--journal")
+		r.run(exitUsage, "run calls.jsonl --adopt --restart")
+		r.run(exitOK, "run calls.jsonl --adopt").prints("1 done, 2 skipped\n")
+		r.run(exitOK, "run calls.jsonl").shows("Nothing to do")
+		r.wantRecords(3)
 	})
 }
 
