@@ -32,7 +32,8 @@ func Example() {
 
 	lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, harborkit.WithBaseURL(server.URL))
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	pages, err := lh.Pages.List(context.Background())
 	if err != nil {

@@ -62,7 +62,7 @@ func BenchmarkCall(b *testing.B) {
 			return err
 		}
 		setHeaders(req.Header)
-		return finishInto(new(pages))(bare.Do(req)) //nolint:bodyclose // finishInto closes it.
+		return fetch(new(pages), func() (*http.Response, error) { return bare.Do(req) })
 	}, map[string]func() error{
 		"harborkit": func() error { return lh.Do(ctx, http.MethodGet, "/v1/pages", nil, new(pages)) },
 		"go-retryablehttp": func() error {
@@ -71,7 +71,7 @@ func BenchmarkCall(b *testing.B) {
 				return err
 			}
 			setHeaders(req.Header)
-			return finishInto(new(pages))(retryable.Do(req)) //nolint:bodyclose // finishInto closes it.
+			return fetch(new(pages), func() (*http.Response, error) { return retryable.Do(req) })
 		},
 		"resty": func() error { return restyErr(rest.R().SetContext(ctx).SetResult(new(pages)).Get(url)) },
 	})

@@ -63,7 +63,7 @@ func retryableCaller(s load.Scenario, hc *http.Client) load.Caller {
 			return err
 		}
 		req.Header.Set("Content-Type", r.contentType)
-		return finish(c.Do(req)) //nolint:bodyclose // finish closes it.
+		return fetch(nil, func() (*http.Response, error) { return c.Do(req) })
 	}
 }
 
@@ -96,25 +96,21 @@ func restyErr(resp *resty.Response, err error) error {
 	return err
 }
 
-// finish discards a response, and fails unless it is a 200.
-func finish(resp *http.Response, err error) error { return finishInto[struct{}](nil)(resp, err) }
-
-// finishInto is finish with the body decoded into out, unless that is nil.
-func finishInto[T any](out *T) func(*http.Response, error) error {
-	return func(resp *http.Response, err error) error {
-		if err != nil {
-			return err
-		}
-		defer resp.Body.Close() //nolint:errcheck // It has been read to its end.
-		body, err := io.ReadAll(resp.Body)
-		switch {
-		case resp.StatusCode != http.StatusOK:
-			return fmt.Errorf("status %d", resp.StatusCode)
-		case err != nil || out == nil:
-			return err
-		}
-		return json.Unmarshal(body, out)
+// fetch sends a request, fails unless it gets a 200, and decodes the body into out unless that is nil.
+func fetch(out any, send func() (*http.Response, error)) error {
+	resp, err := send()
+	if err != nil {
+		return err
 	}
+	defer resp.Body.Close() //nolint:errcheck // It has been read to its end.
+	body, err := io.ReadAll(resp.Body)
+	switch {
+	case resp.StatusCode != http.StatusOK:
+		return fmt.Errorf("status %d", resp.StatusCode)
+	case err != nil || out == nil:
+		return err
+	}
+	return json.Unmarshal(body, out)
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
@@ -152,8 +148,9 @@ func authenticated(s load.Scenario, hc *http.Client) *http.Client {
 				ExpiresIn int    `json:"expires_in"`
 			}
 			key := fmt.Appendf(nil, `{"key_id":%q,"key_secret":%q}`, fake.KeyID, fake.KeySecret)
-			//nolint:bodyclose // finishInto closes it.
-			if err := finishInto(&answer)(hc.Post(load.BaseURL+"/v1/token", "application/json", bytes.NewReader(key))); err != nil {
+			if err := fetch(&answer, func() (*http.Response, error) {
+				return hc.Post(load.BaseURL+"/v1/token", "application/json", bytes.NewReader(key))
+			}); err != nil {
 				return err
 			}
 			token, renew = answer.Token, time.Now().Add(time.Duration(answer.ExpiresIn)*time.Second-time.Minute)

@@ -48,11 +48,11 @@ func BenchmarkUpload(b *testing.B) {
 		check(b, err)
 		defer f.Close() //nolint:errcheck // It was only read.
 
-		return finish(retryable.Post(server.URL, "image/jpeg", io.MultiReader(f))) //nolint:bodyclose // finish closes it.
+		return fetch(nil, func() (*http.Response, error) { return retryable.Post(server.URL, "image/jpeg", io.MultiReader(f)) })
 	})
 	streamed := allocated(b, "go-retryablehttp_reopening", func() error {
 		open := retryablehttp.ReaderFunc(func() (io.Reader, error) { return os.Open(path) })
-		return finish(retryable.Post(server.URL, "image/jpeg", open)) //nolint:bodyclose // finish closes it.
+		return fetch(nil, func() (*http.Response, error) { return retryable.Post(server.URL, "image/jpeg", open) })
 	})
 
 	rest := newResty(cleanhttp.DefaultPooledClient())
