@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/harborkit/harborkit/internal/ctxerr"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
@@ -178,15 +179,8 @@ func (c *call) apiError(e *APIError) *APIError {
 	return e
 }
 
-// interrupted is the error of a call whose context has ended. It matches both
-// the context's error and its cause.
-func (c *call) interrupted() error {
-	err := c.ctx.Err()
-	if cause := context.Cause(c.ctx); !errors.Is(cause, err) {
-		err = fmt.Errorf("%w: %w", err, cause)
-	}
-	return c.wrap(err)
-}
+// interrupted is the error of a call whose context has ended.
+func (c *call) interrupted() error { return c.wrap(ctxerr.Of(c.ctx)) }
 
 // canWait reports whether a wait of d is within the maximum and the deadline.
 func (c *call) canWait(d time.Duration) bool {

@@ -8,6 +8,8 @@ import (
 	"iter"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/harborkit/harborkit/internal/ctxerr"
 )
 
 // Run passes each item to job.Do, and returns when nothing is running any more.
@@ -167,7 +169,7 @@ func (r *runner) finish(unread error) (Report, error) {
 	case unread != nil && !errors.Is(unread, ErrStopped):
 		err = unread
 	case unread != nil || report.Ended() < r.read:
-		err = cmp.Or(contextError(r.ctx), ErrStopped)
+		err = cmp.Or(ctxerr.Of(r.ctx), ErrStopped)
 	case report.NotDone() > 0 && !r.dryRun:
 		err = fmt.Errorf("%w: %s", ErrIncomplete, report.summary())
 	}

@@ -3,10 +3,10 @@ package bulk
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/harborkit/harborkit/internal/ctxerr"
 )
 
 // A runner is the state of one run, apart from what depends on the items' type.
@@ -44,7 +44,7 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 	r.stopping, r.halt = context.WithCancelCause(context.Background())
 
 	// A job that is over before it begins must not restart its journal.
-	err := contextError(ctx)
+	err := ctxerr.Of(ctx)
 	switch {
 	case err != nil || job.Journal == "":
 	case job.DryRun:
@@ -80,15 +80,6 @@ func (r *runner) close() error {
 	r.keys.close()
 	r.brokenGroups.close()
 	return r.journal.close()
-}
-
-// contextError is nil until ctx ends, and then matches both its error and its cause.
-func contextError(ctx context.Context) error {
-	err := ctx.Err()
-	if cause := context.Cause(ctx); err != nil && !errors.Is(cause, err) {
-		return fmt.Errorf("%w: %w", err, cause)
-	}
-	return err
 }
 
 func estimate(c Client, calls int) time.Duration {

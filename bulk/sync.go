@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+
+	"github.com/harborkit/harborkit/internal/ctxerr"
 )
 
 // A Syncer says how to compare and change records. Key, Equal, Create and Update are required.
@@ -117,5 +119,5 @@ func readSide[T any](ctx context.Context, records iter.Seq2[T, error], keyOf fun
 		s.index[key], s.records = n, append(s.records, record)
 	}
 	// An iterator may end quietly with its context, and half a listing must not pass for all.
-	return s, contextError(ctx)
+	return s, ctxerr.Of(ctx)
 }

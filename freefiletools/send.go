@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/ctxerr"
 )
 
 // errStored stops an attempt whose result has appeared in the cache.
@@ -69,11 +70,5 @@ func refuse(cause error) error {
 	return fmt.Errorf("freefiletools: %w: %w", harborkit.ErrInvalidRequest, cause)
 }
 
-// interrupted is the error of a call whose context has ended. It matches both
-// the context's error and its cause.
-func interrupted(ctx context.Context) error {
-	if cause := context.Cause(ctx); !errors.Is(cause, ctx.Err()) {
-		return fmt.Errorf("freefiletools: %w: %w", ctx.Err(), cause)
-	}
-	return fmt.Errorf("freefiletools: %w", ctx.Err())
-}
+// interrupted is the error of a call whose context has ended.
+func interrupted(ctx context.Context) error { return fmt.Errorf("freefiletools: %w", ctxerr.Of(ctx)) }

@@ -1,0 +1,17 @@
+// Package ctxerr says why a context has ended.
+package ctxerr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Of is nil until ctx ends, and then matches both its error and its cause.
+func Of(ctx context.Context) error {
+	err := ctx.Err()
+	if cause := context.Cause(ctx); err != nil && !errors.Is(cause, err) {
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	return err
+}
