@@ -3,12 +3,14 @@ package harborkit
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -154,7 +156,7 @@ func readAll(r io.Reader, length, limit int64) ([]byte, error) {
 	return body[:n], err
 }
 
-// redact removes credentials that an error body echoes.
+// redact removes credentials that an error body echoes, as they are or as JSON escapes them.
 func (c *call) redact(body []byte) []byte {
 	secrets := []string{c.client.service.Credential.secret()}
 	if c.token != nil {
@@ -162,7 +164,10 @@ func (c *call) redact(body []byte) []byte {
 	}
 	for _, s := range secrets {
 		if len(s) >= 8 { // A shorter one is a test's placeholder, and may be an ordinary word.
-			body = bytes.ReplaceAll(body, []byte(s), []byte("[redacted]"))
+			quoted, _ := json.Marshal(s) // A string cannot fail.
+			for _, form := range []string{s, string(quoted[1 : len(quoted)-1]), strings.ReplaceAll(s, "/", `\/`)} {
+				body = bytes.ReplaceAll(body, []byte(form), []byte("[redacted]"))
+			}
 		}
 	}
 	return body

@@ -35,6 +35,7 @@ type bucket struct {
 	// better estimate of the server's time cannot shorten it.
 	pausedUntil time.Time
 	strikes     int // pauses in a row whose length was guessed
+	served      int // answers that were neither a 429 nor a 5xx
 }
 
 // budget is the stored form of a bucket.
@@ -206,6 +207,12 @@ func (b *bucket) strike() int {
 	return max(0, b.strikes-1)
 }
 
+func (b *bucket) servedSoFar() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.served
+}
+
 // A turn is leave to send one request.
 type turn struct {
 	window.Turn
@@ -229,6 +236,7 @@ func (t turn) end(ctx context.Context, a window.Answer) {
 		}
 	} else if a.Served {
 		b.strikes = 0
+		b.served++
 	}
 	b.mu.Unlock()
 	_ = b.update(context.WithoutCancel(ctx), func(s *window.State, now time.Time) bool { // Fails only when its context ends.

@@ -1,7 +1,9 @@
 package harborkit_test
 
 import (
+	"context"
 	"errors"
+	"net/http"
 	"testing"
 	"time"
 
@@ -30,6 +32,24 @@ func TestHandBuiltErrorsMatchOneSentinel(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnEscapedEchoOfTheSecretIsRedacted(t *testing.T) {
+	const secret = "top/secret&key"
+	for _, echo := range []string{`top\/secret&key`, `top/secret\u0026key`} {
+		server := newScript(okay)
+		server.RegisterResponder("POST", "/v1/token", reply(401, `{"message":"not `+echo+`"}`))
+		lh, err := hk.NewLinkHarbor("id", secret, through(server, nil)...)
+		must(t, err)
+		equal(t, "message", asAPIError(t, get(t.Context(), lh)).Message, "not [redacted]")
+	}
+}
+
+func TestATransportsTimeoutIsNotTheCallers(t *testing.T) {
+	timeout := func(*http.Request) (*http.Response, error) { return nil, context.DeadlineExceeded }
+	err := get(t.Context(), connect(t, newScript(timeout), hk.WithMaxRetries(0)))
+	matches(t, err, hk.ErrNetwork)
+	matchesNone(t, err, context.DeadlineExceeded)
 }
 
 func TestErrorsKeepTheAnswer(t *testing.T) {

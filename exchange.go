@@ -18,8 +18,11 @@ const (
 	maxLifetime     = 24 * time.Hour
 )
 
-// exchange buys a token with POST /v1/token, which is safe to repeat.
-func (c *Client) exchange(ctx context.Context) (*token, error) {
+var errLeaseLost = errors.New("another process has taken over the exchange")
+
+// exchange buys a token with POST /v1/token, which is safe to repeat. It ends in
+// errLeaseLost unless holdLease is true before each attempt.
+func (c *Client) exchange(ctx context.Context, holdLease func() bool) (*token, error) {
 	cred := c.service.Credential
 	body, err := json.Marshal(map[string]string{"key_id": cred.keyID, "key_secret": cred.secret()})
 	if err != nil {
@@ -36,11 +39,16 @@ func (c *Client) exchange(ctx context.Context) (*token, error) {
 	call.exchange = true
 	// The lifetime counts from before the request, as the server may have started it at once.
 	call.observers = append(observers{{BeforeSend: func(Attempt) error {
+		if !holdLease() {
+			return errLeaseLost
+		}
 		t.mono, t.wall = time.Now(), c.cfg.clock.Now()
 		return nil
 	}}}, call.observers...)
 	if _, err := call.run(); err != nil {
-		c.emit(ctx, TokenEvent{Err: err})
+		if !errors.Is(err, errLeaseLost) {
+			c.emit(ctx, TokenEvent{Err: err})
+		}
 		return nil, err
 	}
 	c.emit(ctx, TokenEvent{Lifetime: t.lifetime})

@@ -29,12 +29,16 @@ type Page struct {
 // Decode fills v from the page, as [json.Unmarshal] does, except that a number
 // decoded into an interface becomes a [json.Number] and so keeps every digit.
 func (p Page) Decode(v any) error {
-	d := json.NewDecoder(bytes.NewReader(p.JSON))
-	d.UseNumber()
-	if err := d.Decode(v); err != nil {
+	if err := decodeExactly(p.JSON, v); err != nil {
 		return fmt.Errorf("decoding a page: %w", err)
 	}
 	return nil
+}
+
+func decodeExactly(data []byte, v any) error {
+	d := json.NewDecoder(bytes.NewReader(data))
+	d.UseNumber()
+	return d.Decode(v)
 }
 
 // MarshalJSON returns the page's JSON.
@@ -55,8 +59,8 @@ type Doer interface {
 }
 
 // List GETs a route that answers {"items": [...]}. It returns that one answer:
-// the vendor documents no pagination, so none is followed. An answer without the
-// list is an error, never an empty listing.
+// the vendor documents no pagination, so none is followed. A 200 without the
+// list is an error, never an empty listing. Numbers decode as in [Page.Decode].
 func List[T any](ctx context.Context, c Doer, path string, opts ...CallOption) (Listing[T], error) {
 	var listing Listing[T]
 	if err := c.Do(ctx, http.MethodGet, path, nil, &listing, opts...); err != nil {
@@ -79,7 +83,7 @@ func (l *Listing[T]) UnmarshalJSON(data []byte) error {
 		return errors.New(`expected an object with a list under "items"`)
 	}
 	var items []T
-	if err := json.Unmarshal(fields["items"], &items); err != nil {
+	if err := decodeExactly(fields["items"], &items); err != nil {
 		return fmt.Errorf(`in "items": %w`, err)
 	}
 	delete(fields, "items")

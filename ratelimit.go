@@ -1,8 +1,10 @@
 package harborkit
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -75,7 +77,15 @@ type pacer struct {
 	routes map[endpoint]*bucket // those known not to be in main
 }
 
+// An endpoint is a method, and a path less its ids.
 type endpoint struct{ method, path string }
+
+// Assumption: a segment with a digit is an id. If it is not, the next answer corrects the guess.
+var idSegment = regexp.MustCompile(`[^/]*[0-9][^/]*`)
+
+func endpointOf(a Attempt) endpoint {
+	return endpoint{a.Method, idSegment.ReplaceAllString(a.Path, "")}
+}
 
 func newPacer(c *Client, link *shared.Link) *pacer {
 	p := &pacer{cfg: &c.cfg, link: link, budget: c.identity, others: map[string]*bucket{}, routes: map[endpoint]*bucket{}}
@@ -105,13 +115,16 @@ func (p *pacer) wait(c *call) (turn, error) {
 	if c.exchange {
 		return p.named(tokenBucket).wait(c)
 	}
+	return p.expected(c.attempt).wait(c)
+}
+
+func (p *pacer) expected(a Attempt) *bucket {
 	p.mu.Lock()
-	b := p.routes[endpoint{c.attempt.Method, c.attempt.Path}]
-	p.mu.Unlock()
-	if b == nil {
-		b = p.main
+	defer p.mu.Unlock()
+	if len(p.routes) == 0 {
+		return p.main
 	}
-	return b.wait(c)
+	return cmp.Or(p.routes[endpointOf(a)], p.main)
 }
 
 func (p *pacer) remember(e endpoint, b *bucket) {
@@ -150,7 +163,7 @@ func (p *pacer) report(c *call, pause time.Duration) {
 	}
 	c.turn.giveBack(c.ctx)
 	if b := p.named(name); b != nil {
-		p.remember(endpoint{c.attempt.Method, c.attempt.Path}, b)
+		p.remember(endpointOf(c.attempt), b)
 		sentAt, _ := p.server.At(o.sentAt)
 		var t window.Turn
 		_ = b.update(context.WithoutCancel(c.ctx), func(s *window.State, now time.Time) bool { // Fails only when its context ends.

@@ -14,6 +14,8 @@ import (
 
 	hk "github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/internal/load"
+	"github.com/harborkit/harborkit/internal/memnet"
 )
 
 func counted(limit, left string) httpmock.Responder {
@@ -79,7 +81,7 @@ func TestPacing(t *testing.T) {
 		equal(t, "request 480", s.times()[479], 0)
 		between(t, "request 540", s.times()[539], 29*time.Second, 31*time.Second)
 		between(t, "request 600", s.times()[599], 58*time.Second, time.Minute-1)
-		equal(t, "request 601", s.times()[600], time.Minute)
+		between(t, "request 601", s.times()[600], time.Minute, 61*time.Second)
 	})
 	virtual(t, "headers overrule the documented limit", func(t *testing.T) {
 		_, rt := workspace(fake.LinkHarborConfig{Limit: 2000})
@@ -138,6 +140,56 @@ func TestPacing(t *testing.T) {
 		lh := connect(t, rt)
 		time.AfterFunc(90*time.Second, func() { srv.SetSkew(-15 * time.Second) })
 		crowd(t, lh, 400)
+		equal(t, "429s", srv.Stats().RateLimited, 0)
+	})
+	virtual(t, "a route with an id is paced in its bucket", func(t *testing.T) {
+		srv, rt := workspace(fake.LinkHarborConfig{})
+		srv.HandleInBucket("person", 5, "/v1/mail/{id}", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		lh := connect(t, rt)
+		for id := range 12 {
+			must(t, lh.Do(t.Context(), "PUT", fmt.Sprint("/v1/mail/m", id), nil, nil))
+		}
+		equal(t, "429s", srv.Stats().RateLimited, 0)
+	})
+	virtual(t, "requests counted twice refuse no call with a deadline", func(t *testing.T) {
+		srv := fake.NewLinkHarbor(fake.LinkHarborConfig{})
+		lh := connect(t, load.Delay(memnet.Direct(srv), 40*time.Millisecond, 120*time.Millisecond, 1), hk.WithSlowdownThreshold(0))
+		work(100, 6, func() {
+			if err := get(within(t, 30*time.Second), lh); err != nil {
+				t.Error(err)
+			}
+		})
+	})
+	for lead, refusals := range map[time.Duration]int{50 * time.Millisecond: 0, 700 * time.Millisecond: 30} {
+		virtual(t, "no minute is lost if Date leads the count by "+lead.String(), func(t *testing.T) {
+			srv, start := fake.NewLinkHarbor(fake.LinkHarborConfig{}), time.Now()
+			proxy := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				resp, err := memnet.Direct(srv).RoundTrip(r)
+				resp.Header.Set("Date", time.Now().Add(lead).UTC().Format(http.TimeFormat))
+				return resp, err
+			})
+			lh := connect(t, load.Delay(proxy, 4*time.Millisecond, 12*time.Millisecond, 1), hk.WithReserve(20))
+			work(10, 200, func() { crowd(t, lh, 1) })
+			between(t, "elapsed", time.Since(start), 3*time.Minute, 186*time.Second)
+			if n := srv.Stats().RateLimited; n > refusals {
+				t.Errorf("got %d 429s", n)
+			}
+		})
+	}
+	virtual(t, "slots that come back one by one fail no call", func(t *testing.T) {
+		srv := fake.NewFreeFileTools(fake.FreeFileToolsConfig{})
+		for range 12 {
+			srv.Spend(1)
+			time.Sleep(4 * time.Minute)
+		}
+		srv.Spend(38)
+		c := hourly(t, tools(srv), hk.WithMaxRetries(1))
+		work(4, 8, func() { crowd(t, c, 1) })
+	})
+	virtual(t, "an upload that takes minutes keeps its slot", func(t *testing.T) {
+		srv := fake.NewFreeFileTools(fake.FreeFileToolsConfig{})
+		c := hourly(t, load.Delay(tools(srv), time.Second, 9*time.Minute, 1), hk.WithTimeout(time.Hour))
+		work(16, 10, func() { crowd(t, c, 1) })
 		equal(t, "429s", srv.Stats().RateLimited, 0)
 	})
 	virtual(t, "an hour that others spent is used as it frees up", func(t *testing.T) {
@@ -203,7 +255,7 @@ func TestWaitingForATurn(t *testing.T) {
 		s, lh := spent(t, events.option())
 		matches(t, get(cancelledAfter(t, time.Second), lh), context.Canceled)
 		crowd(t, lh, 20)
-		equal(t, "elapsed", time.Since(s.start), time.Minute)
+		between(t, "elapsed", time.Since(s.start), time.Minute, 61*time.Second)
 		waits := recorded[hk.WaitEvent](&events)
 		equal(t, "waits", len(waits), 2)
 		equal(t, "wait", fmt.Sprint(waits[1].Reason, " ", waits[1].Duration), "budget 59s")

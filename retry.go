@@ -15,11 +15,14 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/harborkit/harborkit/internal/window"
 )
 
 // retries is what a call remembers from one attempt to the next.
 type retries struct {
 	limited, failed int           // retries made after 429s, and after failures
+	served          int           // the bucket's count of good answers at the last 429
 	guesses         int           // 429s that named no wait
 	firstGuess      time.Time     // when the first of those came
 	renewed         bool          // a 401 has been answered with a new token
@@ -162,6 +165,13 @@ func (c *call) decide(status int) (time.Duration, WaitReason, error) {
 
 func (c *call) afterRateLimit() (time.Duration, WaitReason, error) {
 	cfg, r, api := &c.client.cfg, &c.retries, c.outcome.api
+	// The slot that a rolling hour's 429 promises can go to another call in line.
+	// The budget is then moving, and this call's 429s are no sign of a fault.
+	if b := c.turn.bucket; b.policy.Kind == window.RollingHour {
+		if served := b.servedSoFar(); served != r.served {
+			r.served, r.limited = served, 0
+		}
+	}
 	// A guessed wait may be far too short, so guessing goes on until the window must have turned.
 	guessing := !api.waitGiven && cfg.maxRetries > 0 && time.Since(r.firstGuess) < c.client.service.Window.kind.Length()
 	if r.limited >= cfg.maxRetries && !guessing {

@@ -129,6 +129,23 @@ func crowd(t *testing.T, c harborkit.Doer, n int) {
 	wg.Wait()
 }
 
+// work has each of some workers call f a number of times.
+func work(workers, each int, f func()) {
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			for range each {
+				f()
+			}
+		})
+	}
+	wg.Wait()
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
 func within(t *testing.T, d time.Duration) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), d)
 	t.Cleanup(cancel)

@@ -104,6 +104,11 @@ func TestSharing(t *testing.T) {
 		must(t, get(t.Context(), connect(t, rt, hk.WithStore(store))))
 		between(t, "elapsed", time.Since(start), 25*time.Second, 26*time.Second)
 	})
+	run("an exchange that waits out a 429 is still the only one", func(t *testing.T, srv *fake.LinkHarbor, rt http.RoundTripper, store *glassStore) {
+		srv.Inject(fake.Fault{Path: "/v1/token", Status: 429, RetryAfter: 43 * time.Second})
+		work(8, 1, func() { crowd(t, connect(t, rt, hk.WithStore(store)), 1) })
+		equal(t, "exchanges", srv.Stats().Exchanges, 1)
+	})
 	run("a lockout is shared", func(t *testing.T, srv *fake.LinkHarbor, rt http.RoundTripper, store *glassStore) {
 		srv.LockOut(time.Hour)
 		for range 3 {
@@ -229,19 +234,22 @@ func TestAFaultyStoreFailsNoCall(t *testing.T) {
 			store, start := newGlassStore(), time.Now()
 			slowBy(lag)(store)
 			lh := connect(t, rt, hk.WithStore(store))
-			var workers sync.WaitGroup
-			for range 8 {
-				workers.Go(func() {
-					for range 150 {
-						crowd(t, lh, 1)
-					}
-				})
-			}
-			workers.Wait()
+			work(8, 150, func() { crowd(t, lh, 1) })
 			equal(t, "429s", srv.Stats().RateLimited, 0)
 			between(t, "elapsed", time.Since(start), time.Minute, 130*time.Second)
 		})
 	}
+	virtual(t, "a frozen store leaves a hurried call time to go on", func(t *testing.T) {
+		_, rt := workspace(fake.LinkHarborConfig{})
+		store, events := newGlassStore(), new(recorder)
+		slowBy(time.Hour)(store)
+		lh := connect(t, rt, hk.WithStore(store), events.option())
+		for range 20 {
+			must(t, get(within(t, 300*time.Millisecond), lh))
+			time.Sleep(time.Second)
+		}
+		equal(t, "warnings", len(recorded[hk.StoreEvent](events)), 1)
+	})
 	virtual(t, "a newer format is left untouched", func(t *testing.T) {
 		srv, rt := workspace(fake.LinkHarborConfig{Limit: 100})
 		store, events := newGlassStore(), new(recorder)

@@ -93,7 +93,7 @@ func (r *tokenRecord) merge(local *tokenRecord) {
 func (v *vault) obtain(ctx context.Context, adopt func(*token) bool) (*token, error) {
 	local := v.client.cfg.clock
 	me := rand.Text()
-	var holder string // the lease being waited out, and since when on this machine
+	var seen lease // the lease being waited out, and since when on this machine
 	var watched time.Time
 	for {
 		var stored *token
@@ -108,11 +108,11 @@ func (v *vault) obtain(ctx context.Context, adopt func(*token) bool) (*token, er
 			if barred = v.barred(r.Bar); barred != nil {
 				return false
 			}
-			if r.Lease.Holder != holder {
-				holder, watched = r.Lease.Holder, time.Now()
+			if r.Lease != seen {
+				seen, watched = r.Lease, time.Now()
 			}
 			age, _ := local.Since(r.Lease.Since)
-			if mine = holder == "" || holder == me || max(age, time.Since(watched)) >= exchangeLease; mine {
+			if mine = seen.Holder == "" || seen.Holder == me || max(age, time.Since(watched)) >= exchangeLease; mine {
 				r.Lease = lease{me, local.Stamp()}
 			}
 			return mine
@@ -123,7 +123,9 @@ func (v *vault) obtain(ctx context.Context, adopt func(*token) bool) (*token, er
 		case stored != nil || barred != nil:
 			return stored, barred
 		case mine:
-			return v.exchange(ctx, me)
+			if t, err := v.exchange(ctx, me); !errors.Is(err, errLeaseLost) {
+				return t, err
+			}
 		}
 		select {
 		case <-time.After(pollLease):
@@ -135,7 +137,18 @@ func (v *vault) obtain(ctx context.Context, adopt func(*token) bool) (*token, er
 
 // exchange fetches a token under the lease, and records the result for the others.
 func (v *vault) exchange(ctx context.Context, holder string) (*token, error) {
-	t, err := v.client.exchange(ctx)
+	// A wait, as after a 429, can outlast the lease, and all who took it in turn would then send together.
+	t, err := v.client.exchange(ctx, func() (held bool) {
+		v.write(ctx, func(r *tokenRecord) {
+			if held = r.Lease.Holder == holder; held {
+				r.Lease.Since = v.client.cfg.clock.Stamp()
+			}
+		})
+		return held
+	})
+	if errors.Is(err, errLeaseLost) {
+		return nil, err
+	}
 	refusal, _ := errors.AsType[*APIError](err)
 	v.write(ctx, func(r *tokenRecord) {
 		if r.Lease.Holder == holder {

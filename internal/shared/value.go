@@ -44,38 +44,52 @@ func (v *Value[T]) Update(ctx context.Context, change func(*T) bool) error {
 		v.updateLocal(change)
 		return nil
 	}
-	select {
-	case v.gate <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+	patience := ctx
+	if deadline, ok := ctx.Deadline(); ok { // The call must have time left to go on without the store.
+		var cancel context.CancelFunc
+		patience, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
 	}
-	notify, news, err := v.updateInTurn(ctx, change)
-	if notify {
-		v.link.notify(ctx, news) // Outside the gate: the listener may use the client.
+	if v.share(ctx, patience, change) {
+		return nil
 	}
-	return err
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	v.updateLocal(change)
+	return nil
 }
 
-func (v *Value[T]) updateInTurn(ctx context.Context, change func(*T) bool) (notify bool, news, err error) {
-	defer func() { <-v.gate }()
+// share applies change in the store, unless patience ends first, and reports whether it did.
+func (v *Value[T]) share(ctx, patience context.Context, change func(*T) bool) bool {
+	select {
+	case v.gate <- struct{}{}:
+	case <-patience.Done():
+		return false
+	}
 	if !v.link.usable() {
-		v.updateLocal(change)
-		return false, nil, nil
+		<-v.gate
+		return false
 	}
 	start := time.Now()
-	next, fault, failure := v.updateStored(ctx, change)
-	switch {
-	case next != nil:
+	next, fault, failure := v.updateStored(patience, change)
+	took := time.Since(start)
+	if next != nil {
 		v.mu.Lock()
 		v.local, v.ahead = next, false
 		v.mu.Unlock()
-	case ctx.Err() != nil:
-		return false, nil, ctx.Err()
-	default:
-		v.updateLocal(change)
 	}
-	notify, news = v.link.record(time.Since(start), failure, fault)
-	return notify, news, nil
+	// A store is not at fault for a caller that left, or gave it no time.
+	excused := failure != nil && (ctx.Err() != nil || patience.Err() != nil && took < slowUpdate)
+	var notify bool
+	if !excused {
+		notify, fault = v.link.record(took, failure, fault)
+	}
+	<-v.gate
+	if notify {
+		v.link.notify(ctx, fault) // Outside the gate: the listener may use the client.
+	}
+	return next != nil
 }
 
 func (v *Value[T]) updateLocal(change func(*T) bool) {

@@ -22,6 +22,7 @@ const (
 
 // A Watchdog guards one attempt. It is safe for concurrent use.
 type Watchdog struct {
+	caller      context.Context
 	cancel      context.CancelFunc
 	start       time.Time
 	idle, limit time.Duration
@@ -37,7 +38,7 @@ type Watchdog struct {
 // Start returns a context that ends after idle without progress, or after limit
 // in all if that is above zero. The caller must Stop the watchdog.
 func Start(ctx context.Context, idle, limit time.Duration) (context.Context, *Watchdog) {
-	w := &Watchdog{start: time.Now(), idle: idle, limit: limit}
+	w := &Watchdog{caller: ctx, start: time.Now(), idle: idle, limit: limit}
 	ctx, w.cancel = context.WithCancel(ctx)
 	w.timer = time.AfterFunc(w.allowance(0), func() {
 		w.mu.Lock()
@@ -73,15 +74,18 @@ func (w *Watchdog) Stop() {
 	w.cancel()
 }
 
-// Explain replaces err if the watchdog caused it. The result does not match a
-// context's errors, as the caller's own context is still alive.
+// Explain replaces err if the watchdog caused it. While the caller's own context
+// is alive, the result does not match a context's errors, as net/http's timeouts do.
 func (w *Watchdog) Explain(err error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.expired {
-		return err
+	switch {
+	case w.expired:
+		return fmt.Errorf("timed out after %v", time.Since(w.start).Round(time.Millisecond))
+	case w.caller.Err() == nil && errors.Is(err, context.DeadlineExceeded):
+		return errors.New(err.Error())
 	}
-	return fmt.Errorf("timed out after %v", time.Since(w.start).Round(time.Millisecond))
+	return err
 }
 
 // BodyErr returns why the request's body could not be read, if that happened.

@@ -6,9 +6,10 @@ import (
 )
 
 const (
-	// A turn unreported for this long belongs to a slow upload or a dead process.
-	// Either way it may have been spent, and the next headers will tell.
-	turnLease = time.Minute
+	// A turn must be used within turnLife. Unreported after slowTurn, it belongs to a slow
+	// upload, which no header counts yet, or to a dead process, so no one waits for it.
+	// After turnLease it may have been spent, and the next headers will tell.
+	turnLife, slowTurn, turnLease = 30 * time.Second, time.Minute, 10 * time.Minute
 	// maxSlots bounds the log under a high limit.
 	maxSlots = 100
 	// Our reading of the server's clock may be this far behind it.
@@ -69,6 +70,9 @@ func (h *hour) held() int     { return h.heldAt(time.Time{}) }
 func (h *hour) spent() int    { return h.held() + len(h.Pending) + h.Others }
 func (h *hour) inFlight() int { return len(h.Pending) }
 
+func (h *hour) overcounted() bool     { return false }
+func (h *hour) opensAt(int) time.Time { return time.Time{} }
+
 func (h *hour) probe() (time.Duration, time.Time) { return 10 * time.Second, time.Time{} }
 
 // nextBack is when a slot is next known to come back.
@@ -88,7 +92,8 @@ func (h *hour) nextBack(now time.Time) time.Time {
 // ours is due, or a 429 has shown that theirs are coming back.
 func (h *hour) refillAt(s *State, reserve int) time.Time {
 	next := h.nextBack(s.Now)
-	if h.Others == 0 || len(h.Pending) > 0 || reserve > 0 {
+	awaited := len(h.Pending) > 0 && s.Now.Sub(h.Pending[len(h.Pending)-1].At) < slowTurn
+	if h.Others == 0 || awaited || reserve > 0 {
 		return next
 	}
 	switch {
@@ -116,7 +121,7 @@ func (h *hour) spreadUntil(s *State, limit, left int) time.Time {
 func (h *hour) take(at time.Time) Turn {
 	h.Turns++
 	h.Pending = append(h.Pending, pending{h.Turns, at})
-	return Turn{At: at, Expires: at.Add(turnLease / 2), id: h.Turns, answers: h.Answers, held: h.held()}
+	return Turn{At: at, Expires: at.Add(turnLife), id: h.Turns, answers: h.Answers, held: h.held()}
 }
 
 func (h *hour) report(now time.Time, t Turn, a Answer, used int) bool {

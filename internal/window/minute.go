@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -10,6 +11,9 @@ const (
 	carryFor = 10 * time.Second
 	// Spreading aims to end this long before the minute does, so that its last request lands inside.
 	landing = 250 * time.Millisecond
+	// The clock that counts requests may lag the one that writes Date. So after a busy
+	// minute the next opens this late, and for doubtFor its answers may be the old one's.
+	guard, doubtFor = 100 * time.Millisecond, 3 * time.Second
 )
 
 // minute counts a window that restarts at each full minute.
@@ -20,6 +24,9 @@ type minute struct {
 	InFlight int       `json:"in_flight,omitzero"` // turns of this minute not yet reported
 	Carried  int       `json:"carried,omitzero"`   // turns of the last minute not yet reported
 	Crossed  int       `json:"crossed,omitzero"`   // turns of the last minute that may have landed in this one
+
+	Before int       `json:"before,omitzero"` // the last minute's Used, until an answer shows that the count has restarted
+	Doubt  time.Time `json:"doubt,omitzero"`  // when an answer last showed that it had not
 
 	Others       int       `json:"others,omitzero"`        // the part of Used that cannot be ours
 	SlowSince    time.Time `json:"slow_since,omitzero"`    // when the budget became low
@@ -32,7 +39,7 @@ func (m *minute) advance(now time.Time) {
 	if !now.Before(m.End) {
 		next := minute{End: now.Truncate(time.Minute).Add(time.Minute)}
 		if next.start().Equal(m.End) {
-			next.Carried, next.Crossed = m.InFlight, m.InFlight
+			next.Carried, next.Crossed, next.Before = m.InFlight, m.InFlight, m.Used
 		}
 		*m = next
 	}
@@ -44,6 +51,16 @@ func (m *minute) advance(now time.Time) {
 func (m *minute) spent() int                     { return m.Used + m.InFlight + m.Carried }
 func (m *minute) inFlight() int                  { return m.InFlight }
 func (m *minute) refillAt(*State, int) time.Time { return m.End }
+
+// overcounted reports whether a header has included requests that are still in flight.
+func (m *minute) overcounted() bool { return m.InFlight > 0 && m.Used > m.Own+m.Others }
+
+func (m *minute) opensAt(limit int) time.Time {
+	if 2*m.Before <= limit {
+		return time.Time{}
+	}
+	return later(m.start().Add(guard), m.Doubt.Add(5*guard))
+}
 
 func (m *minute) probe() (time.Duration, time.Time) { return 2 * time.Second, m.start() }
 
@@ -97,6 +114,13 @@ func (m *minute) report(now time.Time, t Turn, a Answer, used int) bool {
 	// A request that straddles the full minute may have been charged to either
 	// side, so it counts against this one and its headers are ignored.
 	current := grantedNow && answeredNow
+	if current && used >= 0 && m.Before > 0 {
+		if used > m.Before && used > m.spent()+1 && now.Sub(m.start()) < doubtFor && 2*m.Before > cmp.Or(a.Limit, used) {
+			current, m.Doubt = false, now
+		} else {
+			m.Before = 0
+		}
+	}
 	if a.Charged && answeredNow {
 		if current {
 			m.Own++

@@ -44,7 +44,7 @@ type Reason int
 // The reasons to wait.
 const (
 	Go        Reason = iota // no wait
-	Probing                 // for the answer to a request in flight, which may come sooner
+	Probing                 // briefly, until more is known; an answer may end it sooner
 	Spreading               // the budget is low
 	Exhausted               // the budget is gone
 	Paused                  // a 429 said so
@@ -94,6 +94,10 @@ type counter interface {
 	// spent includes the requests in flight.
 	spent() int
 	inFlight() int
+	// overcounted reports whether spent may fall as the requests in flight are answered.
+	overcounted() bool
+	// opensAt is the time before which nothing may go, whatever the count.
+	opensAt(limit int) time.Time
 	// refillAt is when budget next comes back.
 	refillAt(s *State, reserve int) time.Time
 	// spreadUntil is when the next of left requests is due, once the budget is low.
@@ -151,6 +155,9 @@ func (s *State) due(p Policy, c counter) Wait {
 	if limit == 0 {
 		return Wait{}
 	}
+	if opens := c.opensAt(limit); opens.After(s.Now) {
+		return Wait{Probing, opens}
+	}
 	reserve := min(p.Reserve, limit-1)
 	budget := limit - reserve
 	left := budget - c.spent()
@@ -162,13 +169,16 @@ func (s *State) due(p Policy, c counter) Wait {
 	case float64(left) <= p.Threshold*float64(budget):
 		w = Wait{Spreading, c.spreadUntil(s, limit, left)}
 	}
+	lease, staleBefore := c.probe()
 	if w.Until.After(s.Now) {
+		if answered := s.LastTurn.Add(lease); c.overcounted() && answered.After(s.Now) {
+			return Wait{Probing, earlier(w.Until, answered)}
+		}
 		return w
 	}
 
 	// The count is only as good as the last answer. Without a recent one, a few
 	// requests go ahead to fetch it: one if there was none, or it was a 429.
-	lease, staleBefore := c.probe()
 	scouts := 1
 	if !s.SeenAt.IsZero() && s.PausedUntil.IsZero() {
 		if !s.SeenAt.Before(staleBefore) && s.Now.Sub(s.SeenAt) < p.Kind.Length()/12 {

@@ -183,7 +183,7 @@ func TestADeadProcessesTurnsDoNotBlock(t *testing.T) {
 		if _, wait := s.Take(p, epoch); wait != (Wait{Probing, epoch.Add(lease)}) {
 			t.Errorf("wait = %v, want one lease", wait)
 		}
-		now := epoch.Add(70 * time.Second)
+		now := epoch.Add(turnLease)
 		turn, _ := s.Take(p, now)
 		s.Report(p, now, turn, Answer{Charged: true, Served: true, Limit: 50, Left: 49, HasLeft: true})
 		if left := s.View(p, now).Left; left != 49 {

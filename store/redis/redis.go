@@ -36,17 +36,19 @@ type Store struct {
 var _ harborkit.Store = (*Store)(nil)
 
 // An Option configures a store. A bad value makes [New] fail.
-type Option func(*Store) error
+type Option func(*config) error
+
+type config struct{ prefix string }
 
 // WithPrefix sets what every key begins with: "harborkit:" by default. Stores
 // share their values only if their prefixes are equal. It cannot be empty,
 // because the store overwrites whatever it finds under a key of its own.
 func WithPrefix(prefix string) Option {
-	return func(s *Store) error {
+	return func(c *config) error {
 		if prefix == "" {
 			return errors.New("the prefix is empty")
 		}
-		s.prefix = prefix
+		c.prefix = prefix
 		return nil
 	}
 }
@@ -56,13 +58,16 @@ func New(client goredis.UniversalClient, opts ...Option) (*Store, error) {
 	if client == nil {
 		return nil, errors.New("redis store: no client given")
 	}
-	s := &Store{client: client, prefix: "harborkit:", seed: maphash.MakeSeed()}
+	c := config{prefix: "harborkit:"}
 	for _, opt := range opts {
-		if err := opt(s); err != nil {
+		if opt == nil {
+			return nil, errors.New("redis store: an option is nil")
+		}
+		if err := opt(&c); err != nil {
 			return nil, fmt.Errorf("redis store: %w", err)
 		}
 	}
-	return s, nil
+	return &Store{client: client, prefix: c.prefix, seed: maphash.MakeSeed()}, nil
 }
 
 // Update implements [harborkit.Store]. It takes one round trip to read, one to
