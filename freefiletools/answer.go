@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/harborkit/harborkit"
@@ -20,23 +21,37 @@ const (
 	wantAnything want = "any"
 )
 
+var (
+	// svgStart is an SVG's first tag, after any XML declaration and comments.
+	svgStart = regexp.MustCompile(`^(?:<\?[^>]*>|<!--(?:-?[^-])*-->|\s)*<(?:!DOCTYPE\s+|\w+:)?svg\b`)
+	// textType is a media type of text, JSON or XML.
+	textType = regexp.MustCompile(`^text/|[/+](?:json|xml)$`)
+)
+
 // check refuses a 2xx that is evidently not a result. Bytes of no known format
 // pass, as the formats that the service makes are not documented.
 func (w want) check(r *harborkit.Response) error {
 	declared := mediaType(r.Header.Get("Content-Type"))
 	text := bytes.TrimPrefix(r.Body, []byte("\ufeff"))
 	sniffed := sniff(text)
+	text = bytes.TrimSpace(text)
 	switch {
 	case len(r.Body) == 0:
 		return errors.New("expected a file, but the body is empty")
 	case cutOff(r.Body):
 		return fmt.Errorf("the image stops short after %d bytes: %w", len(r.Body), io.ErrUnexpectedEOF)
-	case w == wantAnything || strings.HasPrefix(sniffed, "image/"):
+	case w == wantAnything || strings.HasPrefix(sniffed, "image/") || svgStart.Match(text):
 		return nil
 	case declared == "text/html" || declared == "application/xhtml+xml",
-		sniffed == "text/html" && !strings.HasSuffix(declared, "xml"): // An SVG that opens with a comment sniffs as HTML.
+		sniffed == "text/html" && !strings.HasSuffix(declared, "xml"): // XML that opens with a comment sniffs as HTML.
 		return errors.New("expected a file, but got an HTML page; check the base URL and any proxy")
-	case w == wantImage && (declared == "application/json" || bytes.HasPrefix(text, []byte("{")) && json.Valid(text)):
+	case w != wantImage:
+		return nil
+	case textType.MatchString(declared) && declared != "image/svg+xml":
+		return fmt.Errorf("expected an image, but got %q", declared)
+	case len(text) == 0 || text[0] == '<' && strings.HasPrefix(sniffed, "text/"):
+		return errors.New("expected an image, but got markup or blank text; check the base URL and any proxy")
+	case (text[0] == '{' || text[0] == '[') && json.Valid(text):
 		return errors.New("expected an image, but got JSON")
 	}
 	return nil

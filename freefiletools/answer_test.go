@@ -34,15 +34,26 @@ func TestAnswerThatIsNoResult(t *testing.T) {
 		contentType, body string
 		image, file, html bool // whether CompressImage, Call, and Call with AllowHTML accept it
 	}{
-		"empty":                   {"image/jpeg", "", false, false, false},
-		"page":                    {"text/html; charset=utf-8", "Sign in", false, false, true},
-		"page called an image":    {"image/jpeg", "\ufeff\n" + page, false, false, true},
-		"JSON":                    {"application/json", `{"error":"x"}`, false, true, true},
-		"JSON called an image":    {"image/jpeg", `{"error":"x"}`, false, true, true},
-		"image called a page":     {"text/html", string(photo(8)), true, true, true},
-		"SVG after a comment":     {"image/svg+xml", "<!-- logo --><svg/>", true, true, true},
-		"unknown format":          {"image/jxl", "\xff\x0a", true, true, true},
-		"signature and then text": {"image/jpeg", "\xff\xd8\xff\xe0 a mock", true, true, true},
+		"empty":                    {"image/jpeg", "", false, false, false},
+		"page":                     {"text/html; charset=utf-8", "Sign in", false, false, true},
+		"page called an image":     {"image/jpeg", "\ufeff\n" + page, false, false, true},
+		"JSON":                     {"application/json", `{"error":"x"}`, false, true, true},
+		"JSON called an image":     {"image/jpeg", `{"error":"x"}`, false, true, true},
+		"JSON after space":         {"image/jpeg", "\n [{}]", false, true, true},
+		"kind of JSON":             {"application/problem+json", "x", false, true, true},
+		"text":                     {"text/plain", "BMW is unavailable", false, true, true},
+		"XML":                      {"application/xml", "x", false, true, true},
+		"blank":                    {"image/jpeg", "\n", false, true, true},
+		"markup called an image":   {"image/jpeg", "<html\n lang=en>", false, true, true},
+		"markup around an SVG":     {"image/svg+xml", "<!-- a --><meta><!-- b --><svg/>", false, true, true},
+		"page with its type twice": {"text/html, text/html", "Sign in", false, false, true},
+		"SVG called XML":           {"text/xml", "<?xml version=\"1.0\"?>\n<!DOCTYPE svg><svg/>", true, true, true},
+		"bytes like a tag":         {"application/octet-stream", "<a\x00", true, true, true},
+		"bytes of no type":         {"", "[small", true, true, true},
+		"image called a page":      {"text/html", string(photo(8)), true, true, true},
+		"SVG after a comment":      {"image/svg+xml", "<!-- logo --><svg/>", true, true, true},
+		"unknown format":           {"image/jxl", "\xff\x0a", true, true, true},
+		"signature and then text":  {"image/jpeg", "\xff\xd8\xff\xe0 a mock", true, true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			client, mock := harbortest.MockFreeFileTools(t)

@@ -22,7 +22,8 @@ type Client struct {
 	flights   flights
 }
 
-// New returns a client. It does no I/O.
+// New returns a client. It does no I/O. As a tool may work for long in silence,
+// [harborkit.WithTimeout] is 2 minutes unless opts set it.
 func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	if err := c.check(); err != nil {
 		return nil, fmt.Errorf("freefiletools: %w", err)
@@ -36,7 +37,7 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 		Credential:   harborkit.HeaderKey("X-Api-Key", c.APIKey),
 		Window:       harborkit.RollingHour(50),
 		FallbackWait: time.Minute,
-	}, append([]harborkit.Option{room}, opts...)...)
+	}, append([]harborkit.Option{room, harborkit.WithTimeout(2 * time.Minute)}, opts...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +75,9 @@ func (c *Client) Estimate(calls int) time.Duration { return c.api.Estimate(calls
 
 // Identity is a digest of the base URL and the key. See [harborkit.Client.Identity].
 func (c *Client) Identity() string { return c.api.Identity() }
+
+// String names the service and its address.
+func (c *Client) String() string { return c.api.String() }
 
 // Close closes idle connections. It is optional, and the client remains usable.
 func (c *Client) Close() { c.api.Close() }

@@ -16,6 +16,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
@@ -152,6 +154,30 @@ func TestKeyIsNeverPrinted(t *testing.T) {
 	}
 	if got := out.String(); strings.Contains(got, c.APIKey) || !strings.Contains(got, c.CacheDir) {
 		t.Errorf("printed: %s", got)
+	}
+	if got, want := fmt.Sprint(client), "freefiletools client of https://freefiletools.io"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestSlowToolIsGivenTime(t *testing.T) {
+	for requests, opts := range map[int][]harborkit.Option{1: nil, 2: {harborkit.WithTimeout(time.Minute)}} {
+		synctest.Test(t, func(t *testing.T) {
+			client, server := connect(t, freefiletools.Config{}, opts...)
+			server.Inject(fake.Fault{At: fake.AfterWrite, Delay: 119 * time.Second})
+			echo(t, client, "x")
+			wantRequests(t, server, requests)
+		})
+	}
+}
+
+func TestSaveToAFolderLeavesNothing(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "new")
+	for _, end := range []string{"/", "/.", "/.."} {
+		err := new(freefiletools.Result).Save(dir + end)
+		if _, missing := os.Stat(dir); err == nil || missing == nil {
+			t.Errorf("%q: got %v, and for the folder %v; want two errors", end, err, missing)
+		}
 	}
 }
 

@@ -15,7 +15,8 @@ const (
 )
 
 // Config configures a [Client]. Only APIKey is required. When a Config is
-// printed, logged or encoded as JSON, its key is masked.
+// printed, logged or encoded as JSON, its key is masked, unless the Config is in
+// an unexported field, where package fmt cannot call its methods.
 type Config struct {
 	// APIKey begins with "fft_". Space around it is dropped.
 	APIKey string

@@ -1,11 +1,13 @@
 package freefiletools
 
 import (
+	"bytes"
 	"cmp"
 	"mime"
 	"net/http"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 )
 
 // sniffLen is how much of a file [http.DetectContentType] looks at.
@@ -21,7 +23,18 @@ func sniff(data []byte) string {
 			return photo
 		}
 	}
-	return mediaType(http.DetectContentType(data))
+	sniffed := mediaType(http.DetectContentType(data))
+	// Some signatures of media are mere letters, as a bitmap's "BM" is. Those of documents are not.
+	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(sniffed, "application/") && isText(data) {
+		return "text/plain"
+	}
+	return sniffed
+}
+
+// isText reports whether data, which is not empty, begins in ASCII and has no
+// zero or other low byte in its head, as the header of a binary format would.
+func isText(data []byte) bool {
+	return data[0] < utf8.RuneSelf && !bytes.ContainsFunc(data[:min(len(data), sniffLen)], func(r rune) bool { return r < '\t' })
 }
 
 // typeOf returns a file's real type: a PNG named photo.jpg is a PNG. The name
@@ -36,6 +49,7 @@ func typeOf(name string, head []byte) string {
 
 // mediaType drops a content type's parameters. It is empty for a malformed one.
 func mediaType(contentType string) string {
+	contentType, _, _ = strings.Cut(contentType, ",") // A proxy may have repeated it.
 	media, _, _ := mime.ParseMediaType(contentType)
 	return media
 }

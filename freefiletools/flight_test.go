@@ -81,6 +81,15 @@ func TestOneCallersDeadlineDoesNotFailAnother(t *testing.T) {
 		hurried(t, client, harborkit.ErrWaitTooLong)
 		echo(t, client, "x")
 	})
+	bubble(t, "the second cannot wait for the first's turn", func(t *testing.T) {
+		client, server := connect(t, freefiletools.Config{CacheDir: t.TempDir()})
+		server.Spend(50)
+		var first sync.WaitGroup
+		first.Go(func() { echo(t, client, "x") })
+		synctest.Wait()
+		hurried(t, client, harborkit.ErrWaitTooLong)
+		first.Wait()
+	})
 	bubble(t, "the second times out", func(t *testing.T) {
 		client, server := connect(t, freefiletools.Config{CacheDir: t.TempDir()})
 		server.Inject(fake.Fault{Delay: 20 * time.Second})

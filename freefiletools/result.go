@@ -44,6 +44,9 @@ func (r *Result) Save(path string) error {
 	if path == "" {
 		return errors.New("freefiletools: saving the result: the path is empty")
 	}
+	if _, name := filepath.Split(path); name == "" || name == "." || name == ".." {
+		return fmt.Errorf("freefiletools: saving the result: %q names a folder, not a file", path)
+	}
 	err := os.MkdirAll(filepath.Dir(path), 0o777)
 	if err == nil {
 		err = atomicfile.Write(path, 0o666, r.Data)

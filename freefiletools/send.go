@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/ctxerr"
@@ -25,6 +26,10 @@ func (c *Client) run(ctx context.Context, req Request, w want) (*Result, error) 
 		return c.send(ctx, f, w)
 	}
 	k := keyOf(c.api.BaseURL(), f, w)
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.Estimate(1) {
+		// Behind an identical call, it would sleep out its deadline instead of failing at once.
+		return c.sendUnlessStored(ctx, k, f, w)
+	}
 	return c.flights.do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, f, w) })
 }
 

@@ -20,8 +20,8 @@ type CompressParams struct {
 // The call is safe to repeat, so it is retried after a 429, a 5xx or a lost answer.
 //
 // A file that cannot be sent gives [harborkit.ErrInvalidRequest], and costs no
-// request. An answer that is empty, cut off, a web page or JSON is never returned:
-// it gives [harborkit.ErrBadResponse].
+// request. An answer that is empty, cut off, or is text, JSON or markup other
+// than SVG, is never returned: it gives [harborkit.ErrBadResponse].
 func (c *Client) CompressImage(ctx context.Context, f File, p CompressParams) (*Result, error) {
 	// Assumption: quality is a percentage. The vendor gives no range.
 	if p.Quality < 0 || p.Quality > 100 {

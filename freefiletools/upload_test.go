@@ -118,6 +118,9 @@ func TestNameAndTypeArrive(t *testing.T) {
 		{"private/folder/really-a-png.jpg", png, "really-a-png.jpg", "image/png"},
 		{"IMG_1", "\x00\x00\x00\x18ftypheic", "IMG_1", "image/heic"},
 		{"logo.svg", `<?xml version="1.0"?><svg/>`, "logo.svg", "image/svg+xml"},
+		{"health.csv", "BMI,Gr\xf6\xdfe\r\n", "health.csv", "text/csv"},
+		{"bitmap.csv", "BM\x3a\x00\x00\x00", "bitmap.csv", "image/bmp"},
+		{"scan.jpg", "%PDF-1.4\n", "scan.jpg", "application/pdf"},
 		{"unknown", "\x00\x01", "unknown", "application/octet-stream"},
 	} {
 		_, err := client.Call(t.Context(), echoOf(freefiletools.FromBytes(tc.name, []byte(tc.content))))

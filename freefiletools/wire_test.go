@@ -130,7 +130,7 @@ func TestTimeoutSparesASlowLineButNotAStalledOne(t *testing.T) {
 		server.Inject(fake.Fault{At: fake.MidUpload, Delay: time.Hour})
 		start := time.Now()
 		echo(t, client, strings.Repeat("x", 256<<10))
-		if got := time.Since(start); got != 30500*time.Millisecond {
+		if got := time.Since(start); got != 2*time.Minute+time.Second/2 {
 			t.Errorf("took %v, want the timeout and one backoff", got)
 		}
 	})
