@@ -150,3 +150,27 @@ func TestMisusePanicsWithTheCause(t *testing.T) {
 		})
 	}
 }
+
+func TestInjectedErrorsAreTheDocumentedOnes(t *testing.T) {
+	integration := fake.NewIngest(fake.IngestConfig{})
+	for status, code := range map[int]string{400: "invalid_json", 401: "invalid_secret", 413: "payload_too_large", 429: "rate_limited"} {
+		integration.Inject(fake.Fault{Status: status})
+		connect(t, integration).do("POST "+fake.IngestPath, "{}").want(status, "error="+code, "details=")
+	}
+	lh, c := workspace(t, fake.LinkHarborConfig{MaxBodyBytes: 2048})
+	lh.Inject(fake.Fault{Status: 413}, fake.Fault{Status: 413, Code: "payload_too_large"})
+	c.do("GET /v1/pages", "").want(413, "error=request_too_large", "details.max_bytes=2048", "details.max_kb=2")
+	c.do("GET /v1/pages", "").want(413, "error=payload_too_large", "details=")
+}
+
+// Otherwise the 413 races with the failure of the client's write.
+func TestOversizeBodyIsReadWithinABound(t *testing.T) {
+	for size, wantAll := range map[int]bool{2 << 20: true, 33 << 20: false} {
+		body := strings.NewReader(strings.Repeat("x", size))
+		req, w := httptest.NewRequestWithContext(t.Context(), http.MethodPost, fake.IngestPath, body), httptest.NewRecorder()
+		req.Header.Set("X-LinkHarbor-Secret", fake.IngestSecret)
+		fake.NewIngest(fake.IngestConfig{}).ServeHTTP(w, req)
+		equal(t, "status", w.Code, 413)
+		equal(t, "all was read", body.Len() == 0, wantAll)
+	}
+}

@@ -11,6 +11,7 @@ import (
 const (
 	codeValidation = "validation_failed"
 	codeLocked     = "api_key_locked"
+	codeRequest    = "request_too_large"
 	codePayload    = "payload_too_large"
 )
 
@@ -40,8 +41,6 @@ type errorDetails struct {
 // fake sends its own, such as fake_404.
 func (e harborError) write(w http.ResponseWriter, status int) {
 	switch status {
-	case http.StatusRequestEntityTooLarge:
-		e.Code = cmp.Or(e.Code, "request_too_large")
 	case http.StatusUnprocessableEntity:
 		e.Code = cmp.Or(e.Code, codeValidation)
 	case http.StatusTooManyRequests:
@@ -62,10 +61,16 @@ func invalid(field, rule string, limit int) *harborError {
 }
 
 // harborErrors gives a service LinkHarbor's format for errors.
-type harborErrors struct{}
+type harborErrors struct {
+	codes   map[int]string // the service's own default codes, by status
+	bodyCap int64          // what request_too_large reports
+}
 
-func (harborErrors) refuse(w http.ResponseWriter, status int, code, message string, wait time.Duration) {
-	e := harborError{Code: code, Message: message}
+func (h harborErrors) refuse(w http.ResponseWriter, status int, code, message string, wait time.Duration) {
+	e := harborError{Code: cmp.Or(code, h.codes[status]), Message: message}
+	if e.Code == codeRequest {
+		e.Details = errorDetails{MaxBytes: h.bodyCap, MaxKB: h.bodyCap >> 10}
+	}
 	if code == codeLocked {
 		e.Details.RetryAfter = seconds(wait)
 	} else {

@@ -80,6 +80,11 @@ func NewIngest(c IngestConfig) *Ingest {
 		receipts:   map[string]receipt{},
 		maxIDs:     setting("RememberIDs", c.RememberIDs, 100_000),
 	}
+	g.codes = map[int]string{
+		http.StatusBadRequest:            "invalid_json",
+		http.StatusUnauthorized:          "invalid_secret",
+		http.StatusRequestEntityTooLarge: codePayload,
+	}
 	if limit := setting("Limit", c.Limit, 0); limit > 0 {
 		g.bucket = &bucket{name: "fake_ingest", limit: limit}
 	}
@@ -109,7 +114,7 @@ func (g *Ingest) serve(a *answer, r *request) {
 	case r.Method != http.MethodPost || r.URL.Path != g.path:
 		g.refuse(a, http.StatusNotFound, "", "No integration takes this method at this path.", 0)
 	case bearer(r) != g.secret && r.Header.Get("X-LinkHarbor-Secret") != g.secret:
-		g.refuse(a, http.StatusUnauthorized, "invalid_secret", "The secret is missing or wrong.", 0)
+		g.refuse(a, http.StatusUnauthorized, "", "The secret is missing or wrong.", 0)
 	case g.bucket == nil:
 		g.receive(a, r)
 	default:
@@ -119,7 +124,7 @@ func (g *Ingest) serve(a *answer, r *request) {
 
 func (g *Ingest) receive(a *answer, r *request) {
 	if r.tooLarge {
-		g.refuse(a, http.StatusRequestEntityTooLarge, codePayload, fmt.Sprintf("The limit is %d bytes.", g.maxBody), 0)
+		g.refuse(a, http.StatusRequestEntityTooLarge, "", fmt.Sprintf("The limit is %d bytes.", g.maxBody), 0)
 		return
 	}
 	if g.signingKey != "" && r.Header.Get("X-LinkHarbor-Signature") != "sha256="+sign(g.signingKey, r.body.Bytes()) {
@@ -128,7 +133,7 @@ func (g *Ingest) receive(a *answer, r *request) {
 	}
 	body, err := parseObject(r.body.Bytes())
 	if err != nil {
-		g.refuse(a, http.StatusBadRequest, "invalid_json", "The body is not a JSON object.", 0)
+		g.refuse(a, http.StatusBadRequest, "", "The body is not a JSON object.", 0)
 		return
 	}
 	event, problem := parseEvent(body)

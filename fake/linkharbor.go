@@ -73,6 +73,7 @@ func NewLinkHarbor(c LinkHarborConfig) *LinkHarbor {
 	}
 	l.buckets = map[string]*bucket{l.user.name: l.user, l.token.name: l.token}
 	l.server = newServer(l, setting("MaxBodyBytes", c.MaxBodyBytes, 1<<20), c.LogSize)
+	l.harborErrors = harborErrors{codes: map[int]string{http.StatusRequestEntityTooLarge: codeRequest}, bodyCap: l.maxBody}
 	l.faults.spared = tokenPath
 	l.routes.documented.HandleFunc("GET /v1/pages", l.listPages)
 	return l
@@ -157,13 +158,11 @@ func (l *LinkHarbor) fits(a *answer, r *request) bool {
 	if !r.tooLarge {
 		return true
 	}
-	e := harborError{Message: "The body is too large."}
+	code := codeRequest
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
-		e.Code = codePayload
-	} else {
-		e.Details = errorDetails{MaxBytes: l.maxBody, MaxKB: l.maxBody >> 10}
+		code = codePayload
 	}
-	e.write(a, http.StatusRequestEntityTooLarge)
+	l.refuse(a, http.StatusRequestEntityTooLarge, code, "The body is too large.", 0)
 	return false
 }
 

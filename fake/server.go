@@ -37,15 +37,17 @@ func newServer(s service, maxBody int64, logSize int) *server {
 	return &server{service: s, maxBody: maxBody, calls: history[Call]{size: logSize}}
 }
 
-// maxReserve is the most memory set aside on the word of a Content-Length.
-const maxReserve = 32 << 20
+const (
+	maxReserve = 32 << 20 // the most memory set aside on the word of a Content-Length
+	maxDrain   = 32 << 20 // the most of a body that is read past the cap
+)
 
 // request is a request and as much of its body as has arrived.
 type request struct {
 	*http.Request
 	arrived  time.Time
 	body     bytes.Buffer
-	tooLarge bool // the body passed the cap, and the rest was not read
+	tooLarge bool // the body passed the cap, and the rest was not kept
 }
 
 // receive reads the body until it ends or n bytes have arrived in all. If the
@@ -106,6 +108,9 @@ func (s *server) prepare(r *request, fault Fault) *answer {
 	if fault.At != MidUpload || fault.Status == 0 {
 		r.receive(withRoom(s.maxBody, 1))
 		r.tooLarge = int64(r.body.Len()) > s.maxBody
+		if r.tooLarge { // A client that is still writing might see a broken pipe, and miss the 413.
+			_, _ = io.CopyN(io.Discard, r.Body, maxDrain)
+		}
 	}
 	fault.strike(r.Context(), BeforeWrite)
 
