@@ -23,11 +23,12 @@ import (
 type Client struct {
 	client *harborkit.Client
 	path   string
-	sign   func(body []byte) string // nil without a key, which it keeps out of fmt's sight
+	secret func() string            // a function, to keep it out of fmt's sight
+	sign   func(body []byte) string // nil without a key, which it hides likewise
 }
 
 // New returns a client of an integration. It does no I/O. [harborkit.WithBaseURL]
-// replaces the scheme and host of the URL, and keeps its path.
+// replaces the scheme and host of the URL; a path in it goes before the URL's own.
 func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	switch {
 	case strings.TrimSpace(c.URL) == "":
@@ -46,7 +47,8 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{client: client, path: path, sign: signer(strings.TrimSpace(c.SigningKey))}, nil
+	secret := func() string { return strings.TrimSpace(c.Secret) }
+	return &Client{client: client, path: path, secret: secret, sign: signer(strings.TrimSpace(c.SigningKey))}, nil
 }
 
 // NewFromEnv is [New] with the vendor's variables LH_INGEST_URL and
@@ -69,6 +71,9 @@ func splitURL(raw string) (origin, path string, err error) {
 	u, err := route.ParseBase(raw)
 	if err != nil {
 		return "", "", err
+	}
+	if strings.HasSuffix(strings.TrimSpace(raw), "/v1/ingest/") || strings.Contains(u.Path, "{id}") {
+		return "", "", errors.New("it lacks the integration's id; copy the whole URL from the dashboard")
 	}
 	base := &url.URL{Scheme: u.Scheme, Host: u.Host}
 	_, err = route.Resolve(base, u.EscapedPath(), nil) // What would fail every Send fails now.
@@ -109,7 +114,8 @@ func (c *Client) Send(ctx context.Context, e Event) (Receipt, error) {
 	_, err = c.client.Send(ctx, harborkit.Request{
 		Method: http.MethodPost, Path: c.path, Header: header,
 		Body:   harborkit.BytesBody("application/json", body),
-		Repeat: harborkit.RepeatAlways, Decode: receipt.decode,
+		Repeat: harborkit.RepeatAlways,
+		Decode: func(resp *harborkit.Response) error { return receipt.decode(resp, c.secret()) },
 	})
 	return receipt, err
 }

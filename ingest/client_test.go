@@ -175,6 +175,20 @@ func TestOnlyAReceiptIsASuccess(t *testing.T) {
 	}
 }
 
+func TestCutOffReceiptIsRetriedAndARefusalKeepsItsReason(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, mock := harbortest.MockIngest(t)
+		mock.RegisterResponder(http.MethodPost, fake.IngestPath, harbortest.Sequence(
+			httpmock.NewStringResponder(http.StatusOK, `{"ok": true, "event_i`),
+			httpmock.NewStringResponder(http.StatusOK, `{"ok": false, "error": "paused", "message": "Not with `+fake.IngestSecret+`"}`),
+		))
+		_, err := client.Send(t.Context(), ping)
+		if !errors.Is(err, harborkit.ErrBadResponse) || !strings.Contains(err.Error(), "paused: Not with [redacted]") || mock.GetTotalCallCount() != 2 {
+			t.Errorf("got %v after %d requests, want the reason after 2", err, mock.GetTotalCallCount())
+		}
+	})
+}
+
 func TestEstimateIsThePause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, server := harbortest.Ingest(t, harborkit.WithMaxRetries(0))

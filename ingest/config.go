@@ -9,7 +9,8 @@ import (
 )
 
 // Config names an integration. Space around a value is dropped. Printed, logged
-// or encoded as JSON, a Config shows "[redacted]" for its secrets.
+// or encoded as JSON, a Config shows "[redacted]" for its secrets, unless it is in
+// an unexported field, where package fmt cannot call its methods.
 type Config struct {
 	// URL and Secret are shown in the dashboard. The URL ends in /v1/ingest/{id}.
 	URL, Secret string
@@ -35,7 +36,7 @@ func (c Config) shown() shownConfig {
 }
 
 // Format prints the configuration without its secrets, whatever the verb.
-func (c Config) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "%+v", c.shown()) }
+func (c Config) Format(f fmt.State, verb rune) { fmt.Fprintf(f, fmt.FormatString(f, verb), c.shown()) }
 
 // LogValue gives the configuration without its secrets.
 func (c Config) LogValue() slog.Value { return slog.AnyValue(c.shown()) }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -35,13 +37,6 @@ func checkData(p *problems, data map[string]any) {
 //
 // Assumption: a list must fit the limit of a text once it is joined.
 func asText(value any) (string, error) {
-	// These two skip the encoder, which would hide invalid UTF-8.
-	switch value := value.(type) {
-	case string:
-		return value, nil
-	case []string:
-		return strings.Join(value, ", "), nil
-	}
 	encoded, err := encode(value)
 	if err != nil {
 		return "", err
@@ -62,5 +57,26 @@ func asText(value any) (string, error) {
 		}
 		words[i] = fmt.Sprint(item)
 	}
-	return strings.Join(words, ", "), nil
+	shown := strings.Join(words, ", ")
+	if strings.ContainsRune(shown, utf8.RuneError) && (!utf8.Valid(encoded) || hasBadString(reflect.ValueOf(value))) {
+		return "", errors.New("not valid UTF-8")
+	}
+	return shown, nil
+}
+
+// hasBadString reports whether v holds invalid UTF-8, which the encoder would replace.
+func hasBadString(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return hasBadString(v.Elem())
+	case reflect.Slice, reflect.Array:
+		for _, item := range v.Seq2() {
+			if hasBadString(item) {
+				return true
+			}
+		}
+		return false
+	default:
+		return v.Kind() == reflect.String && !utf8.ValidString(v.String())
+	}
 }

@@ -85,6 +85,9 @@ func TestCardAsTheServerKeepsIt(t *testing.T) {
 			if got := string(server.Card()); got != tc.want {
 				t.Errorf("got  %s\nwant %s", got, tc.want)
 			}
+			if got, err := json.Marshal(tc.card); err != nil || string(got) != tc.want {
+				t.Errorf("by itself: got %s, %v", got, err)
+			}
 		})
 	}
 }
@@ -92,9 +95,9 @@ func TestCardAsTheServerKeepsIt(t *testing.T) {
 func TestDataAsTheServerKeepsIt(t *testing.T) {
 	client, server := harbortest.Ingest(t)
 	send(t, client, ingest.Event{Name: "e", Data: map[string]any{
-		"big": uint64(math.MaxUint64), "list": []any{"a", 1, true}, "none": nil, "when": time.Unix(0, 0).UTC(),
+		"big": uint64(math.MaxUint64), "list": []any{"a\uFFFD", 1, true}, "none": nil, "when": time.Unix(0, 0).UTC(),
 	}})
-	const want = `{"big":18446744073709551615,"list":"a, 1, true","none":null,"when":"1970-01-01T00:00:00Z"}`
+	const want = `{"big":18446744073709551615,"list":"a` + "\uFFFD" + `, 1, true","none":null,"when":"1970-01-01T00:00:00Z"}`
 	if got := string(server.Events()[0].Data); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -158,6 +161,9 @@ func TestRefusals(t *testing.T) {
 		"NaN":            {with(math.NaN()), "data.k: json: unsupported value"},
 		"channel":        {with(make(chan int)), "data.k: json: unsupported type"},
 		"Latin-1 data":   {with("caf\xe9"), "data.k: not valid UTF-8"},
+		"Latin-1 list":   {with([]any{1, "caf\xe9"}), "data.k: not valid UTF-8"},
+		"Latin-1 type":   {with(new(ingest.Condition("caf\xe9"))), "data.k: not valid UTF-8"},
+		"Latin-1 JSON":   {with(json.RawMessage("\"caf\xe9\"")), "data.k: not valid UTF-8"},
 		"Latin-1 id":     {ingest.Event{Name: "e", ID: "caf\xe9"}, "event_id: not valid UTF-8"},
 		"escape in key":  {ingest.Event{Name: "e", Data: map[string]any{"\x1b[2J": chars(501)}}, `data.\x1b[2J: 501`},
 		"other scheme":   {ingest.Event{State: ingest.GameServer{URL: "steam://x"}}, "state.url: not an http"},

@@ -56,6 +56,14 @@ func (g GameServer) Fit() GameServer {
 	return g
 }
 
+// MarshalJSON returns g in the vendor's format. It checks no limit.
+func (g GameServer) MarshalJSON() ([]byte, error) { return encode(g.wire()) }
+
+// UnmarshalJSON reads a card as [ParseEvent] does, but "type" may be left out. Null does nothing.
+func (g *GameServer) UnmarshalJSON(data []byte) error {
+	return unmarshalCard(data, g, gameServerType, readGameServer)
+}
+
 func (g GameServer) fitted() State { return g.Fit() }
 
 func (g *GameServer) texts() texts {

@@ -28,30 +28,50 @@ const maxInput = 1 << 20
 //
 // The limits are left to [Event.Validate] and [Client.Send], so that [Event.Fit]
 // can come first.
-func ParseEvent(data []byte) (Event, error) {
+func ParseEvent(data []byte) (Event, error) { return parse(data, readEvent) }
+
+// UnmarshalJSON is [ParseEvent], except that null does nothing.
+func (e *Event) UnmarshalJSON(data []byte) error { return unmarshal(data, e, readEvent) }
+
+// parse reads a JSON object, all of whose fields read must take.
+func parse[T any](data []byte, read func(object) T) (T, error) {
 	var p problems
+	var parsed, zero T
 	if p.size("the input", len(data), maxInput); p.tooLarge {
-		return Event{}, p.err()
+		return zero, p.err()
 	}
-	var e Event
 	if value, err := oneValue(data); err != nil {
 		p.add("the input", "%v", err)
-	} else {
-		e = readEvent(&p, value)
+	} else if o, ok := readObject(&p, "", value); ok {
+		parsed = read(o)
+		o.refuseRest()
 	}
 	if err := p.err(); err != nil {
-		return Event{}, err
+		return zero, err
 	}
-	return e, nil
+	return parsed, nil
 }
 
-// UnmarshalJSON is [ParseEvent].
-func (e *Event) UnmarshalJSON(data []byte) error {
-	parsed, err := ParseEvent(data)
+func unmarshal[T any](data []byte, dst *T, read func(object) T) error {
+	if string(data) == "null" {
+		return nil
+	}
+	parsed, err := parse(data, read)
 	if err == nil {
-		*e = parsed
+		*dst = parsed
 	}
 	return err
+}
+
+// unmarshalCard reads a card by itself, which need not name its type.
+func unmarshalCard[T State](data []byte, dst *T, cardType string, read func(object) T) error {
+	return unmarshal(data, dst, func(o object) T {
+		var given string
+		if take(o, "type", &given, "a string") && given != cardType {
+			o.problem("type", "it must be "+cardType)
+		}
+		return read(o)
+	})
 }
 
 // oneValue returns the JSON value that is the whole of a file.
@@ -69,11 +89,7 @@ func oneValue(file []byte) (json.RawMessage, error) {
 	return value, err
 }
 
-func readEvent(p *problems, value json.RawMessage) (e Event) {
-	o, ok := readObject(p, "", value)
-	if !ok {
-		return e
-	}
+func readEvent(o object) (e Event) {
 	e.texts().read(o)
 	if data, ok := o.child("data"); ok {
 		e.Data = make(map[string]any, len(data.fields))
@@ -86,7 +102,6 @@ func readEvent(p *problems, value json.RawMessage) (e Event) {
 	if state, ok := o.child("state"); ok {
 		e.State = readState(state)
 	}
-	o.refuseRest()
 	return e
 }
 

@@ -87,6 +87,26 @@ func TestEveryFieldSurvivesJSON(t *testing.T) {
 	}
 }
 
+func TestCardIsReadByItself(t *testing.T) {
+	type cards struct {
+		Game   ingest.GameServer
+		Status ingest.Status
+		Event  ingest.Event
+	}
+	want := cards{ingest.GameServer{Online: true, PlayersMax: 20}, ingest.Status{ImageURL: "i"}, ingest.Event{Name: "e"}}
+	var got cards
+	for _, input := range []string{
+		`{"Game": {"type": "game_server", "players_max": 20}, "Status": {"image_url": "i"}, "Event": {"event": "e"}}`,
+		`{"Game": null, "Status": null, "Event": null}`, // This changes nothing.
+	} {
+		if err := json.Unmarshal([]byte(input), &got); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v; want %+v", input, got, err, want)
+		}
+	}
+	err := json.Unmarshal([]byte(`{"type": "status", "title": "t"}`), &got.Game)
+	wantRefusal(t, err, "type: it must be game_server", "title: unknown field")
+}
+
 func FuzzParseEvent(f *testing.F) {
 	for input := range goodInputs {
 		f.Add([]byte(input))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/harborkit/harborkit"
 )
@@ -22,7 +23,7 @@ type Receipt struct {
 	Duplicate bool
 }
 
-func (r *Receipt) decode(resp *harborkit.Response) error {
+func (r *Receipt) decode(resp *harborkit.Response, secret string) error {
 	if resp.StatusCode == http.StatusNoContent {
 		return nil
 	}
@@ -32,12 +33,27 @@ func (r *Receipt) decode(resp *harborkit.Response) error {
 		Name      string `json:"event_type"`
 		Duplicate bool   `json:"duplicate"`
 	}
-	if err := json.Unmarshal(resp.Body, &answer); err != nil {
+	// A body that stops short gives io.ErrUnexpectedEOF, and so is retried.
+	if err := decode(resp.Body, &answer); err != nil {
 		return fmt.Errorf("the body (Content-Type %q) is not a receipt: %w", resp.Header.Get("Content-Type"), err)
 	}
 	if !answer.OK {
-		return errors.New(`the answer lacks "ok": true; check the integration's URL`)
+		return refusal(resp.Body, secret)
 	}
 	r.Number, r.Name, r.Duplicate = answer.Number, answer.Name, answer.Duplicate
 	return nil
+}
+
+// refusal is the error of a 2xx that is not "ok", with any reason that it gives.
+func refusal(body []byte, secret string) error {
+	var answer struct{ Error, Message string }
+	_ = json.Unmarshal(body, &answer) // A field of another type is no reason.
+	reason := strings.Trim(answer.Error+": "+answer.Message, ": ")
+	if reason == "" {
+		return errors.New(`the answer lacks "ok": true; check the integration's URL`)
+	}
+	if len(secret) >= 8 { // A shorter one is a test's placeholder, and may be an ordinary word.
+		reason = strings.ReplaceAll(reason, secret, "[redacted]")
+	}
+	return fmt.Errorf(`the answer is not "ok": %s`, reason)
 }

@@ -38,6 +38,14 @@ func (s Status) Fit() Status {
 	return s
 }
 
+// MarshalJSON returns s in the vendor's format. It checks no limit.
+func (s Status) MarshalJSON() ([]byte, error) { return encode(s.wire()) }
+
+// UnmarshalJSON reads a card as [ParseEvent] does, but "type" may be left out. Null does nothing.
+func (s *Status) UnmarshalJSON(data []byte) error {
+	return unmarshalCard(data, s, statusType, readStatus)
+}
+
 func (s Status) fitted() State { return s.Fit() }
 
 func (s *Status) texts() texts {
