@@ -87,7 +87,8 @@ func WithHTTPClient(c *http.Client) Option {
 	return option(c != nil, "WithHTTPClient: the client is nil", func(cfg *config) { cfg.httpClient = c })
 }
 
-// WithTimeout sets how long an attempt may go without progress: 30 s by default.
+// WithTimeout sets how long an attempt may go without progress: by default 30 s,
+// or 2 minutes in package freefiletools.
 // Each 4 KiB sent or received starts the time anew, so a slow transfer is not cut off.
 func WithTimeout(d time.Duration) Option {
 	return option(d > 0, fmt.Sprintf("WithTimeout: %v is not positive", d), func(c *config) { c.timeout = d })
