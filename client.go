@@ -134,7 +134,7 @@ func (c *Client) newCall(ctx context.Context, req Request) (*call, error) {
 	}
 	return &call{
 		client: c, ctx: ctx, req: req, url: u, observers: observersOf(ctx),
-		attempt: Attempt{Method: req.Method, Path: cmp.Or(u.EscapedPath(), "/")},
+		attempt: Attempt{Method: req.Method, Path: cmp.Or(u.EscapedPath(), "/"), Repeatable: req.Repeat == RepeatAlways},
 	}, nil
 }
 

@@ -17,6 +17,9 @@ type Event interface {
 type Attempt struct {
 	Method, Path string
 	Number       int // from 1
+	// Repeatable is true if the call was declared safe to repeat, by [Repeatable]
+	// or [RepeatAlways]. Its method alone does not make it so.
+	Repeatable bool
 }
 
 func (a Attempt) attrs(more ...slog.Attr) []slog.Attr {
