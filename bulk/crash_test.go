@@ -63,7 +63,7 @@ func TestCrashPoints(t *testing.T) {
 			r.job.Do = func(ctx context.Context, n int) error { return errors.Join(r.create(ctx, n), r.create(ctx, -n)) }
 		}, unknown, []int{1}},
 		"in work that cannot be followed": {func(r *rig) {
-			r.job.Describe = describe(bulk.Item{Untracked: true})
+			r.job.Client = nil
 			r.job.Do = func(ctx context.Context, _ int) error { <-ctx.Done(); return ctx.Err() }
 		}, unknown, nil},
 	} {

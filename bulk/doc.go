@@ -15,7 +15,7 @@
 // [harborkit.ContextWithObserver]. Before any request but a GET or HEAD leaves,
 // the journal records the item as sent; a refusal such as a 429 takes that back.
 // So an item that was only waiting when the process died simply runs next time.
-// Changes made by other means cannot be seen: declare them with [Item.Untracked].
+// Changes made by other means cannot be seen: see [Job.Client].
 //
 // # Memory
 //

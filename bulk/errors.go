@@ -17,6 +17,9 @@ var (
 	// ErrTryLater means that the service cannot be used for now: the key is locked,
 	// no token came, a wait is too long, or there is an outage. It wraps the cause.
 	ErrTryLater = errors.New("try again later")
+	// ErrFatal is for [Job.Do] to wrap in an error that dooms every item. The job
+	// then stops, and returns that error.
+	ErrFatal = errors.New("the job cannot go on")
 )
 
 // Why a journal is refused. The file is left as it was.
@@ -36,26 +39,21 @@ var (
 var (
 	// ErrDuplicateKey means that two items of a run, or two records on one side of a sync, have one key.
 	ErrDuplicateKey = errors.New("duplicate key")
+	// ErrNotUnknown means that an item of [Job.Arrived] is not [Unknown], and that nothing ran.
+	ErrNotUnknown = errors.New("it is not unknown")
 	// ErrTooManyDeletes means that a plan has more deletes than [Syncer.MaxDeletes].
 	ErrTooManyDeletes = errors.New("too many deletes")
 )
 
-var errUnbound = errors.New("the job has a journal and calls a harborkit client, so it needs Job.Client")
-
-// outageRun is how many items in a row must find the service unusable to end the job.
-const outageRun = 8
-
-func isOutage(err error) bool {
-	return errors.Is(err, harborkit.ErrServer) || errors.Is(err, harborkit.ErrNetwork)
-}
+var errUnbound = fmt.Errorf("%w: it has a journal and calls a harborkit client, so it needs Job.Client", ErrFatal)
 
 // doom returns the job's error if the rest of the items would fail as this one did.
-func doom(key string, err error) error {
+func doom(it Item, err error) error {
 	switch {
-	case errors.Is(err, harborkit.ErrUnauthorized), errors.Is(err, errUnbound):
-		return fmt.Errorf("at %s: %w", showKey(key), err)
+	case errors.Is(err, harborkit.ErrUnauthorized), errors.Is(err, ErrFatal):
+		return fmt.Errorf("at %s: %w", it.name(), err)
 	case errors.Is(err, harborkit.ErrKeyLocked), errors.Is(err, harborkit.ErrNoToken), errors.Is(err, harborkit.ErrWaitTooLong):
-		return fmt.Errorf("%w: at %s: %w", ErrTryLater, showKey(key), err)
+		return fmt.Errorf("%w: at %s: %w", ErrTryLater, it.name(), err)
 	}
 	return nil
 }

@@ -68,6 +68,10 @@ func (r *rig) createWithRetries(ctx context.Context, n int) error {
 	return r.client.Do(ctx, http.MethodPost, route, numbered{n}, nil)
 }
 
+func (r *rig) createRepeatably(ctx context.Context, n int) error {
+	return r.client.Do(ctx, http.MethodPost, route, numbered{n}, nil, harborkit.Repeatable())
+}
+
 // run runs the job on 1 to n, and checks how it ends.
 func (r *rig) run(n int, want bulk.Counts, wantErr error) bulk.Report {
 	r.t.Helper()

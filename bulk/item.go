@@ -40,12 +40,35 @@ func settled(it Item, prior record, rerunUnknown bool) (Outcome, error) {
 	return toDo, nil
 }
 
+// settle records as done the items that the user has found on the server: all of
+// them, or none if one is not Unknown. Each is done in the form that was sent.
+func (r *runner) settle(arrived []Item) error {
+	records := map[string]record{}
+	for _, it := range arrived {
+		prior, err := r.journal.get(it.Key)
+		if err != nil {
+			return err
+		}
+		if outcome, _ := settled(it, prior, false); outcome != Unknown {
+			return fmt.Errorf("%s cannot be marked as arrived: %w", it.name(), ErrNotUnknown)
+		}
+		prior.State, prior.Outage = stateDone, false
+		records[it.Key] = prior
+	}
+	r.journal.amended = records
+	var last *commit
+	for key, done := range records {
+		last = r.journal.put(key, done)
+	}
+	return last.wait()
+}
+
 // execute runs an item, and records how it ended.
 func (r *runner) execute(it Item, prior record, do func(context.Context) error) (Outcome, error) {
 	ctx, cancel := context.WithCancelCause(r.ctx)
 	defer cancel(nil)
 	t := &tracker{runner: r, item: it, prior: prior, next: prior.next(it), cancel: cancel}
-	if t.blind() {
+	if r.clientless {
 		if err := t.markSent().wait(); err != nil {
 			return toDo, err
 		}
@@ -57,7 +80,7 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 	release()
 	r.tally.doneWaiting(t)
 
-	fatal := doom(it.Key, err)
+	fatal := doom(it, err)
 	outcome, after := t.conclude(err, fatal != nil)
 	if t.marked || after != prior {
 		r.journal.put(it.Key, after).keepPace()
@@ -65,7 +88,7 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 	if fatal != nil {
 		r.halt(fatal)
 	} else if outcome != toDo {
-		r.watchForOutage(err, prior)
+		r.watchForOutage(outcome, err, prior)
 	}
 	if outcome == Partial {
 		err = fmt.Errorf("a write was applied, and then: %w", err)
@@ -105,9 +128,9 @@ func (t *tracker) conclude(err error, doomed bool) (Outcome, record) {
 	switch {
 	case t.applied > 0:
 		outcome, after.State = Partial, statePartial
-	case t.inDoubt(err, interrupted) || t.blind() && (panicked || t.ctx.Err() != nil):
+	case t.inDoubt(err, interrupted) || t.clientless && (panicked || t.ctx.Err() != nil):
 		outcome, after.State = Unknown, stateSent
-	case t.writes == 0 && !after.Outage:
+	case !t.wrote() && !after.Outage:
 		after = t.prior
 	case t.prior.State == stateSent:
 		after.State = stateSent // This failure says nothing of the earlier run's write.
@@ -141,17 +164,4 @@ func (t *tracker) inDoubt(err error, interrupted bool) bool {
 		repeatable++
 	}
 	return t.writes > repeatable
-}
-
-// watchForOutage ends the job after a run of items that found the service down,
-// or still refusing after all the retries for a 429. Items that met an outage in
-// the last run do not count: a rerun takes them one after another, and if the
-// fault is theirs it would never get past them.
-func (r *runner) watchForOutage(err error, prior record) {
-	switch {
-	case !isOutage(err) && !errors.Is(err, harborkit.ErrRateLimited):
-		r.outages.Store(0)
-	case !prior.Outage && r.outages.Add(1) == outageRun:
-		r.halt(fmt.Errorf("%w: %d items in a row found the service unusable; the last: %w", ErrTryLater, outageRun, err))
-	}
 }

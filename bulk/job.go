@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"iter"
 	"time"
+
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // A Client is what a job needs to know of the harborkit client that does its work.
+// If it also has harborkit.Client's method LoadRemaining, the cost of a dry run or
+// a [Plan] allows for what other processes have spent.
 type Client interface {
 	// Identity tells one base URL and key from another. A journal is bound to it.
 	Identity() string
@@ -18,10 +22,12 @@ type Client interface {
 
 // A Job says what to do with each item. Only Describe and Do are required.
 type Job[T any] struct {
-	// Client is the client that Do calls. Leave it nil only if Do calls none:
-	// every item is then [Item.Untracked], and no finishing time is given.
+	// Client is the client that Do calls. Leave it nil only if Do calls none.
+	// An item then counts as sent for as long as Do runs, so a crash, a panic or a
+	// cancellation leaves it [Unknown], and an error from Do is taken to mean that
+	// nothing was changed. No finishing time is given.
 	Client Client
-	// Describe names an item. It is called once for each, in order.
+	// Describe names an item. It is called once for each, in order, after those of Arrived.
 	Describe func(T) Item
 	// Do does an item's work, and must pass ctx to every call that it makes. It
 	// runs on several goroutines at once. A panic counts as an error.
@@ -37,6 +43,10 @@ type Job[T any] struct {
 	// Adopt resumes a journal that is another client's, and makes it this one's.
 	// Set it only when a new key has replaced an old one of the same account.
 	Adopt bool
+	// Arrived lists [Unknown] items whose work has been found on the server. They are
+	// recorded as done before anything runs, and so end as [Skipped]. If one is not
+	// Unknown, none is recorded, and the job ends with [ErrNotUnknown].
+	Arrived []T
 	// RerunUnknown runs the items that an earlier run left [Unknown], at the risk
 	// of doing their work twice.
 	RerunUnknown bool
@@ -66,6 +76,8 @@ type Item struct {
 	// every run. It may take 32 KiB. An item whose key has already come up in this
 	// run is not run: it fails with [ErrDuplicateKey].
 	Key string
+	// Name, such as "line 7", stands for Key in the error that ends a job.
+	Name string
 	// Fingerprint is any text that changes when the item is edited. A done item
 	// with a new fingerprint is rerun if Repeatable, and otherwise is [Edited].
 	Fingerprint string
@@ -87,13 +99,15 @@ type Item struct {
 	// Calls is how many requests the item takes, for estimates. Zero means one,
 	// and a negative number none.
 	Calls int
-	// Untracked declares that Do changes something other than by harborkit calls
-	// made with its context. The item then counts as sent for as long as Do runs,
-	// so a crash, a panic or a cancellation leaves it [Unknown]. An error that Do
-	// returns is taken to mean that those changes were not made.
-	Untracked bool
 
 	final bool // it is blocked by any failure in the job
+}
+
+func (it Item) name() string {
+	if it.Name == "" {
+		return showKey(it.Key)
+	}
+	return plain.Short(it.Name, 200)
 }
 
 func (it Item) calls() int {
@@ -113,6 +127,8 @@ func (j Job[T]) check() error {
 		return errors.New("bulk: Job.Do is nil")
 	case j.Restart && j.Adopt:
 		return errors.New("bulk: a job cannot both restart and adopt its journal")
+	case j.Restart && len(j.Arrived) > 0:
+		return errors.New("bulk: a job that restarts has no unknown items to mark as arrived")
 	case j.Workers < 0:
 		return fmt.Errorf("bulk: the number of workers, %d, is negative", j.Workers)
 	case j.Total < 0:

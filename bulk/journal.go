@@ -23,6 +23,7 @@ type journal struct {
 	restart, adopt bool
 	db             *bbolt.DB
 	committer      *committer
+	amended        map[string]record // overrules the file, which a dry run cannot change
 }
 
 func blankJournal[T any](job Job[T]) *journal {
@@ -122,7 +123,7 @@ func begin(tx *bbolt.Tx) error {
 
 // get returns an item's record as of the last commit.
 func (j *journal) get(key string) (r record, err error) {
-	if j.db == nil {
+	if r, ok := j.amended[key]; ok || j.db == nil {
 		return r, nil
 	}
 	err = j.db.View(func(tx *bbolt.Tx) (err error) {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/harborkit/harborkit/internal/ctxerr"
 )
 
 // A Plan is the changes that [Sync] found, each list in the order of its input.
@@ -40,6 +42,9 @@ func (p *Plan[T]) Summary() string {
 
 // String gives a line for each change and then the summary, safe to print on a terminal.
 func (p *Plan[T]) String() string {
+	if p.syncer.Key == nil { // The plan was made by hand, and cannot name its records.
+		return p.Summary()
+	}
 	var b strings.Builder
 	line := func(verb string, record T) { fmt.Fprintln(&b, verb, showKey(p.syncer.Key(record))) }
 	for _, r := range p.Create {
@@ -65,6 +70,9 @@ func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 	}
 	if err := p.checkDeletes(); err != nil {
 		return Report{}, err
+	}
+	if err := ctxerr.Of(ctx); err != nil {
+		return Report{Total: p.changes()}, fmt.Errorf("bulk: %w", err)
 	}
 	if p.applied.Swap(true) {
 		return Report{}, errors.New("bulk: the plan has been applied; sync again for a new one")

@@ -12,7 +12,8 @@ type Progress struct {
 	// Total is [Job.Total]: 0 if it is not known.
 	Total int
 	// WaitReason and WaitUntil describe the longest wait that an item is in. Both
-	// are zero if there is none. A wait for a turn can end sooner.
+	// are zero if there is none. A wait for a turn can end sooner. The job's own
+	// pause in an outage is a [harborkit.WaitBackoff].
 	WaitReason harborkit.WaitReason
 	WaitUntil  time.Time
 	// Finish is when the budget will have let the remaining items through. It
@@ -31,8 +32,9 @@ type tally struct {
 
 	progress   Progress
 	failures   *failureList
-	ran, calls int // the items that were run or planned, and their declared calls
-	waits      map[*tracker]wait
+	ran, calls int               // the items that were run or planned, and their declared calls
+	unserved   int               // the items that are Failed because the service was unusable
+	waits      map[*tracker]wait // nil stands for the item that is yet to start
 	estimated  time.Time
 }
 
@@ -71,6 +73,9 @@ func (t *tally) ended(r Result, tell func()) {
 		t.progress.add(r.Outcome)
 		if r.Err != nil {
 			t.failures.add(r)
+		}
+		if r.Outcome == Failed && isUnusable(r.Err) {
+			t.unserved++
 		}
 		tell()
 		t.publish()

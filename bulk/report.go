@@ -27,11 +27,12 @@ const (
 	// Blocked is an item held back by another's failure. The next run looks at it again.
 	Blocked Outcome = "blocked"
 	// Unknown is an item that was sent and may have been applied. It runs again
-	// only if it is [Item.Repeatable] or the job has [Job.RerunUnknown].
+	// only if it is [Item.Repeatable] or the job has [Job.RerunUnknown]. [Job.Arrived]
+	// settles it without running it.
 	Unknown Outcome = "unknown"
 	// Partial is an item that failed after a write of its was certainly applied,
-	// as when a 2xx has an unusable body. It runs again only if it is
-	// [Item.Repeatable] or has [Item.Redo].
+	// as when a 2xx has an unusable body. A call declared [harborkit.Repeatable]
+	// does not count. It runs again only if it is [Item.Repeatable] or has [Item.Redo].
 	Partial Outcome = "partial"
 	// Edited is an item that was done, and has changed since. It runs again only
 	// if it is [Item.Repeatable] or has [Item.Redo].

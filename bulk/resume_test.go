@@ -103,6 +103,24 @@ func TestUnknownItemRerunsOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
 	}
 }
 
+func TestArrivedItemsAreRecordedAllOrNone(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.job.Workers = 1
+		r.server.Inject(lostAnswer, fake.Fault{Status: 503})
+		r.run(3, bulk.Counts{Unknown: 2, Done: 1}, bulk.ErrIncomplete)
+		r.job.Arrived = []int{1, 3}
+		r.run(4, bulk.Counts{}, bulk.ErrNotUnknown)
+
+		r.job.Arrived, r.job.DryRun = []int{1}, true
+		r.run(3, bulk.Counts{Unknown: 1, Skipped: 2}, nil)
+		r.job.DryRun = false
+		r.run(3, bulk.Counts{Unknown: 1, Skipped: 2}, bulk.ErrIncomplete)
+		r.job.Arrived, r.job.RerunUnknown = nil, true
+		r.run(3, bulk.Counts{Done: 1, Skipped: 2}, nil)
+		r.wantStored(1, 2, 3)
+	})
+}
+
 func TestRefusedRerunLeavesTheItemUnknown(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.server.Inject(lostAnswer, fake.Fault{Status: 422})
@@ -148,6 +166,12 @@ func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 		"a write, then a refused one": {[]fake.Fault{{}, {Status: 422}}, func(ctx context.Context, r *rig) error {
 			return errors.Join(r.create(ctx, 1), r.create(ctx, 2))
 		}, partial},
+		"a repeatable write, then a refused one": {[]fake.Fault{{Status: 503}, {}, {Status: 422}}, func(ctx context.Context, r *rig) error {
+			return errors.Join(r.createRepeatably(ctx, 1), r.create(ctx, 2))
+		}, failed},
+		"a repeatable write, then a lost answer": {[]fake.Fault{{}, lostAnswer}, func(ctx context.Context, r *rig) error {
+			return errors.New(fmt.Sprint(r.createRepeatably(ctx, 1), r.create(ctx, 2)))
+		}, unknown},
 		"a write, then a panic": {nil, func(ctx context.Context, r *rig) error {
 			panic(fmt.Sprint(r.create(ctx, 1)))
 		}, partial},
@@ -183,7 +207,7 @@ func TestPartialItemRerunsOnlyWithRedo(t *testing.T) {
 	})
 }
 
-func TestUntrackedItemIsUnknownAfterAPanicButNotAfterAnError(t *testing.T) {
+func TestItemWithNoClientIsUnknownAfterAPanicButNotAfterAnError(t *testing.T) {
 	job := bulk.Job[int]{Journal: journalPath(t), Describe: describe(bulk.Item{}), Do: func(_ context.Context, n int) error {
 		if n == 1 {
 			panic("half way")

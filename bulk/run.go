@@ -21,9 +21,11 @@ import (
 //
 //   - [ErrIncomplete] if every item was dealt with, but some are failures;
 //   - [ErrStopped], or ctx's error, if the job was ended with items left to do;
-//   - [ErrTryLater] if the service cannot be used for now;
+//   - [ErrTryLater] if the service cannot be used for now, and along with
+//     ErrIncomplete if that is the cause of every failure;
 //   - harborkit.ErrUnauthorized if the credentials were refused;
-//   - one of the ErrJournal errors if the journal was refused, and nothing ran;
+//   - [ErrFatal] if Do returned it;
+//   - one of the ErrJournal errors, or [ErrNotUnknown], and nothing ran;
 //   - the error that items yielded, after which no more were read.
 //
 // An error that dooms every item stops the job as [Job.Stop] does.
@@ -138,6 +140,8 @@ func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error
 		return Blocked, errGroup
 	case it.final && r.tally.anyFailure():
 		return Blocked, errWithheld
+	case !r.easeIn():
+		return toDo, nil
 	}
 	r.tally.starting(it)
 	if r.dryRun {
@@ -159,7 +163,7 @@ func (r *runner) finish(unread error) (Report, error) {
 		report.Total = max(r.read, t.progress.Total)
 	}
 	if r.dryRun {
-		report.Requests, report.Estimate = t.calls, estimate(t.client, t.calls)
+		report.Requests, report.Estimate = t.calls, estimate(r.ctx, t.client, t.calls)
 	}
 
 	var err error
@@ -172,6 +176,9 @@ func (r *runner) finish(unread error) (Report, error) {
 		err = cmp.Or(ctxerr.Of(r.ctx), ErrStopped)
 	case report.NotDone() > 0 && !r.dryRun:
 		err = fmt.Errorf("%w: %s", ErrIncomplete, report.summary())
+		if t.unserved > 0 && t.unserved+report.Blocked == report.NotDone() {
+			err = fmt.Errorf("%w: %w", ErrTryLater, err)
+		}
 	}
 	if closeErr != nil && !errors.Is(err, closeErr) {
 		err = errors.Join(err, closeErr)

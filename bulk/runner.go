@@ -3,9 +3,10 @@ package bulk
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
+	"errors"
 	"time"
 
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/ctxerr"
 )
 
@@ -23,10 +24,10 @@ type runner struct {
 	journal      *journal
 	scheduler    *scheduler
 	tally        *tally
+	outage       *outage
 	keys         keySet
 	brokenGroups keySet
-	read         int          // items taken from the iterator
-	outages      atomic.Int32 // items in a row that found the service unusable
+	read         int // items taken from the iterator
 }
 
 func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
@@ -40,6 +41,7 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 		journal:   blankJournal(job),
 		scheduler: newScheduler(workers),
 		tally:     newTally(job.Client, job.Total, job.OnProgress),
+		outage:    newOutage(),
 	}
 	r.stopping, r.halt = context.WithCancelCause(context.Background())
 
@@ -54,6 +56,13 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	var arrived []Item
+	for _, value := range job.Arrived {
+		arrived = append(arrived, job.Describe(value))
+	}
+	if err := r.settle(arrived); err != nil {
+		return nil, errors.Join(err, r.close())
 	}
 	go func() {
 		select {
@@ -82,9 +91,15 @@ func (r *runner) close() error {
 	return r.journal.close()
 }
 
-func estimate(c Client, calls int) time.Duration {
+// estimate returns how long the budget, as all processes have left it, would hold up calls.
+func estimate(ctx context.Context, c Client, calls int) time.Duration {
 	if c == nil || calls == 0 {
 		return 0
+	}
+	if c, ok := c.(interface {
+		LoadRemaining(context.Context) (harborkit.Remaining, error)
+	}); ok {
+		_, _ = c.LoadRemaining(ctx) // Failing that, the budget as last seen will do.
 	}
 	return c.Estimate(calls)
 }

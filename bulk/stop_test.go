@@ -140,7 +140,7 @@ func TestStopLeavesNoItemHalfDone(t *testing.T) {
 
 func TestStopDoesNotCancelWorkThatItCannotSee(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
-		r.job.Describe = describe(bulk.Item{Untracked: true})
+		r.job.Client = nil
 		r.job.Do = func(ctx context.Context, _ int) error { time.Sleep(time.Second); return ctx.Err() }
 		r.stopAtOnce(6, bulk.Counts{Done: 4})
 	})
@@ -158,5 +158,24 @@ func TestCancellingLeavesOnlySentItemsUnknown(t *testing.T) {
 
 		r.run(6, bulk.Counts{Unknown: 1, Done: 5}, bulk.ErrIncomplete)
 		r.wantStored(1, 2, 3, 4, 5, 6)
+	})
+}
+
+func TestRepeatableWriteThatWasCutOffMayHaveBeenApplied(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Delay: time.Hour})
+		r.job.Do = r.createRepeatably
+		ctx, cancel := context.WithCancel(t.Context())
+		wait := start(ctx, upTo(1), r.job)
+		cancel()
+		wantEnd(t, wait, bulk.Counts{}, context.Canceled)
+
+		r.job.Do = func(ctx context.Context, n int) error {
+			if got := bulk.MaybeApplied(ctx); got != (n == 1) {
+				t.Errorf("item %d: MaybeApplied is %v", n, got)
+			}
+			return nil
+		}
+		r.run(2, bulk.Counts{Done: 2}, nil)
 	})
 }

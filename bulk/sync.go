@@ -87,7 +87,7 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 		}
 	}
 	p.Requests = p.changes()
-	p.Estimate = estimate(s.Client, p.Requests)
+	p.Estimate = estimate(ctx, s.Client, p.Requests)
 	return p, p.checkDeletes()
 }
 

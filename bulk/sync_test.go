@@ -14,6 +14,7 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/harbortest"
 )
 
 // links reads "a=1 b=2" as links with the slugs a and b, and the URLs 1 and 2.
@@ -227,5 +228,36 @@ func TestBadInputGivesNoPlan(t *testing.T) {
 			wantText(t, fmt.Sprint(err), c.want)
 		}
 		r.wantMethods("")
+	})
+}
+
+func TestEndedContextDoesNotUseAPlanUp(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		plan := r.plan(r.syncer(""), "a=1")
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		wantEnd(t, func() (bulk.Report, error) { return plan.Apply(ctx) }, bulk.Counts{}, context.Canceled)
+		r.apply(plan, bulk.Counts{Done: 1}, nil)
+	})
+}
+
+func TestPlanMadeByHandPrintsItsSummary(t *testing.T) {
+	wantText(t, (&bulk.Plan[link]{Create: links("a=1")}).String(), "1 to create")
+}
+
+func TestCostAllowsForWhatAnotherProcessSpent(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		shared := harborkit.WithStore(harborkit.NewMemoryStore())
+		r.client = harbortest.LinkHarborFor(t, r.server, shared)
+		r.spendBudget()
+
+		s := r.syncer("")
+		s.Client, r.job.Client = harbortest.LinkHarborFor(t, r.server, shared), harbortest.LinkHarborFor(t, r.server, shared)
+		r.job.DryRun = true
+		report := r.run(1, bulk.Counts{Planned: 1}, nil)
+		plan, err := bulk.Sync(t.Context(), bulk.Values(links("")), bulk.Values(links("a=1")), s)
+		if err != nil || min(report.Estimate, plan.Estimate) < time.Minute {
+			t.Errorf("the dry run gives %v, and the sync %v, %v; want a minute", report, plan, err)
+		}
 	})
 }

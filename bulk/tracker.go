@@ -23,7 +23,9 @@ type tracker struct {
 	answered bool // an attempt has ended, and no wait has begun since
 	cut      bool // a gentle stop has interrupted the item
 
-	writes  int     // attempts that may have changed something. Of those:
+	harmless int // attempts that may have changed something, and are declared safe to repeat
+
+	writes  int     // the other attempts that may have. Of those:
 	applied int     // the ones that got a 2xx,
 	resent  int     // the ones that the client chose to repeat,
 	shaky   []error // and the errors of other server and network failures
@@ -44,8 +46,8 @@ func MaybeApplied(ctx context.Context) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	earlier := t.prior.State == stateSent || t.prior.State == statePartial || t.prior.Outage
-	return t.writes > 0 || earlier && t.prior.Fingerprint == t.next.Fingerprint
+	earlier := t.prior.State != stateNone && t.prior.State != stateDone // A refused item gets no record.
+	return t.wrote() || earlier && t.prior.Fingerprint == t.next.Fingerprint
 }
 
 func isWrite(a harborkit.Attempt) bool {
@@ -56,12 +58,20 @@ func (t *tracker) observer() harborkit.Observer {
 	return harborkit.Observer{BeforeSend: t.beforeSend, NotApplied: t.notApplied, Event: t.event}
 }
 
-// blind reports whether the item may have effects that the tracker cannot see.
-func (t *tracker) blind() bool { return t.item.Untracked || t.clientless }
+// count returns the counter of the write a.
+func (t *tracker) count(a harborkit.Attempt) *int {
+	if a.Repeatable {
+		return &t.harmless
+	}
+	return &t.writes
+}
+
+// wrote reports whether this run of the item may have changed something.
+func (t *tracker) wrote() bool { return t.writes+t.harmless > 0 }
 
 // committed reports whether interrupting the item now could leave it half done.
 func (t *tracker) committed() bool {
-	return t.blind() || !t.item.Repeatable && t.writes > t.resent
+	return t.clientless || !t.item.Repeatable && t.writes > t.resent
 }
 
 // markSent returns the commit that records the item as sent.
@@ -101,7 +111,7 @@ func (t *tracker) admit(a harborkit.Attempt) (*commit, error) {
 	if !isWrite(a) {
 		return nil, nil
 	}
-	t.writes++
+	*t.count(a)++
 	return t.markSent(), nil
 }
 
@@ -118,7 +128,7 @@ func (t *tracker) withdraw(a harborkit.Attempt) {
 	if !isWrite(a) {
 		return
 	}
-	if t.writes--; t.writes == 0 && !t.blind() {
+	if *t.count(a)--; !t.wrote() {
 		t.marked = false
 		t.journal.put(t.item.Key, t.prior)
 	}
@@ -151,7 +161,7 @@ func (t *tracker) attempted(e harborkit.AttemptEvent) {
 	}
 	t.inFlight--
 	switch {
-	case !isWrite(e.Attempt):
+	case !isWrite(e.Attempt) || e.Repeatable:
 	case isOutage(e.Err) && !success:
 		t.shaky = append(t.shaky, e.Err)
 	case success:

@@ -12,5 +12,10 @@
 //
 // A call is known by its id, or else by its method, path and body, but never by
 // its place. So fixing, inserting, moving or reformatting a line reruns no other.
-// Changing a finished call that has no id makes it a new call, which is sent.
+// A fixed line is sent even if later calls to its path are done, and those are not
+// sent again.
+//
+// Changing a finished call that has no id, or giving it one, makes it a new call,
+// which is sent. Changing it back makes it the finished call again, which is not:
+// give an id to a PUT whose edit you may undo.
 package calls

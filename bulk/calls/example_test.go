@@ -37,7 +37,11 @@ func Example() {
 	defer os.RemoveAll(dir) //nolint:errcheck // It is temporary.
 	defer server.Close()
 
-	job := calls.Job(client.Client, calls.Options{})
+	job, err := calls.Job(client, list, calls.Options{})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
 	job.Journal = filepath.Join(dir, "journal")
 	for range 2 {
 		report, err := bulk.Run(context.Background(), bulk.Values(list), job)

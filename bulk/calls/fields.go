@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 )
 
 const maxIDBytes = 1024
@@ -17,8 +16,8 @@ type fields map[string]json.RawMessage
 // fieldsOf splits up a valid JSON value. Decoding into a struct would overlook a
 // repeated field, and mend invalid UTF-8 in silence.
 func fieldsOf(text json.RawMessage) (fields, error) {
-	if !utf8.Valid(text) {
-		return nil, errors.New("the text is not UTF-8: save the file in that encoding")
+	if err := checkUTF8(text); err != nil {
+		return nil, err
 	}
 	dec := json.NewDecoder(bytes.NewReader(text))
 	if first, _ := dec.Token(); first != json.Delim('{') {

@@ -8,36 +8,58 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
+// A Client sends the calls of a [Job]. A *harborkit.LinkHarbor is one.
+type Client interface {
+	bulk.Client
+	harborkit.Doer
+	BaseURL() string
+}
+
 // Options adjust a [Job].
 type Options struct {
 	// Repeatable declares that doing any POST or PATCH twice is harmless.
 	Repeatable bool
-	// Responses, if set, gets each answer before its call counts as done. Once it
-	// has failed, the remaining calls fail without being sent.
+	// Responses, if set, gets each answer before its call counts as done. Once it has
+	// failed, nothing more is sent: the next call ends the job with [bulk.ErrFatal].
+	// Only [Log.Close] tells of a failure at the last call.
 	Responses *Log
+	// Arrived lists the lines of unknown calls that have been found on the server.
+	// Each must hold one call, which is recorded as done: see [bulk.Job.Arrived].
+	Arrived []int
 }
 
-// Job returns the job that sends calls through client. Set its Journal, and any
-// other field but Client, Describe and Do, and pass it to [bulk.Run].
+// Job returns the job that sends list through client. Set its Journal, and any
+// other field that is zero, and pass it to [bulk.Run] with the same list.
 //
 // Calls to one path, whatever their query, go one at a time and in order. A PUT,
 // PATCH or DELETE is [bulk.Blocked] while an earlier call to its path is not
 // done, since the next run would otherwise apply the two in the wrong order. A
 // DELETE that gets a 404 is done if an earlier attempt may have arrived.
-func Job(client *harborkit.Client, opts Options) bulk.Job[Call] {
-	base, _ := route.ParseBase(client.BaseURL()) // The client has checked it.
+func Job(client Client, list []Call, opts Options) (bulk.Job[Call], error) {
+	base, err := route.ParseBase(client.BaseURL())
+	if err != nil {
+		return bulk.Job[Call]{}, fmt.Errorf("calls: the base URL: %w", err)
+	}
+	arrived, err := arrivedOn(opts.Arrived, list)
+	if err != nil {
+		return bulk.Job[Call]{}, err
+	}
 	return bulk.Job[Call]{
-		Client: client,
+		Client: client, Total: len(list), Arrived: arrived,
 		Describe: func(c Call) bulk.Item {
 			item := bulk.Item{
 				Key: c.Key, Fingerprint: c.digest(),
 				Repeatable: opts.Repeatable || c.idempotent(), Dependent: c.changesRecord(),
+			}
+			if c.Line > 0 {
+				item.Name = fmt.Sprintf("line %d", c.Line)
 			}
 			if u, err := route.Resolve(base, c.Path, nil); err == nil { // Else Send refuses it.
 				item.Group = u.Path
@@ -45,9 +67,7 @@ func Job(client *harborkit.Client, opts Options) bulk.Job[Call] {
 			return item
 		},
 		Do: func(ctx context.Context, c Call) error {
-			if err := opts.Responses.Err(); err != nil {
-				return fmt.Errorf("not sent: %w", err)
-			}
+			ctx = harborkit.ContextWithObserver(ctx, harborkit.Observer{BeforeSend: opts.Responses.admit})
 			resp, err := c.Send(ctx, client, opts.Repeatable)
 			opts.Responses.add(c, resp)
 			if c.Method == http.MethodDelete && errors.Is(err, harborkit.ErrNotFound) && bulk.MaybeApplied(ctx) {
@@ -55,7 +75,23 @@ func Job(client *harborkit.Client, opts Options) bulk.Job[Call] {
 			}
 			return err
 		},
+	}, nil
+}
+
+// arrivedOn returns the call on each of lines.
+func arrivedOn(lines []int, list []Call) (arrived []Call, err error) {
+	for _, line := range lines {
+		onLine := func(c Call) bool { return c.Line == line }
+		switch i := slices.IndexFunc(list, onLine); {
+		case i < 0:
+			return nil, fmt.Errorf("line %d cannot be marked as arrived: no call begins on it", line)
+		case slices.ContainsFunc(list[i+1:], onLine):
+			return nil, fmt.Errorf("line %d cannot be marked as arrived: it has several calls, so give each a line of its own", line)
+		default:
+			arrived = append(arrived, list[i])
+		}
 	}
+	return arrived, nil
 }
 
 // JournalPath returns the usual journal of a calls file: FILE.DIGEST.journal. It

@@ -27,6 +27,7 @@ type rig struct {
 	client  *harborkit.LinkHarbor
 	server  *fake.LinkHarbor
 	journal string
+	err     error // of the last run
 
 	mu     sync.Mutex
 	bodies []string
@@ -62,10 +63,15 @@ func (r *rig) run(opts calls.Options, lines []string, want bulk.Counts, bodies .
 		f := append(strings.Fields(line), "null")
 		fmt.Fprintf(&file, `{"method":%q,"path":%q,"body":%s,"id":%s}`+"\n", f[0], f[1], f[2], f[3])
 	}
-	job := calls.Job(r.client.Client, opts)
+	list := read(r.T, file.String())
+	job, err := calls.Job(r.client, list, opts)
+	if err != nil {
+		r.Fatal(err)
+	}
 	job.Journal, r.bodies = r.journal, nil
-	report, err := bulk.Run(r.Context(), bulk.Values(read(r.T, file.String())), job)
-	if report.Counts != want || !slices.Equal(r.bodies, bodies) {
+	report, err := bulk.Run(r.Context(), bulk.Values(list), job)
+	r.err = err
+	if report.Counts != want || report.Total != len(lines) || !slices.Equal(r.bodies, bodies) {
 		r.Errorf("got %v (%v) and the bodies %v; want %+v and %v", report, err, r.bodies, want, bodies)
 	}
 }
@@ -141,16 +147,16 @@ func TestTheLogAddsEachAnswerAfterATornLine(t *testing.T) {
 	})
 }
 
-func TestNothingMoreIsSentOnceTheLogHasFailed(t *testing.T) {
+func TestTheJobStopsOnceTheLogHasFailed(t *testing.T) {
 	withRig(t, func(r *rig) {
 		log, err := calls.OpenLog(filepath.Join(r.TempDir(), "answers"))
 		if err != nil || log.Close() != nil {
 			r.Fatal(err)
 		}
 		lines := []string{"POST /r/ 1", "POST /r/ 2"}
-		r.run(calls.Options{Responses: log}, lines, bulk.Counts{Done: 1, Failed: 1}, "1")
-		if !errors.Is(log.Err(), os.ErrClosed) {
-			r.Errorf("the log's error is %v", log.Err())
+		r.run(calls.Options{Responses: log}, lines, bulk.Counts{Done: 1}, "1")
+		if !errors.Is(r.err, bulk.ErrFatal) || !errors.Is(r.err, os.ErrClosed) || !strings.Contains(r.err.Error(), "at line 2: ") {
+			r.Errorf("the job's error is %v", r.err)
 		}
 		r.run(calls.Options{}, lines, bulk.Counts{Done: 1, Skipped: 1}, "2")
 	})

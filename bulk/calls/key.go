@@ -2,12 +2,15 @@ package calls
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Keys and digests are stored in journals, so no release may change them.
@@ -33,8 +36,8 @@ func (k keyring) add(c Call) (string, error) {
 	return "id:" + c.ID, nil
 }
 
-// digest stands for what the call asks. It ignores the body's spacing, escapes
-// and order of fields, which change when a tool writes the file anew.
+// digest stands for what the call asks. It ignores the body's spacing, escapes,
+// order of fields and spelling of numbers, which change when a tool writes the file anew.
 func (c Call) digest() string {
 	h := sha256.New()
 	writeCanonical(h, c.Method)
@@ -65,7 +68,27 @@ func writeCanonical(w io.Writer, v any) {
 		fmt.Fprintf(w, `"%d:%s`, len(v), v)
 	case nil:
 		fmt.Fprint(w, "null,")
-	default: // a number or a boolean
+	case json.Number:
+		fmt.Fprintf(w, "%s,", canonicalNumber(v))
+	default: // a boolean
 		fmt.Fprintf(w, "%v,", v)
 	}
+}
+
+// canonicalNumber spells 9.90, 9.9 and 0.99E1 alike, as 99e-1. It works on the text,
+// as a float64 would confuse long numbers. One whose exponent is past 32 bits stays as it is.
+func canonicalNumber(n json.Number) string {
+	mantissa, power, _ := strings.Cut(strings.ToLower(string(n)), "e")
+	exponent, err := strconv.ParseInt(cmp.Or(power, "0"), 10, 32)
+	if err != nil {
+		return string(n)
+	}
+	unsigned := strings.TrimPrefix(mantissa, "-")
+	sign := strings.TrimSuffix(mantissa, unsigned)
+	whole, fraction, _ := strings.Cut(unsigned, ".")
+	digits := strings.TrimRight(whole+fraction, "0")
+	if digits == "" {
+		return "0"
+	}
+	return fmt.Sprintf("%s%se%d", sign, strings.TrimLeft(digits, "0"), exponent+int64(len(whole)-len(digits)))
 }

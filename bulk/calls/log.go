@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/internal/safejson"
 )
 
@@ -61,6 +62,15 @@ func endsMidLine(path string, size int64) bool {
 	return err == nil && last[0] != '\n'
 }
 
+// admit stops an attempt whose answer would be lost. It is asked when the attempt
+// has its turn, as the log may fail during the wait.
+func (l *Log) admit(harborkit.Attempt) error {
+	if err := l.failure(); err != nil {
+		return fmt.Errorf("%w: %w", bulk.ErrFatal, err)
+	}
+	return nil
+}
+
 func (l *Log) add(c Call, resp harborkit.Response) {
 	if l == nil || resp.StatusCode == 0 {
 		return
@@ -85,8 +95,8 @@ func (l *Log) write(line []byte) {
 	l.err = cmp.Or(l.err, err)
 }
 
-// Err returns the first failure to write. A nil log has none.
-func (l *Log) Err() error {
+// failure returns the first failure to write. A nil log has none.
+func (l *Log) failure() error {
 	if l == nil {
 		return nil
 	}
@@ -98,10 +108,10 @@ func (l *Log) Err() error {
 	return nil
 }
 
-// Close closes the file, if the log is not nil, and returns [Log.Err] or else the error of closing.
+// Close closes the file, if the log is not nil, and returns the first failure to write or to close.
 func (l *Log) Close() error {
 	if l == nil {
 		return nil
 	}
-	return cmp.Or(l.Err(), l.file.Close())
+	return cmp.Or(l.failure(), l.file.Close())
 }

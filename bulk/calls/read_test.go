@@ -158,7 +158,7 @@ func TestKeysAreStable(t *testing.T) {
 	}
 	want := []string{
 		"call:2e71758343fa94fa34801f3050bf0102:1", "call:2e71758343fa94fa34801f3050bf0102:2", "id:7",
-		"call:8b1880b7b0cd26dcfdbff92806b73e4b:1", "call:8b1880b7b0cd26dcfdbff92806b73e4b:2",
+		"call:036b676dac4599a62f32b9de3405f267:1", "call:036b676dac4599a62f32b9de3405f267:2",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
@@ -169,7 +169,7 @@ func TestDifferentBodiesHaveDifferentKeys(t *testing.T) {
 	seen := map[string]string{}
 	for _, body := range []string{
 		`null`, `{}`, `[]`, `""`, `1`, `"1"`, `[1,2]`, `[12]`, `[[1],2]`, `[[1,2]]`, `{"a":"b"}`, `["a","b"]`,
-		`9007199254740992`, `9007199254740993`,
+		`9007199254740992`, `9007199254740993`, `0`, `-1`, `10`, `0.1`, `1.01`, `1.1`, `1e999999999`, `1e9999999999`, `2e9999999999`,
 	} {
 		key := read(t, fmt.Sprintf(`{"method":"POST","path":"/a","body":%s}`, body))[0].Key
 		if other, ok := seen[key]; ok {
@@ -179,8 +179,23 @@ func TestDifferentBodiesHaveDifferentKeys(t *testing.T) {
 	}
 }
 
+func TestANumbersSpellingIsNoPartOfTheKey(t *testing.T) {
+	key := func(number string) string { return read(t, `{"method":"POST","path":"/a","body":[`+number+`]}`)[0].Key }
+	for _, alike := range []string{
+		"9.9 9.90 0.99E1 990e-2", "1 1.0 1e0 0.001e+03", "-1200 -1.2e3 -1200.00", "0 -0 0.0 0e5", "1e999999999 10e999999998",
+	} {
+		numbers := strings.Fields(alike)
+		for _, n := range numbers[1:] {
+			if key(n) != key(numbers[0]) {
+				t.Errorf("%s and %s have different keys", n, numbers[0])
+			}
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(get + "\n" + get + "\n" + post)
+	f.Add(`{"method":"PUT","path":"/a","body":[-0.10E+2,1e99999999999999999999]}`)
 	f.Add("\xff\xfe[\x00]\x00")
 	for _, tc := range badFiles {
 		f.Add(tc.file[:min(len(tc.file), 200)])

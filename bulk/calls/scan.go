@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 var (
@@ -27,7 +24,7 @@ type value struct {
 // is the last thing yielded, and comes with a line too.
 func values(r io.Reader) iter.Seq2[value, error] {
 	return func(yield func(value, error) bool) {
-		src := &source{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), line: 1}
+		src := &source{r: decoded(r), line: 1}
 		dec := json.NewDecoder(src)
 		inArray := dec.More() && src.skipTo(dec.InputOffset()) == '['
 		if inArray {

@@ -62,8 +62,8 @@ type Ignored struct {
 // paths 2024 and 2025 into out/2024 and out/2025.
 //
 // An image is known by its extension. Inside a folder, hidden names, links to
-// folders, out itself and the output folders of other jobs are ignored. A path
-// that cannot be read is an error, and so is an output that would be an input.
+// folders, out itself and the results in other jobs' output folders are ignored. A
+// path that cannot be read is an error, and so is an output that would be an input.
 func Find(paths []string, out string) (*Tree, error) {
 	t, err := find(paths, out)
 	if err != nil {
@@ -114,7 +114,7 @@ func (f *finder) addPath(path string, alone bool) error {
 		return fmt.Errorf("%s is both an input and the output folder: choose another output folder", path)
 	}
 	if isOut { // As when photos/* is compressed into photos/small for the second time.
-		f.ignore(path, "an output folder")
+		f.ignore(path, "the output folder")
 		return nil
 	}
 	abs, err := locate(path)
@@ -123,14 +123,15 @@ func (f *finder) addPath(path string, alone bool) error {
 	}
 	if info.IsDir() {
 		f.roots = append(f.roots, abs)
-		return f.addFolder(path, abs)
+		return f.addFolder(path, abs, nil)
 	}
 	f.roots = append(f.roots, filepath.Dir(abs))
-	f.addFile(path, abs, info)
+	f.addFile(path, abs, info, nil)
 	return nil
 }
 
-func (f *finder) addFolder(dir, abs string) error {
+// addFolder adds what is in dir. outs are the other jobs' output folders that the search has entered.
+func (f *finder) addFolder(dir, abs string, outs []string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
@@ -145,13 +146,17 @@ func (f *finder) addFolder(dir, abs string) error {
 		case err != nil:
 			return err
 		case !info.IsDir():
-			f.addFile(path, abs, info)
-		case os.SameFile(info, f.outInfo) || isOutputFolder(path):
-			f.ignore(path, "an output folder")
+			f.addFile(path, abs, info, outs)
+		case os.SameFile(info, f.outInfo):
+			f.ignore(path, "the output folder")
 		case !entry.IsDir():
 			f.ignore(path, "a link to a folder")
 		default:
-			if err := f.addFolder(path, abs); err != nil {
+			outs := outs
+			if isOutputFolder(path) {
+				outs = append(outs, path)
+			}
+			if err := f.addFolder(path, abs, outs); err != nil {
 				return err
 			}
 		}
@@ -159,13 +164,15 @@ func (f *finder) addFolder(dir, abs string) error {
 	return nil
 }
 
-func (f *finder) addFile(path, abs string, info fs.FileInfo) {
+func (f *finder) addFile(path, abs string, info fs.FileInfo, outs []string) {
 	switch {
 	case f.seen[abs]:
 	case !slices.Contains(imageExtensions, strings.ToLower(filepath.Ext(path))):
 		f.ignore(path, "not named as an image")
 	case !info.Mode().IsRegular():
 		f.ignore(path, "not a regular file")
+	case slices.ContainsFunc(outs, func(out string) bool { return isResult(out, path) }):
+		f.ignore(path, "an earlier result")
 	default:
 		f.Files = append(f.Files, &File{Input: path, Size: info.Size(), info: info, abs: abs})
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/compress"
 )
 
@@ -42,14 +43,16 @@ func TestOutputsKeepTheTree(t *testing.T) {
 
 func TestWhatIsIgnored(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.photos("x.jpg", "._x.jpg", ".git/y.jpg", "notes.txt", "out/x.jpg", "earlier/x.jpg", "earlier/.harborkit/j")
+		r.photos("x.jpg", "._x.jpg", ".git/y.jpg", "notes.txt", "out/x.jpg", "earlier/in/y.jpg")
+		r.run(bulk.Counts{Done: 1}, "earlier", "earlier/in")
 		r.link("x.jpg", "link.jpg")
 		r.link("gone", "broken.jpg")
 		r.link(".", "loop")
-		got := r.wantOutputs(".", "out/link.jpg out/x.jpg").Ignored
+		got := r.wantOutputs(".", "out/earlier/in/y.jpg out/link.jpg out/x.jpg").Ignored
 		want := []compress.Ignored{
-			{Path: "._x.jpg", Reason: "hidden"}, {Path: ".git", Reason: "hidden"}, {Path: "broken.jpg", Reason: "a broken link"}, {Path: "earlier", Reason: "an output folder"},
-			{Path: "loop", Reason: "a link to a folder"}, {Path: "notes.txt", Reason: "not named as an image"}, {Path: "out", Reason: "an output folder"},
+			{Path: "._x.jpg", Reason: "hidden"}, {Path: ".git", Reason: "hidden"}, {Path: "broken.jpg", Reason: "a broken link"},
+			{Path: filepath.Join("earlier", ".harborkit"), Reason: "hidden"}, {Path: filepath.Join("earlier", "y.jpg"), Reason: "an earlier result"},
+			{Path: "loop", Reason: "a link to a folder"}, {Path: "notes.txt", Reason: "not named as an image"}, {Path: "out", Reason: "the output folder"},
 		}
 		if !slices.Equal(got, want) {
 			r.Errorf("got %v", got)

@@ -44,6 +44,10 @@ func (t *Tree) Sizes() (before, after int64) {
 	return before, after
 }
 
+// usualUploadLimit is the default of [freefiletools.Config.MaxUploadBytes]. It serves
+// only for estimates: the client decides what is sent.
+const usualUploadLimit = 25 << 20
+
 type compressor struct {
 	*Tree
 	client *freefiletools.Client
@@ -56,7 +60,7 @@ func (c compressor) describe(f *File) bulk.Item {
 	_, size, err := c.inspect(f)
 	f.OutputSize, f.Cached, f.InTheWay = size, false, errors.Is(err, errForeign)
 	item.Redo = size == 0
-	if err != nil {
+	if err != nil || f.Size == 0 || f.Size > usualUploadLimit {
 		item.Calls = -1 // It will fail without a request.
 	}
 	return item

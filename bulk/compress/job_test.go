@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/compress"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/freefiletools"
 	"github.com/harborkit/harborkit/harbortest"
@@ -107,6 +108,22 @@ func TestABadFileCostsNoRequestAndStopsNothing(t *testing.T) {
 		r.write("in/empty.jpg", nil)
 		r.photos("in/folder.jpg", "in/good.jpg", "out/folder.jpg/x")
 		r.opts.Overwrite = true
+		r.run(bulk.Counts{Done: 1, Failed: 2}, "out", "in")
+	})
+}
+
+func TestADryRunCountsNoRequestForABadFile(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("in/empty.jpg", nil)
+		r.photos("in/good.jpg", "in/huge.jpg")
+		r.must(os.Truncate("in/huge.jpg", 25<<20+1))
+		tree, err := compress.Find([]string{"in"}, "out")
+		r.must(err)
+		job := tree.Job(r.client, r.opts)
+		job.DryRun = true
+		if report, err := bulk.Run(r.Context(), bulk.Values(tree.Files), job); report.Requests != 1 {
+			r.Errorf("got %v, %v", report, err)
+		}
 		r.run(bulk.Counts{Done: 1, Failed: 2}, "out", "in")
 	})
 }

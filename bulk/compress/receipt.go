@@ -49,8 +49,18 @@ func isOutputFolder(dir string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (t *Tree) receiptPath(f *File, outputDigest string) string {
-	return filepath.Join(t.out, stateFolder, "receipts", digest([]byte(outputDigest+f.name))+".json")
+func receiptPath(out, name, outputDigest string) string {
+	return filepath.Join(out, stateFolder, "receipts", digest([]byte(outputDigest+name))+".json")
+}
+
+// isResult reports whether the file at path has a receipt in out, a folder above it.
+func isResult(out, path string) bool {
+	name, _ := filepath.Rel(out, path) // It is below out.
+	sum, err := digestFile(path)
+	if err == nil {
+		_, err = os.Stat(receiptPath(out, filepath.ToSlash(name), sum))
+	}
+	return err == nil
 }
 
 var errForeign = errors.New("not made from this input, or changed since")
@@ -69,7 +79,7 @@ func (t *Tree) receiptOf(f *File) (r receipt, size int64, err error) {
 	if err != nil {
 		return r, 0, err
 	}
-	text, err := os.ReadFile(t.receiptPath(f, sum))
+	text, err := os.ReadFile(receiptPath(t.out, f.name, sum))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return r, 0, err
 	}
@@ -80,7 +90,7 @@ func (t *Tree) receiptOf(f *File) (r receipt, size int64, err error) {
 }
 
 func (t *Tree) writeReceipt(f *File, output []byte, r receipt) error {
-	path := t.receiptPath(f, digest(output))
+	path := receiptPath(t.out, f.name, digest(output))
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}

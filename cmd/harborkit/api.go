@@ -1,13 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -67,7 +67,9 @@ func (a *app) apiCommand() *cobra.Command {
 		Long: `Api makes one call, and prints the answer's body, even that of a refusal.
 
 The request's body is JSON, and is sent unchanged. Without --data or --file, a
-POST, PUT or PATCH reads it from standard input, unless that is a terminal.
+POST, PUT or PATCH reads it from standard input, unless that is a terminal. It
+must then be an object or an array; --file - takes any JSON. In a loop such as
+"while read", add </dev/null to a call with no body, or it takes the loop's input.
 
 A POST or a PATCH that may have been applied is not sent again.`,
 		Example: `  harborkit api GET /v1/pages
@@ -101,11 +103,12 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 		return err
 	}
 	if call.Body != nil {
+		// In a shell loop, standard input is the rest of the loop's list.
+		if first := bytes.TrimSpace(call.Body)[0]; !f.named() && first != '{' && first != '[' {
+			return errors.New("standard input is not a JSON object or array: add </dev/null to send no body, or --file - to send that input")
+		}
 		if err := json.Unmarshal(call.Body, new(json.RawMessage)); err != nil {
 			return fmt.Errorf("the body is not valid JSON: %w", err)
-		}
-		if !utf8.Valid(call.Body) {
-			return errors.New("the body is not UTF-8: save it in that encoding")
 		}
 	}
 	var resp harborkit.Response

@@ -39,6 +39,27 @@ func TestABodyPassesThroughFromAnySource(t *testing.T) {
 	})
 }
 
+func TestALoopsInputIsNotTakenForABody(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.harbor.Handle("/echo", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { _, _ = io.Copy(w, req.Body) }))
+		r.stdin = "22\n"
+		r.run(exitUsage, "api POST /echo").prints("").says("</dev/null", "--file -")
+		r.run(exitOK, "api POST /echo --file -").prints("22\n")
+		r.stdin = " [22]"
+		r.run(exitOK, "api POST /echo --raw").prints(r.stdin)
+	})
+}
+
+func TestAnErrorHasTheServersDetails(t *testing.T) {
+	withRig(t, func(r *rig) {
+		const body = `{"error":"refused","details":{"field":"n"}}`
+		r.harbor.Inject(fake.Fault{Status: http.StatusUnprocessableEntity, Body: body}, fake.Fault{Status: http.StatusUnauthorized, Body: body, Times: 2})
+		r.run(exitFailed, "api POST /demo/records -d {}").says(`{"field":"n"}`)
+		r.write("calls.jsonl", "\n"+posts(1))
+		r.run(exitUsage, "run calls.jsonl").says("harborkit: at line 2: ", `{"field":"n"}`)
+	})
+}
+
 func TestAWriteIsNotDoubled(t *testing.T) {
 	withRig(t, func(r *rig) {
 		fault := fake.Fault{At: fake.AfterWrite, Status: http.StatusBadGateway}

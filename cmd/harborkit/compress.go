@@ -118,7 +118,7 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 			a.screen.result("%v", item)
 		}
 	}
-	report, err := runJob(ctx, a, tree.Files, job, newBrake())
+	report, err := runJob(ctx, a, tree.Files, job)
 
 	if before, after := tree.Sizes(); a.json {
 		slices.SortFunc(items, func(x, y fileResult) int { return cmp.Compare(x.Input, y.Input) })
@@ -129,7 +129,7 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 			SavedBytes  int64         `json:"saved_bytes"`
 			Items       []fileResult  `json:"items"`
 			Ignored     []ignoredFile `json:"ignored"`
-		}{summarize(report, job.Journal, err), before, after, before - after, items, ignored})
+		}{summarize(report, job.Journal, f.dryRun, err), before, after, before - after, items, ignored})
 	} else if a.printSummary(report, err); before > 0 && !f.dryRun {
 		a.screen.result("Saved %s in all (%d%%): %s to %s.", size(before-after), (before-after)*100/before, size(before), size(after))
 	}

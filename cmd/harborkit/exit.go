@@ -43,7 +43,7 @@ func exitCode(err error) int {
 		return exitUsage
 	case is(bulk.ErrStopped, context.Canceled):
 		return exitInterrupted
-	case is(harborkit.ErrUnauthorized, harborkit.ErrInvalidRequest,
+	case is(harborkit.ErrUnauthorized, harborkit.ErrInvalidRequest, bulk.ErrNotUnknown,
 		bulk.ErrJournalMismatch, bulk.ErrJournalDamaged, bulk.ErrJournalVersion):
 		return exitUsage
 	case is(bulk.ErrTryLater, bulk.ErrJournalBusy):

@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-)
 
-const maxBodyBytes = 4 << 20
+	"github.com/harborkit/harborkit/bulk/calls"
+)
 
 // open opens a file, or standard input if its name is "-".
 func (a *app) open(file string) (io.ReadCloser, error) {
@@ -46,39 +45,31 @@ func (f *bodyFlags) register(cmd *cobra.Command) {
 	f.given = cmd.Flags().Changed
 }
 
+// named reports whether a flag gives the body.
+func (f *bodyFlags) named() bool { return f.given("data") || f.given("file") }
+
 // readBody returns the body that the flags name, or nil. With orStdin, it falls
 // back on standard input, unless that is a terminal.
 func (a *app) readBody(f bodyFlags, orStdin bool) ([]byte, error) {
-	var (
-		body []byte
-		err  error
-	)
+	source := a.stdin
 	switch tty, isFile := a.stdin.(*os.File); {
 	case f.given("data"):
-		body = []byte(f.data)
+		source = strings.NewReader(f.data)
 	case f.given("file"):
-		body, err = a.readText(f.file)
-	case orStdin && (!isFile || !term.IsTerminal(int(tty.Fd()))):
-		body, err = a.readText("-")
+		r, err := a.open(f.file)
+		if err != nil {
+			return nil, err
+		}
+		defer r.Close() //nolint:errcheck // It was only read.
+		source = r
+	case !orStdin || isFile && term.IsTerminal(int(tty.Fd())):
+		return nil, nil
 	}
-	switch {
+	switch body, err := calls.ReadBody(source); {
 	case err != nil || len(bytes.TrimSpace(body)) > 0:
 		return body, err
-	case f.given("data") || f.given("file"):
+	case f.named():
 		return nil, errors.New("the body is empty")
 	}
 	return nil, nil
-}
-
-func (a *app) readText(file string) ([]byte, error) {
-	r, err := a.open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close() //nolint:errcheck // It was only read.
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBodyBytes+1))
-	if len(text) > maxBodyBytes {
-		return nil, fmt.Errorf("%s is longer than the limit of %d MiB", inputName(file), maxBodyBytes>>20)
-	}
-	return text, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +18,7 @@ import (
 type jobFlags struct {
 	workers         int
 	dryRun, restart bool
+	oneOff          []string // the flags given that must be left out to resume
 }
 
 const maxWorkers = 256
@@ -28,6 +28,11 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list what would be done and its cost, and send nothing")
 	cmd.Flags().BoolVar(&f.restart, "restart", false, "forget earlier runs, and do everything again")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
+		for _, name := range []string{"restart", "arrived", "rerun-unknown"} {
+			if cmd.Flags().Changed(name) {
+				f.oneOff = append(f.oneOff, "--"+name)
+			}
+		}
 		if f.workers < 1 || f.workers > maxWorkers {
 			return fmt.Errorf("--workers is %d; it must be from 1 to %d", f.workers, maxWorkers)
 		}
@@ -35,25 +40,15 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	}
 }
 
-// A brake stops a job gently.
-type brake struct {
-	stopped chan struct{}
-	pull    func()
-}
-
-func newBrake() brake {
-	stopped := make(chan struct{})
-	return brake{stopped, sync.OnceFunc(func() { close(stopped) })}
-}
-
 // runJob runs a job under the user's eye: it shows progress, and obeys Ctrl-C.
-func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T], b brake) (bulk.Report, error) {
-	ctx, release := a.watchSignals(ctx, b.pull)
+func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T]) (bulk.Report, error) {
+	stopped := make(chan struct{})
+	ctx, release := a.watchSignals(ctx, func() { close(stopped) })
 	defer release()
 	update, stop := a.screen.showProgress(job.Total)
 	defer stop()
 
-	job.Stop, job.OnProgress = b.stopped, update
+	job.Stop, job.OnProgress = stopped, update
 	report, err := bulk.Run(ctx, bulk.Values(items), job)
 	if err == nil || report.Ended() == 0 && errors.As(err, new(*fs.PathError)) {
 		return report, err // A journal that cannot be opened is the user's to fix.
@@ -71,9 +66,9 @@ func (a *app) once(ctx context.Context, client bulk.Client, call func(context.Co
 			callErr = call(ctx)
 			return callErr
 		},
-	}, newBrake())
+	})
 	if callErr != nil {
-		return workError{callErr}
+		return workError{rewordedError{callErr, errorText(callErr)}}
 	}
 	return err
 }
@@ -91,19 +86,22 @@ type summary struct {
 	Edited  int `json:"edited"`
 	Left    int `json:"left"`
 
-	Requests    int     `json:"requests,omitzero"`
-	WaitSeconds float64 `json:"wait_seconds,omitzero"`
-	Journal     string  `json:"journal"`
-	Error       string  `json:"error,omitzero"`
+	Requests    *int     `json:"requests,omitzero"` // This and the next are a dry run's, even if 0.
+	WaitSeconds *float64 `json:"wait_seconds,omitzero"`
+	Journal     string   `json:"journal"`
+	Error       string   `json:"error,omitzero"`
 }
 
-func summarize(r bulk.Report, journal string, err error) summary {
-	return summary{
+func summarize(r bulk.Report, journal string, dryRun bool, err error) summary {
+	s := summary{
 		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Planned: r.Planned,
 		Failed: r.Failed, Blocked: r.Blocked, Unknown: r.Unknown, Partial: r.Partial, Edited: r.Edited,
-		Left: r.Total - r.Ended(), Requests: r.Requests, WaitSeconds: r.Estimate.Seconds(),
-		Journal: journal, Error: errorText(err),
+		Left: r.Total - r.Ended(), Journal: journal, Error: errorText(err),
 	}
+	if dryRun {
+		s.Requests, s.WaitSeconds = &r.Requests, new(r.Estimate.Seconds())
+	}
+	return s
 }
 
 // errorText is err's text, with the details that say which field a server refused.
@@ -111,10 +109,11 @@ func errorText(err error) string {
 	if err == nil {
 		return ""
 	}
+	text := strings.TrimPrefix(err.Error(), "bulk: ")
 	if api, ok := errors.AsType[*harborkit.APIError](err); ok && len(api.Details) > 0 {
-		return fmt.Sprintf("%v: %s", err, plain.Short(string(api.Details), 500))
+		text += ": " + plain.Short(string(api.Details), 500)
 	}
-	return strings.TrimPrefix(err.Error(), "bulk: ")
+	return text
 }
 
 // printSummary sums up a job in a line, unless it was refused before it began.
@@ -133,8 +132,8 @@ func withAdvice(err error, r bulk.Report, f jobFlags, more ...string) error {
 		return nil
 	}
 	again := "run the same command again"
-	if f.restart {
-		again += " without --restart"
+	if f.oneOff != nil {
+		again += " without " + strings.Join(f.oneOff, " and ")
 	}
 	advice := more
 	switch code := exitCode(err); {

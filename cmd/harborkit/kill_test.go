@@ -155,7 +155,7 @@ func TestKillingRunLosesAndDoublesNothing(t *testing.T) {
 	}
 
 	unknown, times, answers := k.unknownLines(exitFailed, line), stored(), k.read("answers.jsonl")
-	arrived := 0
+	var arrived []string
 	for n := 1; n <= total; n++ {
 		switch {
 		case times[n] > 1:
@@ -163,15 +163,13 @@ func TestKillingRunLosesAndDoublesNothing(t *testing.T) {
 		case !unknown[n] && (times[n] == 0 || !strings.Contains(answers, fmt.Sprintf(`{"line":%d,`, n))):
 			t.Errorf("line %d, or its answer, is lost and not reported", n)
 		case unknown[n] && times[n] == 1:
-			arrived++
-			lines[n-1] = ""
+			arrived = append(arrived, fmt.Sprintf(" --arrived %d", n))
 		}
 	}
-	t.Logf("%d kills left %d of %d calls unknown, of which %d had arrived", kills, len(unknown), total, arrived)
+	t.Logf("%d kills left %d of %d calls unknown, of which %d had arrived", kills, len(unknown), total, len(arrived))
 
 	// The command's advice completes the job.
-	k.write("calls.jsonl", strings.Join(lines, "\n"))
-	k.run(exitOK, line+" --rerun-unknown")
+	k.run(exitOK, line+strings.Join(arrived, "")+" --rerun-unknown")
 	for n, times := 1, stored(); n <= total; n++ {
 		if times[n] != 1 {
 			t.Errorf("in the end, line %d was applied %d times", n, times[n])

@@ -17,6 +17,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -107,6 +108,11 @@ Exit codes:
 
 	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
 		a.runCommand(), a.compressCommand(), a.fakeCommand())
+
+	// Cobra checks the arguments only of a command that can run.
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // It has just been added.
+	completion.RunE = func(*cobra.Command, []string) error { return errors.New("SHELL is missing") }
 	return root
 }
 

@@ -30,34 +30,39 @@ func TestBadUsageSendsNothing(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.write("calls.jsonl", posts(1))
 		r.write("latin.json", "\"caf\xe9\"")
-		r.write("huge.json", strings.Repeat(" ", maxBodyBytes+1))
+		r.write("huge.json", strings.Repeat(" ", 4<<20+1))
 		for line, want := range map[string]string{
-			"pagse":                       "Did you mean this?",
-			"pages extra":                 `unexpected argument "extra"`,
-			"pages --key x":               "See 'harborkit pages --help'",
-			"pages --max-wait -1s":        "--max-wait",
-			"api GET":                     "PATH is missing",
-			"api PSOT /a":                 `the method "PSOT"`,
-			"api GET /a/../b":             `".." segment`,
-			"api POST /a -d {":            "not valid JSON",
-			"api POST /a -d ":             "the body is empty",
-			"api POST /a -f latin.json":   "not UTF-8",
-			"api POST /a -f huge.json":    "limit of 4 MiB",
-			"api POST /a -d 1 -f -":       "data file",
-			"ingest":                      "there is no event",
-			`ingest -d {"evnt":"a"}`:      "evnt: unknown field",
-			"run gone.jsonl":              "gone.jsonl",
-			"run .":                       "is a folder",
-			"run -":                       "--journal",
-			"run calls.jsonl --workers 0": "--workers",
+			"pagse":                                   "Did you mean this?",
+			"completion bogus":                        `unknown command "bogus"`,
+			"completion":                              "SHELL is missing",
+			"run calls.jsonl --arrived 1":             "line 1 cannot be marked as arrived: it is not unknown",
+			"run calls.jsonl --arrived 2":             "no call begins on it",
+			"run calls.jsonl --arrived 1 --restart":   "arrived restart",
+			"pages extra":                             `unexpected argument "extra"`,
+			"pages --key x":                           "See 'harborkit pages --help'",
+			"pages --max-wait -1s":                    "--max-wait",
+			"api GET":                                 "PATH is missing",
+			"api PSOT /a":                             `the method "PSOT"`,
+			"api GET /a/../b":                         `".." segment`,
+			"api POST /a -d {":                        "not valid JSON",
+			"api POST /a -d ":                         "the body is empty",
+			"api POST /a -f latin.json":               "not UTF-8",
+			"api POST /a -f huge.json":                "limit of 4 MiB",
+			"api POST /a -d 1 -f -":                   "data file",
+			"ingest":                                  "there is no event",
+			`ingest -d {"evnt":"a"}`:                  "evnt: unknown field",
+			"run gone.jsonl":                          "gone.jsonl",
+			"run .":                                   "is a folder",
+			"run -":                                   "--journal",
+			"run calls.jsonl --workers 0":             "--workers",
 			"run calls.jsonl --responses calls.jsonl": "would write into calls.jsonl",
 			"run calls.jsonl --responses no/such":     "saving responses",
 			"run calls.jsonl --journal calls.jsonl":   "not a journal",
 			"run calls.jsonl --journal calls.jsonl/j": "keep the journal elsewhere",
-			"compress .":                    `"out" not set`,
-			"compress . -o out":             "no images",
-			"compress . -o .":               "both an input and the output folder",
-			"compress . -o out --quality 0": "--quality",
+			"compress .":                              `"out" not set`,
+			"compress . -o out":                       "no images",
+			"compress . -o .":                         "both an input and the output folder",
+			"compress . -o out --quality 0":           "--quality",
 		} {
 			r.run(exitUsage, line).prints("").says(want)
 		}
@@ -90,6 +95,9 @@ func TestTryLater(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: 5})
 		r.run(exitTryLater, "pages").says("503")
+		r.write("calls.jsonl", strings.Repeat(`{"method":"PUT","path":"/a"}`+"\n", 2))
+		r.harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: 5})
+		r.run(exitTryLater, "run calls.jsonl").shows("1 failed, 1 blocked").says("To resume")
 		r.harbor.Inject(fake.Fault{Status: http.StatusTooManyRequests, RetryAfter: time.Minute})
 		r.run(exitTryLater, "pages --max-wait 5s").says("429")
 		r.run(exitOK, "pages").says("rate limited: waiting")

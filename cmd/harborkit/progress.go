@@ -75,7 +75,7 @@ var waitReasons = map[harborkit.WaitReason]string{
 	harborkit.WaitSlowdown:    "budget low",
 	harborkit.WaitBudget:      "budget spent",
 	harborkit.WaitRateLimited: "rate limited",
-	harborkit.WaitBackoff:     "retrying",
+	harborkit.WaitBackoff:     "backing off",
 }
 
 // describeProgress gives ASCII text such as "600/700, budget spent: waiting 42s, about 1m0s left".

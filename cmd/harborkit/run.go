@@ -22,6 +22,7 @@ type runFlags struct {
 	jobFlags
 	repeatable, rerunUnknown, adopt bool
 	journal, responses              string
+	arrived                         []int
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -38,22 +39,26 @@ request. Calls to one path keep their order.
 
 A journal beside the file records progress: run the same command again to resume,
 or to retry what failed. Fixing or inserting a line reruns no other. A POST or a
-PATCH that may have been applied is reported as unknown, and is not sent again.
+PATCH that may have been applied is reported as unknown, and is not sent again:
+look for it on the server, and then use --arrived or --rerun-unknown.
 
 FILE may be - for standard input, with --journal.`,
 		Example: `  harborkit run calls.jsonl --dry-run
   harborkit run calls.jsonl --responses answers.jsonl
+  harborkit run calls.jsonl --arrived 3,17 --rerun-unknown
   harborkit run calls.jsonl --json | jq '.items[] | select(.error)'`,
 		Args: operands("FILE"),
 		RunE: action(func(ctx context.Context, args []string) error { return a.run(ctx, args[0], f) }),
 	}
 	f.register(cmd)
 	cmd.Flags().BoolVar(&f.repeatable, "repeatable", false, "declare that doing a POST or PATCH twice is harmless")
+	cmd.Flags().IntSliceVar(&f.arrived, "arrived", nil, "record the unknown calls on these `lines`, such as 3,17, as done without sending them")
 	cmd.Flags().BoolVar(&f.rerunUnknown, "rerun-unknown", false, "send the unknown calls again, at the risk of doubling them")
 	cmd.Flags().StringVar(&f.responses, "responses", "", "add each call's answer to this JSON Lines `file`")
 	cmd.Flags().StringVar(&f.journal, "journal", "", "keep progress in this `file` (default: beside FILE)")
 	cmd.Flags().BoolVar(&f.adopt, "adopt", false, "resume with a new key of the same workspace")
 	cmd.MarkFlagsMutuallyExclusive("adopt", "restart")
+	cmd.MarkFlagsMutuallyExclusive("arrived", "restart")
 	return cmd
 }
 
@@ -79,6 +84,12 @@ func (r callResult) String() string {
 	return s + ": " + r.Error
 }
 
+// callReasons replace the library's errors, which speak of groups and of Go options.
+var callReasons = map[bulk.Outcome]string{
+	bulk.Blocked: "not sent, as an earlier call to its path is not done",
+	bulk.Partial: "applied, but its answer was cut off or too large",
+}
+
 func (a *app) run(ctx context.Context, file string, f runFlags) error {
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
 	if err != nil {
@@ -98,17 +109,17 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 		return err
 	}
 
-	job := calls.Job(client.Client, calls.Options{Repeatable: f.repeatable, Responses: log})
-	job.Total, job.Journal, job.RerunUnknown, job.Adopt = len(list), f.journal, f.rerunUnknown, f.adopt
+	job, err := calls.Job(client, list, calls.Options{Repeatable: f.repeatable, Responses: log, Arrived: f.arrived})
+	if err != nil {
+		return errors.Join(err, log.Close())
+	}
+	job.Journal, job.RerunUnknown, job.Adopt = f.journal, f.rerunUnknown, f.adopt
 	job.Workers, job.DryRun, job.Restart = f.workers, f.dryRun, f.restart
-	items, b := []callResult{}, newBrake()
+	items := []callResult{}
 	job.OnResult = func(c calls.Call, r bulk.Result) {
-		if log.Err() != nil {
-			b.pull()
-		}
 		item := callResult{c.Line, c.ID, c.Method, c.Path, r.Outcome, errorText(r.Err)}
-		if r.Outcome == bulk.Blocked {
-			item.Error = "not sent, as an earlier call to its path is not done"
+		if reason, ok := callReasons[r.Outcome]; ok {
+			item.Error = reason
 		}
 		switch {
 		case r.Outcome == bulk.Skipped:
@@ -118,7 +129,7 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 			a.screen.result("%v", item)
 		}
 	}
-	report, err := runJob(ctx, a, list, job, b)
+	report, err := runJob(ctx, a, list, job)
 	if lost := log.Close(); lost != nil {
 		err = workError{lost}
 	}
@@ -128,7 +139,7 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 		_ = a.screen.json(struct { // Strings and numbers cannot fail.
 			summary
 			Items []callResult `json:"items"`
-		}{summarize(report, f.journal, err), items})
+		}{summarize(report, f.journal, f.dryRun, err), items})
 	} else {
 		a.printSummary(report, err)
 	}
@@ -144,7 +155,10 @@ func adviseOnCalls(r bulk.Report, err error) (advice []string) {
 			"For another workspace, name a new file with --journal, or forget that work with --restart.")
 	}
 	if r.Unknown > 0 {
-		advice = append(advice, "Look on the server for each unknown call. Remove the lines of those that arrived, and send the rest with --rerun-unknown.")
+		advice = append(advice, "Look on the server for each unknown call. Name the lines of those that arrived with --arrived, and send the rest with --rerun-unknown.")
+	}
+	if r.Partial > 0 {
+		advice = append(advice, "A partial call has taken effect, and is not sent again. To be rid of the report, remove its line.")
 	}
 	if r.Edited > 0 {
 		advice = append(advice, "An edited call was done in its earlier form. To send it anyway, give it a new id.")

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
 )
 
@@ -89,6 +90,33 @@ func TestFailuresAreListedAndRetried(t *testing.T) {
 				`"items":[{"line":1,"method":"POST","path":"/demo/records","outcome":"done"},{"line":2,"method":"POST","path":"/demo/records","outcome":"unknown","error":"`)
 		r.run(exitOK, "run calls.jsonl --rerun-unknown").prints("1 done, 2 skipped\n")
 		r.wantRecords(3)
+	})
+}
+
+func TestArrivedSettlesOneOfIdenticalLines(t *testing.T) {
+	withRig(t, func(r *rig) {
+		call := strings.TrimSpace(posts(1))
+		r.write("calls.jsonl", call+call+call)
+		r.harbor.Inject(fake.Fault{At: fake.AfterWrite, Drop: true}, fake.Fault{Status: http.StatusBadGateway})
+		r.run(exitFailed, "run calls.jsonl").shows("1 done, 2 unknown").says("--arrived")
+		r.run(exitUsage, "run calls.jsonl --arrived 1").says("several calls")
+
+		r.write("calls.jsonl", strings.Repeat(posts(1), 3))
+		r.run(exitUsage, "run calls.jsonl --arrived 1,3 --rerun-unknown").says("line 3 cannot")
+		r.harbor.Inject(fake.Fault{Status: http.StatusConflict})
+		r.run(exitFailed, "run calls.jsonl --arrived 1 --rerun-unknown").says("again without --arrived and --rerun-unknown.")
+		r.run(exitOK, "run calls.jsonl --rerun-unknown").prints("1 done, 2 skipped\n")
+		r.wantRecords(3)
+		r.run(exitOK, "run calls.jsonl --dry-run --json").shows(`"requests":0,"wait_seconds":0,`)
+	})
+}
+
+func TestAPartialCallGetsAdvice(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.harbor.Handle("/big", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 2000)) }))
+		r.write("calls.jsonl", `{"method":"POST","path":"/big"}`)
+		r.options = append(r.options, harborkit.WithMaxResponseBytes(1000))
+		r.run(exitFailed, "run calls.jsonl").shows("partial line 1: POST /big: applied").says("remove its line").hides("WithMax")
 	})
 }
 

@@ -1,0 +1,36 @@
+package calls
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ReadBody returns the text of one call's body, whose encoding and limit are as
+// for a call in [Read]. It does not check that the text is JSON.
+func ReadBody(r io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(decoded(r), maxCallBytes+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > maxCallBytes:
+		return nil, fmt.Errorf("the body is longer than the limit of %d MiB", maxCallBytes>>20)
+	}
+	return text, checkUTF8(text)
+}
+
+// decoded drops a byte order mark, and turns what it marks as UTF-16 into UTF-8.
+func decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+func checkUTF8(text []byte) error {
+	if !utf8.Valid(text) {
+		return errors.New("the text is not UTF-8: save it in that encoding")
+	}
+	return nil
+}
