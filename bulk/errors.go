@@ -39,7 +39,7 @@ var (
 var (
 	// ErrDuplicateKey means that two items of a run, or two records on one side of a sync, have one key.
 	ErrDuplicateKey = errors.New("duplicate key")
-	// ErrNotUnknown means that an item of [Job.Arrived] is not [Unknown], and that nothing ran.
+	// ErrNotUnknown means that an item of [Job.Arrived] is neither [Unknown] nor [Partial], and that nothing ran.
 	ErrNotUnknown = errors.New("it is not unknown")
 	// ErrTooManyDeletes means that a plan has more deletes than [Syncer.MaxDeletes].
 	ErrTooManyDeletes = errors.New("too many deletes")

@@ -41,7 +41,7 @@ func settled(it Item, prior record, rerunUnknown bool) (Outcome, error) {
 }
 
 // settle records as done the items that the user has found on the server: all of
-// them, or none if one is not Unknown. Each is done in the form that was sent.
+// them, or none if one is neither Unknown nor Partial. Each is done in the form that was sent.
 func (r *runner) settle(arrived []Item) error {
 	records := map[string]record{}
 	for _, it := range arrived {
@@ -49,7 +49,7 @@ func (r *runner) settle(arrived []Item) error {
 		if err != nil {
 			return err
 		}
-		if outcome, _ := settled(it, prior, false); outcome != Unknown {
+		if outcome, _ := settled(it, prior, false); outcome != Unknown && outcome != Partial {
 			return fmt.Errorf("%s cannot be marked as arrived: %w", it.name(), ErrNotUnknown)
 		}
 		prior.State, prior.Outage = stateDone, false

@@ -43,9 +43,9 @@ type Job[T any] struct {
 	// Adopt resumes a journal that is another client's, and makes it this one's.
 	// Set it only when a new key has replaced an old one of the same account.
 	Adopt bool
-	// Arrived lists [Unknown] items whose work has been found on the server. They are
-	// recorded as done before anything runs, and so end as [Skipped]. If one is not
-	// Unknown, none is recorded, and the job ends with [ErrNotUnknown].
+	// Arrived lists [Unknown] or [Partial] items whose work has been found on the server.
+	// They are recorded as done before anything runs, and so end as [Skipped]. If one
+	// is neither, none is recorded, and the job ends with [ErrNotUnknown].
 	Arrived []T
 	// RerunUnknown runs the items that an earlier run left [Unknown], at the risk
 	// of doing their work twice.

@@ -116,7 +116,8 @@ func TestAPartialCallGetsAdvice(t *testing.T) {
 		r.harbor.Handle("/big", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 2000)) }))
 		r.write("calls.jsonl", `{"method":"POST","path":"/big"}`)
 		r.options = append(r.options, harborkit.WithMaxResponseBytes(1000))
-		r.run(exitFailed, "run calls.jsonl").shows("partial line 1: POST /big: applied").says("remove its line").hides("WithMax")
+		r.run(exitFailed, "run calls.jsonl").shows("partial line 1: POST /big: applied").says("--arrived").hides("WithMax")
+		r.run(exitOK, "run calls.jsonl --arrived 1")
 	})
 }
 
