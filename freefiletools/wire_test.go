@@ -150,6 +150,7 @@ func BenchmarkUpload25MiB(b *testing.B) {
 				if n, err := io.Copy(io.Discard, r.Body); err != nil || n < size {
 					b.Errorf("the server got %d bytes: %v", n, err)
 				}
+				w.Header().Set("Content-Type", "image/jpeg")
 				w.Header().Set("X-RateLimit-Limit", "1000000")
 				w.Header().Set("X-RateLimit-Remaining", "999999")
 				_, _ = io.WriteString(w, "done")
