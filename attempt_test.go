@@ -15,7 +15,7 @@ import (
 
 	hk "github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // piped returns a transport to h over real HTTP/1.1, in memory.

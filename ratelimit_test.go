@@ -14,8 +14,8 @@ import (
 
 	hk "github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/load"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 func counted(limit, left string) httpmock.Responder {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/load"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

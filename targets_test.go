@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/load"
+	"github.com/harborkit/harborkit/internal/testing/load"
 )
 
 func checkTargets(t *testing.T, targets []load.Target) {

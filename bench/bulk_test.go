@@ -12,8 +12,8 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
-	"github.com/harborkit/harborkit/internal/load"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // BenchmarkBulkHeap compares the peak heap of a job of 1,000,000 items with that of one of 100,000.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/load"
+	"github.com/harborkit/harborkit/internal/testing/load"
 )
 
 const (

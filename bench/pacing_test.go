@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/load"
+	"github.com/harborkit/harborkit/internal/testing/load"
 )
 
 var svgPath = flag.String("svg", "", "draw the bulk workload into this `file`")

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/load"
+	"github.com/harborkit/harborkit/internal/testing/load"
 )
 
 // Each peer obeys Retry-After, has retries to spare, and sends a cached token.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/load"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // BenchmarkWaiters times the calls of a crowd that has queued for turns.

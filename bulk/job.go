@@ -55,7 +55,7 @@ type Job[T any] struct {
 	DryRun bool
 
 	// Stop ends the job gently when it is closed. Attempts in flight finish. Items
-	// that wait for a turn or a retry end at once and stay to do, except that one
+	// that wait for a permit or a retry end at once and stay to do, except that one
 	// which has made a write and is not [Item.Repeatable] runs to its end.
 	// Cancelling the context instead cuts off attempts, which may leave them [Unknown].
 	Stop <-chan struct{}

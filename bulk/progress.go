@@ -12,7 +12,7 @@ type Progress struct {
 	// Total is [Job.Total]: 0 if it is not known.
 	Total int
 	// WaitReason and WaitUntil describe the longest wait that an item is in. Both
-	// are zero if there is none. A wait for a turn can end sooner. The job's own
+	// are zero if there is none. A wait for a permit can end sooner. The job's own
 	// pause in an outage is a [harborkit.WaitBackoff].
 	WaitReason harborkit.WaitReason
 	WaitUntil  time.Time

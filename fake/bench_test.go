@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // Each round is an exchange and a call. With a bounded log, the heap that is

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // transports are the ways in which a fake gets served.

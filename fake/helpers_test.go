@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // bubble runs test as a subtest in virtual time, which starts on a full minute.

@@ -15,7 +15,7 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/freefiletools"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // A PNG or GIF that the standard library decodes to its end is never called cut

@@ -38,7 +38,7 @@ func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, w want) (
 	if stored != nil {
 		return stored, nil
 	}
-	// The turn may be an hour off, and another process may store the result by then.
+	// The permit may be an hour off, and another process may store the result by then.
 	lookAgain := harborkit.Observer{BeforeSend: func(harborkit.Attempt) error {
 		if stored = c.cache.get(ctx, k); stored != nil {
 			return errStored

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // Connect returns an option that sends a client's requests to server, whatever

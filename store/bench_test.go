@@ -10,7 +10,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 var nowhere = kind{"none", func(testing.TB) place { return place{} }}

@@ -63,7 +63,7 @@ func endsMidLine(path string, size int64) bool {
 }
 
 // admit stops an attempt whose answer would be lost. It is asked when the attempt
-// has its turn, as the log may fail during the wait.
+// has its permit, as the log may fail during the wait.
 func (l *Log) admit(harborkit.Attempt) error {
 	if err := l.failure(); err != nil {
 		return fmt.Errorf("%w: %w", bulk.ErrFatal, err)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/redistest"
+	"github.com/harborkit/harborkit/internal/testing/redistest"
 )
 
 func TestHelpVersionAndCompletion(t *testing.T) {

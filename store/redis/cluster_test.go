@@ -12,7 +12,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/harborkit/harborkit/internal/redistest"
+	"github.com/harborkit/harborkit/internal/testing/redistest"
 	"github.com/harborkit/harborkit/store/storetest"
 )
 

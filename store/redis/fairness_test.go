@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/redistest"
+	"github.com/harborkit/harborkit/internal/testing/redistest"
 )
 
 func TestASlowWriterIsNotStarvedByAFastOne(t *testing.T) {

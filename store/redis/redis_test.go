@@ -15,7 +15,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/harborkit/harborkit/internal/redistest"
+	"github.com/harborkit/harborkit/internal/testing/redistest"
 	"github.com/harborkit/harborkit/store/redis"
 	"github.com/harborkit/harborkit/store/storetest"
 )

@@ -14,8 +14,8 @@ import (
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/freefiletools"
 	"github.com/harborkit/harborkit/ingest"
-	"github.com/harborkit/harborkit/internal/load"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // An actor runs until ctx ends.

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	root   = "../.."
+	root   = "../../.."
 	module = "github.com/harborkit/harborkit"
 )
 

@@ -67,7 +67,7 @@ func anchors(page string) (all []string) {
 
 // A snippet is a whole file, or declarations or statements that may use what testdata/context.go declares.
 func TestSnippetsCompile(t *testing.T) {
-	const contextFile = "./internal/repo/testdata/context.go"
+	const contextFile = "./internal/testing/repo/testdata/context.go"
 	archives := map[string]string{}
 	for _, line := range goList(t, "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", contextFile) {
 		path, archive, _ := strings.Cut(line, " ")

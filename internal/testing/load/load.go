@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/memnet"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 // Where callers send their requests. Nothing leaves the process.
