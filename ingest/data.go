@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 const (
@@ -42,7 +44,7 @@ func asText(value any) (string, error) {
 		return "", err
 	}
 	var generic any
-	if err := decode(encoded, &generic); err != nil {
+	if err := strictjson.Decode(encoded, &generic); err != nil {
 		return "", err
 	}
 	items, isList := generic.([]any)

@@ -107,10 +107,3 @@ func encode(v any) ([]byte, error) {
 	err := enc.Encode(v)
 	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
 }
-
-// decode is json.Unmarshal of one JSON value, with every digit of a number kept.
-func decode(value []byte, v any) error {
-	dec := json.NewDecoder(bytes.NewReader(value))
-	dec.UseNumber()
-	return dec.Decode(v)
-}

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // maxInput leaves room for indentation, and for a card that is yet to be cut.
@@ -92,8 +92,8 @@ func oneValue(file []byte) (json.RawMessage, error) {
 func readEvent(o object) (e Event) {
 	e.texts().read(o)
 	if data, ok := o.child("data"); ok {
-		e.Data = make(map[string]any, len(data.fields))
-		for key := range data.fields {
+		e.Data = map[string]any{}
+		for _, key := range data.Names() {
 			var v any
 			take(data, key, &v, "a JSON value")
 			e.Data[key] = v
@@ -121,46 +121,36 @@ func readState(o object) (card State) {
 	return card
 }
 
-// An object holds the fields of a JSON object that have yet to be read. Decoding
-// into a struct would stop at the first mistake, and overlook a repeated field.
+// An object is a JSON object that is being read, with the list that takes its mistakes.
 type object struct {
+	strictjson.Object
 	problems *problems
 	prefix   string // goes before a field's name in a problem
-	fields   map[string]json.RawMessage
 }
 
 // readObject splits up value, which is valid JSON. The outermost has no name.
 func readObject(p *problems, name string, value json.RawMessage) (object, bool) {
-	o := object{problems: p, fields: map[string]json.RawMessage{}}
+	fields, err := strictjson.Split(value)
+	if err != nil {
+		p.add(cmp.Or(name, "the input"), "%v", err)
+	}
+	o := object{Object: fields, problems: p}
 	if name != "" {
 		o.prefix = name + "."
 	}
-	dec := json.NewDecoder(bytes.NewReader(value))
-	if first, _ := dec.Token(); first != json.Delim('{') {
-		p.add(cmp.Or(name, "the input"), "it must be a JSON object")
-		return o, false
+	for _, name := range o.Repeated {
+		o.problem(name, "given more than once")
 	}
-	for dec.More() {
-		token, _ := dec.Token() // Valid JSON gives no error, here or below.
-		key, _ := token.(string)
-		var field json.RawMessage
-		_ = dec.Decode(&field)
-		if o.fields[key] != nil {
-			o.problem(key, "given more than once")
-		}
-		o.fields[key] = field
-	}
-	return o, true
+	return o, err == nil
 }
 
 // take reads a field into dst, and reports whether it had a value of that type.
 func take[T any](o object, name string, dst *T, want string) bool {
-	value := o.fields[name]
-	delete(o.fields, name)
-	if value == nil || string(value) == "null" {
+	value := o.Take(name)
+	if value == nil {
 		return false
 	}
-	err := decode(value, dst)
+	err := strictjson.Decode(value, dst)
 	if err != nil {
 		o.problem(name, "it must be "+want)
 	}
@@ -168,15 +158,15 @@ func take[T any](o object, name string, dst *T, want string) bool {
 }
 
 func (o object) child(name string) (object, bool) {
-	var value json.RawMessage
-	if !take(o, name, &value, "a JSON value") {
+	value := o.Take(name)
+	if value == nil {
 		return object{}, false
 	}
 	return readObject(o.problems, o.prefix+name, value)
 }
 
 func (o object) refuseRest() {
-	for _, name := range slices.Sorted(maps.Keys(o.fields)) {
+	for _, name := range o.Names() {
 		o.problem(name, "unknown field")
 	}
 }

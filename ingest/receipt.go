@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // A Receipt is the server's answer to an event.
@@ -34,7 +35,7 @@ func (r *Receipt) decode(resp *harborkit.Response, secret string) error {
 		Duplicate bool   `json:"duplicate"`
 	}
 	// A body that stops short gives io.ErrUnexpectedEOF, and so is retried.
-	if err := decode(resp.Body, &answer); err != nil {
+	if err := strictjson.Decode(resp.Body, &answer); err != nil {
 		return fmt.Errorf("the body (Content-Type %q) is not a receipt: %w", resp.Header.Get("Content-Type"), err)
 	}
 	if !answer.OK {

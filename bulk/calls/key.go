@@ -1,7 +1,6 @@
 package calls
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // Keys and digests are stored in journals, so no release may change them.
@@ -42,10 +43,8 @@ func (c Call) digest() string {
 	h := sha256.New()
 	writeCanonical(h, c.Method)
 	writeCanonical(h, c.Path)
-	dec := json.NewDecoder(bytes.NewReader(c.Body))
-	dec.UseNumber()
 	var body any
-	_ = dec.Decode(&body) // No body is null, and one that is not JSON is never sent.
+	_ = strictjson.Decode(c.Body, &body) // No body is null, and one that is not JSON is never sent.
 	writeCanonical(h, body)
 	return fmt.Sprintf("%x", h.Sum(nil)[:16])
 }

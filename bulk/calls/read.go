@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,11 +11,13 @@ import (
 
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/route"
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 const (
 	maxCallBytes = 4 << 20
 	maxFileBytes = 256 << 20
+	maxIDBytes   = 1024
 	maxProblems  = 20
 )
 
@@ -61,25 +64,55 @@ func Read(r io.Reader, baseURL string) ([]Call, error) {
 
 // parse fills c from one valid JSON value.
 func (c *Call) parse(text json.RawMessage, base *url.URL) error {
-	fields, err := fieldsOf(text)
-	if err != nil {
+	fields, err := strictjson.Split(text)
+	if errors.Is(err, strictjson.ErrNotObject) {
+		return errors.New(`a call must be a JSON object, such as {"method": "GET", "path": "/v1/pages"}`)
+	} else if err != nil {
 		return err
 	}
-	if c.Method, err = fields.text("method"); err != nil {
+	method, path, body, id := fields.Take("method"), fields.Take("path"), fields.Take("body"), fields.Take("id")
+	if unknown := fields.Names(); len(unknown) > 0 {
+		return fmt.Errorf(`unknown field %s: a call has "method", "path", "body" and "id"`, quote(unknown[0]))
+	}
+	if len(fields.Repeated) > 0 {
+		return fmt.Errorf("%q is given twice", fields.Repeated[0])
+	}
+	if err := cmp.Or(readString("method", method, &c.Method), readString("path", path, &c.Path), readID(id, &c.ID)); err != nil {
 		return err
 	}
-	if c.Path, err = fields.text("path"); err != nil {
-		return err
-	}
-	if c.ID, err = fields.id(); err != nil {
-		return err
-	}
-	c.Method, c.Body = strings.ToUpper(strings.TrimSpace(c.Method)), fields["body"]
+	c.Method, c.Body = strings.ToUpper(strings.TrimSpace(c.Method)), body
 	if err := checkMethod(c.Method); err != nil {
 		return err
 	}
 	if err := checkPath(base, c.Path); err != nil {
 		return errors.New(plain.Short(err.Error(), 300))
+	}
+	return nil
+}
+
+// readString reads a required field.
+func readString(name string, value json.RawMessage, s *string) error {
+	if value == nil {
+		return fmt.Errorf("%q is missing", name)
+	}
+	if json.Unmarshal(value, s) != nil {
+		return fmt.Errorf("%q must be a string", name)
+	}
+	return nil
+}
+
+// readID reads the optional id. A number is the same id as the string of its digits.
+func readID(value json.RawMessage, id *string) error {
+	switch {
+	case value == nil:
+		return nil
+	case json.Unmarshal(value, id) == nil:
+	case json.Unmarshal(value, (*json.Number)(id)) == nil:
+	default:
+		return errors.New(`"id" must be a string or a number`)
+	}
+	if *id == "" || len(*id) > maxIDBytes {
+		return fmt.Errorf(`"id" has %d bytes; it must have from 1 to %d`, len(*id), maxIDBytes)
 	}
 	return nil
 }

@@ -1,13 +1,14 @@
 package calls
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // ReadBody returns the text of one call's body, whose encoding and limit are as
@@ -19,18 +20,13 @@ func ReadBody(r io.Reader) ([]byte, error) {
 		return nil, err
 	case len(text) > maxCallBytes:
 		return nil, fmt.Errorf("the body is longer than the limit of %d MiB", maxCallBytes>>20)
+	case !utf8.Valid(text):
+		return text, strictjson.ErrNotUTF8
 	}
-	return text, checkUTF8(text)
+	return text, nil
 }
 
 // decoded drops a byte order mark, and turns what it marks as UTF-16 into UTF-8.
 func decoded(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-}
-
-func checkUTF8(text []byte) error {
-	if !utf8.Valid(text) {
-		return errors.New("the text is not UTF-8: save it in that encoding")
-	}
-	return nil
 }
