@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/calls"
 	"github.com/harborkit/harborkit/internal/safejson"
 )
@@ -112,14 +114,26 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 		}
 	}
 	var resp harborkit.Response
+	var maybeApplied bool
 	err = a.once(ctx, client, func(ctx context.Context) (err error) {
 		resp, err = call.Send(ctx, client, f.repeatable)
+		maybeApplied = bulk.MaybeApplied(ctx)
 		return err
 	})
-	if resp.StatusCode != 0 {
+	if err == nil || isWholeRefusal(resp) {
 		a.printBody(resp.Body, f.raw)
 	}
+	if err != nil && maybeApplied && !errors.Is(err, harborkit.ErrOutcomeUnknown) && !errors.Is(err, harborkit.ErrBadResponse) {
+		return errors.Join(err, errors.New("an earlier attempt may have been applied, as it got no clear answer"))
+	}
 	return err
+}
+
+// isWholeRefusal reports whether resp is no success, and its body is within what the client reads of one.
+func isWholeRefusal(resp harborkit.Response) bool {
+	const maxErrorBody = 1 << 20
+	declared, _ := strconv.Atoi(resp.Header.Get("Content-Length"))
+	return resp.StatusCode >= 300 && max(declared, len(resp.Body)) <= maxErrorBody
 }
 
 func (a *app) printBody(body []byte, raw bool) {
@@ -134,8 +148,7 @@ func (a *app) printBody(body []byte, raw bool) {
 	case a.json:
 		_ = a.screen.json(string(body))
 	case isJSON:
-		text, _ := safejson.Indented(json.RawMessage(body))
-		a.screen.raw(text)
+		a.screen.raw(safejson.Indented(body))
 	case len(body) > 0:
 		for line := range strings.Lines(string(body)) {
 			a.screen.result("%s", strings.TrimRight(line, "\r\n"))

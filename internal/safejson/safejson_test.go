@@ -2,6 +2,7 @@ package safejson_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/harborkit/harborkit/internal/safejson"
@@ -16,10 +17,17 @@ func TestLineEscapesControlsAndKeepsTheRest(t *testing.T) {
 }
 
 func TestIndented(t *testing.T) {
-	if got, err := safejson.Indented([]int{1}); string(got) != "[\n  1\n]\n" || err != nil {
-		t.Errorf("got %q, %v", got, err)
-	}
-	if got, err := safejson.Indented(json.RawMessage("{")); got != nil || err == nil {
-		t.Errorf("invalid JSON gave %q, %v", got, err)
+	nested := func(s string) string { return strings.Repeat("[", 500) + s + strings.Repeat("]", 500) }
+	brackets := `"\"` + strings.Repeat("[", 1000) + `"`
+	wide := strings.Repeat("[", 20) + strings.Repeat("1,", 10_000) + "1" + strings.Repeat("]", 20)
+	for name, tc := range map[string]struct{ text, want string }{
+		"shallow":              {" [1,\r\n\"\u009b\"]\n", "[\n  1,\n  \"\\u009b\"\n]"},
+		"brackets in a string": {"[" + brackets + "]", "[\n  " + brackets + "\n]"},
+		"deep":                 {nested("1,\r\n \"\u009b\""), nested("1,\n \"\\u009b\"")},
+		"less deep, but wide":  {wide, wide},
+	} {
+		if got := string(safejson.Indented([]byte(tc.text))); got != tc.want+"\n" {
+			t.Errorf("%s: got %d bytes, %.100q", name, len(got), got)
+		}
 	}
 }
