@@ -16,7 +16,7 @@ import (
 	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
-// BenchmarkBulkHeap compares the peak heap of a job of 1,000,000 items with that of one of 100,000.
+// BenchmarkBulkHeap measures the peak heap of a job of 1,000,000 items.
 func BenchmarkBulkHeap(b *testing.B) {
 	for _, c := range []struct {
 		name    string
@@ -24,15 +24,14 @@ func BenchmarkBulkHeap(b *testing.B) {
 		journal bool
 	}{{"no journal, 4 workers", 4, false}, {"a journal, 4 workers", 4, true}, {"a journal, 32 workers", 32, true}} {
 		b.Run(c.name, func(b *testing.B) {
-			var small, large float64
+			var mib float64
 			for b.Loop() {
-				small = peakHeap(func() { post(b, 100_000, c.workers, c.journal) })
-				large = peakHeap(func() { post(b, 1_000_000, c.workers, c.journal) })
+				mib = peakHeap(func() { post(b, 1_000_000, c.workers, c.journal) }) / (1 << 20)
 			}
-			b.ReportMetric(large/small, "1M/100k")
+			b.ReportMetric(mib, "peak-MiB")
 			costTable = append(costTable, []string{
-				"A job's heap, 1,000,000 items against 100,000: " + c.name, "1.5x",
-				judged(fmt.Sprintf("%.2fx (%.1f MiB against %.1f MiB)", large/small, large/(1<<20), small/(1<<20)), large/small <= 1.5), "",
+				"A job's heap at 1,000,000 items: " + c.name, "128 MiB",
+				judged(fmt.Sprintf("%.0f MiB", mib), mib <= 128), "",
 			})
 		})
 	}

@@ -43,7 +43,7 @@ func TestCrashPoints(t *testing.T) {
 		want    bulk.Counts
 		stored  []int
 	}{
-		"waiting for a turn":           {(*rig).spendBudget, done, []int{1}},
+		"waiting for a permit":         {(*rig).spendBudget, done, []int{1}},
 		"waiting for the token":        {inject(fake.Fault{Path: "/v1/token", Delay: 5 * time.Second}), done, []int{1}},
 		"waiting after a 429":          {inject(fake.Fault{Status: 429, RetryAfter: time.Minute}), done, []int{1}},
 		"waiting after a 5xx":          {inject(fake.Fault{At: fake.AfterWrite, Status: 502, RetryAfter: time.Minute}), unknown, []int{1}},

@@ -2,7 +2,7 @@
 // harborkit's clients.
 //
 // [Run] streams items through a function on a few workers. One item's failure
-// does not stop the rest, but one that dooms them all does. With [Job.Journal]
+// does not stop the rest, unless they would all fail alike. With [Job.Journal]
 // the job survives a crash: running it again skips what is done, retries what
 // failed, and reports whatever may have been applied instead of repeating it.
 //
@@ -19,6 +19,6 @@
 //
 // # Memory
 //
-// A job does not hold its items, and its memory hardly grows with their number.
-// A large one keeps the keys it has seen, and its failures, in temporary files.
+// A job does not hold its items, only a digest of each key and a bounded part of
+// each failure: see [Report.Failures].
 package bulk

@@ -17,8 +17,8 @@ var (
 	// ErrTryLater means that the service cannot be used for now: the key is locked,
 	// no token came, a wait is too long, or there is an outage. It wraps the cause.
 	ErrTryLater = errors.New("try again later")
-	// ErrFatal is for [Job.Do] to wrap in an error that dooms every item. The job
-	// then stops, and returns that error.
+	// ErrFatal is for [Job.Do] to wrap in an error that every item would meet. The
+	// job then stops, and returns that error.
 	ErrFatal = errors.New("the job cannot go on")
 )
 
@@ -47,8 +47,8 @@ var (
 
 var errUnbound = fmt.Errorf("%w: it has a journal and calls a harborkit client, so it needs Job.Client", ErrFatal)
 
-// doom returns the job's error if the rest of the items would fail as this one did.
-func doom(it Item, err error) error {
+// fatalError returns the job's error if the rest of the items would fail as this one did.
+func fatalError(it Item, err error) error {
 	switch {
 	case errors.Is(err, harborkit.ErrUnauthorized), errors.Is(err, ErrFatal):
 		return fmt.Errorf("at %s: %w", it.name(), err)

@@ -2,7 +2,6 @@ package bulk
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -47,8 +46,7 @@ type record struct {
 func (r record) next(it Item) record {
 	next := record{Edits: r.Edits}
 	if it.Fingerprint != "" {
-		sum := sha256.Sum256([]byte(it.Fingerprint))
-		next.Fingerprint = fmt.Sprintf("%x", sum[:16])
+		next.Fingerprint = fmt.Sprintf("%x", digestOf(it.Fingerprint))
 	}
 	if r.State != stateNone && r.Fingerprint != next.Fingerprint {
 		next.Edits++

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -40,25 +39,6 @@ func FuzzDecodeRecord(f *testing.F) {
 			}
 		}
 	})
-}
-
-func TestKeySetIsExactBeyondItsMemory(t *testing.T) {
-	const n = keysInMemory + firstBuckets*bucketSlots*3/4 // Enough to fill some of the file's buckets.
-	var s keySet
-	defer s.close()
-	for i := range n {
-		if seen, err := s.add(strconv.Itoa(i)); seen || err != nil {
-			t.Fatalf("the new key %d: %v, %v", i, seen, err)
-		}
-	}
-	if len(s.memory) > keysInMemory || s.size <= firstBuckets*bucketSize {
-		t.Fatalf("%d keys in memory and %d bytes on disk, want a second table", len(s.memory), s.size)
-	}
-	for i := n + 1000; i >= 0; i -= 3 {
-		if has, err := s.has(strconv.Itoa(i)); has != (i < n) || err != nil {
-			t.Fatalf("key %d of %d: %v, %v", i, n, has, err)
-		}
-	}
 }
 
 func TestChangesDuringAWriteShareTheNext(t *testing.T) {

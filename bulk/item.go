@@ -76,11 +76,11 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 	ctx = context.WithValue(ctx, trackerKey{}, t)
 	ctx = harborkit.ContextWithObserver(itemid.With(ctx, t.next.seed(r.journal.Job, it.Key)), t.observer())
 	release := context.AfterFunc(r.stopping, func() { t.interrupt() })
-	err := protect(ctx, do)
+	err := withDetails(protect(ctx, do))
 	release()
 	r.tally.doneWaiting(t)
 
-	fatal := doom(it, err)
+	fatal := fatalError(it, err)
 	outcome, after := t.conclude(err, fatal != nil)
 	if t.marked || after != prior {
 		r.journal.put(it.Key, after).keepPace()
@@ -113,14 +113,14 @@ func protect(ctx context.Context, do func(context.Context) error) error {
 }
 
 // conclude returns the item's outcome and record, given what its function returned.
-func (t *tracker) conclude(err error, doomed bool) (Outcome, record) {
+func (t *tracker) conclude(err error, fatal bool) (Outcome, record) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err == nil {
 		return Done, t.next.with(stateDone)
 	}
 	panicked := errors.As(err, new(*panicError))
-	interrupted := !panicked && (t.cut || doomed || t.ctx.Err() != nil)
+	interrupted := !panicked && (t.cut || fatal || t.ctx.Err() != nil)
 	after := t.next
 	after.Outage = isOutage(err) && !interrupted
 
@@ -128,7 +128,7 @@ func (t *tracker) conclude(err error, doomed bool) (Outcome, record) {
 	switch {
 	case t.applied > 0:
 		outcome, after.State = Partial, statePartial
-	case t.inDoubt(err, interrupted) || t.clientless && (panicked || t.ctx.Err() != nil):
+	case t.unsafeToRerun(err, interrupted) || t.clientless && (panicked || t.ctx.Err() != nil):
 		outcome, after.State = Unknown, stateSent
 	case !t.wrote() && !after.Outage:
 		after = t.prior
@@ -149,10 +149,10 @@ func (t *tracker) conclude(err error, doomed bool) (Outcome, record) {
 	return Failed, after
 }
 
-// inDoubt reports whether running the item again could double a write. A call
+// unsafeToRerun reports whether running the item again could double a write. A call
 // that the client was repeating by its own rules, until it ran out of retries or
 // was interrupted, is no worse for being repeated by the next run.
-func (t *tracker) inDoubt(err error, interrupted bool) bool {
+func (t *tracker) unsafeToRerun(err error, interrupted bool) bool {
 	if errors.Is(err, harborkit.ErrOutcomeUnknown) {
 		return true
 	}
@@ -160,7 +160,7 @@ func (t *tracker) inDoubt(err error, interrupted bool) bool {
 	if interrupted || isOutage(err) {
 		repeatable = t.resent
 	}
-	if slices.ContainsFunc(t.shaky, func(last error) bool { return errors.Is(err, last) }) {
+	if slices.ContainsFunc(t.transient, func(last error) bool { return errors.Is(err, last) }) {
 		repeatable++
 	}
 	return t.writes > repeatable

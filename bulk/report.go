@@ -43,14 +43,16 @@ const (
 type Result struct {
 	Key     string
 	Outcome Outcome
-	Err     error // set if and only if the outcome is a failure
+	// Err is set if and only if the outcome is a failure. Its text ends with the
+	// start of any [harborkit.APIError.Details], which say what a 422 refused.
+	Err error
 }
 
 // String gives the result as one line that is safe to print on a terminal.
 func (r Result) String() string {
 	s := fmt.Sprintf("%s %s", r.Outcome, showKey(r.Key))
 	if r.Err != nil {
-		s += ": " + plain.Short(r.Err.Error(), 1000)
+		s += ": " + errorLine(r.Err, lineText)
 	}
 	return s
 }
@@ -117,8 +119,13 @@ type Report struct {
 func (r Report) AllSkipped() bool { return r.Skipped > 0 && r.Skipped == r.Total }
 
 // Failures lists each item that ended in a failure, in order of ending. It may be
-// used any number of times. Past the first 1,000, which are all that memory
-// holds, an error keeps only its text; [Job.OnResult] gets each one whole.
+// used any number of times.
+//
+// Memory is bounded by shortening errors; [Job.OnResult] gets each one whole. Of
+// the first 1,000, one that holds over 4 KiB keeps a line of text and a trimmed
+// [harborkit.APIError], without headers or long details. Later ones keep 200 bytes
+// of text. A shortened error still matches the sentinels of harborkit, of an
+// item's failure here, and of package context, but no others.
 func (r Report) Failures() iter.Seq[Result] { return r.failures.all }
 
 // String sums up the job in one line.

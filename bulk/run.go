@@ -28,7 +28,7 @@ import (
 //   - one of the ErrJournal errors, or [ErrNotUnknown], and nothing ran;
 //   - the error that items yielded, after which no more were read.
 //
-// An error that dooms every item stops the job as [Job.Stop] does.
+// An error that every item would meet stops the job as [Job.Stop] does.
 func Run[T any](ctx context.Context, items iter.Seq2[T, error], job Job[T]) (Report, error) {
 	if items == nil {
 		return Report{}, errors.New("bulk: the items are nil")
@@ -72,11 +72,8 @@ func feed[T any](r *runner, job Job[T], items iter.Seq2[T, error]) error {
 		}
 		r.read++
 		it := job.Describe(value)
-		seen, err := r.keys.add(it.Key)
-		if err != nil {
-			return err
-		}
-		badKey := checkKey(it.Key, seen, r.read)
+		badKey := checkKey(it.Key, r.keys.has(it.Key), r.read)
+		r.keys.add(it.Key)
 		r.scheduler.submit(it.Group, func() {
 			outcome, err := r.process(it, badKey, func(ctx context.Context) error { return job.Do(ctx, value) })
 			if outcome == toDo {
@@ -115,9 +112,7 @@ func (r *runner) process(it Item, badKey error, do func(context.Context) error) 
 		outcome, err = r.decide(it, do)
 	}
 	if err != nil && it.Group != "" {
-		if _, err := r.brokenGroups.add(it.Group); err != nil {
-			r.halt(err)
-		}
+		r.failedGroups.add(it.Group)
 	}
 	return outcome, err
 }
@@ -125,10 +120,6 @@ func (r *runner) process(it Item, badKey error, do func(context.Context) error) 
 // decide runs an item, unless the journal, another's failure or a dry run says not to.
 func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error) {
 	prior, err := r.journal.get(it.Key)
-	var broken bool
-	if err == nil && it.Dependent {
-		broken, err = r.brokenGroups.has(it.Group)
-	}
 	if err != nil {
 		r.halt(err)
 		return toDo, err
@@ -136,7 +127,7 @@ func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error
 	switch outcome, err := settled(it, prior, r.rerunUnknown); {
 	case outcome != toDo:
 		return outcome, err
-	case broken:
+	case it.Dependent && r.failedGroups.has(it.Group):
 		return Blocked, errGroup
 	case it.final && r.tally.anyFailure():
 		return Blocked, errWithheld

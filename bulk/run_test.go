@@ -74,7 +74,7 @@ func TestFailureOrPanicDoesNotStopTheRest(t *testing.T) {
 }
 
 func TestReportListsEachOfManyFailures(t *testing.T) {
-	const n = 2500 // More than memory holds.
+	const n = 2500 // More than are kept whole.
 	report := runJob(t, upTo(n), bulk.Job[int]{
 		Workers: 1, Describe: describe(bulk.Item{}),
 		Do: func(_ context.Context, n int) error { return fmt.Errorf("error %d", n) },
@@ -184,7 +184,7 @@ func TestOneWorkerKeepsAllOrder(t *testing.T) {
 	}
 }
 
-func TestDependentItemWaitsForARunThatMendsItsGroup(t *testing.T) {
+func TestDependentItemWaitsForARunThatFixesItsGroup(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.job.Describe = func(n int) bulk.Item { return describe(bulk.Item{Group: "g", Dependent: n != 4})(n) }
 		r.job.Do = func(ctx context.Context, n int) error {

@@ -25,8 +25,8 @@ type runner struct {
 	scheduler    *scheduler
 	tally        *tally
 	outage       *outage
-	keys         keySet
-	brokenGroups keySet
+	keys         *keySet
+	failedGroups *keySet
 	read         int // items taken from the iterator
 }
 
@@ -42,6 +42,7 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 		scheduler: newScheduler(workers),
 		tally:     newTally(job.Client, job.Total, job.OnProgress),
 		outage:    newOutage(),
+		keys:      newKeySet(), failedGroups: newKeySet(),
 	}
 	r.stopping, r.halt = context.WithCancelCause(context.Background())
 
@@ -86,8 +87,6 @@ func (r *runner) halted() bool {
 
 func (r *runner) close() error {
 	close(r.closed)
-	r.keys.close()
-	r.brokenGroups.close()
 	return r.journal.close()
 }
 

@@ -15,7 +15,7 @@ import (
 
 const always = 1 << 30
 
-func TestFailureThatDoomsEveryItemStopsTheJob(t *testing.T) {
+func TestFatalErrorStopsTheJob(t *testing.T) {
 	for name, c := range map[string]struct {
 		fault      fake.Fault
 		failed     int
@@ -107,8 +107,8 @@ func TestStopLetsAttemptsInFlightFinish(t *testing.T) {
 
 func TestStopEndsWaitsAtOnce(t *testing.T) {
 	for name, prepare := range map[string]func(*rig){
-		"for a turn":  (*rig).spendBudget,
-		"after a 429": func(r *rig) { r.server.Inject(fake.Fault{Status: 429, RetryAfter: time.Minute}) },
+		"for a permit": (*rig).spendBudget,
+		"after a 429":  func(r *rig) { r.server.Inject(fake.Fault{Status: 429, RetryAfter: time.Minute}) },
 		"after a 503": func(r *rig) {
 			r.warmUp()
 			r.server.Inject(fake.Fault{Status: 503, Times: 4})

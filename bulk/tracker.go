@@ -25,10 +25,10 @@ type tracker struct {
 
 	harmless int // attempts that may have changed something, and are declared safe to repeat
 
-	writes  int     // the other attempts that may have. Of those:
-	applied int     // the ones that got a 2xx,
-	resent  int     // the ones that the client chose to repeat,
-	shaky   []error // and the errors of other server and network failures
+	writes    int     // the other attempts that may have. Of those:
+	applied   int     // the ones that got a 2xx,
+	resent    int     // the ones that the client chose to repeat,
+	transient []error // and the errors of other server and network failures
 
 	marked bool    // the item's record says "sent"
 	mark   *commit // in which it came to
@@ -163,7 +163,7 @@ func (t *tracker) attempted(e harborkit.AttemptEvent) {
 	switch {
 	case !isWrite(e.Attempt) || e.Repeatable:
 	case isOutage(e.Err) && !success:
-		t.shaky = append(t.shaky, e.Err)
+		t.transient = append(t.transient, e.Err)
 	case success:
 		t.applied++
 	}
@@ -173,8 +173,8 @@ func (t *tracker) retrying(e harborkit.RetryEvent) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.answered = false
-	if i := slices.Index(t.shaky, e.Err); i >= 0 {
-		t.shaky = slices.Delete(t.shaky, i, i+1)
+	if i := slices.Index(t.transient, e.Err); i >= 0 {
+		t.transient = slices.Delete(t.transient, i, i+1)
 		t.resent++
 	}
 }

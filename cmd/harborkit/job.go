@@ -9,9 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
-	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // jobFlags are those that run and compress share.
@@ -66,9 +64,14 @@ func (a *app) once(ctx context.Context, client bulk.Client, call func(context.Co
 			callErr = call(ctx)
 			return callErr
 		},
+		OnResult: func(_ string, r bulk.Result) {
+			if r.Outcome != bulk.Partial { // Its error speaks of an item's several writes.
+				callErr = r.Err // It has the answer's details.
+			}
+		},
 	})
 	if callErr != nil {
-		return workError{rewordedError{callErr, errorText(callErr)}}
+		return workError{callErr}
 	}
 	return err
 }
@@ -104,16 +107,12 @@ func summarize(r bulk.Report, journal string, dryRun bool, err error) summary {
 	return s
 }
 
-// errorText is err's text, with the details that say which field a server refused.
+// errorText is err's text without the package's name, or empty for nil.
 func errorText(err error) string {
 	if err == nil {
 		return ""
 	}
-	text := strings.TrimPrefix(err.Error(), "bulk: ")
-	if api, ok := errors.AsType[*harborkit.APIError](err); ok && len(api.Details) > 0 {
-		text += ": " + plain.Short(string(api.Details), 500)
-	}
-	return text
+	return strings.TrimPrefix(err.Error(), "bulk: ")
 }
 
 // printSummary sums up a job in a line, unless it was refused before it began.
