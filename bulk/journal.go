@@ -5,13 +5,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/harborkit/harborkit/internal/atomicfile"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -60,7 +60,7 @@ func (j *journal) openToWrite(failed func(error)) error {
 		err = db.Close()
 	}
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(j.path), 0o700)
+		err = atomicfile.MkdirPrivate(filepath.Dir(j.path))
 	}
 	if err == nil {
 		db, err = openDB(j.path, bbolt.Options{})

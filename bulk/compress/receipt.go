@@ -91,6 +91,9 @@ func (t *Tree) receiptOf(f *File) (r receipt, size int64, err error) {
 
 func (t *Tree) writeReceipt(f *File, output []byte, r receipt) error {
 	path := receiptPath(t.out, f.name, digest(output))
+	if err := atomicfile.MkdirPrivate(filepath.Join(t.out, stateFolder)); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}

@@ -62,6 +62,15 @@ func Write(path string, perm fs.FileMode, chunks ...[]byte) error {
 	return nil
 }
 
+// MkdirPrivate makes dir for its owner alone, unless it exists. Any missing
+// folders above it follow the umask, as they may come to hold what others must read.
+func MkdirPrivate(dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, 0o700)
+}
+
 // syncDir makes a rename outlast a power cut, where the system can sync a folder.
 func syncDir(dir string) {
 	if d, err := os.Open(dir); err == nil {
