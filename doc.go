@@ -2,8 +2,8 @@
 // that its sibling packages share. It aims to use the whole rate-limit budget,
 // never to hit the limit, and never to lose work.
 //
-// Start with [NewLinkHarbor] or [NewLinkHarborFromEnv]. [Pages.List] is typed,
-// [List] reads any {"items": [...]} route into your own type, and [Client.Do]
+// Start with [NewLinkHarbor] or [NewLinkHarborFromEnv]. [Pages.All] is typed,
+// [All] reads any {"items": [...]} route into your own type, and [Client.Do]
 // reaches every other route.
 //
 // # Tokens, pacing and retries

@@ -35,13 +35,40 @@ func Example() {
 		fmt.Println(err)
 		return
 	}
-	pages, err := lh.Pages.List(context.Background())
-	if err != nil {
+	for page, err := range lh.Pages.All(context.Background(), harborkit.Paging{}) {
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		fmt.Println(page)
+	}
+	fmt.Println(lh.Remaining().Limit, "requests a minute")
+	// Output: 600 requests a minute
+}
+
+// The route and its paging are illustrations: take yours from the vendor's reference.
+func ExampleAll() {
+	lh, harbor, stop := demo()
+	defer stop()
+
+	type link struct{ Slug string }
+	links := harbor.Collection("/v1/demo")
+	links.Paginate(2, fake.PageByCursor)
+	if err := links.Seed(link{"shop"}, link{"blog"}, link{"jobs"}); err != nil {
 		fmt.Println(err)
 		return
 	}
-	fmt.Println(len(pages), "pages;", lh.Remaining().Limit, "requests a minute")
-	// Output: 0 pages; 600 requests a minute
+	for l, err := range harborkit.All[link](context.Background(), lh, "/v1/demo", harborkit.ByCursor("next_cursor", "cursor")) {
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		fmt.Println(l.Slug)
+	}
+	// Output:
+	// shop
+	// blog
+	// jobs
 }
 
 // A page's fields are not documented: take yours from the vendor's reference.

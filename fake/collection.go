@@ -17,7 +17,7 @@ import (
 // of the user's choice. It illustrates a writable resource, and is not a
 // documented part of LinkHarbor.
 //
-//	GET    path       200 {"items": [...]}, oldest first
+//	GET    path       200 {"items": [...]}, oldest first; see [Collection.Paginate]
 //	POST   path       201 and the new record
 //	GET    path/{id}  200 and the record
 //	PUT    path/{id}  200 and the record, with all its fields replaced
@@ -32,6 +32,9 @@ type Collection struct {
 	mu      sync.Mutex
 	byID    map[string][]*record // oldest first; never an empty list
 	created int
+
+	pageSize  int // 0 if the listing is one answer
+	pageStyle PageStyle
 }
 
 type record struct {
@@ -71,8 +74,16 @@ func (c *Collection) Seed(records ...any) error {
 func (c *Collection) Records() []json.RawMessage {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return encodeRecords(c.sorted())
+}
+
+func (c *Collection) sorted() []*record {
 	records := slices.Concat(slices.Collect(maps.Values(c.byID))...)
 	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.serial, b.serial) })
+	return records
+}
+
+func encodeRecords(records []*record) []json.RawMessage {
 	encoded := make([]json.RawMessage, len(records))
 	for i, r := range records {
 		encoded[i] = encode(r.fields)
@@ -112,10 +123,6 @@ func (c *Collection) with(w http.ResponseWriter, r *http.Request, use func(*reco
 		return
 	}
 	harborError{Message: "There is no such record."}.write(w, http.StatusNotFound)
-}
-
-func (c *Collection) list(w http.ResponseWriter, _ *http.Request) {
-	writeItems(w, c.Records())
 }
 
 func (c *Collection) create(w http.ResponseWriter, r *http.Request) {

@@ -41,3 +41,25 @@ func TestCollectionShowsDoubles(t *testing.T) {
 	c.do("DELETE /things/7", "").want(204)
 	c.do("GET /things/7", "").want(200, "n=2")
 }
+
+func TestCollectionIsPagedInEachStyle(t *testing.T) {
+	lh, c := workspace(t, fake.LinkHarborConfig{})
+	things := lh.Collection("/things")
+	equal(t, "error", things.Seed(struct{}{}, struct{}{}, struct{}{}), nil)
+	const first, last = `items=[{"id":"rec_1"},{"id":"rec_2"}]`, `items=[{"id":"rec_3"}]`
+
+	things.Paginate(2, fake.PageByNumber)
+	c.do("GET /things?offset=2", "").want(200, first, "has_more=true")
+	c.do("GET /things?page=2", "").want(200, last, "has_more=false")
+	c.do("GET /things?page=9223372036854775807", "").want(200, "items=[]")
+	c.do("GET /things?page=0", "").want(400)
+
+	things.Paginate(2, fake.PageByOffset)
+	c.do("GET /things?offset=2", "").want(200, last, "total=3")
+	c.do("GET /things?offset=x", "").want(400)
+
+	things.Paginate(2, fake.PageByLink|fake.PageByCursor)
+	c.do("GET /things?a=b", "").want(200, first, "next_cursor=2", `Link: </things?a=b&cursor=2>; rel="next"`)
+	c.do("DELETE /things/rec_1", "").want(204)
+	c.do("GET /things?cursor=2", "").want(200, last, "next_cursor=null", "Link: ")
+}

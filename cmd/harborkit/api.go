@@ -18,44 +18,6 @@ import (
 	"github.com/harborkit/harborkit/internal/safejson"
 )
 
-func (a *app) pagesCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "pages",
-		Short: "List LinkHarbor's pages",
-		Long: `Pages prints the pages in one answer of GET /v1/pages, each as a line of JSON,
-or with --json as one array. The vendor documents no pagination, so none is followed.`,
-		Example: `  harborkit pages
-  harborkit pages --json | jq length`,
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(a.pages),
-	}
-}
-
-func (a *app) pages(ctx context.Context, _ []string) error {
-	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
-	if err != nil {
-		return err
-	}
-	var pages []harborkit.Page
-	err = a.once(ctx, client, func(ctx context.Context) (err error) {
-		pages, err = client.Pages.List(ctx)
-		return err
-	})
-	switch {
-	case err != nil:
-		return err
-	case a.json:
-		return a.screen.json(pages)
-	case len(pages) == 0:
-		a.screen.note("There are no pages.")
-	}
-	for _, page := range pages {
-		err = errors.Join(err, a.screen.json(page))
-	}
-	return err
-}
-
 type apiFlags struct {
 	bodyFlags
 	repeatable, raw bool

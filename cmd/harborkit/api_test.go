@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"io"
 	"net/http"
 	"os"
@@ -13,15 +12,6 @@ import (
 
 	"github.com/harborkit/harborkit/fake"
 )
-
-func TestPages(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.run(exitOK, "pages --json").prints("[]\n")
-		r.must(r.harbor.SeedPages(json.RawMessage(`{"id":12345678901234567890}`), json.RawMessage(`{"id":2}`)))
-		r.run(exitOK, "pages").prints(`{"id":12345678901234567890}` + "\n" + `{"id":2}` + "\n")
-		r.run(exitOK, "pages --json").prints(`[{"id":12345678901234567890},{"id":2}]` + "\n")
-	})
-}
 
 func TestABodyPassesThroughFromAnySource(t *testing.T) {
 	withRig(t, func(r *rig) {

@@ -21,7 +21,7 @@ import (
 const demoPath = "/demo/records"
 
 func (a *app) fakeCommand() *cobra.Command {
-	var port uint16
+	var port, pageSize uint16
 	cmd := &cobra.Command{
 		Use:   "fake",
 		Short: "Serve stand-ins for the services, to try every command with no account",
@@ -30,23 +30,27 @@ loopback, at their documented limits, and prints the variables that point the
 other commands at them. It keeps everything in memory, until Ctrl-C.
 
 So that there is something to write to, it has a collection of JSON objects at
-` + demoPath + `. That route is an illustration, and not one of LinkHarbor's.`,
+` + demoPath + `. That route is an illustration, and not one of LinkHarbor's.
+With --page-size it is paged in every style at once: by Link headers, and for
+--cursor next_cursor:cursor, --page-param page and --offset-param offset.`,
 		Example: `  harborkit fake    # then paste what it prints into another terminal
   harborkit fake > fake.env & sleep 1; . ./fake.env`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.fake(ctx, port) }),
+		RunE:              action(func(ctx context.Context, _ []string) error { return a.fake(ctx, port, int(pageSize)) }),
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "the `port` to listen on (default: any that is free)")
+	cmd.Flags().Uint16Var(&pageSize, "page-size", 0, "list "+demoPath+" in pages of this many `records` (default: one answer)")
 	return cmd
 }
 
-func (a *app) fake(ctx context.Context, port uint16) error {
+func (a *app) fake(ctx context.Context, port uint16, pageSize int) error {
 	const noLog = -1
 	harbor := fake.NewLinkHarbor(fake.LinkHarborConfig{LogSize: noLog})
 	cards := fake.NewIngest(fake.IngestConfig{LogSize: noLog})
 	files := fake.NewFreeFileTools(fake.FreeFileToolsConfig{LogSize: noLog})
 	records := harbor.Collection(demoPath)
+	records.Paginate(pageSize, fake.PageByLink|fake.PageByCursor|fake.PageByNumber|fake.PageByOffset)
 	err := harbor.SeedPages(json.RawMessage(`{"id":1,"title":"A made-up page"}`), json.RawMessage(`{"id":2,"title":"Another"}`))
 	if err != nil {
 		return err

@@ -84,11 +84,8 @@ Counted by the server:
 // syncRecords makes the server's records the wanted ones. It has no code for
 // tokens, pacing or retries: those are the client's business.
 func syncRecords(ctx context.Context, out io.Writer, client *harborkit.LinkHarbor, wanted []record) error {
-	existing, err := harborkit.List[record](ctx, client, route)
-	if err != nil {
-		return err
-	}
-	plan, err := bulk.Sync(ctx, bulk.Values(existing.Items), bulk.Values(wanted), bulk.Syncer[record]{
+	existing := harborkit.All[record](ctx, client, route, harborkit.Paging{})
+	plan, err := bulk.Sync(ctx, existing, bulk.Values(wanted), bulk.Syncer[record]{
 		Client: client,
 		Key:    record.id,
 		Equal:  func(existing, wanted record) bool { return reflect.DeepEqual(existing, wanted) },

@@ -32,15 +32,16 @@ func main() {
 }
 
 func listPages(ctx context.Context, out io.Writer, client *harborkit.LinkHarbor) error {
-	pages, err := client.Pages.List(ctx)
-	if err != nil {
-		return err
-	}
-	for _, page := range pages {
+	count := 0
+	for page, err := range client.Pages.All(ctx, harborkit.Paging{}) {
+		if err != nil {
+			return err
+		}
+		count++
 		// The vendor documents no fields. Once you know them, use page.Decode with a struct.
 		fmt.Fprintln(out, page)
 	}
-	fmt.Fprintln(out, "Pages:", len(pages))
+	fmt.Fprintln(out, "Pages:", count)
 	if budget := client.Remaining(); budget.Known {
 		fmt.Fprintf(out, "Requests left this minute: %d of %d\n", budget.Left, budget.Limit)
 	}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log"
 	"net/http/httptest"
 	"slices"
@@ -19,7 +20,7 @@ import (
 
 // pageLister is all that this program needs of the SDK. A client's Pages satisfies it.
 type pageLister interface {
-	List(ctx context.Context) ([]harborkit.Page, error)
+	All(ctx context.Context, paging harborkit.Paging) iter.Seq2[harborkit.Page, error]
 }
 
 // page has a made-up field: the vendor documents none.
@@ -31,15 +32,14 @@ var errBusy = errors.New("the workspace is busy; try again later")
 
 // titles is the code under test. It returns the pages' titles in order.
 func titles(ctx context.Context, pages pageLister) ([]string, error) {
-	listed, err := pages.List(ctx)
-	if errors.Is(err, harborkit.ErrRateLimited) {
-		return nil, errBusy
-	}
-	if err != nil {
-		return nil, err
-	}
 	var found []string
-	for _, raw := range listed {
+	for raw, err := range pages.All(ctx, harborkit.Paging{}) {
+		if errors.Is(err, harborkit.ErrRateLimited) {
+			return nil, errBusy
+		}
+		if err != nil {
+			return nil, err
+		}
 		var p page
 		if err := raw.Decode(&p); err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"iter"
 	"net/http"
 	"slices"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
 )
@@ -57,7 +59,12 @@ type stubPages struct {
 	err   error
 }
 
-func (s stubPages) List(context.Context) ([]harborkit.Page, error) { return s.pages, s.err }
+func (s stubPages) All(context.Context, harborkit.Paging) iter.Seq2[harborkit.Page, error] {
+	if s.err != nil {
+		return func(yield func(harborkit.Page, error) bool) { yield(harborkit.Page{}, s.err) }
+	}
+	return bulk.Values(s.pages)
+}
 
 // Behind an interface there is no HTTP at all. Pages and errors are built by hand.
 func TestWithAnInterface(t *testing.T) {

@@ -1,0 +1,57 @@
+package route
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const quotedString = `"(?:[^"\\]|\\.)*"`
+
+var (
+	linkValue = regexp.MustCompile(`<([^>]*)>((?:[^,"]|` + quotedString + `)*)`)
+	linkParam = regexp.MustCompile(`;\s*([^\s=;]+)\s*=\s*(` + quotedString + `|[^;]*)`)
+)
+
+// NextLink returns the target of the first Link (RFC 8288) with the relation "next", or "".
+func NextLink(h http.Header) string {
+	for _, link := range linkValue.FindAllStringSubmatch(strings.Join(h.Values("Link"), ","), -1) {
+		for _, param := range linkParam.FindAllStringSubmatch(strings.ToLower(link[2]), -1) {
+			if param[1] == "rel" && slices.Contains(strings.Fields(strings.Trim(param[2], `"'`)), "next") {
+				return strings.TrimSpace(link[1])
+			}
+		}
+	}
+	return ""
+}
+
+// Follow returns where link leads from the answer to path, in a form that
+// [Resolve] takes. If baseURL is empty, path is taken to start at its origin's root.
+func Follow(baseURL, path, link string) (string, error) {
+	from, err := url.Parse(path)
+	if base, baseErr := ParseBase(baseURL); baseErr == nil {
+		from, err = Resolve(base, path, nil)
+	}
+	if err == nil {
+		link, _, _ = strings.Cut(link, "#")
+		from, err = from.Parse(link)
+	}
+	if err != nil {
+		return "", errors.New("the next link is malformed") // The parser's error quotes its query.
+	}
+	return from.String(), nil
+}
+
+// WithoutParam removes a parameter from the query of path, and leaves the rest as written.
+func WithoutParam(path, name string) string {
+	path, query, _ := strings.Cut(path, "?")
+	kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		key, _, _ := strings.Cut(pair, "=")
+		key, _ = url.QueryUnescape(key) // A malformed name is not this one.
+		return key == name
+	})
+	return strings.TrimSuffix(path+"?"+strings.Join(kept, "&"), "?")
+}
