@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // A Plan is the changes that [Sync] found, each list in the order of its input.
@@ -19,6 +21,8 @@ type Plan[T any] struct {
 	// Unchanged counts the records that are as wanted, and Kept those that are not
 	// wanted but stay, as [Syncer.Delete] is nil.
 	Unchanged, Kept int
+	// Duplicates lists the keys that [Syncer.SkipDuplicates] leaves alone.
+	Duplicates []string
 	// Requests and Estimate are the plan's cost: one request for each change, and
 	// how long the budget would hold those up.
 	Requests int
@@ -31,36 +35,62 @@ type Plan[T any] struct {
 // A Change is a record that differs from the one wanted.
 type Change[T any] struct{ Existing, Wanted T }
 
+// An Action is a kind of change.
+type Action string
+
+// The changes that a plan makes.
+const (
+	ActionCreate Action = "create"
+	ActionUpdate Action = "update"
+	ActionDelete Action = "delete"
+)
+
+// A FieldChange is one field of an update, with its values as they are to be shown.
+type FieldChange struct{ Field, Old, New string }
+
+// String gives the change as one line that is safe to print on a terminal.
+func (c FieldChange) String() string { return plain.Line(c.Field + ": " + c.Old + " -> " + c.New) }
+
 // Summary gives the plan's counts and cost in one line.
 func (p *Plan[T]) Summary() string {
 	s := fmt.Sprintf("%d to create, %d to update, %d to delete, %d unchanged", len(p.Create), len(p.Update), len(p.Delete), p.Unchanged)
 	if p.Kept > 0 {
 		s += fmt.Sprintf(", %d not wanted but kept", p.Kept)
 	}
+	if len(p.Duplicates) > 0 {
+		s += fmt.Sprintf(", %d duplicated and left alone", len(p.Duplicates))
+	}
 	return s + "; " + cost(p.Requests, p.Estimate)
 }
 
-// String gives a line for each change and then the summary, safe to print on a terminal.
+// String gives a line for each change, with the fields of [Syncer.Diff] below an
+// update, and then the summary. It is safe to print on a terminal.
 func (p *Plan[T]) String() string {
 	if p.syncer.Key == nil { // The plan was made by hand, and cannot name its records.
 		return p.Summary()
 	}
 	var b strings.Builder
-	line := func(verb string, record T) { fmt.Fprintln(&b, verb, showKey(p.syncer.Key(record))) }
+	line := func(a Action, record T) { fmt.Fprintln(&b, a, showKey(p.syncer.Key(record))) }
 	for _, r := range p.Create {
-		line("create", r)
+		line(ActionCreate, r)
 	}
 	for _, c := range p.Update {
-		line("update", c.Wanted)
+		line(ActionUpdate, c.Wanted)
+		if p.syncer.Diff != nil {
+			for _, field := range p.syncer.Diff(c.Existing, c.Wanted) {
+				fmt.Fprintf(&b, "  %v\n", field)
+			}
+		}
 	}
 	for _, r := range p.Delete {
-		line("delete", r)
+		line(ActionDelete, r)
 	}
 	return b.String() + p.Summary()
 }
 
 // Apply makes the changes as a job, and returns what [Run] would. Deletes start
-// when all else has ended, and after any failure those not yet begun are [Blocked].
+// when all else has ended, and after any failure those not yet begun are [Blocked],
+// unless [Syncer.DeleteAfterFailure] is set.
 //
 // A plan can be applied once. To finish after a failure or a crash, sync again.
 func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
@@ -77,13 +107,25 @@ func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 	if p.applied.Swap(true) {
 		return Report{}, errors.New("bulk: the plan has been applied; sync again for a new one")
 	}
-	return runStages(ctx, Job[step]{
-		Client:   s.Client,
-		Describe: func(s step) Item { return s.Item },
-		Do:       func(ctx context.Context, s step) error { return s.do(ctx) },
-		Workers:  s.Workers, Stop: s.Stop,
-		Total: p.changes(), OnProgress: s.OnProgress,
+	report, err := runStages(ctx, Job[step[T]]{
+		Client: s.Client, Describe: s.describe, Do: s.do,
+		Workers: s.Workers, Stop: s.Stop,
+		Total: p.changes(), OnProgress: s.OnProgress, OnResult: s.tell,
 	}, p.writes, p.deletes)
+	if report.Blocked > 0 {
+		err = fmt.Errorf("%w; the deletes of %s were withheld, which Syncer.DeleteAfterFailure would let go on", err, blockedKeys(report))
+	}
+	return report, err
+}
+
+func blockedKeys(r Report) string {
+	var keys []string
+	for failure := range r.Failures() {
+		if failure.Outcome == Blocked {
+			keys = append(keys, showKey(failure.Key))
+		}
+	}
+	return strings.Join(keys, ", ")
 }
 
 func (p *Plan[T]) changes() int { return len(p.Create) + len(p.Update) + len(p.Delete) }
@@ -96,33 +138,57 @@ func (p *Plan[T]) checkDeletes() error {
 }
 
 // A step is one change, as an item of a job.
-type step struct {
-	Item
-	do func(context.Context) error
+type step[T any] struct {
+	action   Action
+	record   T // the wanted one, or the one to delete
+	existing T // for an update
 }
 
-func (p *Plan[T]) writes(yield func(step, error) bool) {
-	s := p.syncer
+func (p *Plan[T]) writes(yield func(step[T], error) bool) {
 	for _, r := range p.Create {
-		create := func(ctx context.Context) error { return s.Create(ctx, r) }
-		if !yield(step{Item{Key: s.Key(r)}, create}, nil) {
+		if !yield(step[T]{action: ActionCreate, record: r}, nil) {
 			return
 		}
 	}
 	for _, c := range p.Update {
-		update := func(ctx context.Context) error { return s.Update(ctx, c.Existing, c.Wanted) }
-		if !yield(step{Item{Key: s.Key(c.Wanted)}, update}, nil) {
+		if !yield(step[T]{ActionUpdate, c.Wanted, c.Existing}, nil) {
 			return
 		}
 	}
 }
 
-func (p *Plan[T]) deletes(yield func(step, error) bool) {
-	s := p.syncer
+func (p *Plan[T]) deletes(yield func(step[T], error) bool) {
 	for _, r := range p.Delete {
-		remove := func(ctx context.Context) error { return s.Delete(ctx, r) }
-		if !yield(step{Item{Key: s.Key(r), final: true}, remove}, nil) {
+		if !yield(step[T]{action: ActionDelete, record: r}, nil) {
 			return
 		}
+	}
+}
+
+func (s Syncer[T]) describe(c step[T]) Item {
+	it := Item{Key: s.Key(c.record), final: c.action == ActionDelete && !s.DeleteAfterFailure}
+	if s.Group != nil {
+		it.Group = s.Group(c.action, c.record)
+	}
+	return it
+}
+
+func (s Syncer[T]) do(ctx context.Context, c step[T]) error {
+	switch c.action {
+	case ActionCreate:
+		return s.Create(ctx, c.record)
+	case ActionUpdate:
+		return s.Update(ctx, c.existing, c.record)
+	}
+	err := s.Delete(ctx, c.record)
+	if errors.Is(err, harborkit.ErrNotFound) && MaybeApplied(ctx) {
+		return nil // The earlier attempt removed it.
+	}
+	return err
+}
+
+func (s Syncer[T]) tell(c step[T], r Result) {
+	if s.OnResult != nil {
+		s.OnResult(c.action, c.record, r)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strconv"
+	"strings"
 
 	"github.com/harborkit/harborkit/internal/ctxerr"
 )
@@ -19,16 +21,33 @@ type Syncer[T any] struct {
 	// Equal reports whether an existing record needs no update. It should ignore
 	// the fields that the server fills in.
 	Equal func(existing, wanted T) bool
+	// Diff, if set, lists the fields in which two records that are not Equal differ,
+	// for [Plan.String] to show.
+	Diff func(existing, wanted T) []FieldChange
+	// SkipDuplicates leaves alone each key that several existing records have, and
+	// lists it in [Plan.Duplicates]. Otherwise there is no plan.
+	SkipDuplicates bool
 
 	// Create should make its call with harborkit.AtMostOnce. If the answer is
 	// lost, the next sync sees whether the record exists.
 	Create func(ctx context.Context, wanted T) error
 	Update func(ctx context.Context, existing, wanted T) error
 	// Delete, if set, removes the records that are not wanted. Otherwise they are kept.
+	// A 404 counts as success if an earlier attempt may have been applied.
 	Delete func(ctx context.Context, existing T) error
 	// MaxDeletes is required with Delete. A plan with more deletes is refused whole,
 	// since that is how a cut-off or empty input looks.
 	MaxDeletes int
+	// DeleteAfterFailure lets deletes go on after a write has failed. Otherwise they
+	// are [Blocked], since a record to delete may be one whose replacement failed.
+	DeleteAfterFailure bool
+
+	// Group, if set, gives each change its [Item.Group]. The changes of one group
+	// start one at a time, in the plan's order, whether or not earlier ones failed.
+	// The record is the wanted one, or for a delete the existing one.
+	Group func(Action, T) string
+	// OnResult is as in [Job], and is given the same record as Group.
+	OnResult func(Action, T, Result)
 
 	// Workers, Stop and OnProgress are as in [Job], and serve [Plan.Apply].
 	Workers    int
@@ -51,35 +70,44 @@ func (s Syncer[T]) check() error {
 // the plan for a dry run, or call [Plan.Apply].
 //
 // There is no plan if either side yields an error, an empty key or a key twice
-// ([ErrDuplicateKey]). With [ErrTooManyDeletes] there is one, which can be printed
+// ([ErrDuplicateKey], which names them all). With [ErrTooManyDeletes] there is one, which can be printed
 // but not applied.
 func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Syncer[T]) (*Plan[T], error) {
 	if err := s.check(); err != nil {
 		return nil, fmt.Errorf("bulk: %w", err)
 	}
 	want, err := readSide(ctx, wanted, s.Key) // First, so that bad input costs no request.
+	if err == nil {
+		err = want.checkDuplicates()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("bulk: the wanted records: %w", err)
 	}
 	have, err := readSide(ctx, existing, s.Key)
+	if err == nil && !s.SkipDuplicates {
+		if err = have.checkDuplicates(); err != nil {
+			err = fmt.Errorf("%w; remove the extra ones, or leave those keys alone with Syncer.SkipDuplicates", err)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("bulk: the existing records: %w", err)
 	}
 
-	p := &Plan[T]{syncer: s}
+	p := &Plan[T]{syncer: s, Duplicates: have.duplicates}
 	for _, w := range want.records {
-		switch i, exists := have.index[s.Key(w)]; {
-		case !exists:
+		switch at := have.index[s.Key(w)]; {
+		case len(at) == 0:
 			p.Create = append(p.Create, w)
-		case s.Equal(have.records[i], w):
+		case len(at) > 1:
+		case s.Equal(have.records[at[0]], w):
 			p.Unchanged++
 		default:
-			p.Update = append(p.Update, Change[T]{have.records[i], w})
+			p.Update = append(p.Update, Change[T]{have.records[at[0]], w})
 		}
 	}
 	for _, h := range have.records {
-		switch _, isWanted := want.index[s.Key(h)]; {
-		case isWanted:
+		switch key := s.Key(h); {
+		case want.index[key] != nil, len(have.index[key]) > 1:
 		case s.Delete == nil:
 			p.Kept++
 		default:
@@ -93,12 +121,13 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 
 // A side is the existing or the wanted records, in order and by key.
 type side[T any] struct {
-	records []T
-	index   map[string]int
+	records    []T
+	index      map[string][]int // each key's places in records
+	duplicates []string         // the keys with more than one
 }
 
 func readSide[T any](ctx context.Context, records iter.Seq2[T, error], keyOf func(T) string) (side[T], error) {
-	s := side[T]{index: map[string]int{}}
+	s := side[T]{index: map[string][]int{}}
 	if records == nil {
 		return s, errors.New("the iterator is nil")
 	}
@@ -113,11 +142,26 @@ func readSide[T any](ctx context.Context, records iter.Seq2[T, error], keyOf fun
 		if key == "" {
 			return s, fmt.Errorf("record %d has an empty key", n+1)
 		}
-		if first, seen := s.index[key]; seen {
-			return s, fmt.Errorf("%w %s in records %d and %d", ErrDuplicateKey, showKey(key), first+1, n+1)
+		if len(s.index[key]) == 1 {
+			s.duplicates = append(s.duplicates, key)
 		}
-		s.index[key], s.records = n, append(s.records, record)
+		s.index[key], s.records = append(s.index[key], n), append(s.records, record)
 	}
 	// An iterator may end quietly with its context, and half a listing must not pass for all.
 	return s, ctxerr.Of(ctx)
+}
+
+func (s side[T]) checkDuplicates() error {
+	if s.duplicates == nil {
+		return nil
+	}
+	var keys []string
+	for _, key := range s.duplicates {
+		var places []string
+		for _, i := range s.index[key] {
+			places = append(places, strconv.Itoa(i+1))
+		}
+		keys = append(keys, showKey(key)+" in records "+strings.Join(places, " and "))
+	}
+	return fmt.Errorf("%w %s", ErrDuplicateKey, strings.Join(keys, ", "))
 }
