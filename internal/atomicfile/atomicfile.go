@@ -58,7 +58,7 @@ func Write(path string, perm fs.FileMode, chunks ...[]byte) error {
 	if err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // Less the temporary name.
 	}
-	syncDir(dir + ".")
+	SyncDir(dir + ".")
 	return nil
 }
 
@@ -71,8 +71,8 @@ func MkdirPrivate(dir string) error {
 	return os.MkdirAll(dir, 0o700)
 }
 
-// syncDir makes a rename outlast a power cut, where the system can sync a folder.
-func syncDir(dir string) {
+// SyncDir makes a rename outlast a power cut, where the system can sync a folder.
+func SyncDir(dir string) {
 	if d, err := os.Open(dir); err == nil {
 		_, _ = d.Sync(), d.Close()
 	}
