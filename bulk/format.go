@@ -12,10 +12,11 @@ import (
 const formatVersion = 1
 
 var (
-	metaBucket  = []byte("harborkit-bulk")
-	itemsBucket = []byte("items")
-	formatKey   = []byte("format")
-	headerKey   = []byte("header")
+	metaBucket   = []byte("harborkit-bulk")
+	itemsBucket  = []byte("items")
+	formatKey    = []byte("format")
+	headerKey    = []byte("header")
+	oldHeaderKey = []byte("old-header") // during a restart
 )
 
 // A header says whose work a journal records.

@@ -36,9 +36,12 @@ type Job[T any] struct {
 	Workers int
 
 	// Journal is the path of the file that records progress. It is created, with
-	// its folder, if need be. Without one, nothing is remembered.
+	// its folder, if need be, and an empty file is a new journal. Without one,
+	// nothing is remembered.
 	Journal string
 	// Restart forgets all that the journal holds, even if it is another client's.
+	// It forgets nothing until the service has accepted the key, an item is done, or a
+	// write may have been applied: see [Report.Restarted].
 	Restart bool
 	// Adopt resumes a journal that is another client's, and makes it this one's.
 	// Set it only when a new key has replaced an old one of the same account.

@@ -3,15 +3,11 @@ package bulk
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"path/filepath"
-	"strconv"
+	"sync/atomic"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/harborkit/harborkit/internal/atomicfile"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -24,6 +20,9 @@ type journal struct {
 	db             *bbolt.DB
 	committer      *committer
 	amended        map[string]record // overrules the file, which a dry run cannot change
+
+	accepted atomic.Bool // the service has accepted the key, or there is none
+	undone   bool        // the job that a restart set aside still counts
 }
 
 func blankJournal[T any](job Job[T]) *journal {
@@ -31,94 +30,20 @@ func blankJournal[T any](job Job[T]) *journal {
 	if job.Client != nil {
 		j.Client = job.Client.Identity()
 	}
+	j.accepted.Store(job.Client == nil)
 	return j
 }
 
-// openToRead loads the journal for a dry run.
-func (j *journal) openToRead() error {
-	db, err := openVerified(j.path)
-	if db == nil {
-		return j.wrap(err)
+func (j *journal) items(tx *bbolt.Tx) *bbolt.Bucket {
+	if j.undone {
+		return oldItems(tx)
 	}
-	err = db.View(func(tx *bbolt.Tx) error {
-		resumed, err := j.resume(tx)
-		if resumed {
-			j.db = db
-		}
-		return err
-	})
-	if j.db == nil {
-		err = errors.Join(err, db.Close())
-	}
-	return j.wrap(err)
+	return tx.Bucket(itemsBucket)
 }
 
-// openToWrite loads or creates the journal, and locks it. failed hears of a write that fails.
-func (j *journal) openToWrite(failed func(error)) error {
-	db, err := openVerified(j.path)
-	if db != nil {
-		err = db.Close()
-	}
-	if err == nil {
-		err = atomicfile.MkdirPrivate(filepath.Dir(j.path))
-	}
-	if err == nil {
-		db, err = openDB(j.path, bbolt.Options{})
-	}
-	if err != nil {
-		return j.wrap(err)
-	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		resumed, err := j.resume(tx)
-		if err == nil && !resumed {
-			err = begin(tx)
-		}
-		if err != nil {
-			return err
-		}
-		return tx.Bucket(metaBucket).Put(headerKey, seal(headerKey, j.header))
-	})
-	if err != nil {
-		return j.wrap(errors.Join(err, db.Close()))
-	}
-	j.db = db
-	j.committer = &committer{write: func(changes []change) error {
-		err := j.wrap(db.Update(func(tx *bbolt.Tx) error { return apply(tx, changes) }))
-		if err != nil {
-			failed(err)
-		}
-		return err
-	}}
-	return nil
-}
-
-// resume takes up the job that the file records, unless it is to be forgotten or
-// has no work to its name, as after a run with a mistyped key.
-func (j *journal) resume(tx *bbolt.Tx) (bool, error) {
-	h, err := readHeader(tx)
-	switch {
-	case err != nil || j.restart || h == (header{}) || tx.Bucket(itemsBucket).Sequence() == 0:
-		return false, err
-	case h.Client != j.Client && !j.adopt:
-		return false, ErrJournalMismatch
-	}
-	j.Job = h.Job
-	return true, nil
-}
-
-// begin empties the file for a new job.
-func begin(tx *bbolt.Tx) error {
-	if err := tx.DeleteBucket(itemsBucket); err != nil && !errors.Is(err, bolterrors.ErrBucketNotFound) {
-		return err
-	}
-	if _, err := tx.CreateBucket(itemsBucket); err != nil {
-		return err
-	}
-	meta, err := tx.CreateBucketIfNotExists(metaBucket)
-	if err != nil {
-		return err
-	}
-	return meta.Put(formatKey, []byte(strconv.Itoa(formatVersion)))
+func (j *journal) hasWork(tx *bbolt.Tx) bool {
+	items := j.items(tx)
+	return items != nil && items.Sequence() > 0
 }
 
 // get returns an item's record as of the last commit.
@@ -127,7 +52,7 @@ func (j *journal) get(key string) (r record, err error) {
 		return r, nil
 	}
 	err = j.db.View(func(tx *bbolt.Tx) (err error) {
-		if value := tx.Bucket(itemsBucket).Get([]byte(key)); value != nil {
+		if value := j.items(tx).Get([]byte(key)); value != nil {
 			r, err = decodeRecord([]byte(key), value)
 		}
 		return err
@@ -170,9 +95,15 @@ func apply(tx *bbolt.Tx, changes []change) error {
 // close writes what is queued, and releases the file.
 func (j *journal) close() (err error) {
 	if j.committer != nil {
+		if err = j.committer.flush(); err == nil && j.restart {
+			err = j.wrap(j.db.Update(func(tx *bbolt.Tx) error {
+				j.undone = !j.accepted.Load() && canUndoRestart(tx)
+				return endRestart(tx, j.undone)
+			}))
+		}
 		// If its newest root page is damaged, bbolt silently falls back on the commit
 		// before. An empty commit at the end makes the two alike.
-		if err = j.committer.flush(); err == nil {
+		if err == nil {
 			err = j.committer.write(nil)
 		}
 	}

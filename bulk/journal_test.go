@@ -8,8 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.etcd.io/bbolt"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
@@ -194,5 +198,39 @@ func TestDamageNeverMakesDoneWorkLookUndone(t *testing.T) {
 	}
 	if refused == 0 {
 		t.Error("no damage met anything in use")
+	}
+}
+
+// The first release left such a file when the disk filled, and then crashed on it.
+func TestJournalThatWasCutShortAtItsCreationIsRefused(t *testing.T) {
+	path := journalPath(t)
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{PageSize: pageSize})
+	if err != nil || db.Close() != nil {
+		t.Fatal(err)
+	}
+	for _, kib := range []int{8, 20, 40, 56} {
+		job := bulk.Job[int]{Describe: describe(bulk.Item{}), Journal: newJournal(t, readFile(t, path)[:kib<<10])}
+		wantRefused(t, job, bulk.ErrJournalDamaged)
+	}
+}
+
+func TestOfJobsThatCreateAJournalAtOnceOnlyOneDoesTheWork(t *testing.T) {
+	for range 10 {
+		var ran atomic.Int32
+		var jobs sync.WaitGroup
+		job := bulk.Job[int]{Describe: describe(bulk.Item{}), Journal: journalPath(t), Do: func(context.Context, int) error { ran.Add(1); return nil }}
+		run := func() {
+			if _, err := bulk.Run(t.Context(), upTo(1), job); err != nil && !errors.Is(err, bulk.ErrJournalBusy) {
+				t.Error(err)
+			}
+		}
+		for range 4 {
+			jobs.Go(run)
+		}
+		jobs.Wait()
+		run() // They may all have stood in each other's way.
+		if files, _ := os.ReadDir(filepath.Dir(job.Journal)); ran.Load() != 1 || len(files) != 1 {
+			t.Fatalf("the item ran %d times, and the folder has %v", ran.Load(), files)
+		}
 	}
 }

@@ -110,6 +110,9 @@ type Report struct {
 	// calls, and how long the budget would hold those up.
 	Requests int
 	Estimate time.Duration
+	// Restarted means that [Job.Restart] took effect, so the next run resumes
+	// without it. Otherwise the journal still holds the earlier runs.
+	Restarted bool
 
 	journal  string
 	failures *failureList

@@ -153,6 +153,7 @@ func (r *runner) finish(unread error) (Report, error) {
 	} else if unread != nil {
 		report.Total = max(r.read, t.progress.Total)
 	}
+	report.Restarted = r.journal.restart && !r.dryRun && !r.journal.undone
 	if r.dryRun {
 		report.Requests, report.Estimate = t.calls, estimate(r.ctx, t.client, t.calls)
 	}

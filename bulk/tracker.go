@@ -151,6 +151,9 @@ func (t *tracker) event(e harborkit.Event) {
 }
 
 func (t *tracker) attempted(e harborkit.AttemptEvent) {
+	if acceptsKey(e) {
+		t.journal.accepted.Store(true)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.answered = true

@@ -20,7 +20,7 @@ import (
 const pageSize = 16 << 10
 
 // openVerified opens a journal read-only, and checks all of it. It returns nil if
-// there is no file, or one that a job was killed while creating.
+// there is no file, or an empty one.
 func openVerified(path string) (db *bbolt.DB, err error) {
 	info, err := os.Stat(path)
 	switch {
@@ -57,7 +57,12 @@ func openVerified(path string) (db *bbolt.DB, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return db, db.View(verify)
+	return db, db.View(func(tx *bbolt.Tx) error {
+		if info, err := file.Stat(); err == nil && info.Size() < tx.Size() {
+			return fmt.Errorf("%w: it is cut short", ErrJournalDamaged)
+		}
+		return verify(tx)
+	})
 }
 
 func openDB(path string, opts bbolt.Options) (*bbolt.DB, error) {
@@ -65,7 +70,10 @@ func openDB(path string, opts bbolt.Options) (*bbolt.DB, error) {
 	opts.NoStatistics = true
 	opts.PageSize = pageSize
 	db, err := bbolt.Open(path, 0o600, &opts)
-	switch {
+	switch failed, _ := errors.AsType[*fs.PathError](err); {
+	case failed != nil && failed.Op == "write":
+		// Open writes only to an empty file. What it left half written would look damaged.
+		_ = os.Truncate(path, 0)
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, ErrJournalBusy
 	case err != nil && !errors.As(err, new(syscall.Errno)):
@@ -78,7 +86,17 @@ func verify(tx *bbolt.Tx) error {
 	if h, err := readHeader(tx); err != nil || h == (header{}) {
 		return err
 	}
-	items := tx.Bucket(itemsBucket)
+	err := verifyRecords(tx.Bucket(itemsBucket))
+	if old := oldItems(tx); err == nil && old != nil {
+		err = verifyRecords(old)
+	}
+	if err != nil {
+		return err
+	}
+	return verifyPages(tx)
+}
+
+func verifyRecords(items *bbolt.Bucket) error {
 	var count uint64
 	err := items.ForEach(func(key, _ []byte) error {
 		count++
@@ -91,7 +109,7 @@ func verify(tx *bbolt.Tx) error {
 	if count != items.Sequence() {
 		return fmt.Errorf("%w: it has %d entries instead of %d", ErrJournalDamaged, count, items.Sequence())
 	}
-	return verifyPages(tx)
+	return nil
 }
 
 // verifyPages checks that the next write will not land on a page in use.

@@ -16,7 +16,7 @@ import (
 type jobFlags struct {
 	workers         int
 	dryRun, restart bool
-	oneOff          []string // the flags given that must be left out to resume
+	oneOff          []string // the flags given that must be left out to resume, apart from --restart
 }
 
 const maxWorkers = 256
@@ -26,7 +26,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list what would be done and its cost, and send nothing")
 	cmd.Flags().BoolVar(&f.restart, "restart", false, "forget earlier runs, and do everything again")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		for _, name := range []string{"restart", "arrived", "rerun-unknown"} {
+		for _, name := range []string{"arrived", "rerun-unknown"} {
 			if cmd.Flags().Changed(name) {
 				f.oneOff = append(f.oneOff, "--"+name)
 			}
@@ -131,6 +131,9 @@ func withAdvice(err error, r bulk.Report, f jobFlags, more ...string) error {
 		return nil
 	}
 	again := "run the same command again"
+	if r.Restarted {
+		f.oneOff = append([]string{"--restart"}, f.oneOff...)
+	}
 	if f.oneOff != nil {
 		again += " without " + strings.Join(f.oneOff, " and ")
 	}
