@@ -59,8 +59,9 @@ func TestBadQualityCostsNoRequest(t *testing.T) {
 func TestCallSendsFieldsAndFiles(t *testing.T) {
 	client, server := harbortest.FreeFileTools(t)
 	fields := url.Values{"pages": {"3", "1"}, `a "title"`: {"line\r\n--break ✓"}}
+	sent := url.Values{"pages": fields["pages"], "a %22title%22": fields[`a "title"`]}
 	server.Handle("POST /merge", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := r.ParseMultipartForm(1 << 20); err != nil || !reflect.DeepEqual(r.PostForm, fields) {
+		if err := r.ParseMultipartForm(1 << 20); err != nil || !reflect.DeepEqual(r.PostForm, sent) {
 			t.Errorf("the server got %q, %v", r.PostForm, err)
 			return
 		}

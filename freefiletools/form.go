@@ -100,12 +100,13 @@ func (all closers) Close() (err error) {
 	return err
 }
 
-// headerText makes a name fit for a part's header. Control characters are
-// percent-encoded, as browsers encode line breaks, and invalid UTF-8 is replaced.
+// headerText makes a name fit for a part's header. Quotes and control characters
+// are percent-encoded, as browsers encode quotes and line breaks: Node's form parser
+// refuses a quote after a backslash. Invalid UTF-8 is replaced.
 func headerText(name string) string {
 	var b strings.Builder
 	for _, r := range name {
-		if unicode.IsControl(r) {
+		if r == '"' || unicode.IsControl(r) {
 			b.WriteString(url.PathEscape(string(r)))
 		} else {
 			b.WriteRune(r)

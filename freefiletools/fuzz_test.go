@@ -94,7 +94,7 @@ func FuzzUpload(f *testing.F) {
 		if len(got) != 1 || got[0].Field != "file" || got[0].SHA256 != sum(data) {
 			t.Fatalf("the server got %+v", got)
 		}
-		if utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl) && got[0].Name != filepath.Base(name) {
+		if utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl) && got[0].Name != strings.ReplaceAll(filepath.Base(name), `"`, "%22") {
 			t.Errorf("%q arrived as %q", name, got[0].Name)
 		}
 	})

@@ -112,7 +112,7 @@ func TestNameAndTypeArrive(t *testing.T) {
 	for _, tc := range []struct{ name, content, wantName, wantType string }{
 		{"写真 🐈.jpg", jpeg, "写真 🐈.jpg", "image/jpeg"},
 		{"صورة фото.JPG", jpeg, "صورة фото.JPG", "image/jpeg"},
-		{`a"; name="b 100%.jpg`, jpeg, `a"; name="b 100%.jpg`, "image/jpeg"},
+		{`a"; name="b 100%.jpg`, jpeg, `a%22; name=%22b 100%.jpg`, "image/jpeg"},
 		{"a\r\nContent-Type: x\x00", jpeg, "a%0D%0AContent-Type: x%00", "image/jpeg"},
 		{"caf\xe9.jpg", jpeg, "caf\ufffd.jpg", "image/jpeg"},
 		{"private/folder/really-a-png.jpg", png, "really-a-png.jpg", "image/png"},
