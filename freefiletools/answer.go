@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/mediatype"
 )
 
 // A want is what a call accepts as its result. The values are part of the cache's keys.
@@ -31,9 +32,9 @@ var (
 // check refuses a 2xx that is evidently not a result. Bytes of no known format
 // pass, as the formats that the service makes are not documented.
 func (w want) check(r *harborkit.Response) error {
-	declared := mediaType(r.Header.Get("Content-Type"))
+	declared := mediatype.Parse(r.Header.Get("Content-Type"))
 	text := bytes.TrimPrefix(r.Body, []byte("\ufeff"))
-	sniffed := sniff(text)
+	sniffed := mediatype.Sniff(text)
 	text = bytes.TrimSpace(text)
 	switch {
 	case len(r.Body) == 0:

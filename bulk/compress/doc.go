@@ -8,5 +8,6 @@
 // An output appears whole or not at all, and is never larger than its input. An
 // input is never replaced, and neither is any other file that was not made from
 // the same input, unless [Options.Overwrite] says so. To know which is which, the
-// job keeps a hidden folder, .harborkit, in the output folder.
+// job keeps a hidden folder, .harborkit, in the output folder. Only that
+// is private: the other folders and the outputs follow the umask.
 package compress

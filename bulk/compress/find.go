@@ -12,49 +12,6 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-// Assumption: the service takes these. The vendor does not list its formats.
-var imageExtensions = []string{
-	".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp",
-}
-
-// A Tree is a set of images, and where their results go. It serves one job at a time.
-type Tree struct {
-	Files   []*File
-	Ignored []Ignored
-
-	out string // with links resolved
-}
-
-// A File is one image.
-type File struct {
-	// Input and Output are spelled as the paths given to [Find] were.
-	Input, Output string
-	// Size is the input's, in bytes.
-	Size int64
-
-	// The rest is set by the job, for [bulk.Job.OnResult] and after.
-
-	// OutputSize is 0 unless the file is done or skipped. It equals Size if the
-	// result was no smaller, as the output is then a copy of the input.
-	OutputSize int64
-	// Cached is true if this run got the result without a request.
-	Cached bool
-	// InTheWay is true if Output holds something that was not made from this
-	// input, so that the file fails. Even a dry run sets it.
-	InTheWay bool
-
-	info   fs.FileInfo // the input's
-	abs    string      // the input's path, with links in its folders resolved
-	name   string      // the output's path below the output folder, with slashes
-	folded string      // the output's path as the most forgiving file system sees it
-	twins  []*File     // earlier files with the same folded path
-}
-
-// Ignored is a file or folder that was left out.
-type Ignored struct {
-	Path, Reason string
-}
-
 // Find lists the images in paths, which are files and folders, and writes nothing.
 //
 // The outputs repeat, below out, the tree under the deepest folder that holds all
@@ -62,19 +19,31 @@ type Ignored struct {
 // paths 2024 and 2025 into out/2024 and out/2025.
 //
 // An image is known by its extension. Inside a folder, hidden names, links to
-// folders, out itself and the results in other jobs' output folders are ignored. A
-// path that cannot be read is an error, and so is an output that would be an input.
-func Find(paths []string, out string) (*Tree, error) {
-	t, err := find(paths, out)
+// folders, well-known thumbnail and recycle folders, out itself and the results in
+// other jobs' output folders are ignored. So is what cannot be read: see
+// [Tree.Unreadable]. It is an error if one of paths cannot be found, if the only one
+// cannot be listed, or if an output would be an input.
+func Find(paths []string, out string) (*Tree, error) { return FindExcluding(paths, out, nil) }
+
+// FindExcluding is [Find], less the files and folders that match one of the patterns.
+//
+// A pattern has the syntax of [path.Match], ignores case, and is compared with the
+// end of a path: "*.gif" and "raw" match names at any depth, and "2024/raw" matches raw
+// in any folder named 2024. Patterns never change where the other outputs go.
+func FindExcluding(paths []string, out string, patterns []string) (*Tree, error) {
+	t, err := find(paths, out, patterns)
 	if err != nil {
 		return nil, fmt.Errorf("compress: %w", plainError{err})
 	}
 	return t, nil
 }
 
-func find(paths []string, out string) (*Tree, error) {
+func find(paths []string, out string, patterns []string) (*Tree, error) {
 	f := finder{seen: map[string]bool{}}
 	var err error
+	if f.exclude, err = parsePatterns(patterns); err != nil {
+		return nil, err
+	}
 	if f.outInfo, err = os.Stat(out); out == "" {
 		return nil, errors.New("the output folder's path is empty")
 	} else if err == nil && !f.outInfo.IsDir() {
@@ -83,10 +52,8 @@ func find(paths []string, out string) (*Tree, error) {
 	if f.out, err = resolve(out); err != nil {
 		return nil, err
 	}
-	for _, path := range paths {
-		if err := f.addPath(path, len(paths) == 1); err != nil {
-			return nil, err
-		}
+	if err := f.addPaths(paths); err != nil {
+		return nil, err
 	}
 	if err := f.place(out); err != nil {
 		return nil, err
@@ -96,55 +63,80 @@ func find(paths []string, out string) (*Tree, error) {
 
 type finder struct {
 	Tree
+	exclude []pattern
 	outInfo fs.FileInfo     // nil if the output folder is yet to be made
-	roots   []string        // the folders named, and those of the files named
+	root    string          // the deepest folder that holds all the paths
 	seen    map[string]bool // the inputs, so that one named twice counts once
 }
 
 func (f *finder) ignore(path, reason string) { f.Ignored = append(f.Ignored, Ignored{path, reason}) }
 
-// addPath adds a file or a folder that the caller named.
-func (f *finder) addPath(path string, alone bool) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
+func (f *finder) unreadable(path string, err error) {
+	f.Unreadable = append(f.Unreadable, plainError{err})
+	f.ignore(path, "cannot be read")
+}
+
+// addPaths adds the files and folders that the caller named.
+func (f *finder) addPaths(paths []string) (err error) {
+	var named []File
+	var folders []string // those named, and those of the files named
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		abs, err := locate(path)
+		switch isOut := os.SameFile(info, f.outInfo); {
+		case err != nil:
+			return err
+		case isOut && (len(paths) == 1 || !isOutputFolder(path)):
+			return fmt.Errorf("%s is both an input and the output folder: choose another output folder", path)
+		case isOut: // As when photos/* is compressed into photos/small for the second time.
+			f.ignore(path, "the output folder")
+			continue
+		case info.IsDir():
+			folders = append(folders, abs)
+		default:
+			folders = append(folders, filepath.Dir(abs))
+		}
+		named = append(named, File{Input: path, info: info, abs: abs})
 	}
-	isOut := os.SameFile(info, f.outInfo)
-	if isOut && (alone || !isOutputFolder(path)) {
-		return fmt.Errorf("%s is both an input and the output folder: choose another output folder", path)
-	}
-	if isOut { // As when photos/* is compressed into photos/small for the second time.
-		f.ignore(path, "the output folder")
+	if len(named) == 0 {
 		return nil
 	}
-	abs, err := locate(path)
-	if err != nil {
+	if f.root, err = commonFolder(folders); err != nil {
 		return err
 	}
-	if info.IsDir() {
-		f.roots = append(f.roots, abs)
-		return f.addFolder(path, abs, nil)
+	for _, n := range named {
+		if reason := f.whyExcluded(n.abs, f.root); reason != "" { // A shell's * names all that it finds.
+			f.ignore(n.Input, reason)
+		} else if !n.info.IsDir() {
+			f.addFile(n.Input, n.abs, n.info, nil)
+		} else if err := f.addFolder(n.Input, n.abs, nil); err != nil && len(paths) == 1 {
+			return err
+		} else if err != nil {
+			f.unreadable(n.Input, err)
+		}
 	}
-	f.roots = append(f.roots, filepath.Dir(abs))
-	f.addFile(path, abs, info, nil)
 	return nil
 }
 
-// addFolder adds what is in dir. outs are the other jobs' output folders that the search has entered.
-func (f *finder) addFolder(dir, abs string, outs []string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
+// addFolder adds what is in dir, and fails only if dir cannot be listed. outs are the
+// other jobs' output folders that the search has entered.
+func (f *finder) addFolder(dir, absDir string, outs []string) error {
+	entries, listErr := os.ReadDir(dir)
 	for _, entry := range entries {
-		path, abs := filepath.Join(dir, entry.Name()), filepath.Join(abs, entry.Name())
+		path, abs := filepath.Join(dir, entry.Name()), filepath.Join(absDir, entry.Name())
+		excluded := f.whyExcluded(abs, absDir)
 		switch info, err := os.Stat(path); {
 		case strings.HasPrefix(entry.Name(), "."):
 			f.ignore(path, "hidden")
-		case err != nil && entry.Type() == fs.ModeSymlink:
+		case excluded != "":
+			f.ignore(path, excluded)
+		case err != nil && entry.Type() == fs.ModeSymlink && !errors.Is(err, fs.ErrPermission):
 			f.ignore(path, "a broken link")
 		case err != nil:
-			return err
+			f.unreadable(path, err)
 		case !info.IsDir():
 			f.addFile(path, abs, info, outs)
 		case os.SameFile(info, f.outInfo):
@@ -157,17 +149,17 @@ func (f *finder) addFolder(dir, abs string, outs []string) error {
 				outs = append(outs, path)
 			}
 			if err := f.addFolder(path, abs, outs); err != nil {
-				return err
+				f.unreadable(path, err)
 			}
 		}
 	}
-	return nil
+	return listErr
 }
 
 func (f *finder) addFile(path, abs string, info fs.FileInfo, outs []string) {
 	switch {
 	case f.seen[abs]:
-	case !slices.Contains(imageExtensions, strings.ToLower(filepath.Ext(path))):
+	case formatOfName(path) == nil:
 		f.ignore(path, "not named as an image")
 	case !info.Mode().IsRegular():
 		f.ignore(path, "not a regular file")

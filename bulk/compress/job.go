@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/freefiletools"
@@ -18,13 +20,17 @@ type Options struct {
 	Quality int
 	// Overwrite replaces a file that is [File.InTheWay], which is never an input.
 	Overwrite bool
+	// KeepTimes gives each output its input's modification time. An output of an
+	// earlier run that lacks only that is given it without a request, and counts as done.
+	KeepTimes bool
 }
 
 // Job returns the job that compresses t.Files, with its journal in the output
 // folder. Set any field but Client, Describe and Do, and pass it to [bulk.Run].
 //
 // A rerun skips a file unless its content, the quality or the client has changed,
-// or its output has gone.
+// or its output has gone. The first output that the disk cannot take, as when it is
+// full or read-only, stops the job with [bulk.ErrFatal].
 func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
 	c := compressor{t, client, opts}
 	return bulk.Job[*File]{
@@ -55,13 +61,14 @@ type compressor struct {
 }
 
 func (c compressor) describe(f *File) bulk.Item {
-	// Twins are one group, so that the later finds the earlier one's output.
+	// Files whose outputs may collide are one group, so that the later finds the earlier one's output.
 	item := bulk.Item{Key: f.name, Group: f.folded, Repeatable: true}
 	_, size, err := c.inspect(f)
-	f.OutputSize, f.Cached, f.InTheWay = size, false, errors.Is(err, errForeign)
-	item.Redo = size == 0
-	if err != nil || f.Size == 0 || f.Size > usualUploadLimit {
-		item.Calls = -1 // It will fail without a request.
+	f.OutputSize, f.Cached, f.Holds, f.InTheWay = size, false, "", errors.Is(err, errForeign)
+	f.retime = size > 0 && c.KeepTimes && !f.hasInputTime()
+	item.Redo = size == 0 || f.retime
+	if f.retime || err != nil || f.Size == 0 || f.Size > usualUploadLimit {
+		item.Calls = -1 // It needs no request, or will fail without one.
 	}
 	return item
 }
@@ -95,14 +102,25 @@ func (c compressor) inspect(f *File) (want receipt, size int64, err error) {
 func (c compressor) do(ctx context.Context, f *File) (err error) {
 	defer func() {
 		if err != nil {
-			err = plainError{err}
+			f.OutputSize, err = 0, plainError{err}
 		}
 	}()
-	f.OutputSize = 0
-	if err := f.checkTwins(); err != nil {
-		f.InTheWay = false // Overwriting is no cure.
+	if err := f.checkCollision(); err != nil {
+		f.InTheWay = false // Overwriting would not help.
 		return err
 	}
+	if f.retime {
+		f.Cached = true
+	} else if err := c.compress(ctx, f); err != nil {
+		return err
+	}
+	if c.KeepTimes {
+		return os.Chtimes(f.Output, time.Time{}, f.info.ModTime())
+	}
+	return nil
+}
+
+func (c compressor) compress(ctx context.Context, f *File) error {
 	made, _, err := c.inspect(f)
 	if err != nil {
 		return err
@@ -115,14 +133,34 @@ func (c compressor) do(ctx context.Context, f *File) (err error) {
 	if err == nil && int64(len(result.Data)) >= info.Size() {
 		result.Data, err = os.ReadFile(f.Input)
 	}
-	if err == nil {
-		err = c.writeReceipt(f, result.Data, made)
+	if err != nil {
+		return err
 	}
-	if err == nil {
+	if err = c.writeReceipt(f, result.Data, made); err == nil {
 		err = result.Save(f.Output)
 	}
-	if err == nil {
-		f.Size, f.OutputSize, f.Cached = info.Size(), int64(len(result.Data)), result.Cached
+	if err != nil {
+		return writeFailure(err)
 	}
-	return err
+	f.info, f.Size, f.OutputSize = info, info.Size(), int64(len(result.Data))
+	f.Cached, f.Holds = result.Cached, otherFormat(f.Output, result.Data)
+	return nil
+}
+
+// writeFailure makes err stop the job, unless the disk only refused one file's name. The
+// next write would fail too, as on a full or read-only disk, and waste another upload.
+func writeFailure(err error) error {
+	for _, badName := range []error{syscall.EINVAL, syscall.EILSEQ, syscall.ENAMETOOLONG, fs.ErrExist} {
+		if errors.Is(err, badName) {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: the output folder cannot be written to: %w", bulk.ErrFatal, err)
+}
+
+// hasInputTime reports whether f's output has its input's modification time, as
+// nearly as FAT, the coarsest file system, can hold it.
+func (f *File) hasInputTime() bool {
+	out, err := os.Stat(f.Output)
+	return err == nil && out.ModTime().Sub(f.info.ModTime()).Abs() < 2*time.Second
 }

@@ -49,7 +49,7 @@ func TestATrialNeverStandsForTheRealRun(t *testing.T) {
 	})
 }
 
-func TestALargerResultGivesWayToTheInput(t *testing.T) {
+func TestALargerResultIsReplacedByTheInput(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.write("in/a.jpg", photo(1, 5))
 		r.opts.Quality = 100

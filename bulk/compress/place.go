@@ -14,20 +14,13 @@ import (
 
 // place gives each file its output, and makes sure that none of those is an input.
 func (f *finder) place(out string) error {
-	if len(f.Files) == 0 {
-		return nil
-	}
-	root, err := commonFolder(f.roots)
-	if err != nil {
-		return err
-	}
 	inputs := map[int64][]*File{} // by size, as files can only be compared in pairs
 	for _, file := range f.Files {
 		inputs[file.Size] = append(inputs[file.Size], file)
 	}
 	outputs := map[string][]*File{}
 	for _, file := range f.Files {
-		rel, err := filepath.Rel(root, file.abs)
+		rel, err := filepath.Rel(f.root, file.abs)
 		if err != nil {
 			return err
 		}
@@ -40,23 +33,26 @@ func (f *finder) place(out string) error {
 			}
 		}
 		target, err := resolve(file.Output)
-		if err != nil {
-			return err
+		if err != nil { // The job will report it, for this file alone.
+			target = filepath.Join(f.out, rel)
 		}
-		file.folded = strings.ToLower(norm.NFC.String(target))
-		file.twins = outputs[file.folded]
-		outputs[file.folded] = append(file.twins, file)
+		file.folded = fold(target)
+		file.sameName = outputs[file.folded]
+		outputs[file.folded] = append(file.sameName, file)
 	}
 	return nil
 }
 
-// checkTwins fails if f's output turns out to be that of an earlier file, as it is
+// fold spells a name as the most forgiving file system sees it.
+func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
+
+// checkCollision fails if f's output turns out to be that of an earlier file, as it is
 // for A.jpg and a.jpg on a disk that ignores case. Only the disk can tell.
-func (f *File) checkTwins() error {
+func (f *File) checkCollision() error {
 	mine, _ := os.Stat(f.Output)
-	for _, twin := range f.twins {
-		if theirs, _ := os.Stat(twin.Output); os.SameFile(mine, theirs) {
-			return fmt.Errorf("%s is also the output of %s: rename one of the two", f.Output, twin.Input)
+	for _, other := range f.sameName {
+		if theirs, _ := os.Stat(other.Output); os.SameFile(mine, theirs) {
+			return fmt.Errorf("%s is also the output of %s: rename one of the two", f.Output, other.Input)
 		}
 	}
 	return nil
@@ -73,7 +69,7 @@ func commonFolder(dirs []string) (string, error) {
 	root := dirs[0]
 	for slices.ContainsFunc(dirs, outside(root)) {
 		if root == filepath.Dir(root) {
-			return "", errors.New("the paths are on different drives: compress those of each drive apart")
+			return "", errors.New("the paths are on different drives: compress those of each drive separately")
 		}
 		root = filepath.Dir(root)
 	}

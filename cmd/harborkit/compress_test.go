@@ -2,9 +2,13 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/harborkit/harborkit/fake"
 )
 
 func TestCompressReportsWhatItSaved(t *testing.T) {
@@ -51,6 +55,66 @@ func TestCompressWaitsForTheHourOrSaysToTryLater(t *testing.T) {
 		o := r.run(exitOK, "compress in -o out").says("/8, ", ": waiting ", " left\n")
 		if lines := strings.Count(o.stderr, "\n"); lines > 20 {
 			r.Errorf("%d lines of progress:\n%s", lines, o.stderr)
+		}
+	})
+}
+
+func TestCompressCountsWhatItLeavesOut(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for i := range 7 {
+			r.write(fmt.Sprintf("in/%d/a.jpg", i), photo(i, 16))
+			r.write(fmt.Sprintf("in/%d/@eaDir/a.jpg/SYNOPHOTO_THUMB_M.jpg", i), photo(i+10, 16))
+		}
+		r.write("in/a,b.gif", photo(20, 16))
+		r.run(exitOK, "compress in -o out --exclude 6 --exclude *,*.gif").shows("6 done").
+			says("ignored 8 in all: a thumbnail or recycle folder (6), excluded (2)")
+		r.run(exitUsage, "compress in -o out --exclude [").says(`cannot exclude "["`)
+		if n := r.files.Stats().Requests; n != 6 {
+			r.Errorf("%d requests", n)
+		}
+	})
+}
+
+func TestCompressSaysWhenAnOutputIsOfAnotherFormat(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("logo.png", "\x89PNG\r\n\x1a\n"+strings.Repeat("\x00", 5000))
+		r.write("cat.JFIF", photo(1, 64))
+		// The bytes count, and not the type that is declared.
+		r.files.Inject(fake.Fault{Status: http.StatusOK, Header: http.Header{"Content-Type": {"image/png"}}, Body: photo(2, 16), Times: 2})
+		r.run(exitOK, "compress logo.png -o out").shows("logo.png", "it holds a JPEG")
+		if r.read("out/logo.png") != photo(2, 16) {
+			r.Error("the output is not the answer")
+		}
+		r.run(exitOK, "compress logo.png -o other --json").shows(`"holds":"JPEG"`)
+		r.run(exitOK, "compress cat.JFIF -o out").hides("holds")
+	})
+}
+
+func TestKeepTimes(t *testing.T) {
+	withRig(t, func(r *rig) {
+		taken := time.Date(1999, 7, 1, 12, 0, 0, 0, time.UTC)
+		dated := func(path string) bool {
+			info, err := os.Stat(path)
+			r.must(err)
+			return info.ModTime().Equal(taken)
+		}
+		r.write("in/a.jpg", photo(1, 64))
+		r.must(os.Chtimes("in/a.jpg", taken, taken))
+		r.run(exitOK, "compress in -o first --keep-times")
+		r.run(exitOK, "compress in -o later")
+		if !dated("first/a.jpg") || dated("later/a.jpg") {
+			r.Error("the flag does not decide the time")
+		}
+
+		t.Setenv("HARBORKIT_CACHE_DIR", t.TempDir()) // An earlier output needs no cached result.
+		r.run(exitOK, "compress in -o later --keep-times --dry-run --json").shows(`"planned":1`, `"requests":0`)
+		if dated("later/a.jpg") {
+			r.Error("the dry run set the time")
+		}
+		r.run(exitOK, "compress in -o later --keep-times").shows("1 done")
+		r.run(exitOK, "compress in -o later --keep-times").shows("Nothing to do")
+		if n := r.files.Stats().Requests; n != 1 || !dated("later/a.jpg") {
+			r.Errorf("%d requests, or the earlier output has not got the time", n)
 		}
 	})
 }

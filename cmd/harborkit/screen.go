@@ -1,13 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"runtime"
+	"strings"
 	"sync"
-	"syscall"
+	"unicode/utf8"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
@@ -21,9 +20,9 @@ import (
 type screen struct {
 	stdout, stderr io.Writer
 
-	mu  sync.Mutex
-	bar *progressbar.ProgressBar // nil unless one is showing
-	err error                    // the first failure to write a result
+	mu    sync.Mutex
+	drawn int   // the columns that the bar covers, if one is showing
+	err   error // the first failure to write a result
 }
 
 // result prints a line on stdout.
@@ -54,41 +53,52 @@ func (s *screen) raw(data []byte) {
 	})
 }
 
-// stdoutError returns why results were lost, unless their reader chose to leave.
+// stdoutError returns why results were lost, unless their reader closed the pipe.
 func (s *screen) stdoutError() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err == nil || errors.Is(s.err, syscall.EPIPE) {
+	if s.err == nil || isClosedPipe(s.err) {
 		return nil
 	}
 	return fmt.Errorf("printing the result: %w", s.err)
 }
 
-// aboveBar runs write with the bar wiped. The next draw brings it back.
+// aboveBar runs write with the bar erased. The next draw brings it back.
 func (s *screen) aboveBar(write func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.bar != nil {
-		_ = s.bar.Clear()
+	if s.drawn > 0 {
+		fmt.Fprintf(s.stderr, "\r%*s\r", s.drawn+len(echoedInterrupt), "")
+		s.drawn = 0
 	}
 	write()
 }
 
+const (
+	echoedInterrupt = "^C" // what a terminal shows after the bar at a Ctrl-C
+	minBarColumns   = 40   // a narrower terminal gets only the text
+)
+
 // draw shows a bar with text after it, on a terminal of the given width.
+//
+// The library only lays the line out. On Windows it cannot erase one without escape
+// codes, which not every console has, so the screen overwrites it with spaces.
 func (s *screen) draw(n, total int, text string, columns int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.bar == nil {
-		s.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(s.stderr), progressbar.OptionSetWidth(16),
-			progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionSetPredictTime(false), progressbar.OptionClearOnFinish(),
-			progressbar.OptionUseANSICodes(runtime.GOOS != "windows")) // They wipe an echoed ^C too.
+	if columns >= minBarColumns {
+		bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(io.Discard), progressbar.OptionSetWidth(16),
+			progressbar.OptionSetDescription(text), progressbar.OptionShowDescriptionAtLineEnd(),
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
+		_ = bar.Set(n)
+		text = strings.Trim(bar.String(), "\r")
 	}
-	const frame = 12 // the percentage, the bar's ends and spaces: the bar itself can shrink to nothing
-	s.bar.Describe(text[:min(len(text), max(0, columns-frame))])
-	_ = s.bar.Set(n)
+	// A line that reached the last column would wrap, and leave a row behind.
+	s.drawn = min(max(s.drawn, utf8.RuneCountInString(text)), max(0, columns-1-len(echoedInterrupt)))
+	fmt.Fprintf(s.stderr, "\r%-*.*s", s.drawn, s.drawn, text)
 }
 
-func (s *screen) removeBar() { s.aboveBar(func() { s.bar = nil }) }
+func (s *screen) removeBar() { s.aboveBar(func() {}) }
 
 // columns returns the width of the terminal that stderr is, or 0 if it is none that can show a bar.
 func (s *screen) columns() int {

@@ -1,4 +1,5 @@
-package freefiletools
+// Package mediatype tells what kind of file some bytes are.
+package mediatype
 
 import (
 	"bytes"
@@ -10,20 +11,20 @@ import (
 	"unicode/utf8"
 )
 
-// sniffLen is how much of a file [http.DetectContentType] looks at.
-const sniffLen = 512
+// SniffLen is how much of a file [http.DetectContentType] looks at.
+const SniffLen = 512
 
 // photoBrands are bytes 4 to 11 of the photo formats that net/http does not know.
 var photoBrands = map[string]string{"ftypheic": "image/heic", "ftypheix": "image/heic", "ftypavif": "image/avif"}
 
-// sniff returns the media type that data begins like.
-func sniff(data []byte) string {
+// Sniff returns the media type that data begins like.
+func Sniff(data []byte) string {
 	if len(data) >= 12 {
 		if photo, ok := photoBrands[string(data[4:12])]; ok {
 			return photo
 		}
 	}
-	sniffed := mediaType(http.DetectContentType(data))
+	sniffed := Parse(http.DetectContentType(data))
 	// Some signatures of media are mere letters, as a bitmap's "BM" is. Those of documents are not.
 	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(sniffed, "application/") && isText(data) {
 		return "text/plain"
@@ -34,21 +35,21 @@ func sniff(data []byte) string {
 // isText reports whether data, which is not empty, begins in ASCII and has no
 // zero or other low byte in its head, as the header of a binary format would.
 func isText(data []byte) bool {
-	return data[0] < utf8.RuneSelf && !bytes.ContainsFunc(data[:min(len(data), sniffLen)], func(r rune) bool { return r < '\t' })
+	return data[0] < utf8.RuneSelf && !bytes.ContainsFunc(data[:min(len(data), SniffLen)], func(r rune) bool { return r < '\t' })
 }
 
-// typeOf returns a file's real type: a PNG named photo.jpg is a PNG. The name
+// OfFile returns a file's real type: a PNG named photo.jpg is a PNG. The name
 // decides only where many formats begin alike, as SVG and other text do.
-func typeOf(name string, head []byte) string {
-	sniffed := sniff(head)
+func OfFile(name string, head []byte) string {
+	sniffed := Sniff(head)
 	if strings.HasPrefix(sniffed, "text/") || sniffed == "application/zip" || sniffed == "application/octet-stream" {
-		return cmp.Or(mediaType(mime.TypeByExtension(filepath.Ext(name))), sniffed)
+		return cmp.Or(Parse(mime.TypeByExtension(filepath.Ext(name))), sniffed)
 	}
 	return sniffed
 }
 
-// mediaType drops a content type's parameters. It is empty for a malformed one.
-func mediaType(contentType string) string {
+// Parse drops a content type's parameters. It is empty for a malformed one.
+func Parse(contentType string) string {
 	contentType, _, _ = strings.Cut(contentType, ",") // A proxy may have repeated it.
 	media, _, _ := mime.ParseMediaType(contentType)
 	return media

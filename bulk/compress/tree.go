@@ -1,0 +1,47 @@
+package compress
+
+import "io/fs"
+
+// A Tree is a set of images, and where their results go. It serves one job at a time.
+type Tree struct {
+	Files   []*File
+	Ignored []Ignored
+	// Unreadable has an error for each of Ignored that could not be read, and so may hold images.
+	Unreadable []error
+
+	out string // with links resolved
+}
+
+// A File is one image.
+type File struct {
+	// Input and Output are spelled as the paths given to [Find] were.
+	Input, Output string
+	// Size is the input's, in bytes.
+	Size int64
+
+	// The rest is set by the job, for [bulk.Job.OnResult] and after.
+
+	// OutputSize is 0 unless the file is done or skipped. It equals Size if the
+	// result was no smaller, as the output is then a copy of the input.
+	OutputSize int64
+	// Cached is true if this run got the result without a request.
+	Cached bool
+	// Holds names the format, such as "JPEG", of an output that this run wrote, if
+	// its extension stands for another. The output keeps its name all the same.
+	Holds string
+	// InTheWay is true if Output holds something that was not made from this
+	// input, so that the file fails. Even a dry run sets it.
+	InTheWay bool
+
+	info     fs.FileInfo // the input's
+	abs      string      // the input's path, with links in its folders resolved
+	name     string      // the output's path below the output folder, with slashes
+	folded   string      // the output's path as the most forgiving file system sees it
+	sameName []*File     // earlier files with the same folded path
+	retime   bool        // the output lacks only its input's modification time
+}
+
+// Ignored is a file or folder that was left out.
+type Ignored struct {
+	Path, Reason string
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/compress"
+)
+
+type fileResult struct {
+	Input       string       `json:"input"`
+	Output      string       `json:"output"`
+	Outcome     bulk.Outcome `json:"outcome"`
+	InputBytes  int64        `json:"input_bytes"`
+	OutputBytes int64        `json:"output_bytes,omitzero"`
+	Cached      bool         `json:"cached,omitzero"`
+	Holds       string       `json:"holds,omitzero"`
+	InTheWay    bool         `json:"in_the_way,omitzero"`
+	Error       string       `json:"error,omitzero"`
+}
+
+func (r fileResult) String() string {
+	if r.Error != "" {
+		return fmt.Sprintf("%s %s: %s", r.Outcome, r.Input, r.Error)
+	}
+	s := fmt.Sprintf("%s %s -> %s", r.Outcome, r.Input, r.Output)
+	switch {
+	case r.InTheWay:
+		return s + ", where another file is in the way"
+	case r.Outcome != bulk.Done:
+		return s
+	case r.OutputBytes == r.InputBytes:
+		s += ": copied, as the result was no smaller"
+	default:
+		s += fmt.Sprintf(": %s to %s", size(r.InputBytes), size(r.OutputBytes))
+	}
+	if r.Cached {
+		s += " (cached)"
+	}
+	if r.Holds != "" {
+		s += fmt.Sprintf("; despite its name, it holds %s %s", article(r.Holds), r.Holds)
+	}
+	return s
+}
+
+func article(noun string) string {
+	if strings.IndexAny(noun, "AEIOU") == 0 {
+		return "an"
+	}
+	return "a"
+}
+
+type ignoredFile struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// unreadable names all that the search could not read. That fails the command, since images may be missing.
+func unreadable(tree *compress.Tree) error {
+	if len(tree.Unreadable) == 0 {
+		return nil
+	}
+	return workError{fmt.Errorf("%w\nWhat cannot be read was left out. Check its permissions, or name it with --exclude", errors.Join(tree.Unreadable...))}
+}
+
+// listIgnored names on stderr the first few paths that were left out, or all of them, and counts them by reason.
+func (a *app) listIgnored(tree *compress.Tree, all bool) []ignoredFile {
+	const few = 5
+	ignored := []ignoredFile{}
+	counts := map[string]int{}
+	for i, file := range tree.Ignored {
+		counts[file.Reason]++
+		ignored = append(ignored, ignoredFile(file))
+		if all || i < few {
+			a.screen.note("ignored %s: %s", file.Path, file.Reason)
+		} else if i == few {
+			a.screen.note("ignored %d more, which --dry-run lists", len(tree.Ignored)-few)
+		}
+	}
+	var reasons []string
+	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+		reasons = append(reasons, fmt.Sprintf("%s (%d)", reason, counts[reason]))
+	}
+	if len(ignored) > 1 {
+		a.screen.note("ignored %d in all: %s", len(ignored), strings.Join(reasons, ", "))
+	}
+	return ignored
+}
+
+// size writes a number of bytes in decimal units.
+func size(bytes int64) string {
+	if bytes < 1000 {
+		return fmt.Sprintf("%d B", bytes)
+	}
+	n, units := float64(bytes)/1000, "kMGTPE"
+	for ; n >= 999.95; n /= 1000 {
+		units = units[1:]
+	}
+	return fmt.Sprintf("%.1f %cB", n, units[0])
+}
