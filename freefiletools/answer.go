@@ -13,13 +13,13 @@ import (
 	"github.com/harborkit/harborkit/internal/mediatype"
 )
 
-// A want is what a call accepts as its result. The values are part of the cache's keys.
-type want string
+// An accept says what a call takes as its result. The values are part of the cache's keys.
+type accept string
 
 const (
-	wantImage    want = "image"
-	wantFile     want = "file" // anything but a web page
-	wantAnything want = "any"
+	acceptImage    accept = "image"
+	acceptFile     accept = "file" // anything but a web page
+	acceptAnything accept = "any"
 )
 
 var (
@@ -31,7 +31,7 @@ var (
 
 // check refuses a 2xx that is evidently not a result. Bytes of no known format
 // pass, as the formats that the service makes are not documented.
-func (w want) check(r *harborkit.Response) error {
+func (a accept) check(r *harborkit.Response) error {
 	declared := mediatype.Parse(r.Header.Get("Content-Type"))
 	text := bytes.TrimPrefix(r.Body, []byte("\ufeff"))
 	sniffed := mediatype.Sniff(text)
@@ -41,12 +41,12 @@ func (w want) check(r *harborkit.Response) error {
 		return errors.New("expected a file, but the body is empty")
 	case cutOff(r.Body):
 		return fmt.Errorf("the image stops short after %d bytes: %w", len(r.Body), io.ErrUnexpectedEOF)
-	case w == wantAnything || strings.HasPrefix(sniffed, "image/") || svgStart.Match(text):
+	case a == acceptAnything || strings.HasPrefix(sniffed, "image/") || svgStart.Match(text):
 		return nil
 	case declared == "text/html" || declared == "application/xhtml+xml",
 		sniffed == "text/html" && !strings.HasSuffix(declared, "xml"): // XML that opens with a comment sniffs as HTML.
 		return errors.New("expected a file, but got an HTML page; check the base URL and any proxy")
-	case w != wantImage:
+	case a != acceptImage:
 		return nil
 	case textType.MatchString(declared) && declared != "image/svg+xml":
 		return fmt.Errorf("expected an image, but got %q", declared)

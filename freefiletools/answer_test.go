@@ -52,6 +52,7 @@ func TestAnswerThatIsNoResult(t *testing.T) {
 		"bytes of no type":         {"", "[small", true, true, true},
 		"image called a page":      {"text/html", string(photo(8)), true, true, true},
 		"SVG after a comment":      {"image/svg+xml", "<!-- logo --><svg/>", true, true, true},
+		"SVG with a prefix":        {"text/xml", "<s:svg/>", true, true, true},
 		"unknown format":           {"image/jxl", "\xff\x0a", true, true, true},
 		"signature and then text":  {"image/jpeg", "\xff\xd8\xff\xe0 a mock", true, true, true},
 	} {

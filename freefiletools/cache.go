@@ -21,7 +21,7 @@ const abandonedAfter = 10 * time.Minute
 type cache struct {
 	dir      string
 	maxBytes int64
-	disk     gate
+	disk     semaphore
 }
 
 func (c *cache) path(k key) string { return filepath.Join(c.dir, string(k)+entrySuffix) }
@@ -66,7 +66,7 @@ func (c *cache) markUsed(k key) {
 
 // trim removes the least recently used entries, other than keep, until the rest fit.
 func (c *cache) trim(keep key) error {
-	entries, total, err := c.survey()
+	entries, total, err := c.scan()
 	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	for _, e := range entries {
 		if total <= c.maxBytes {
@@ -81,8 +81,8 @@ func (c *cache) trim(keep key) error {
 	return err
 }
 
-// survey lists the entries and removes abandoned writes. It leaves all other files alone.
-func (c *cache) survey() (entries []fs.FileInfo, total int64, err error) {
+// scan lists the entries and removes abandoned writes. It leaves all other files alone.
+func (c *cache) scan() (entries []fs.FileInfo, total int64, err error) {
 	files, err := os.ReadDir(c.dir)
 	for _, file := range files {
 		switch info, err := file.Info(); {
@@ -90,7 +90,7 @@ func (c *cache) survey() (entries []fs.FileInfo, total int64, err error) {
 		case entryName.MatchString(file.Name()) && info.Mode().IsRegular():
 			entries, total = append(entries, info), total+info.Size()
 		case atomicfile.IsStaging(file.Name()) && time.Since(info.ModTime()) > abandonedAfter:
-			_ = os.RemoveAll(filepath.Join(c.dir, file.Name())) // The next survey tries again.
+			_ = os.RemoveAll(filepath.Join(c.dir, file.Name())) // The next scan tries again.
 		}
 	}
 	return entries, total, err

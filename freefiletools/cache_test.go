@@ -92,7 +92,7 @@ func TestEveryPartOfACallIsInItsKey(t *testing.T) {
 	}
 }
 
-func TestDamagedEntryIsAMissAndIsMended(t *testing.T) {
+func TestDamagedEntryIsAMissAndIsReplaced(t *testing.T) {
 	dir := t.TempDir()
 	client, _ := connect(t, freefiletools.Config{CacheDir: dir})
 	echo(t, client, "content")

@@ -17,7 +17,7 @@ import (
 type Client struct {
 	api       *harborkit.Client
 	maxUpload int64
-	disk      gate
+	disk      semaphore
 	cache     *cache // nil if off
 	flights   flights
 }
@@ -41,7 +41,7 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{api: api, maxUpload: maxUpload, disk: newGate()}
+	client := &Client{api: api, maxUpload: maxUpload, disk: newSemaphore()}
 	if c.CacheDir != "" {
 		client.cache = &cache{dir: c.CacheDir, maxBytes: cmp.Or(c.MaxCacheBytes, defaultMaxCacheBytes), disk: client.disk}
 	}

@@ -21,14 +21,14 @@ var entryName = regexp.MustCompile(`^[0-9a-f]{64}\` + entrySuffix + `$`)
 // A key is the digest of all that decides a result.
 type key string
 
-func keyOf(baseURL string, f *form, w want) key {
-	words := []string{baseURL, f.path, string(w)}
+func keyOf(baseURL string, f *form, a accept) key {
+	words := []string{baseURL, f.path, string(a)}
 	for _, field := range f.fields {
 		words = append(words, "field", field.name, field.value)
 	}
 	for _, u := range f.uploads {
 		name := u.name() // An unknown tool may put it in the result, as an archiver would.
-		if w == wantImage {
+		if a == acceptImage {
 			name = ""
 		}
 		words = append(words, "file", u.Field, name, u.contentType, hex.EncodeToString(u.sum))

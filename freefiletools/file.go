@@ -31,7 +31,7 @@ func FromBytes(name string, data []byte) File { return File{name, memoryFile(dat
 // for retries and later calls. That call notices cancellation between reads. It
 // does not close r.
 func FromReader(name string, r io.Reader) File {
-	return File{name, &readerFile{r: r, busy: make(gate, 1)}}
+	return File{name, &readerFile{r: r, busy: make(semaphore, 1)}}
 }
 
 // String returns the path or name that the file was made with.
@@ -81,7 +81,7 @@ func (m memoryFile) stat() (int64, time.Time, error) { return int64(len(m)), tim
 // A readerFile keeps all that it has read, so a load that was cancelled, or had
 // a lower limit, loses nothing for the next.
 type readerFile struct {
-	busy gate // guards the rest
+	busy semaphore // guards the rest
 	r    io.Reader
 	data bytes.Buffer
 	err  error // what ended r: io.EOF, or a failure

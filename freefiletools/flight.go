@@ -68,7 +68,7 @@ func (g *flights) lead(k key, f *flight, work func() (*Result, error)) (result *
 		if result != nil && f.joined {
 			f.result = result.shared() // The first caller is free to change its own.
 		}
-		if _, verdict := err.(*harborkit.APIError); verdict { //nolint:errorlint // When it is wrapped, something else ended the call.
+		if _, final := err.(*harborkit.APIError); final { //nolint:errorlint // When it is wrapped, something else ended the call.
 			f.err = err
 		}
 		close(f.done)

@@ -72,7 +72,7 @@ func TestOneCallersDeadlineDoesNotFailAnother(t *testing.T) {
 		hurried(t, client, harborkit.ErrWaitTooLong)
 		echo(t, client, "x")
 	})
-	bubble(t, "the first cannot wait for its turn", func(t *testing.T) {
+	bubble(t, "the first cannot wait for its permit", func(t *testing.T) {
 		client, server := connect(t, freefiletools.Config{CacheDir: t.TempDir()})
 		server.Spend(49)
 		server.Inject(fake.Fault{Delay: time.Second})
@@ -81,7 +81,7 @@ func TestOneCallersDeadlineDoesNotFailAnother(t *testing.T) {
 		hurried(t, client, harborkit.ErrWaitTooLong)
 		echo(t, client, "x")
 	})
-	bubble(t, "the second cannot wait for the first's turn", func(t *testing.T) {
+	bubble(t, "the second cannot wait for the first's permit", func(t *testing.T) {
 		client, server := connect(t, freefiletools.Config{CacheDir: t.TempDir()})
 		server.Spend(50)
 		var first sync.WaitGroup

@@ -15,7 +15,7 @@ import (
 var errStored = errors.New("the result is in the cache")
 
 // run is one call from start to end.
-func (c *Client) run(ctx context.Context, req Request, w want) (*Result, error) {
+func (c *Client) run(ctx context.Context, req Request, a accept) (*Result, error) {
 	f, err := c.newForm(ctx, req)
 	switch {
 	case ctx.Err() != nil:
@@ -23,17 +23,17 @@ func (c *Client) run(ctx context.Context, req Request, w want) (*Result, error) 
 	case err != nil:
 		return nil, refuse(err)
 	case c.cache == nil:
-		return c.send(ctx, f, w)
+		return c.send(ctx, f, a)
 	}
-	k := keyOf(c.api.BaseURL(), f, w)
+	k := keyOf(c.api.BaseURL(), f, a)
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.Estimate(1) {
-		// Behind an identical call, it would sleep out its deadline instead of failing at once.
-		return c.sendUnlessStored(ctx, k, f, w)
+		// Behind an identical call, it would wait until its deadline instead of failing at once.
+		return c.sendUnlessStored(ctx, k, f, a)
 	}
-	return c.flights.do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, f, w) })
+	return c.flights.do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, f, a) })
 }
 
-func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, w want) (*Result, error) {
+func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, a accept) (*Result, error) {
 	stored := c.cache.get(ctx, k)
 	if stored != nil {
 		return stored, nil
@@ -45,7 +45,7 @@ func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, w want) (
 		}
 		return nil
 	}}
-	result, err := c.send(harborkit.ContextWithObserver(ctx, lookAgain), f, w)
+	result, err := c.send(harborkit.ContextWithObserver(ctx, lookAgain), f, a)
 	if stored != nil {
 		return stored, nil
 	}
@@ -59,10 +59,10 @@ func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, w want) (
 	return result, nil
 }
 
-func (c *Client) send(ctx context.Context, f *form, w want) (*Result, error) {
+func (c *Client) send(ctx context.Context, f *form, a accept) (*Result, error) {
 	resp, err := c.api.Send(ctx, harborkit.Request{
 		Method: http.MethodPost, Path: f.path, Body: f.body(),
-		Repeat: harborkit.RepeatAlways, Decode: w.check,
+		Repeat: harborkit.RepeatAlways, Decode: a.check,
 	})
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (c *Client) send(ctx context.Context, f *form, w want) (*Result, error) {
 	return newResult(resp), nil
 }
 
-// refuse is the error of a call that is not worth a request.
+// refuse is the error of a call that is refused without a request.
 func refuse(cause error) error {
 	return fmt.Errorf("freefiletools: %w: %w", harborkit.ErrInvalidRequest, cause)
 }

@@ -31,7 +31,7 @@ func (c *Client) CompressImage(ctx context.Context, f File, p CompressParams) (*
 	if p.Quality != 0 {
 		req.Fields = url.Values{"quality": {strconv.Itoa(p.Quality)}}
 	}
-	return c.run(ctx, req, wantImage)
+	return c.run(ctx, req, acceptImage)
 }
 
 // A Request is the input of [Client.Call], which does not modify it.
@@ -62,7 +62,7 @@ func (c *Client) Call(ctx context.Context, req Request) (*Result, error) {
 		return nil, refuse(errors.New("the path is empty"))
 	}
 	if req.AllowHTML {
-		return c.run(ctx, req, wantAnything)
+		return c.run(ctx, req, acceptAnything)
 	}
-	return c.run(ctx, req, wantFile)
+	return c.run(ctx, req, acceptFile)
 }

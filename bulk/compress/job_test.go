@@ -37,7 +37,7 @@ func TestARerunDoesOnlyWhatChanged(t *testing.T) {
 	})
 }
 
-func TestATrialNeverStandsForTheRealRun(t *testing.T) {
+func TestAnotherClientsResultIsNotReused(t *testing.T) {
 	withRig(t, func(r *rig) {
 		trial := *r
 		trial.server = fake.NewFreeFileTools(fake.FreeFileToolsConfig{APIKey: "fft_trial"})

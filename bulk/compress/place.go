@@ -43,7 +43,7 @@ func (f *finder) place(out string) error {
 	return nil
 }
 
-// fold spells a name as the most forgiving file system sees it.
+// fold spells a name as a file system that ignores case and Unicode form sees it.
 func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
 // checkCollision fails if f's output turns out to be that of an earlier file, as it is

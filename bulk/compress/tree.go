@@ -36,7 +36,7 @@ type File struct {
 	info     fs.FileInfo // the input's
 	abs      string      // the input's path, with links in its folders resolved
 	name     string      // the output's path below the output folder, with slashes
-	folded   string      // the output's path as the most forgiving file system sees it
+	folded   string      // the output's path as a file system that ignores case and Unicode form sees it
 	sameName []*File     // earlier files with the same folded path
 	retime   bool        // the output lacks only its input's modification time
 }

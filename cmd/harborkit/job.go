@@ -38,7 +38,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	}
 }
 
-// runJob runs a job under the user's eye: it shows progress, and obeys Ctrl-C.
+// runJob runs a job, showing its progress and stopping it at Ctrl-C.
 func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T]) (bulk.Report, error) {
 	stopped := make(chan struct{})
 	ctx, release := a.watchSignals(ctx, func() { close(stopped) })

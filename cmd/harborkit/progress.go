@@ -16,10 +16,10 @@ const (
 	longWait  = 3 * time.Second  // one that gets a line of its own there
 )
 
-// showProgress shows what update is told, until stop is called: as a bar on a
+// showProgress shows the progress passed to update, until stop is called: as a bar on a
 // terminal, and elsewhere as a line now and then.
 func (s *screen) showProgress(total int) (update func(bulk.Progress), stop func()) {
-	m := &meter{screen: s, latest: bulk.Progress{Total: total}, toldAt: time.Now()}
+	m := &meter{screen: s, latest: bulk.Progress{Total: total}, printedAt: time.Now()}
 	done := make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -45,8 +45,8 @@ type meter struct {
 	mu     sync.Mutex
 	latest bulk.Progress
 
-	told   bulk.Progress // in the last plain line
-	toldAt time.Time
+	printed   bulk.Progress // in the last plain line
+	printedAt time.Time
 }
 
 func (m *meter) update(p bulk.Progress) {
@@ -64,10 +64,10 @@ func (m *meter) show(now time.Time) {
 		m.screen.draw(p.Ended(), p.Total, describeProgress(p, now), columns)
 		return
 	}
-	newWait := p.WaitUntil.Sub(now) >= longWait && p.WaitUntil.Sub(m.told.WaitUntil) >= longWait
-	if newWait || p.Counts != m.told.Counts && now.Sub(m.toldAt) >= lineEvery {
+	newWait := p.WaitUntil.Sub(now) >= longWait && p.WaitUntil.Sub(m.printed.WaitUntil) >= longWait
+	if newWait || p.Counts != m.printed.Counts && now.Sub(m.printedAt) >= lineEvery {
 		m.screen.note("%s", describeProgress(p, now))
-		m.told, m.toldAt = p, now
+		m.printed, m.printedAt = p, now
 	}
 }
 

@@ -162,7 +162,7 @@ func adviseOnCalls(r bulk.Report, err error) (advice []string) {
 		advice = append(advice, "Look on the server for each unknown call. Name the lines of those that arrived with --arrived, and send the rest with --rerun-unknown.")
 	}
 	if r.Partial > 0 {
-		advice = append(advice, "A partial call has taken effect, and is not sent again. To be rid of the report, name its line with --arrived.")
+		advice = append(advice, "A partial call has taken effect, and is not sent again. To stop it being reported, name its line with --arrived.")
 	}
 	if r.Edited > 0 {
 		advice = append(advice, "An edited call was done in its earlier form. To send it anyway, give it a new id.")

@@ -9,7 +9,7 @@ import (
 	"github.com/harborkit/harborkit/bulk"
 )
 
-func TestTheBarCountsDownAndMakesWayForLines(t *testing.T) {
+func TestTheBarCountsDownAndIsErasedBeforeALine(t *testing.T) {
 	var terminal strings.Builder
 	s := &screen{stdout: &terminal, stderr: &terminal}
 	now := time.Now()

@@ -2,14 +2,14 @@ package freefiletools
 
 import "context"
 
-// A gate admits a few goroutines at a time to work on files, so that thousands
+// A semaphore admits a few goroutines at a time to work on files, so that thousands
 // of calls started together do not run out of file descriptors.
-type gate chan struct{}
+type semaphore chan struct{}
 
-func newGate() gate { return make(gate, 8) }
+func newSemaphore() semaphore { return make(semaphore, 8) }
 
 // do runs work when there is room, unless ctx ends first.
-func (g gate) do(ctx context.Context, work func() error) error {
+func (g semaphore) do(ctx context.Context, work func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
