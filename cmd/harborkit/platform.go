@@ -15,12 +15,12 @@ var onWindows = runtime.GOOS == "windows"
 
 // What a write to a pipe with no reader gives on Windows.
 const (
-	errorBrokenPipe = syscall.Errno(109)
-	errorNoData     = syscall.Errno(232)
+	errBrokenPipe = syscall.Errno(109)
+	errNoData     = syscall.Errno(232)
 )
 
 func isClosedPipe(err error) bool {
-	return errors.Is(err, syscall.EPIPE) || onWindows && (errors.Is(err, errorBrokenPipe) || errors.Is(err, errorNoData))
+	return errors.Is(err, syscall.EPIPE) || onWindows && (errors.Is(err, errBrokenPipe) || errors.Is(err, errNoData))
 }
 
 // expandWildcards does on Windows what the shell does elsewhere: it replaces each path
