@@ -12,7 +12,7 @@ import (
 	"github.com/harborkit/harborkit/bulk"
 )
 
-// jobFlags are those that run and compress share.
+// jobFlags are those that run, compress and sync share.
 type jobFlags struct {
 	workers         int
 	dryRun, restart bool
@@ -21,10 +21,16 @@ type jobFlags struct {
 
 const maxWorkers = 256
 
+// register adds the flags of a job that has a journal.
 func (f *jobFlags) register(cmd *cobra.Command) {
+	f.registerCommon(cmd)
+	cmd.Flags().BoolVar(&f.restart, "restart", false, "forget earlier runs, and do everything again")
+}
+
+// registerCommon adds the flags of every job.
+func (f *jobFlags) registerCommon(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.workers, "workers", 4, "how many to do at once; 1 keeps all order")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list what would be done and its cost, and send nothing")
-	cmd.Flags().BoolVar(&f.restart, "restart", false, "forget earlier runs, and do everything again")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		for _, name := range []string{"arrived", "rerun-unknown"} {
 			if cmd.Flags().Changed(name) {
@@ -38,16 +44,34 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	}
 }
 
-// runJob runs a job, showing its progress and stopping it at Ctrl-C.
+// runJob runs a job under [app.supervise].
 func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T]) (bulk.Report, error) {
-	stopped := make(chan struct{})
-	ctx, release := a.watchSignals(ctx, func() { close(stopped) })
+	c := newControls()
+	job.Stop, job.OnProgress = c.stop, c.onProgress
+	return a.supervise(ctx, c, job.Total, func(ctx context.Context) (bulk.Report, error) {
+		return bulk.Run(ctx, bulk.Values(items), job)
+	})
+}
+
+// controls are a job's Stop and OnProgress, which a sync needs before its total is known.
+type controls struct {
+	stop   chan struct{}
+	update func(bulk.Progress)
+}
+
+func newControls() *controls { return &controls{stop: make(chan struct{})} }
+
+func (c *controls) onProgress(p bulk.Progress) { c.update(p) }
+
+// supervise runs a job, showing its progress and stopping it at Ctrl-C.
+func (a *app) supervise(ctx context.Context, c *controls, total int, run func(context.Context) (bulk.Report, error)) (bulk.Report, error) {
+	ctx, release := a.watchSignals(ctx, func() { close(c.stop) })
 	defer release()
-	update, stop := a.screen.showProgress(job.Total)
+	update, stop := a.screen.showProgress(total)
 	defer stop()
 
-	job.Stop, job.OnProgress = stopped, update
-	report, err := bulk.Run(ctx, bulk.Values(items), job)
+	c.update = update
+	report, err := run(ctx)
 	if err == nil || report.Ended() == 0 && errors.As(err, new(*fs.PathError)) {
 		return report, err // A journal that cannot be opened is the user's to fix.
 	}
@@ -91,7 +115,7 @@ type summary struct {
 
 	Requests    *int     `json:"requests,omitzero"` // This and the next are a dry run's, even if 0.
 	WaitSeconds *float64 `json:"wait_seconds,omitzero"`
-	Journal     string   `json:"journal"`
+	Journal     string   `json:"journal,omitzero"`
 	Error       string   `json:"error,omitzero"`
 }
 
