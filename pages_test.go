@@ -138,8 +138,10 @@ func TestPagesAreFetchedAsNeededAndRetried(t *testing.T) {
 			t.Fatal(err)
 		}
 		all := client.Pages.All(t.Context(), harborkit.ByPage("page"))
-		for range all {
-			break
+		for _, err := range all {
+			if err == nil {
+				break
+			}
 		}
 		if n := len(server.Calls()); n != 2 {
 			t.Errorf("the first item took %d requests, want the token and one page", n)

@@ -1,0 +1,66 @@
+package sheet_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/sheet"
+)
+
+// A shelf is a client that answers each GET at once, with the next of its pages.
+type shelf struct{ pages [][]byte }
+
+func (s *shelf) Do(_ context.Context, _, _ string, _, out any, _ ...harborkit.CallOption) error {
+	page := s.pages[0]
+	s.pages = s.pages[1:]
+	return json.Unmarshal(page, out)
+}
+
+func (*shelf) BaseURL() string            { return "https://linkharbor.invalid" }
+func (*shelf) Identity() string           { return "shelf" }
+func (*shelf) Estimate(int) time.Duration { return 0 }
+
+// catalogue returns a CSV file of 10 columns, and a listing of all its rows, of which every tenth differs.
+func catalogue(rows int) (file []byte, pages [][]byte) {
+	file = []byte("slug,title,url,note,zip,since,owner,price:number,rank:number,live:bool\n")
+	var items []string
+	for n := range rows {
+		file = fmt.Appendf(file, "link-%d,Title of link %[1]d,https://example.com/%[1]d,\"A note, in brief\",%05[1]d,2024-03-15,Café,%[1]d.5,%[2]d,true\n", n, max(1, n%10))
+		items = append(items, fmt.Sprintf(`{"id":%d,"slug":"link-%[1]d","title":"Title of link %[1]d","url":"https://example.com/%[1]d",`+
+			`"note":"A note, in brief","zip":"%05[1]d","since":"2024-03-15","owner":"Caf\u00e9","price":%[1]d.50,"rank":%[2]d,"live":true}`, n, n%10))
+		if len(items) == 100 {
+			pages = append(pages, fmt.Appendf(nil, `{"items":[%s],"total":%d}`, strings.Join(items, ","), rows))
+			items = nil
+		}
+	}
+	return file, pages
+}
+
+// BenchmarkPlan reports as its memory all that the process has ever taken from the
+// system, the inputs included, so the smaller size must run first.
+func BenchmarkPlan(b *testing.B) {
+	for _, rows := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(rows), func(b *testing.B) {
+			file, pages := catalogue(rows)
+			for b.Loop() {
+				table, err := sheet.Read(bytes.NewReader(file), sheet.Options{Path: "/links", Key: "slug", Paging: harborkit.ByPage("page")})
+				must(b, err)
+				plan, err := table.Plan(b.Context(), &shelf{pages})
+				must(b, err)
+				if updates := strings.Count(plan.String(), "rank: 0 -> 1\n"); updates != rows/10 || plan.Unchanged != rows-updates {
+					b.Fatal(plan.Summary())
+				}
+			}
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			b.ReportMetric(float64(stats.Sys)/(1<<20), "peak-MiB")
+		})
+	}
+}

@@ -1,0 +1,175 @@
+package sheet_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/sheet"
+	"github.com/harborkit/harborkit/fake"
+)
+
+func TestAnUpdateSendsOnlyWhatChanged(t *testing.T) {
+	withRig(t, "PATCH", func(r *rig) {
+		r.seed(r.links, `{"id":12345678901234567890,"slug":"a","title":"\u0441\u0442\u0430\u0440\u044b\u0439","n":1.50,"j":{"x":1e1,"y":[]},"views":9}`,
+			`{"id":"b/1","slug":"b","n":12345678901234567890}`)
+		const file = "id,slug,title,n:number,j:json\n5,a,新,1.5,\"{\"\"y\"\":[],\"\"x\"\":10}\"\n6,b,B,12345678901234567891\n7,c"
+		r.holds(r.plan(file).String(), "update \"a\" in /links\n  title: \"старый\" -> \"新\"\nupdate", `title: (absent) -> "B"`)
+		r.sync(file, `POST /links {"slug":"c"}`, `PATCH /links/12345678901234567890 {"title":"新"}`,
+			`PATCH /links/b%2F1 {"n":12345678901234567891,"title":"B"}`)
+	})
+	withRig(t, "PUT", func(r *rig) {
+		r.seed(r.links, `{"id":1,"slug":"a","title":"old","note":"kept","views":9,"made":"then"}`)
+		r.opts.UpdateMethod, r.opts.Omit = "put", []string{"views", "made"}
+		r.sync("slug,title,note,made\na,new,,now\nb,,,now", `POST /links {"made":"now","slug":"b"}`,
+			`PUT /links/1 {"id":1,"note":"kept","slug":"a","title":"new"}`)
+	})
+	withRig(t, "the id as the key", func(r *rig) {
+		r.seed(r.links, `{"id":1,"v":"old"}`)
+		r.opts.Key = "id"
+		r.sync("id:number,v\n1.0,new\n2,x", `POST /links {"id":2,"v":"x"}`, `PATCH /links/1 {"v":"new"}`)
+	})
+	withRig(t, "another route and id", func(r *rig) {
+		r.seed(r.links, `{"uid":"u1","slug":"a"}`, `{"uid":"u2","slug":"b"}`)
+		r.server.Handle("/edit/", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		r.opts.UpdatePath, r.opts.IDField, r.opts.Delete, r.opts.MaxDeletes = "/edit/{id}/{slug}", "uid", true, 1
+		_, err := r.plan("uid,slug,v\nignored,a,1").Apply(r.Context())
+		r.same(fmt.Sprint(r.writes(), err), `[PATCH /edit/u1/a {"v":"1"} DELETE /edit/u2/b] <nil>`)
+	})
+}
+
+func TestEmptyCellsAreLeftAloneUnlessTheyClear(t *testing.T) {
+	const file, listed = "slug,a,b,c,d:number\nx,,,,\n", `{"id":1,"slug":"x","a":"set","b":"","c":null,"d":0,"other":1}`
+	withRig(t, "cells", func(r *rig) {
+		r.seed(r.links, listed)
+		r.sync(file)
+		r.holds(r.plan(file).Summary(), "Empty cells whose field keeps its value: 2")
+		r.opts.ClearEmpty = true
+		r.sync(file+"y,1", `POST /links {"a":"1","b":null,"c":null,"d":null,"slug":"y"}`, `PATCH /links/1 {"a":null,"d":null}`)
+	})
+	withRig(t, "JSON Lines", func(r *rig) {
+		r.seed(r.links, listed)
+		r.opts.ClearEmpty = true
+		r.sync(`{"slug":"x","b":null,"d":"0","absent":null} {"slug":"y","a":1.10}`, `POST /links {"a":1.10,"slug":"y"}`, `PATCH /links/1 {"b":null,"d":"0"}`)
+	})
+}
+
+func TestEachValueOfAPathColumnIsACollection(t *testing.T) {
+	withRig(t, "pages", func(r *rig) {
+		r.seed(r.server.Collection("/p/home/links"), `{"id":1,"slug":"a","v":"old"}`, `{"id":2,"slug":"extra"}`)
+		r.seed(r.server.Collection("/p/a%2Fb%3F/links"), `{"id":3,"slug":"extra"}`)
+		r.seed(r.server.Collection("/p/unnamed/links"), `{"id":4,"slug":"extra"}`)
+		const file = "page,slug,v\nhome,a,new\na/b?,a,1\n"
+		r.opts.Path, r.opts.Delete, r.opts.MaxDeletes = "/p/{page}/links", true, 1
+
+		plan, err := r.tryPlan(file)
+		_, applyErr := plan.Apply(r.Context())
+		if !errors.Is(err, bulk.ErrTooManyDeletes) || !errors.Is(applyErr, bulk.ErrTooManyDeletes) || r.writes() != nil {
+			r.Errorf("two deletes gave %v, %v and %v", err, applyErr, r.writes())
+		}
+		r.opts.MaxDeletes, r.opts.UpdatePath = 2, "/p/{page}/links/{id}"
+		r.sync("page,slug\n")
+		r.sync(file, `POST /p/a%2Fb%3F/links {"slug":"a","v":"1"}`, `PATCH /p/home/links/1 {"v":"new"}`, "DELETE /p/home/links/2", "DELETE /p/a%2Fb%3F/links/3")
+	})
+}
+
+func TestDeletesSpareRecordsWithNoKey(t *testing.T) {
+	withRig(t, "a file with no rows", func(r *rig) {
+		r.seed(r.links, `{"id":1,"slug":"a"}`, `{"id":2}`, `{"id":3,"slug":null}`, `{"id":4,"slug":""}`)
+		r.holds(r.plan("slug\n").Summary(), "1 not wanted but kept", "no key: 3")
+		r.opts.Path, r.opts.Delete, r.opts.MaxDeletes = "/links?all=1", true, 1
+		r.sync("slug\n", "DELETE /links/1?all=1")
+	})
+}
+
+func TestAFileThatDoesNotFitTheListingIsRefused(t *testing.T) {
+	withRig(t, "columns", func(r *rig) {
+		r.seed(r.links, `{"slug":"a","title":"x","n":1,"ok":true,"tags":[],"mixed":1}`, `{"slug":"b","n":null,"mixed":"one"}`)
+		r.refuses("\nslug,Title,n,ok,tags,mixed,ID\na,,,,,2", `row 2, column "Title": the listed field is "title"`, `column "ID"`,
+			`row 2, column "n": it is text, but the listed values are not: add :number`, "add :bool", "add :json", `column "mixed"`)
+		r.refuses(`{"slug":"a","Title":"x"}`, `row 1, column "Title"`)
+		r.sync("slug,mixed\nb,two", `PATCH /links/rec_2 {"mixed":"two"}`)
+	})
+	withRig(t, "ids", func(r *rig) {
+		r.seed(r.links, `{"slug":"same"}`, `{"slug":"changed"}`, `{"slug":"extra","uid":".."}`)
+		r.opts.IDField = "uid"
+		r.sync("slug\nsame")
+		r.opts.Delete, r.opts.MaxDeletes = true, 1
+		r.refuses("slug,v\nsame\nchanged,1", `row 3, column "slug": the record "changed" cannot be updated: it has no id`, `"extra" cannot be deleted`)
+		r.opts.IDField, r.opts.UpdatePath = "id", "https://other.invalid/{id}"
+		r.refuses("slug\nsame\nextra", "origin")
+	})
+	withRig(t, "keys held twice", func(r *rig) {
+		r.seed(r.links, `{"slug":"a"}`, `{"slug":"a"}`, `{"slug":"b"}`, `{"slug":"b"}`)
+		r.refuses("slug,v\na,1", `"a"`, `"b"`, "SkipDuplicates")
+		r.opts.SkipDuplicates = true
+		r.sync("slug,v\na,1")
+		r.holds(r.plan("slug\n").Summary(), `several records have them: "a", "b"`)
+	})
+	withRig(t, "a cut-off listing", func(r *rig) {
+		r.seed(r.links, `{"slug":"a"}`, `{"slug":"b"}`)
+		r.links.Paginate(1, fake.PageByNumber)
+		if plan, err := r.tryPlan("slug\na\nb"); plan != nil || !errors.Is(err, harborkit.ErrTruncated) {
+			r.Errorf("got %v, %v", plan, err)
+		}
+	})
+}
+
+func TestCreatesKeepTheFilesOrderUnlessUnordered(t *testing.T) {
+	for unordered, want := range map[bool]string{false: "2 failed, 3 done, 4 done", true: "4 done, 3 done, 2 failed"} {
+		withRig(t, want, func(r *rig) {
+			delays := map[string]time.Duration{"a": 3 * time.Second, "b": 2 * time.Second}
+			r.server.Handle("GET /slow", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"items":[]}`) }))
+			r.server.Handle("POST /slow", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+				var slug string
+				_, _ = fmt.Fscanf(req.Body, `{"slug":%q`, &slug)
+				if time.Sleep(delays[slug]); slug == "a" {
+					w.WriteHeader(http.StatusUnprocessableEntity)
+				}
+			}))
+			var got []string
+			r.opts.Path, r.opts.Workers, r.opts.Unordered = "/slow", 4, unordered
+			r.opts.OnResult = func(c sheet.Change, result bulk.Result) { got = append(got, fmt.Sprint(c.Row, " ", result.Outcome)) }
+			_, _ = r.plan("slug\na\nb\nc").Apply(r.Context())
+			r.same(strings.Join(got, ", "), want)
+		})
+	}
+}
+
+func TestALostCreateIsNotSentAgainButALostUpdateIs(t *testing.T) {
+	withRig(t, "lost", func(r *rig) {
+		r.seed(r.links, `{"id":1,"slug":"a"}`)
+		r.server.Inject(fake.Fault{Method: "POST", At: fake.AfterWrite, Status: 502}, fake.Fault{Method: "PATCH", Drop: true})
+		report, _ := r.plan("slug,v\na,1\nb,2").Apply(r.Context())
+		r.same(report.String(), "1 done, 1 unknown")
+		r.sync("slug,v\na,1\nb,2")
+	})
+}
+
+func TestOneSyncOfAPathRunsAtATime(t *testing.T) {
+	withRig(t, "lock", func(r *rig) {
+		dir := r.TempDir()
+		lock := func(path string) (func(), error) {
+			table, err := sheet.Read(strings.NewReader("slug,a,b"), sheet.Options{Path: path, Key: "slug"})
+			must(r, err)
+			return table.Lock(dir, r.client)
+		}
+		unlock, err := lock("/p/{a}/links")
+		must(r, err)
+		if _, err := lock("p/{b}/links/?limit=5"); !errors.Is(err, bulk.ErrTryLater) {
+			r.Errorf("the same path gave %v", err)
+		}
+		unlockOther, err := lock("/links")
+		must(r, err)
+		unlockOther()
+		unlock()
+		unlock, err = lock("/p/{a}/links")
+		must(r, err)
+		unlock()
+	})
+}

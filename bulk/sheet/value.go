@@ -1,0 +1,140 @@
+package sheet
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/harborkit/harborkit/internal/safejson"
+	"github.com/harborkit/harborkit/internal/strictjson"
+)
+
+// A kind is a column's type. All but text are also the suffixes of headers.
+type kind string
+
+const (
+	kindNone   kind = "" // null, absent, or not known yet
+	kindText   kind = "text"
+	kindNumber kind = "number"
+	kindBool   kind = "bool"
+	kindJSON   kind = "json"
+)
+
+var null = json.RawMessage("null")
+
+func kindOf(value json.RawMessage) kind {
+	if len(value) == 0 {
+		return kindNone
+	}
+	switch value[0] {
+	case 'n':
+		return kindNone
+	case '"':
+		return kindText
+	case 't', 'f':
+		return kindBool
+	case '{', '[':
+		return kindJSON
+	}
+	return kindNumber
+}
+
+// with returns the kind of a column that holds values of both kinds.
+func (k kind) with(other kind) kind {
+	switch {
+	case k == kindNone:
+		return other
+	case other == kindNone || other == k:
+		return k
+	}
+	return kindJSON
+}
+
+// hasValue reports whether a cell that showed value would not be empty.
+func hasValue(value json.RawMessage) bool { return kindOf(value) != kindNone && string(value) != `""` }
+
+// textOf returns a string's text, a number in its one spelling, other JSON as it is, and "" for null.
+func textOf(value json.RawMessage) (text string) {
+	switch kindOf(value) {
+	case kindText, kindNone:
+		_ = json.Unmarshal(value, &text) // An absent value has no text.
+		return text
+	case kindNumber:
+		return canonicalNumber(string(value))
+	}
+	return string(value)
+}
+
+// encode returns the JSON of a string or of decoded JSON, with text in any script left readable.
+func encode[T any](v T) json.RawMessage {
+	line, _ := safejson.Line(v) // Those cannot fail.
+	return bytes.TrimSuffix(line, []byte("\n"))
+}
+
+// decode returns valid JSON as maps, slices and scalars, and an absent value as nil.
+func decode(value json.RawMessage) (v any) {
+	_ = strictjson.Decode(value, &v)
+	return v
+}
+
+// equal reports whether two values mean the same. An absent one is null.
+func equal(a, b json.RawMessage) bool {
+	switch k := kindOf(a); {
+	case bytes.Equal(a, b):
+		return true
+	case k != kindOf(b):
+		return false
+	case k == kindJSON:
+		return equalDecoded(decode(a), decode(b))
+	}
+	return textOf(a) == textOf(b)
+}
+
+func equalDecoded(a, b any) bool {
+	switch a := a.(type) {
+	case json.Number:
+		b, ok := b.(json.Number)
+		return ok && canonicalNumber(string(a)) == canonicalNumber(string(b))
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, equalDecoded)
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, equalDecoded)
+	}
+	return a == b
+}
+
+// An object is a row or a record, sorted by name. It takes far less memory than a map.
+type object []field
+
+type field struct {
+	name  string
+	value json.RawMessage
+}
+
+func (o object) sorted() object {
+	slices.SortFunc(o, func(a, b field) int { return strings.Compare(a.name, b.name) })
+	return o
+}
+
+// get returns a field's value, or nil if it is absent.
+func (o object) get(name string) json.RawMessage {
+	if i, ok := slices.BinarySearchFunc(o, name, func(f field, name string) int { return strings.Compare(f.name, name) }); ok {
+		return o[i].value
+	}
+	return nil
+}
+
+// parseObject returns the fields of a listed item. One that is not an object has none, and so no key.
+func parseObject(data json.RawMessage) object {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(data, &fields)
+	o := make(object, 0, len(fields))
+	for name, value := range fields {
+		o = append(o, field{name, value})
+	}
+	return o.sorted()
+}
