@@ -11,6 +11,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/sheet"
 )
 
 // Scripts depend on these.
@@ -43,7 +44,8 @@ func exitCode(err error) int {
 		return exitUsage
 	case is(bulk.ErrStopped, context.Canceled):
 		return exitInterrupted
-	case is(harborkit.ErrUnauthorized, harborkit.ErrInvalidRequest, bulk.ErrNotUnknown,
+	case is(harborkit.ErrUnauthorized, harborkit.ErrInvalidRequest, harborkit.ErrTruncated,
+		sheet.ErrInvalid, bulk.ErrTooManyDeletes, bulk.ErrNotUnknown,
 		bulk.ErrJournalMismatch, bulk.ErrJournalDamaged, bulk.ErrJournalVersion):
 		return exitUsage
 	case is(bulk.ErrTryLater, bulk.ErrJournalBusy):

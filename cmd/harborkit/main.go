@@ -8,11 +8,14 @@
 //	harborkit limits                    show what is left of each budget
 //	harborkit ingest                    send an event or a card
 //	harborkit run FILE                  make the calls in a file
+//	harborkit sync FILE --path P --key K
+//	                                    make a collection match a spreadsheet
+//	harborkit list PATH                 print a collection, or save it as a workbook
 //	harborkit compress PATH... --out D  compress images
 //	harborkit fake                      serve stand-ins, to try the rest with no account
 //
 // See "harborkit help" and docs/command.md. The jobs are those of the packages
-// bulk/calls and bulk/compress.
+// bulk/calls, bulk/sheet and bulk/compress.
 package main
 
 import (
@@ -76,7 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 long jobs that resume after a crash. It is unofficial.
 
 Environment:
-  LH_KEY_ID, LH_KEY_SECRET          for pages, api, run and limits
+  LH_KEY_ID, LH_KEY_SECRET          for pages, list, api, run, sync and limits
   LH_INGEST_URL, LH_INGEST_SECRET   for ingest; LH_INGEST_SIGNING_KEY is optional
   FFT_API_KEY                       for compress and limits
   LH_BASE_URL, FFT_BASE_URL         other addresses for the services
@@ -107,7 +110,7 @@ Exit codes:
 	flags.DurationVar(&a.maxWait, "max-wait", 65*time.Minute, "exit with code 3 rather than wait longer than this at once")
 
 	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
-		a.runCommand(), a.compressCommand(), a.fakeCommand())
+		a.runCommand(), a.syncCommand(), a.listCommand(), a.compressCommand(), a.fakeCommand())
 
 	// Cobra checks the arguments only of a command that can run.
 	root.InitDefaultCompletionCmd()

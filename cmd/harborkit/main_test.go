@@ -167,7 +167,7 @@ func TestEveryCommandWorksWithWhatFakePrints(t *testing.T) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer w.Close() //nolint:errcheck // It cannot fail.
-		serving.run(exitOK, "fake --json").says("illustration", "429s: 0. Token exchanges: 1. Records: 2.")
+		serving.run(exitOK, "fake --json --page-size 1").says("illustration", "429s: 0. Token exchanges: 1. Records: 2.")
 	})
 	defer running.Wait()
 	defer func() { serving.signals <- os.Interrupt }()
@@ -181,5 +181,9 @@ func TestEveryCommandWorksWithWhatFakePrints(t *testing.T) {
 	r.write("a.jpg", photo(1, 16))
 	for _, line := range []string{"pages", "run calls.jsonl", "api GET " + demoPath, "ingest --event a", "compress a.jpg -o out", "limits"} {
 		r.run(exitOK, line)
+	}
+	r.run(exitOK, "api GET "+demoPath).shows(`"has_more": true`)
+	for _, paging := range []string{"", " --cursor next_cursor:cursor", " --page-param page", " --offset-param offset"} {
+		r.run(exitOK, "list "+demoPath+paging).shows(`"n":1`, `"n":2`)
 	}
 }

@@ -37,7 +37,20 @@ func registerPaging(cmd *cobra.Command, p *harborkit.Paging) {
 // asFlags turns the Go names in the library's advice into the flags that set them.
 var asFlags = strings.NewReplacer(
 	"ByCursor, ByPage or ByOffset", "--cursor FIELD:PARAM, --page-param or --offset-param",
+	"Syncer.SkipDuplicates", "--skip-duplicates", "Syncer.DeleteAfterFailure", "--delete-after-failure",
+	"Options.Path", "--path", "Options.Key", "--key", "Options.IDField", "--id-field",
+	"Options.UpdatePath", "--update-path", "Options.UpdateMethod", "--update-method",
+	"Options.MaxDeletes", "--max-deletes", "Options.ClearEmpty", "--clear-empty",
+	"Options.Encoding", "--encoding", "Options.Sheet", "--sheet",
 )
+
+// inFlags returns err, which may be nil, with its advice in terms of flags.
+func inFlags(err error) error {
+	if err == nil {
+		return nil
+	}
+	return rewordedError{err, asFlags.Replace(errorText(err))}
+}
 
 func (a *app) pagesCommand() *cobra.Command {
 	var paging harborkit.Paging
@@ -67,7 +80,7 @@ func (a *app) pages(ctx context.Context, paging harborkit.Paging) error {
 	})
 	switch {
 	case errors.Is(err, harborkit.ErrTruncated):
-		defer a.screen.note("warning: there are more pages: %s", asFlags.Replace(err.Error()))
+		defer a.screen.note("warning: there are more pages: %v", err)
 	case err != nil:
 		return err
 	case len(pages) == 0 && !a.json:
@@ -88,7 +101,7 @@ func collect[T any](ctx context.Context, a *app, client bulk.Client, list func(c
 		}
 		return nil
 	})
-	return items, err
+	return items, inFlags(err)
 }
 
 // printItems prints JSON Lines, or with --json one array.

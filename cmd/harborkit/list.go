@@ -1,0 +1,98 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/sheet"
+	"github.com/harborkit/harborkit/internal/atomicfile"
+	"github.com/harborkit/harborkit/internal/safejson"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var paging harborkit.Paging
+	var out string
+	cmd := &cobra.Command{
+		Use:   "list PATH",
+		Short: "Print a LinkHarbor collection, or save it as a workbook to edit and sync",
+		Long: `List reads every page of a route that answers {"items": [...]}, and prints each
+item as a line of JSON, or with --json all as one array. If the listing cannot be
+read to its end, it prints and saves nothing.
+
+A workbook's headers carry the columns' types, so that sync reads it back as the
+same records.`,
+		Example: `  harborkit list /demo/records
+  harborkit list /demo/records --out links.xlsx
+  harborkit list /demo/records --cursor next_cursor:cursor`,
+		Args:              operands("PATH"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(func(ctx context.Context, args []string) error { return a.list(ctx, args[0], paging, out) }),
+	}
+	registerPaging(cmd, &paging)
+	cmd.Flags().StringVarP(&out, "out", "o", "", "save to this `file`, named .xlsx or .jsonl, in place of any that is there")
+	return cmd
+}
+
+func isWorkbook(file string) bool { return strings.EqualFold(filepath.Ext(file), ".xlsx") }
+
+func isJSONLines(file string) bool {
+	ext := strings.ToLower(filepath.Ext(file))
+	return ext == ".jsonl" || ext == ".ndjson"
+}
+
+func (a *app) list(ctx context.Context, path string, paging harborkit.Paging, out string) error {
+	if out != "" && !isWorkbook(out) && !isJSONLines(out) {
+		return fmt.Errorf("--out is %s; its name must end in .xlsx or .jsonl", out)
+	}
+	if _, err := os.Stat(filepath.Dir(out)); err != nil { // Before the listing spends any budget.
+		return err
+	}
+	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
+	if err != nil {
+		return err
+	}
+	records, err := collect(ctx, a, client, func(ctx context.Context) iter.Seq2[json.RawMessage, error] {
+		return harborkit.All[json.RawMessage](ctx, client, path, paging)
+	})
+	switch {
+	case err != nil:
+		return err
+	case out == "":
+		return printItems(a, records)
+	}
+	if err := save(out, records); err != nil {
+		return workError{fmt.Errorf("%s was not saved: %w", out, err)}
+	}
+	if a.json {
+		return a.screen.json(struct {
+			Records int    `json:"records"`
+			Out     string `json:"out"`
+		}{len(records), out})
+	}
+	a.screen.result("Records saved in %s: %d", out, len(records))
+	return nil
+}
+
+func save(file string, records []json.RawMessage) error {
+	var data bytes.Buffer
+	if isWorkbook(file) {
+		if err := sheet.WriteWorkbook(&data, records); err != nil {
+			return err
+		}
+	} else {
+		for _, record := range records {
+			line, _ := safejson.Line(record) // It has been parsed.
+			data.Write(line)
+		}
+	}
+	return atomicfile.Write(file, 0o666, data.Bytes())
+}
