@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"sync"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -32,10 +33,14 @@ type tally struct {
 
 	progress   Progress
 	failures   *failureList
-	ran, calls int               // the items that were run or planned, and their declared calls
-	unserved   int               // the items that are Failed because the service was unusable
-	waits      map[*tracker]wait // nil stands for the item that is yet to start
+	ran, calls int // the items that were run or planned, and their declared calls
+	unserved   int // the items that are Failed because the service was unusable
 	estimated  time.Time
+
+	// A wait ends as an attempt is about to go, which must not wait for a callback:
+	// that may be making a call which is behind the attempt.
+	waitsMu sync.Mutex
+	waits   map[*tracker]wait // nil stands for the item that is yet to start
 }
 
 type wait struct {
@@ -89,7 +94,9 @@ func (t *tally) anyFailure() (failed bool) {
 
 func (t *tally) waiting(who *tracker, e harborkit.WaitEvent) {
 	t.locked(func() {
+		t.waitsMu.Lock()
 		t.waits[who] = wait{e.Reason, time.Now().Add(e.Duration)}
+		t.waitsMu.Unlock()
 		if e.Reason == harborkit.WaitBudget || e.Reason == harborkit.WaitRateLimited {
 			t.estimated = time.Time{} // This may be the last news for a long time.
 		}
@@ -97,7 +104,11 @@ func (t *tally) waiting(who *tracker, e harborkit.WaitEvent) {
 	})
 }
 
-func (t *tally) doneWaiting(who *tracker) { t.locked(func() { delete(t.waits, who) }) }
+func (t *tally) doneWaiting(who *tracker) {
+	t.waitsMu.Lock()
+	defer t.waitsMu.Unlock()
+	delete(t.waits, who)
+}
 
 func (t *tally) publish() {
 	if t.onProgress == nil {
@@ -106,11 +117,13 @@ func (t *tally) publish() {
 	now := time.Now()
 	t.estimate(now)
 	p := t.progress
+	t.waitsMu.Lock()
 	for _, w := range t.waits {
 		if w.until.After(now) && w.until.After(p.WaitUntil) {
 			p.WaitReason, p.WaitUntil = w.reason, w.until
 		}
 	}
+	t.waitsMu.Unlock()
 	t.onProgress(p)
 }
 
