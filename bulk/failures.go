@@ -81,7 +81,7 @@ var sentinels = []error{
 	harborkit.ErrRateLimited, harborkit.ErrUnauthorized, harborkit.ErrKeyLocked, harborkit.ErrForbidden,
 	harborkit.ErrNotFound, harborkit.ErrTooLarge, harborkit.ErrValidation, harborkit.ErrServer,
 	harborkit.ErrBadResponse, harborkit.ErrInvalidRequest, harborkit.ErrNetwork, harborkit.ErrOutcomeUnknown,
-	harborkit.ErrWaitTooLong, harborkit.ErrNoToken,
+	harborkit.ErrWaitTooLong, harborkit.ErrNoToken, harborkit.ErrTruncated,
 	ErrDuplicateKey, ErrFatal, context.Canceled, context.DeadlineExceeded,
 }
 
