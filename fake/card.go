@@ -18,7 +18,7 @@ const (
 var cardRules = map[string]fieldRules{
 	"game_server": {
 		"name":           text(80),
-		"online":         typed[bool],
+		"online":         boolean,
 		"players_online": typed[uint64],
 		"players_max":    typed[uint64],
 		"players":        players,
@@ -96,6 +96,14 @@ func typed[T any](field string, value json.RawMessage) (json.RawMessage, *harbor
 		return nil, invalid(field, "type", 0)
 	}
 	return value, nil
+}
+
+// boolean is the rule for a flag, where "yes" and 1 count as true.
+func boolean(field string, value json.RawMessage) (json.RawMessage, *harborError) {
+	if decode[string](value) == "yes" || decode[float64](value) == 1 {
+		return encode(true), nil
+	}
+	return typed[bool](field, value)
 }
 
 // text is the rule for a string of at most limit characters.

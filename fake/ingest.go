@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 )
 
@@ -15,8 +16,8 @@ type IngestConfig struct {
 	Path string
 	// Secret is the integration's secret: by default [IngestSecret].
 	Secret string
-	// SigningKey, if set, is the key of the body's signature. Assumption: the
-	// signature is then required, beside the secret, and is otherwise ignored.
+	// SigningKey, if set, is the key of the body's signature. A signature is
+	// checked only when a request has one. Assumption: without a key it is ignored.
 	SigningKey string
 
 	// Limit is the number of requests a minute. None is documented, and by
@@ -111,10 +112,10 @@ func (g *Ingest) Events() []Event {
 
 func (g *Ingest) serve(a *answer, r *request) {
 	switch {
-	case r.Method != http.MethodPost || r.URL.Path != g.path:
+	case r.Method != http.MethodPost || r.URL.Path != g.path && !strings.HasPrefix(r.URL.Path, "/v1/ingest/"):
 		g.refuse(a, http.StatusNotFound, "", "No integration takes this method at this path.", 0)
-	case bearer(r) != g.secret && r.Header.Get("X-LinkHarbor-Secret") != g.secret:
-		g.refuse(a, http.StatusUnauthorized, "", "The secret is missing or wrong.", 0)
+	case r.URL.Path != g.path, bearer(r) != g.secret && r.Header.Get("X-LinkHarbor-Secret") != g.secret:
+		g.refuse(a, http.StatusUnauthorized, "", "The integration is unknown, or the secret is missing or wrong.", 0)
 	case g.bucket == nil:
 		g.receive(a, r)
 	default:
@@ -127,8 +128,9 @@ func (g *Ingest) receive(a *answer, r *request) {
 		g.refuse(a, http.StatusRequestEntityTooLarge, "", fmt.Sprintf("The limit is %d bytes.", g.maxBody), 0)
 		return
 	}
-	if g.signingKey != "" && r.Header.Get("X-LinkHarbor-Signature") != "sha256="+sign(g.signingKey, r.body.Bytes()) {
-		g.refuse(a, http.StatusUnauthorized, "signature_invalid", "The signature is missing or wrong.", 0)
+	signature := r.Header.Get("X-LinkHarbor-Signature")
+	if g.signingKey != "" && signature != "" && signature != "sha256="+sign(g.signingKey, r.body.Bytes()) {
+		g.refuse(a, http.StatusUnauthorized, "signature_invalid", "The signature is wrong.", 0)
 		return
 	}
 	body, err := parseObject(r.body.Bytes())

@@ -27,7 +27,8 @@ func TestIngestSecret(t *testing.T) {
 	in, c := integration(t, fake.IngestConfig{})
 	equal(t, "length of the secret", len(fake.IngestSecret), 64)
 	c.do(push, ping).want(200, "ok=true", "X-RateLimit-Limit:")
-	c.do("POST /v1/ingest/other", ping).want(404)
+	c.do("POST /v1/ingest/other", ping).want(401, "error=invalid_secret")
+	c.do("POST /v1/other", ping).want(404)
 	c.header.Set("Authorization", "Bearer wrong")
 	c.do(push, ping).want(401, "error=invalid_secret")
 	c.header.Del("Authorization")
@@ -38,7 +39,7 @@ func TestIngestSecret(t *testing.T) {
 
 func TestIngestSignature(t *testing.T) {
 	_, c := integration(t, fake.IngestConfig{SigningKey: "signing key"})
-	c.do(push, ping).want(401, "error=signature_invalid")
+	c.do(push, ping).want(200)
 	mac := hmac.New(sha256.New, []byte("signing key"))
 	mac.Write([]byte(ping))
 	c.header.Set("X-LinkHarbor-Signature", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
@@ -102,6 +103,8 @@ func TestIngestCard(t *testing.T) {
 			`{"type":"game_server","online":false,"players_online":9,"players_max":0,"join_url":"steam://connect/h:1"}`,
 			`{"join_url":"steam://connect/h:1","online":false,"players_max":0,"players_online":9,"type":"game_server"}`,
 		},
+		{`{"type":"game_server","online":"yes"}`, `{"online":true,"players_online":0,"type":"game_server"}`},
+		{`{"type":"game_server","online":1,"players":["a"],"players_online":0}`, `{"online":true,"players":["a"],"players_online":0,"type":"game_server"}`},
 		{`{"type":"status","state":"busy","online":true}`, `{"state":"busy","type":"status"}`},
 		{`{"type":"weather"}`, `{"state":"busy","type":"status"}`},
 	} {

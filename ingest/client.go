@@ -25,6 +25,7 @@ type Client struct {
 	path   string
 	secret func() string            // a function, to keep it out of fmt's sight
 	sign   func(body []byte) string // nil without a key, which it hides likewise
+	order  *cardOrder
 }
 
 // New returns a client of an integration. It does no I/O. [harborkit.WithBaseURL]
@@ -48,7 +49,7 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 		return nil, err
 	}
 	secret := func() string { return strings.TrimSpace(c.Secret) }
-	return &Client{client: client, path: path, secret: secret, sign: signer(strings.TrimSpace(c.SigningKey))}, nil
+	return &Client{client: client, path: path, secret: secret, sign: signer(strings.TrimSpace(c.SigningKey)), order: newCardOrder()}, nil
 }
 
 // NewFromEnv is [New] with the vendor's variables LH_INGEST_URL and
@@ -97,17 +98,44 @@ func signer(key string) func(body []byte) string {
 //
 // Even with an error, the receipt has the ID of an event that passed the checks.
 // Send it again under that ID, and it counts once whether or not it had arrived.
+//
+// Cards keep the order in which Send was called on this client. Their attempts go
+// one at a time, so a [harborkit.Observer]'s BeforeSend must not wait for another
+// card. A card that a newer one overtakes, as during a backoff, is dropped, and the
+// rest of its event is still sent: see [Receipt.Superseded]. An event without a card
+// waits for no other.
 func (c *Client) Send(ctx context.Context, e Event) (Receipt, error) {
 	if e.ID == "" {
 		e.ID = newID(ctx, e.Name)
 	}
+	receipt, err := c.post(ctx, e)
+	if errors.Is(err, errSuperseded) {
+		if e.State = nil; strings.TrimSpace(e.Name) == "" {
+			e.Name = defaultName
+		}
+		receipt, err = c.post(ctx, e)
+		receipt.Superseded = true
+	}
+	return receipt, err
+}
+
+// defaultName is what the server calls an event that has only a card.
+const defaultName = "state.updated"
+
+// post makes one call for e, which has its id.
+func (c *Client) post(ctx context.Context, e Event) (Receipt, error) {
 	body, err := e.body()
 	if err != nil {
 		return Receipt{}, err
 	}
+	if e.card() != nil {
+		var release func()
+		ctx, release = c.order.follow(ctx)
+		defer release()
+	}
 	header := http.Header{"Accept": {"application/json"}}
 	if c.sign != nil {
-		// Assumption: a signature does not replace the secret, so both are sent.
+		// The secret alone authenticates, so it is sent too.
 		header.Set("X-LinkHarbor-Signature", c.sign(body))
 	}
 	receipt := Receipt{ID: e.ID}

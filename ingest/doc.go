@@ -6,8 +6,9 @@
 // the vendor's JSON.
 //
 // Every event is sent with an id, by which the server knows a repeat, so a retry
-// never pushes twice. The documented limits are checked before sending; to have
-// a card cut down instead of refused, use [GameServer.Fit] or [Status.Fit].
+// never pushes twice, and a retried card never overwrites a newer one of the same
+// client. The documented limits are checked before sending; to have a card cut
+// down instead of refused, use [GameServer.Fit] or [Status.Fit].
 //
 // Options, retries and errors are those of package [harborkit].
 package ingest

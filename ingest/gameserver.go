@@ -1,7 +1,8 @@
 package ingest
 
 import (
-	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 )
 
@@ -19,7 +20,8 @@ type GameServer struct {
 	// Online is always sent, so a card that does not set it shows the server as offline.
 	Online bool
 	// PlayersOnline is always sent. If it is 0, the different names in Players
-	// are counted instead. It may exceed PlayersMax.
+	// are counted instead, unless the 0 was read from JSON beside a list of
+	// players. It may exceed PlayersMax.
 	PlayersOnline int
 	// PlayersMax is left out if it is 0.
 	PlayersMax int
@@ -38,6 +40,8 @@ type GameServer struct {
 	// JoinURL may have any scheme, as in steam://connect/host:port. It is known
 	// only from the vendor's sample code, which gives no limit.
 	JoinURL string
+
+	statedZero bool // a PlayersOnline of 0 means nobody, whatever Players holds
 }
 
 // Fit returns a copy of g that is cut to the limits: the first 50 players, and
@@ -47,7 +51,7 @@ type GameServer struct {
 func (g GameServer) Fit() GameServer {
 	g.texts().fit()
 	names := distinct(g.Players)
-	g.PlayersOnline = cmp.Or(g.PlayersOnline, len(names))
+	g.PlayersOnline = g.count()
 	for i, name := range names {
 		names[i] = cut(name, maxPlayerName)
 	}
@@ -62,6 +66,14 @@ func (g GameServer) MarshalJSON() ([]byte, error) { return encode(g.wire()) }
 // UnmarshalJSON reads a card as [ParseEvent] does, but "type" may be left out. Null does nothing.
 func (g *GameServer) UnmarshalJSON(data []byte) error {
 	return unmarshalCard(data, g, gameServerType, readGameServer)
+}
+
+// count is the number of players online.
+func (g GameServer) count() int {
+	if g.PlayersOnline != 0 || g.statedZero {
+		return g.PlayersOnline
+	}
+	return len(distinct(g.Players))
 }
 
 func (g GameServer) fitted() State { return g.Fit() }
@@ -97,7 +109,7 @@ func (g GameServer) check(p *problems) {
 func (g GameServer) wire() map[string]any {
 	card, names := g.texts().wire(gameServerType), distinct(g.Players)
 	card["online"] = g.Online
-	card["players_online"] = cmp.Or(g.PlayersOnline, len(names))
+	card["players_online"] = g.count()
 	if g.PlayersMax != 0 {
 		card["players_max"] = g.PlayersMax
 	}
@@ -110,15 +122,30 @@ func (g GameServer) wire() map[string]any {
 func readGameServer(o object) GameServer {
 	g := GameServer{Online: true} // The vendor's default.
 	g.texts().read(o)
-	take(o, "online", &g.Online, "true or false")
+	take(o, "online", (*looseBool)(&g.Online), `true or false, "yes" or "no", or 1 or 0`)
 	take(o, "players_max", &g.PlayersMax, "a whole number")
 	take(o, "players", &g.Players, "a list of strings")
 	counted := take(o, "players_online", &g.PlayersOnline, "a whole number")
-	if counted && g.PlayersOnline == 0 && len(g.Players) > 0 {
-		// A GameServer cannot say this: it would send the length of the list.
-		o.problem("players_online", "0, but players is not empty; leave out one of them")
-	}
+	g.statedZero = counted && g.PlayersOnline == 0 && len(g.Players) > 0
 	return g
+}
+
+// A looseBool takes "yes" and 1 for true, as the vendor does. Their opposites are
+// not documented, but what is sent is always true or false.
+type looseBool bool
+
+func (b *looseBool) UnmarshalJSON(data []byte) error {
+	var value any
+	_ = json.Unmarshal(data, &value) // A number out of range stays nil.
+	switch value {
+	case true, "yes", 1.0:
+		*b = true
+	case false, "no", 0.0:
+		*b = false
+	default:
+		return errors.New("not a boolean")
+	}
+	return nil
 }
 
 // distinct returns a new list of names, without repeats.

@@ -22,9 +22,11 @@ const maxInput = 1 << 20
 // type and an unknown type of card are errors, which are all listed and match
 // [harborkit.ErrInvalidRequest].
 //
-// A game server without "online" is online, as the vendor has it. A null field
-// counts as absent. A number in Data is a [json.Number], with all its digits. The
-// text is UTF-8, unless a byte order mark says that it is UTF-16.
+// A game server without "online" is online, as the vendor has it, and the field
+// may also be "yes" or 1, or "no" or 0. A "players_online" of 0 is sent as 0, even
+// beside a list of players. A null field counts as absent. A number in Data is a
+// [json.Number], with all its digits. The text is UTF-8, unless a byte order mark
+// says that it is UTF-16.
 //
 // The limits are left to [Event.Validate] and [Client.Send], so that [Event.Fit]
 // can come first.

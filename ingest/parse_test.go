@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/harbortest"
 	"github.com/harborkit/harborkit/ingest"
 )
 
@@ -39,10 +40,11 @@ var badInputs = map[string][]string{
 	`{"state": {"name": "n"}}`:           {"state.type: it must be game_server or status"},
 	`{"state": {"type": "game-server"}}`: {"state.type: it must be game_server or status"},
 
-	`{"state": {"type": "status", "name": "n", "value": 3}}`:                    {"state.name: unknown field", "state.value: it must be a string"},
-	`{"state": {"type": "game_server", "onlin": false, "players_max": 1.5}}`:    {"state.onlin: unknown field", "state.players_max: it must be a whole"},
-	`{"state": {"type": "game_server", "online": "no", "players": [1]}}`:        {"state.online: it must be true or false", "state.players: it must be a list"},
-	`{"state": {"type": "game_server", "players_online": 0, "players": ["a"]}}`: {"state.players_online: 0, but"},
+	`{"state": {"type": "status", "name": "n", "value": 3}}`:                 {"state.name: unknown field", "state.value: it must be a string"},
+	`{"state": {"type": "game_server", "onlin": false, "players_max": 1.5}}`: {"state.onlin: unknown field", "state.players_max: it must be a whole"},
+	`{"state": {"type": "game_server", "online": "maybe", "players": [1]}}`:  {"state.online: it must be true or false", "state.players: it must be a list"},
+	`{"state": {"type": "game_server", "online": 2}}`:                        {"state.online: it must be"},
+	`{"state": {"type": "game_server", "online": [true]}}`:                   {"state.online: it must be"},
 }
 
 func TestParseEvent(t *testing.T) {
@@ -54,6 +56,28 @@ func TestParseEvent(t *testing.T) {
 		for _, file := range []string{input, "\uFEFF" + input + "\r\n", utf16} {
 			if got, err := ingest.ParseEvent([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%q: got %+v, %v; want %+v", file, got, err, want)
+			}
+		}
+	}
+}
+
+func TestParsedCardIsSentAsTheVendorWouldTakeIt(t *testing.T) {
+	for fields, want := range map[string]string{
+		`"online": "yes"`:                          `"online":true,"players_online":0`,
+		`"online": 1`:                              `"online":true,"players_online":0`,
+		`"online": "no"`:                           `"online":false,"players_online":0`,
+		`"online": 0`:                              `"online":false,"players_online":0`,
+		`"players": ["a"], "players_online": 0`:    `"online":true,"players":["a"],"players_online":0`,
+		`"players": ["a"], "players_online": null`: `"online":true,"players":["a"],"players_online":1`,
+	} {
+		event, err := ingest.ParseEvent([]byte(`{"state": {"type": "game_server", ` + fields + `}}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		client, server := harbortest.Ingest(t)
+		for _, e := range []ingest.Event{event, event.Fit()} {
+			if send(t, client, e); string(server.Card()) != `{`+want+`,"type":"game_server"}` {
+				t.Errorf("%s gives the card %s", fields, server.Card())
 			}
 		}
 	}

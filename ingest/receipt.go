@@ -22,6 +22,9 @@ type Receipt struct {
 	// Duplicate means that the server already had this ID, and changed nothing.
 	// It is also true when a retry follows an attempt whose answer was lost.
 	Duplicate bool
+	// Superseded means that the client had begun to send a newer card, so the event
+	// went on without its own. The newer card's Send tells whether that one arrived.
+	Superseded bool
 }
 
 func (r *Receipt) decode(resp *harborkit.Response, secret string) error {

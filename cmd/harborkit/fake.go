@@ -20,6 +20,8 @@ import (
 // demoPath is where the fake has a collection to write to. It is no route of LinkHarbor's.
 const demoPath = "/demo/records"
 
+const fakeSigningKey = "fake-signing-key"
+
 func (a *app) fakeCommand() *cobra.Command {
 	var port, pageSize uint16
 	cmd := &cobra.Command{
@@ -47,7 +49,7 @@ With --page-size it is paged in every style at once: by Link headers, and for
 func (a *app) fake(ctx context.Context, port uint16, pageSize int) error {
 	const noLog = -1
 	harbor := fake.NewLinkHarbor(fake.LinkHarborConfig{LogSize: noLog})
-	cards := fake.NewIngest(fake.IngestConfig{LogSize: noLog})
+	cards := fake.NewIngest(fake.IngestConfig{SigningKey: fakeSigningKey, LogSize: noLog})
 	files := fake.NewFreeFileTools(fake.FreeFileToolsConfig{LogSize: noLog})
 	records := harbor.Collection(demoPath)
 	records.Paginate(pageSize, fake.PageByLink|fake.PageByCursor|fake.PageByNumber|fake.PageByOffset)
@@ -100,7 +102,7 @@ func oneAddress(harbor, cards, files http.Handler) http.Handler {
 func fakeVariables(url string) map[string]string {
 	return map[string]string{
 		"LH_BASE_URL": url, "LH_KEY_ID": fake.KeyID, "LH_KEY_SECRET": fake.KeySecret,
-		"LH_INGEST_URL": url + fake.IngestPath, "LH_INGEST_SECRET": fake.IngestSecret,
+		"LH_INGEST_URL": url + fake.IngestPath, "LH_INGEST_SECRET": fake.IngestSecret, "LH_INGEST_SIGNING_KEY": fakeSigningKey,
 		"FFT_BASE_URL": url, "FFT_API_KEY": fake.APIKey,
 	}
 }
