@@ -104,8 +104,8 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 			return fmt.Errorf("%w: name one with --journal", err)
 		}
 		if info, err := os.Stat(f.journal); err == nil && info.Size() == 0 && !f.restart {
-			return fmt.Errorf("nothing was sent, as the journal %s is empty, and may have lost the record of earlier runs\n"+
-				"Restore it, or add --restart to accept it and send every call.", f.journal)
+			return fmt.Errorf("nothing was sent, as the journal %s is empty, and may have lost the record of earlier runs: "+
+				"restore it, or add --restart to accept it and send every call", f.journal)
 		}
 	}
 	log, err := openResponses(file, f)
