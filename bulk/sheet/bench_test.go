@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"runtime"
 	"strings"
 	"testing"
@@ -43,18 +44,27 @@ func catalogue(rows int) (file []byte, pages [][]byte) {
 	return file, pages
 }
 
-// BenchmarkPlan reports as its memory all that the process has ever taken from the
-// system, the inputs included, so the smaller size must run first.
+// BenchmarkPlan reads a file, plans, and prints the plan. Its memory is all that the
+// process has ever taken from the system, the inputs included, so run one case at a time.
 func BenchmarkPlan(b *testing.B) {
-	for _, rows := range []int{10_000, 100_000} {
-		b.Run(fmt.Sprint(rows), func(b *testing.B) {
-			file, pages := catalogue(rows)
+	for _, c := range []struct {
+		name           string
+		rows, requests int
+	}{{"small", 10_000, 1000}, {"large", 100_000, 10_000}, {"first", 100_000, 100_000}} {
+		b.Run(c.name, func(b *testing.B) {
+			file, pages := catalogue(c.rows)
+			if c.name == "first" {
+				pages = [][]byte{[]byte(`{"items":[]}`)}
+			}
 			for b.Loop() {
 				table, err := sheet.Read(bytes.NewReader(file), sheet.Options{Path: "/links", Key: "slug", Paging: harborkit.ByPage("page")})
 				must(b, err)
 				plan, err := table.Plan(b.Context(), &shelf{pages})
 				must(b, err)
-				if updates := strings.Count(plan.String(), "rank: 0 -> 1\n"); updates != rows/10 || plan.Unchanged != rows-updates {
+				for change := range plan.Changes() {
+					fmt.Fprintln(io.Discard, change)
+				}
+				if plan.Requests != c.requests {
 					b.Fatal(plan.Summary())
 				}
 			}

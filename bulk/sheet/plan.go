@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -58,8 +59,11 @@ func (c Change) String() string {
 
 // show undoes the escapes that would make text in other scripts unreadable.
 func show(value json.RawMessage) string {
-	if value == nil {
+	switch {
+	case value == nil:
 		return "(absent)"
+	case kindOf(value) != kindJSON && !bytes.Contains(value, []byte(`\`)):
+		return string(value)
 	}
 	return string(encode(decode(value)))
 }

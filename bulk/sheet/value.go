@@ -58,8 +58,13 @@ func hasValue(value json.RawMessage) bool { return kindOf(value) != kindNone && 
 // textOf returns a string's text, a number in its one spelling, other JSON as it is, and "" for null.
 func textOf(value json.RawMessage) (text string) {
 	switch kindOf(value) {
-	case kindText, kindNone:
-		_ = json.Unmarshal(value, &text) // An absent value has no text.
+	case kindNone:
+		return ""
+	case kindText:
+		if !bytes.Contains(value, []byte(`\`)) {
+			return string(value[1 : len(value)-1])
+		}
+		_ = json.Unmarshal(value, &text) // It is a string.
 		return text
 	case kindNumber:
 		return canonicalNumber(string(value))
