@@ -48,9 +48,11 @@ func (s *csvScanner) parse(lazyQuotes, skipSpace bool) (cells []string, size int
 	return cells, r.InputOffset(), err
 }
 
-// isSpaced reports whether a row was typed as "a, b, c".
+// isSpaced reports whether a row was typed as "a, b, c". A cell that needed quotes says nothing.
 func isSpaced(cells []string) bool {
-	return len(cells) > 1 && !slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "" && cell[0] != ' ' })
+	return len(cells) > 1 && !slices.ContainsFunc(cells[1:], func(cell string) bool {
+		return cell != "" && cell[0] != ' ' && !strings.ContainsAny(cell, ",;\"\n")
+	})
 }
 
 // findHeader returns the first row that has the key column under any delimiter, and a
@@ -81,7 +83,7 @@ func (t *Table) readCSV(text []byte) error {
 	if err != nil {
 		return fmt.Errorf("read as CSV, %w", err)
 	}
-	s.spaced = s.delimiter != '\t' && isSpaced(strings.Split(string(s.last), string(s.delimiter)))
+	s.spaced = s.delimiter != '\t' && bytes.Count(s.last, []byte(string(s.delimiter))) == bytes.Count(s.last, []byte(string(s.delimiter)+" "))
 	g, err := t.newGrid(s.row, header, s.delimiter)
 	if err != nil {
 		return err
