@@ -11,22 +11,27 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/pace"
+	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
+	"github.com/harborkit/harborkit/internal/vault"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 // A Client paces, authenticates and retries the calls to one service. It is safe
 // for concurrent use. Make one and keep it: it holds the token and what is known
 // of the budget.
 type Client struct {
-	service   Service
-	cfg       config
-	base      *url.URL
-	identity  string
-	transport *http.Transport // used unless the user gave a client
-	pacer     *pacer
-	tokens    *tokenSource // nil if the credential is sent as it is
+	service  Service
+	cfg      config
+	base     *url.URL
+	identity string
+	link     *shared.Link // nil without a store
+	pacer    *pace.Pacer
+	tokens   *tokenSource // nil if the credential is sent as it is
+	wire     *wire.Transport
 }
 
 // NewClient returns a client of a service. It does no I/O.
@@ -44,24 +49,22 @@ func newClient(s Service, opts []Option) (*Client, error) {
 		return nil, err
 	}
 	s.FallbackWait = cmp.Or(s.FallbackWait, 5*time.Second)
-	cfg, err := newConfig(s.BaseURL, opts)
+	cfg, err := newConfig(s, opts)
 	if err != nil {
 		return nil, err
-	}
-	if limit := s.Window.limit; limit > 0 && cfg.reserve >= limit {
-		return nil, fmt.Errorf("WithReserve: %d leaves nothing of the limit of %d", cfg.reserve, limit)
 	}
 	base, err := route.ParseBase(cfg.baseURL)
 	if err != nil {
 		return nil, fmt.Errorf("bad base URL: %w", err)
 	}
-
-	c := &Client{service: s, cfg: cfg, base: base, transport: newTransport()}
-	c.identity = digest(base.String(), cmp.Or(s.Credential.keyID, s.Credential.secret()))
-	link := shared.NewLink(cfg.store, func(ctx context.Context, err error) { c.emit(ctx, StoreEvent{err}) })
-	c.pacer = newPacer(c, link)
-	if s.Credential.keyID != "" {
-		c.tokens, err = newTokenSource(c, link)
+	c := &Client{
+		service: s, cfg: cfg, base: base, link: shared.NewLink(cfg.store),
+		identity: shared.Digest(base.String(), s.Credential.name()),
+		wire:     &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse},
+	}
+	c.pacer = c.newPacer()
+	if s.Credential.pair != nil {
+		c.tokens, err = c.newTokenSource()
 	}
 	return c, err
 }
@@ -83,89 +86,282 @@ func (c *Client) Close() {
 	if c.tokens != nil {
 		c.tokens.stop()
 	}
-	c.transport.CloseIdleConnections()
+	c.wire.Close()
 }
 
-// Send makes one call with any kind of body, and returns its 2xx answer. It is
-// the path of every request: each attempt waits for a turn, gets the token, is
-// sent under a timeout, reports the answer's headers, and decides whether another
-// follows. For JSON, [Client.Do] is shorter.
+// Do makes a JSON call to any route: it sends in, unless that is nil, and decodes
+// a 2xx into out, unless that is nil or the answer has no body by definition (HEAD,
+// 204 and 205). A [encoding/json.RawMessage] is sent exactly as it is. A 2xx that
+// is an HTML page gives [ErrBadResponse], as it may be a gateway's.
+//
+// The path is below the base URL and already escaped; put text from elsewhere
+// into it with [PathParam] and [Query].
+//
+// A 429 and a 5xx are retried for every method. A lost answer is retried only for
+// an idempotent one, and otherwise gives [ErrOutcomeUnknown], as an HTML page
+// then does too. [AtMostOnce] and [Repeatable] change that.
+func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
+	cfg := callConfig{req: Request{Method: method, Path: path, wantsJSON: true}}
+	invalid := cfg.build(in, out, opts)
+	call := c.newCall(ctx, cfg.req)
+	err := call.do(invalid)
+	if cfg.capture != nil {
+		*cfg.capture = *cmp.Or(call.last.resp, &Response{})
+	}
+	return err
+}
+
+// Send makes one call with any kind of body, and returns its 2xx answer, whatever
+// that holds. For JSON, [Client.Do] is shorter.
 func (c *Client) Send(ctx context.Context, req Request) (*Response, error) {
-	call, err := c.newCall(ctx, req)
-	if err != nil {
+	call := c.newCall(ctx, req)
+	if err := call.do(nil); err != nil {
 		return nil, err
 	}
-	return call.run()
+	return call.last.resp, nil
 }
 
-// A call is one Send, from start to end.
+// A call is one request and its retries. Each attempt takes the same steps:
+//
+//	permit -> token -> send -> report the headers -> decide
+//
+// [call.prepare] takes the first two, go-retryablehttp sends, and [call.conclude]
+// takes the last two.
 type call struct {
 	client    *Client
 	ctx       context.Context
 	req       Request
-	url       *url.URL
 	observers observers
 	exchange  bool // it asks for a token, so it carries none
 
 	// Of the latest attempt:
 	attempt Attempt
-	turn    turn
-	token   *token
-	outcome outcome
+	permit  *pace.Permit
+	token   *vault.Token
+	sentAt  time.Time
+	last    outcome
 
-	retries retries
-	err     error // set when the call has failed
+	counts    counts
+	attempts  int // that have ended
+	waited    time.Duration
+	waitingAt time.Time // when the present wait began
 }
 
-func (c *Client) newCall(ctx context.Context, req Request) (*call, error) {
+func (c *Client) newCall(ctx context.Context, req Request) *call {
 	req.Method = cmp.Or(strings.ToUpper(req.Method), http.MethodGet)
-	u, err := route.Resolve(c.base, req.Path, req.Query)
-	switch {
-	case err != nil:
-	case !route.IsToken(req.Method):
-		err = errors.New("that is not an HTTP method")
-	case req.Body.Length < 0 || req.Body.Length > 0 && req.Body.Open == nil:
-		err = errors.New("the body needs its length and an Open function")
-	default:
-		err = route.CheckHeader(req.Header)
+	path, _, _ := strings.Cut(req.Path, "?") // Until it is resolved.
+	return &call{
+		client: c, ctx: ctx, req: req, observers: observersOf(ctx),
+		attempt: Attempt{Method: req.Method, Path: path, Repeatable: req.Repeat == RepeatAlways},
+	}
+}
+
+// do checks the request, unless it is known to be invalid, makes attempts until
+// one is final, and tells the listeners what the call cost.
+func (c *call) do(invalid error) (err error) {
+	start := time.Now()
+	u, err := c.req.resolve(c.client.base)
+	if err = cmp.Or(invalid, err); err != nil {
+		err = fmt.Errorf("%s: %w: %w", plain.Short(c.attempt.Method+" "+c.attempt.Path, 100), ErrInvalidRequest, err)
+		c.attempt.Path = ""
+	} else {
+		c.attempt.Path = cmp.Or(u.EscapedPath(), "/")
+		err = c.run(u)
+	}
+	if !c.exchange && c.heard() {
+		c.emit(CallEvent{c.req.Method, c.route(), c.last.status(), c.attempts, c.waited, time.Since(start), c.client.Remaining(), err})
+	}
+	return err
+}
+
+// run makes the attempts.
+func (c *call) run(u *url.URL) error {
+	defer func() { c.permit.Release(c.ctx) }() // Unless it was reported; after a panic too.
+	req := &http.Request{
+		Method: c.req.Method, URL: u, Host: u.Host, ContentLength: c.req.Body.Length,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+	}
+	c.waitingAt = time.Now()
+	err := retry(c.client.wire, req.WithContext(c.ctx), c.prepare, c.conclude)
+	if !c.waitingAt.IsZero() {
+		c.waited += time.Since(c.waitingAt)
+	}
+	if errors.Is(err, errSleepCut) {
+		return c.last.before(c.interrupted())
+	}
+	return err
+}
+
+// prepare readies req for the next attempt.
+func (c *call) prepare(req *http.Request) error {
+	c.attempt.Number++
+	if err := c.acquire(); err != nil {
+		return c.last.before(err)
+	}
+	if err := c.observers.beforeSend(c.attempt); err != nil {
+		return c.last.before(c.wrap(err))
+	}
+	var err error
+	if c.permit.Expired() { // An observer has outlasted the window.
+		c.waitingAt = time.Now()
+		err = c.acquire()
+	}
+	if err == nil && c.req.Body.Length > 0 {
+		if req.Body, err = c.req.Body.Open(); err != nil {
+			err = c.wrap(unreadable(err))
+		}
 	}
 	if err != nil {
-		return nil, invalidRequest(req, err)
+		c.observers.notApplied(c.attempt)
+		return c.last.before(err)
 	}
-	return &call{
-		client: c, ctx: ctx, req: req, url: u, observers: observersOf(ctx),
-		attempt: Attempt{Method: req.Method, Path: cmp.Or(u.EscapedPath(), "/"), Repeatable: req.Repeat == RepeatAlways},
-	}, nil
+	req.Header = c.req.header()
+	if cred := c.client.service.Credential; c.token != nil {
+		req.Header.Set(cred.header, cred.prefix+c.token.Value())
+	} else if cred.key != nil {
+		req.Header.Set(cred.header, cred.prefix+cred.key())
+	}
+	c.sentAt = c.client.cfg.clock.Now()
+	return nil
 }
 
-func invalidRequest(req Request, cause error) error {
-	path, _, _ := strings.Cut(req.Path, "?")
-	return fmt.Errorf("%s: %w: %w", plain.Short(req.Method+" "+path, 100), ErrInvalidRequest, cause)
-}
-
-// prepare readies the next attempt: a turn, then a token, then the
-// observers' leave. When it returns nil, the turn must be reported.
-func (c *call) prepare() error {
-	c.attempt.Number++
+// acquire gets a permit and then a token, in that order because the wait for a
+// permit can outlast a token.
+func (c *call) acquire() (err error) {
+	want := pace.Want{Route: c.req.Method + " " + route.Label(c.attempt.Path), MaxWait: c.client.cfg.maxWait}
+	if c.exchange {
+		want.Bucket = tokenBucket
+	}
+	if c.last.status() == http.StatusTooManyRequests {
+		want.Refused = c.permit
+	}
+	if c.heard() {
+		want.OnWait = func(why window.Reason, d time.Duration) { c.emit(WaitEvent{c.attempt, waitReasons[why], d}) }
+	}
 	for {
-		var err error
-		if c.turn, err = c.client.pacer.wait(c); err != nil {
-			return err
+		c.permit.Release(c.ctx)
+		if c.permit, err = c.client.pacer.Acquire(c.ctx, want); err != nil {
+			if refused, ok := errors.AsType[*pace.TooLongError](err); ok {
+				return waitTooLong(refused.Wait, c.name(&APIError{Message: "not sent", RetryAfter: refused.Wait, cause: ErrRateLimited}))
+			}
+			return c.interrupted()
 		}
 		if c.client.tokens != nil && !c.exchange {
-			c.token, err = c.client.tokens.get(c)
-		}
-		if err == nil && !c.turn.lapsed() {
-			if err = c.observers.beforeSend(c.attempt); err == nil {
-				return nil
+			onWait := func(why WaitReason, d time.Duration) { c.observers.event(WaitEvent{c.attempt, why, d}) }
+			if c.token, err = c.client.tokens.Token(c.ctx, onWait); err != nil {
+				return c.wrap(err)
 			}
-			err = c.wrap(err)
 		}
-		c.turn.giveBack(c.ctx)
-		if err != nil {
-			return err
+		if !c.permit.Expired() && !c.permit.Paused() { // The token may have been long in coming.
+			c.waited, c.waitingAt = c.waited+time.Since(c.waitingAt), time.Time{}
+			return nil
 		}
 	}
+}
+
+// conclude reports an attempt to the pacer, the token source and the listeners,
+// and decides what follows.
+func (c *call) conclude(resp *http.Response, err error) decision {
+	endedAt, rules := c.client.cfg.clock.Now(), c.rules()
+	o := c.read(resp, err)
+	if o.rateLimited() && !o.api.waitGiven {
+		o.api.RetryAfter = rules.guess(max(c.counts.guesses, c.permit.Guesses))
+	}
+	c.last = o
+	c.attempts++
+
+	c.permit.Report(c.ctx, c.client.service.answer(o, c.sentAt, endedAt))
+	if c.token != nil && o.locked() {
+		c.client.tokens.lockOut(c.ctx, o.api)
+	} else if c.token != nil && o.status() == http.StatusUnauthorized {
+		c.client.tokens.Reject(c.token)
+	}
+	if o.unsent || o.status()/100 == 4 {
+		c.observers.notApplied(c.attempt)
+	}
+	c.emit(AttemptEvent{c.attempt, o.status(), endedAt.Sub(c.sentAt), o.err})
+
+	var d decision
+	if d, c.counts = decide(o, c.counts, rules); d.retry {
+		c.emit(RetryEvent{c.attempt, d.wait, o.err})
+		if next := c.attempt; d.wait > 0 {
+			next.Number++
+			c.emit(WaitEvent{next, d.reason, d.wait})
+		}
+		c.waitingAt = time.Now()
+	}
+	return d
+}
+
+// rules returns the call's retry rules as they stand now.
+func (c *call) rules() rules {
+	s := &c.client.service
+	return rules{
+		retryConfig: c.client.cfg.retryConfig, method: c.req.Method, repeat: c.req.Repeat,
+		fallback: s.FallbackWait, window: s.Window.kind.Length(), patience: patience(c.ctx, c.client.cfg.maxWait),
+	}
+}
+
+// read turns what came back into an outcome.
+func (c *call) read(resp *http.Response, err error) (o outcome) {
+	o.token = c.token
+	body, failure := wire.Read(resp, err)
+	if resp != nil {
+		o.resp = &Response{resp.StatusCode, resp.Header, body}
+	}
+	switch status := o.status(); {
+	case status != 0 && status/100 != 2: // The status decides, however much of the body came.
+		o.resp.redact(c.secrets())
+		o.api = c.name(parseAPIError(o.resp))
+		o.err, err = o.api, nil
+	case status != 0 && c.req.wantsJSON && wire.IsWebPage(resp.Header, body):
+		o.webPage, err = true, wire.ErrWebPage
+	case failure != nil:
+		err = o.failed(failure.Kind, redactError(failure.Cause, c.secrets()))
+	case c.req.Decode != nil:
+		if err = c.req.Decode(o.resp); err != nil {
+			err = o.undecodable(err, redactError(err, c.secrets()))
+		}
+	}
+	if err != nil && o.resp != nil {
+		o.resp.redact(c.secrets())
+		o.api = c.name(&APIError{StatusCode: o.resp.StatusCode, Header: o.resp.Header, cause: err})
+		o.err = o.api
+	} else if err != nil {
+		o.err = c.wrap(err)
+	}
+	if o.err != nil && c.ctx.Err() != nil {
+		o.interrupted = c.interrupted()
+	}
+	return o
+}
+
+// secrets returns what the latest attempt must not let into an error.
+func (c *call) secrets() []string {
+	secrets := []string{c.client.service.Credential.secret()}
+	if c.token != nil {
+		secrets = append(secrets, c.token.Value())
+	}
+	return secrets
+}
+
+// route is [CallEvent.Route].
+func (c *call) route() string {
+	if c.req.template != "" {
+		return route.Template(c.client.base, c.req.template)
+	}
+	return route.Label(c.attempt.Path)
+}
+
+// heard reports whether anyone listens to the call's events.
+func (c *call) heard() bool {
+	return len(c.observers) > 0 || c.client.cfg.hook != nil || c.client.cfg.logger != nil
+}
+
+// emit passes e to the call's observers and to the client's listeners.
+func (c *call) emit(e Event) {
+	c.observers.event(e)
+	c.client.emit(c.ctx, e)
 }
 
 // wrap names the call in err.
@@ -173,17 +369,11 @@ func (c *call) wrap(err error) error {
 	return fmt.Errorf("%s: %w", plain.Short(c.attempt.Method+" "+c.attempt.Path, 300), err)
 }
 
-// apiError names the call in e.
-func (c *call) apiError(e *APIError) *APIError {
+// name names the call in e.
+func (c *call) name(e *APIError) *APIError {
 	e.Method, e.Path, e.exchange = c.attempt.Method, c.attempt.Path, c.exchange
 	return e
 }
 
 // interrupted is the error of a call whose context has ended.
 func (c *call) interrupted() error { return c.wrap(ctxerr.Of(c.ctx)) }
-
-// canWait reports whether a wait of d is within the maximum and the deadline.
-func (c *call) canWait(d time.Duration) bool {
-	deadline, ok := c.ctx.Deadline()
-	return d <= c.client.cfg.maxWait && (!ok || d < time.Until(deadline))
-}

@@ -1,11 +1,14 @@
 package harborkit
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,7 +17,7 @@ import (
 
 // What the service said. An [*APIError] matches these by its status or code.
 var (
-	// ErrRateLimited is a 429, or a turn too far off to wait for.
+	// ErrRateLimited is a 429, or a permit too far off to wait for.
 	ErrRateLimited = errors.New("rate limited")
 	// ErrUnauthorized is a 401, or a key that the token exchange rejected.
 	ErrUnauthorized = errors.New("unauthorized")
@@ -30,7 +33,8 @@ var (
 	ErrValidation = errors.New("validation failed")
 	// ErrServer is a 5xx.
 	ErrServer = errors.New("server error")
-	// ErrBadResponse is a 2xx whose body cannot be used. The call was applied.
+	// ErrBadResponse is a 2xx whose body cannot be used. The call was applied,
+	// unless the body is an HTML page, which may be a gateway's.
 	ErrBadResponse = errors.New("unusable response")
 )
 
@@ -133,7 +137,7 @@ func (e *APIError) Is(target error) bool {
 		return status == http.StatusTooManyRequests || e.Code == CodeRateLimited
 	case ErrUnauthorized:
 		return status == http.StatusUnauthorized || e.Code == CodeInvalidSecret || e.Code == CodeSignatureInvalid ||
-			e.exchange && rejectsKey(status)
+			e.exchange && e.rejectsKey()
 	case ErrServer:
 		return status >= 500
 	}
@@ -151,6 +155,17 @@ func (e *APIError) Is(target error) bool {
 		return status == http.StatusUnprocessableEntity || e.Code == CodeValidationFailed
 	case ErrBadResponse:
 		return status/100 == 2
+	}
+	return false
+}
+
+// rejectsKey reports whether an exchange's answer blames the credentials. Without
+// the service's JSON it may be a gateway's. Assumption: these statuses do; the
+// vendor documents none.
+func (e *APIError) rejectsKey() bool {
+	switch e.StatusCode {
+	case http.StatusBadRequest, http.StatusForbidden, http.StatusUnprocessableEntity:
+		return e.Code != ""
 	}
 	return false
 }
@@ -188,6 +203,71 @@ func parseAPIError(r *Response) *APIError {
 		}
 	}
 	return e
+}
+
+// parseRetryAfter reads seconds or a date, which it measures on the server's clock.
+func parseRetryAfter(h http.Header) (time.Duration, bool) {
+	value := h.Get("Retry-After")
+	if until, err := http.ParseTime(value); err == nil {
+		now, err := http.ParseTime(h.Get("Date"))
+		if err != nil {
+			now = time.Now()
+		}
+		return min(max(0, until.Sub(now)), maxSeconds*time.Second), true
+	}
+	first, _, _ := strings.Cut(value, ",") // A proxy may have repeated it.
+	return parseSeconds(first)
+}
+
+// maxSeconds keeps sums of waits from overflowing.
+const maxSeconds = 1e9
+
+// parseSeconds reads a number of seconds, bare or as a JSON string.
+func parseSeconds(s string) (time.Duration, bool) {
+	seconds, err := strconv.ParseFloat(strings.Trim(s, ` "`), 64)
+	if err != nil || math.IsNaN(seconds) || seconds < 0 {
+		return 0, false
+	}
+	return time.Duration(min(seconds, maxSeconds) * float64(time.Second)), true
+}
+
+// redact removes the secrets that data echoes, as they are or as JSON or Go escapes them.
+func redact(data []byte, secrets []string) []byte {
+	for _, s := range secrets {
+		if len(s) < 8 { // A test's placeholder, which may be an ordinary word.
+			continue
+		}
+		asJSON, _ := json.Marshal(s) // A string cannot fail.
+		asGo := strconv.Quote(s)
+		for _, form := range []string{s, string(asJSON[1 : len(asJSON)-1]), asGo[1 : len(asGo)-1], strings.ReplaceAll(s, "/", `\/`)} {
+			if bytes.Contains(data, []byte(form)) {
+				data = bytes.ReplaceAll(data, []byte(form), []byte("[redacted]"))
+			}
+		}
+	}
+	return data
+}
+
+// redactError returns err, or only its redacted text if it quotes a secret.
+func redactError(err error, secrets []string) error {
+	if text := string(redact([]byte(err.Error()), secrets)); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
+}
+
+// redact removes secrets from the headers and the body.
+func (r *Response) redact(secrets []string) {
+	r.Header, r.Body = r.Header.Clone(), redact(r.Body, secrets)
+	for _, values := range r.Header {
+		for i, v := range values {
+			values[i] = string(redact([]byte(v), secrets))
+		}
+	}
+}
+
+func waitTooLong(wait time.Duration, cause error) error {
+	return fmt.Errorf("%w (%v): %w", ErrWaitTooLong, roundWait(wait), cause)
 }
 
 // roundWait drops digits that no reader wants.

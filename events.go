@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// An Event is something that a client did: an [AttemptEvent], [WaitEvent],
-// [RetryEvent], [TokenEvent] or [StoreEvent]. Later releases may add more.
-// No event holds a secret, a token, a query or a body.
+// An Event is something that a client did: a [CallEvent], [AttemptEvent],
+// [WaitEvent], [RetryEvent], [TokenEvent] or [StoreEvent]. Later releases may add
+// more. No event holds a secret, a token, a query or a body.
 type Event interface {
 	record() (slog.Level, string, []slog.Attr)
 }
@@ -34,6 +34,29 @@ func withError(err error, attrs ...slog.Attr) []slog.Attr {
 	return append(attrs, slog.String("error", err.Error()))
 }
 
+// CallEvent reports what a call cost. It comes once, at the end of every call,
+// also of one that sent nothing. A token exchange has a [TokenEvent] instead. It
+// is logged at Debug.
+type CallEvent struct {
+	// Route has few values, so it can label a metric. It is the path before
+	// [PathParam] filled it in, with no origin or query. Without PathParam, each
+	// segment with a digit becomes {id}, except a version such as v1.
+	Method, Route string
+	// StatusCode is the last attempt's: 0 if it got no answer, or none was made.
+	StatusCode, Attempts int
+	// Waited is the part of Duration spent in the queue, on the token, and before retries.
+	Waited, Duration time.Duration
+	// Remaining is [Client.Remaining] as the call ended.
+	Remaining Remaining
+	Err       error
+}
+
+func (e CallEvent) record() (slog.Level, string, []slog.Attr) {
+	return slog.LevelDebug, "call", withError(e.Err,
+		slog.String("method", e.Method), slog.String("route", e.Route), slog.Int("status", e.StatusCode),
+		slog.Int("attempts", e.Attempts), slog.Duration("waited", e.Waited), slog.Duration("duration", e.Duration))
+}
+
 // AttemptEvent reports an attempt that has ended. It is logged at Debug.
 type AttemptEvent struct {
 	Attempt
@@ -57,12 +80,12 @@ const (
 	WaitBackoff     WaitReason = "backoff"      // the last attempt failed
 )
 
-// WaitEvent reports a wait that is beginning. Of the calls in line for a turn,
+// WaitEvent reports a wait that is beginning. Of the calls in the queue for a permit,
 // only the first reports. It is logged at Info, or Debug for a slowdown.
 type WaitEvent struct {
 	Attempt  // the one that waits
 	Reason   WaitReason
-	Duration time.Duration // as expected now; a wait for a turn can end sooner
+	Duration time.Duration // as expected now; a wait for a permit can end sooner
 }
 
 func (e WaitEvent) record() (slog.Level, string, []slog.Attr) {
@@ -114,13 +137,13 @@ func (e StoreEvent) record() (slog.Level, string, []slog.Attr) {
 // does. Any field may be nil. The functions run in the call's goroutine, and do
 // not hear of the token exchange, apart from its waits.
 type Observer struct {
-	// BeforeSend runs when an attempt has its turn and its token and is about to
+	// BeforeSend runs when an attempt has its permit and its token and is about to
 	// go. An error stops it: the call fails, wrapping that error.
 	BeforeSend func(Attempt) error
 	// NotApplied runs when an attempt that BeforeSend let through certainly had
 	// no effect: it got a 4xx, such as a 429 or a 401, or never left this machine.
 	NotApplied func(Attempt)
-	// Event receives the calls' attempt, wait and retry events.
+	// Event receives the calls' call, attempt, wait and retry events.
 	Event func(Event)
 }
 
@@ -169,8 +192,14 @@ func (all observers) event(e Event) {
 	}
 }
 
-// emit passes e to the hook and the logger.
+// emit passes e to the hook and the logger, after any news of the store. A nil e passes only that.
 func (c *Client) emit(ctx context.Context, e Event) {
+	for _, err := range c.link.Changes() {
+		c.emit(ctx, StoreEvent{err})
+	}
+	if e == nil {
+		return
+	}
 	if c.cfg.hook != nil {
 		c.cfg.hook(ctx, e)
 	}
@@ -178,15 +207,4 @@ func (c *Client) emit(ctx context.Context, e Event) {
 		level, msg, attrs := e.record()
 		c.cfg.logger.LogAttrs(ctx, level, msg, append(attrs, slog.String("service", c.service.Name))...)
 	}
-}
-
-// heard reports whether anyone listens to the call's events.
-func (c *call) heard() bool {
-	return len(c.observers) > 0 || c.client.cfg.hook != nil || c.client.cfg.logger != nil
-}
-
-// emit passes e to the call's observers too.
-func (c *call) emit(e Event) {
-	c.observers.event(e)
-	c.client.emit(c.ctx, e)
 }

@@ -54,7 +54,7 @@ func TestEvents(t *testing.T) {
 		must(t, get(observe(t.Context(), &log, "", nil), connect(t, s)))
 		equal(t, "log", strings.Join(log, "; "), "send 1; void 1; send 2; void 2; send 3; send 4; send 5")
 	})
-	virtual(t, "an observer can stop an attempt, which frees its turn", func(t *testing.T) {
+	virtual(t, "an observer can stop an attempt, which frees its permit", func(t *testing.T) {
 		var log []string
 		s, stop := newScript(okay), errors.New("not now")
 		lh := connect(t, s)

@@ -30,7 +30,7 @@ func FuzzRateLimitHeaders(f *testing.F) {
 	f.Add("-1", "99999999999999999999")
 	f.Add(" 5 ", "1.5")
 	f.Fuzz(func(t *testing.T, limit, left string) {
-		a, _ := readHeaders(http.Header{"X-Ratelimit-Limit": {limit}, "X-Ratelimit-Remaining": {left}})
+		a := readHeaders(http.Header{"X-Ratelimit-Limit": {limit}, "X-Ratelimit-Remaining": {left}})
 		if a.Limit < 0 || a.Left < 0 {
 			t.Errorf("answer = %+v", a)
 		}
@@ -42,12 +42,12 @@ func FuzzTokenAnswer(f *testing.F) {
 	f.Add(`{"token":"a\r\nb"}`)
 	f.Add(`{"token":"abc","expires_in":"1e30"}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		var tok token
+		var tok grant
 		if tok.decode(&Response{Body: []byte(body)}) != nil {
 			return
 		}
-		if tok.lifetime <= 0 || tok.lifetime > maxLifetime || tok.value() == "" || !route.IsHeaderValue(tok.value()) {
-			t.Errorf("token %q for %v", tok.value(), tok.lifetime)
+		if tok.lifetime <= 0 || tok.lifetime > longestBelieved || tok.token == "" || !route.IsHeaderValue(tok.token) {
+			t.Errorf("token %q for %v", tok.token, tok.lifetime)
 		}
 	})
 }

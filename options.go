@@ -16,17 +16,14 @@ import (
 // options that set the same thing, the later wins.
 type Option func(*config) error
 
-const defaultMaxResponse = 32 << 20
-
 type config struct {
 	baseURL     string
 	httpClient  *http.Client
 	timeout     time.Duration
 	maxResponse int64
 
-	maxRetries                 int
-	backoffInitial, backoffMax time.Duration
-	jitter, maxWait            time.Duration
+	retryConfig
+	maxWait time.Duration
 
 	threshold  float64
 	reserve    int
@@ -38,18 +35,20 @@ type config struct {
 	clock  clock.Local
 }
 
-func newConfig(baseURL string, opts []Option) (config, error) {
+type retryConfig struct {
+	maxRetries                         int
+	backoffInitial, backoffMax, jitter time.Duration
+}
+
+func newConfig(s Service, opts []Option) (config, error) {
 	c := config{
-		baseURL:        baseURL,
-		timeout:        30 * time.Second,
-		maxResponse:    defaultMaxResponse,
-		maxRetries:     4,
-		backoffInitial: 500 * time.Millisecond,
-		backoffMax:     30 * time.Second,
-		jitter:         2 * time.Second,
-		maxWait:        65 * time.Minute,
-		threshold:      0.2,
-		clock:          clock.System(),
+		baseURL:     s.BaseURL,
+		timeout:     30 * time.Second,
+		maxResponse: 32 << 20,
+		retryConfig: retryConfig{maxRetries: 4, backoffInitial: 500 * time.Millisecond, backoffMax: 30 * time.Second, jitter: 2 * time.Second},
+		maxWait:     65 * time.Minute,
+		threshold:   0.2,
+		clock:       clock.System(),
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -58,6 +57,9 @@ func newConfig(baseURL string, opts []Option) (config, error) {
 		if err := opt(&c); err != nil {
 			return c, err
 		}
+	}
+	if limit := s.Window.limit; limit > 0 && c.reserve >= limit {
+		return c, fmt.Errorf("WithReserve: %d leaves nothing of the limit of %d", c.reserve, limit)
 	}
 	return c, nil
 }
@@ -122,7 +124,7 @@ func WithJitter(d time.Duration) Option {
 	return option(d >= 0, fmt.Sprintf("WithJitter: %v is negative", d), func(c *config) { c.jitter = d })
 }
 
-// WithMaxWait sets the longest single wait, for a turn or before a retry: 65
+// WithMaxWait sets the longest single wait, for a permit or before a retry: 65
 // minutes by default. A call that faces a longer one returns [ErrWaitTooLong] at
 // once. Zero never waits for budget.
 func WithMaxWait(d time.Duration) Option {
@@ -163,8 +165,7 @@ func WithLogger(l *slog.Logger) Option {
 }
 
 // WithHook passes each [Event] to hook, with the context of the call that caused
-// it. The hook runs in that call, so it must be quick, be safe for concurrent
-// use, and send no request through this client.
+// it. The hook runs in that call, so it must be quick and safe for concurrent use.
 func WithHook(hook func(context.Context, Event)) Option {
 	return option(hook != nil, "WithHook: the hook is nil", func(c *config) { c.hook = hook })
 }

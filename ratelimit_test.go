@@ -30,7 +30,7 @@ func TestRemaining(t *testing.T) {
 		equal(t, "at first", lh.Remaining(), hk.Remaining{})
 		srv.Spend(30)
 		must(t, get(t.Context(), lh))
-		equal(t, "after a call", lh.Remaining(), hk.Remaining{Known: true, Bucket: "user", Limit: 100, Left: 69, ResetAt: next})
+		equal(t, "after a call", lh.Remaining(), hk.Remaining{Known: true, Bucket: "user", Limit: 100, Left: 69, ResetAt: next, SeenAt: time.Now().UTC()})
 		time.Sleep(time.Minute)
 		equal(t, "a minute later", lh.Remaining().Left, 100)
 	})
@@ -48,7 +48,7 @@ func TestRemaining(t *testing.T) {
 		}
 		equal(t, "left", lh.Remaining().Left, 397)
 	})
-	virtual(t, "gets back the turn of an uncharged answer", func(t *testing.T) {
+	virtual(t, "gets back the permit of an uncharged answer", func(t *testing.T) {
 		lh := connect(t, newScript(counted("600", "400"), reply(400, ""), reply(403, `{"error":"insufficient_scope"}`),
 			reply(422, `{"error":"validation_failed"}`), reply(403, `{"error":"feature_not_available"}`)))
 		must(t, get(t.Context(), lh))
@@ -127,7 +127,7 @@ func TestPacing(t *testing.T) {
 		must(t, lh.Do(t.Context(), "POST", "/v1/mail", nil, nil))
 		equal(t, "times", fmt.Sprint(s.times()), "[0s 0s 30s]")
 	})
-	virtual(t, "a turn is good only in its minute", func(t *testing.T) {
+	virtual(t, "a permit is good only in its minute", func(t *testing.T) {
 		srv, rt := workspace(fake.LinkHarborConfig{})
 		srv.Inject(fake.Fault{Path: "/v1/token", Delay: 5 * time.Second})
 		time.Sleep(58 * time.Second)
@@ -206,7 +206,7 @@ func TestPacing(t *testing.T) {
 	})
 }
 
-func TestWaitingForATurn(t *testing.T) {
+func TestWaitingForAPermit(t *testing.T) {
 	t.Parallel()
 	spent := func(t *testing.T, opts ...hk.Option) (*script, *hk.LinkHarbor) {
 		s := newScript(counted("600", "0"), okay)
@@ -232,7 +232,7 @@ func TestWaitingForATurn(t *testing.T) {
 			t.Errorf("order = %v", got)
 		}
 	})
-	virtual(t, "a turn past the deadline is refused at once, even in line", func(t *testing.T) {
+	virtual(t, "a permit past the deadline is refused at once, even in the queue", func(t *testing.T) {
 		s, lh := spent(t)
 		var wg sync.WaitGroup
 		for range 2 {
@@ -245,12 +245,12 @@ func TestWaitingForATurn(t *testing.T) {
 		equal(t, "elapsed", time.Since(s.start), 0)
 		wg.Wait()
 	})
-	virtual(t, "a turn past the maximum is refused at once", func(t *testing.T) {
+	virtual(t, "a permit past the maximum is refused at once", func(t *testing.T) {
 		s, lh := spent(t, hk.WithMaxWait(0))
 		matches(t, get(t.Context(), lh), hk.ErrWaitTooLong)
 		equal(t, "requests", len(s.times()), 1)
 	})
-	virtual(t, "cancelled waiters leave the line, and a long wait is told once", func(t *testing.T) {
+	virtual(t, "cancelled waiters leave the queue, and a long wait is told once", func(t *testing.T) {
 		var events recorder
 		s, lh := spent(t, events.option())
 		matches(t, get(cancelledAfter(t, time.Second), lh), context.Canceled)

@@ -1,292 +1,244 @@
 package harborkit
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/hashicorp/go-retryablehttp"
 
-	"github.com/harborkit/harborkit/internal/window"
+	"github.com/harborkit/harborkit/internal/vault"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
-// retries is what a call remembers from one attempt to the next.
-type retries struct {
-	limited, failed int           // retries made after 429s, and after failures
-	served          int           // the bucket's count of good answers at the last 429
-	guesses         int           // 429s that named no wait
-	firstGuess      time.Time     // when the first of those came
-	renewed         bool          // a 401 has been answered with a new token
-	wait            time.Duration // before the next attempt
-	backoff         *backoff.ExponentialBackOff
-}
+// errSleepCut is retry's error when the context ends between two attempts.
+var errSleepCut = errors.New("the wait before a retry was cut short")
 
-// run makes attempts until one is final. Most calls need only the first, and
-// are spared the cost of the retry loop.
-func (c *call) run() (*Response, error) {
-	if err := c.prepare(); err != nil {
-		return nil, err
+// retry has go-retryablehttp send req until a decision is final, and returns the
+// error of that decision or of prepare. The counting is ours, as the library has
+// one count for 429s and failures alike.
+func retry(transport http.RoundTripper, req *http.Request, prepare func(*http.Request) error, conclude func(*http.Response, error) decision) error {
+	if err := prepare(req); err != nil { // The library prepares only retries.
+		return err
 	}
-	if c.send(); c.conclude() {
-		c.retry()
-	}
-	if c.err != nil {
-		return nil, c.err
-	}
-	return c.outcome.resp, nil
-}
-
-// retry makes the attempts after the first. go-retryablehttp loops and sleeps;
-// the counting is ours, as it has one count for 429s and failures alike.
-func (c *call) retry() {
-	// The loop's first round stands for the attempt that has been made and concluded.
-	isRetry := func() bool { return c.attempt.Number > 1 }
-	loop := retryablehttp.Client{
-		HTTPClient: &http.Client{Transport: sender(func() {
-			if isRetry() {
-				c.send()
-			}
-		})},
-		RetryMax:   math.MaxInt,
-		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return !isRetry() || c.conclude(), nil },
-		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return c.retries.wait },
-		PrepareRetry: func(*http.Request) error {
-			if err := c.prepare(); err != nil {
-				c.err = c.afterLast(err)
-			}
-			return c.err
+	var last decision
+	client := retryablehttp.Client{
+		HTTPClient: &http.Client{
+			Transport:     transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		RetryMax: math.MaxInt,
+		CheckRetry: func(_ context.Context, resp *http.Response, err error) (bool, error) {
+			last = conclude(resp, err)
+			return last.retry, last.err
+		},
+		Backoff: func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return last.wait },
+		PrepareRetry: func(req *http.Request) error {
+			last = decision{err: prepare(req)}
+			return last.err
 		},
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}
-	_, err := loop.Do(&retryablehttp.Request{Request: c.request(c.ctx)}) //nolint:bodyclose // The body is http.NoBody.
-	if err != nil && c.err == nil {
-		c.err = c.afterLast(c.interrupted()) // The context ended during the sleep.
+	_, _ = client.Do(&retryablehttp.Request{Request: req}) //nolint:bodyclose // conclude has seen the result, whose body is in memory.
+	if last.retry {
+		return errSleepCut
 	}
+	return last.err
 }
 
-// A sender is the loop's transport. An attempt leaves its outcome in its call, so
-// the loop sees no body to drain and no redirect to follow.
-type sender func()
+// An outcome is what became of an attempt.
+type outcome struct {
+	resp  *Response    // nil if no headers came
+	err   error        // nil for a usable 2xx
+	api   *APIError    // the part of err that describes resp
+	token *vault.Token // the one that was sent, if any
 
-func (send sender) RoundTrip(*http.Request) (*http.Response, error) {
-	send()
-	return &http.Response{Body: http.NoBody}, nil
+	lost        bool  // no answer came, or only part of a 2xx
+	unsent      bool  // provably, the server has not acted on the request
+	permanent   bool  // a retry would be lost in the same way
+	webPage     bool  // the 2xx is an HTML page, where JSON was asked for
+	interrupted error // the caller's context has ended
 }
 
-// afterLast keeps the last attempt's error beside the one that ended the call.
-func (c *call) afterLast(err error) error {
-	return fmt.Errorf("%w; the last attempt: %w", err, c.outcome.err)
+func (o *outcome) status() int {
+	if o.resp == nil {
+		return 0
+	}
+	return o.resp.StatusCode
 }
 
-// conclude reports an attempt to the pacer and the listeners, and says whether
-// another follows. If none does and the call has failed, it sets c.err.
-func (c *call) conclude() bool {
-	o := &c.outcome
-	status := 0
-	if o.resp != nil {
-		status = o.resp.StatusCode
-	}
-	var pause time.Duration
-	if status == http.StatusTooManyRequests && o.api.Code != CodeKeyLocked {
-		if !o.api.waitGiven {
-			o.api.RetryAfter = c.guessWait()
-		}
-		pause = max(o.api.RetryAfter, time.Millisecond)
-	}
-	c.client.pacer.report(c, pause)
-	if o.unsent || status/100 == 4 {
-		c.observers.notApplied(c.attempt)
-	}
-	if c.heard() {
-		c.emit(AttemptEvent{c.attempt, status, o.endedAt.Sub(o.sentAt), o.err})
-	}
-	if o.err == nil {
-		return false
-	}
+func (o *outcome) locked() bool      { return o.api != nil && o.api.Code == CodeKeyLocked }
+func (o *outcome) rateLimited() bool { return o.status() == http.StatusTooManyRequests && !o.locked() }
 
-	wait, reason, err := c.decide(status)
+// failed notes a failure of the transport, and returns its error.
+func (o *outcome) failed(kind wire.Kind, cause error) error {
+	o.unsent, o.permanent = kind == wire.Unsent || kind == wire.Blocked || kind == wire.BadBody, kind == wire.Blocked
+	switch kind {
+	case wire.BadBody:
+		return unreadable(cause)
+	case wire.TooLong:
+		return fmt.Errorf("%w (see WithMaxResponseBytes)", cause)
+	}
+	o.lost = true
+	return fmt.Errorf("%w: %w", ErrNetwork, cause)
+}
+
+// undecodable notes an error of [Request.Decode], and returns it in its redacted form.
+func (o *outcome) undecodable(err, redacted error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return o.failed(wire.Lost, redacted)
+	}
+	return redacted
+}
+
+func unreadable(cause error) error {
+	return fmt.Errorf("%w: reading its body: %w", ErrInvalidRequest, cause)
+}
+
+// before adds the attempt's error, if it has one, to the later error that ended its call.
+func (o *outcome) before(err error) error {
 	switch {
-	case err != nil:
-		c.err = err
-	case c.ctx.Err() != nil:
-		c.err = c.afterLast(c.interrupted())
-	case wait > 0 && !c.canWait(wait):
-		c.err = waitTooLong(wait, o.err)
-	default:
-		c.retries.wait = wait
-		c.emit(RetryEvent{c.attempt, wait, o.err})
-		if wait > 0 {
-			next := c.attempt
-			next.Number++
-			c.emit(WaitEvent{next, reason, wait})
+	case o.err == nil:
+		return err
+	case o.token != nil && o.status() == http.StatusUnauthorized:
+		// Not wrapped: a token that was being replaced says nothing of the key.
+		return fmt.Errorf("%w; the last attempt: %s", err, o.err.Error())
+	}
+	return fmt.Errorf("%w; the last attempt: %w", err, o.err)
+}
+
+// rules are what a call's retries depend on.
+type rules struct {
+	retryConfig
+	method           string
+	repeat           Repeat
+	fallback, window time.Duration // the service's
+	patience         time.Duration // the longest wait that the call can afford now
+}
+
+// patience returns the longest wait that is within maxWait and ends before ctx does.
+func patience(ctx context.Context, maxWait time.Duration) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(maxWait, time.Until(deadline)-1)
+	}
+	return maxWait
+}
+
+// counts are what a call remembers from one attempt to the next.
+type counts struct {
+	limited, failed, renewed int           // retries after 429s, after failures, and with a new token
+	guesses                  int           // 429s that named no wait
+	guessed                  time.Duration // and the waits that followed those
+}
+
+// A decision is a wait before another attempt, or else the call's end and its error.
+type decision struct {
+	retry  bool
+	wait   time.Duration
+	reason WaitReason
+	err    error
+}
+
+// decide is the retry table. It does no I/O and reads no clock.
+func decide(o outcome, n counts, r rules) (decision, counts) {
+	d, status := decision{err: o.err}, o.status()
+	if o.lost && o.interrupted != nil {
+		if d.err = o.interrupted; o.api != nil {
+			d.err = o.before(d.err)
 		}
 	}
-	return c.err == nil
-}
-
-func waitTooLong(wait time.Duration, cause error) error {
-	return fmt.Errorf("%w (%v): %w", ErrWaitTooLong, roundWait(wait), cause)
-}
-
-// decide is the retry table: after a failed attempt it returns the wait before
-// the next, or the call's error.
-func (c *call) decide(status int) (time.Duration, WaitReason, error) {
-	o, r := &c.outcome, &c.retries
 	switch {
-	case o.api != nil && o.api.Code == CodeKeyLocked:
-		if c.token != nil {
-			c.client.tokens.lockedOut(c.ctx, o.api)
-		}
+	case o.err == nil, o.locked():
 	case status == http.StatusTooManyRequests:
-		return c.afterRateLimit()
-	case status == http.StatusUnauthorized && c.token != nil && !r.renewed:
-		r.renewed = true
-		c.client.tokens.drop(c.token)
-		return 0, "", nil
-	case status >= 500:
-		if c.req.Repeat == RepeatNever {
-			return 0, "", fmt.Errorf("%w: %w", ErrOutcomeUnknown, o.err)
+		// A guessed wait may be far too short, so guessing goes on until the window must have ended.
+		guessing := !o.api.waitGiven && r.maxRetries > 0 && n.guessed < r.window
+		if n.limited < r.maxRetries || guessing {
+			d = decision{retry: true, wait: r.afterRateLimit(o.api.RetryAfter), reason: WaitRateLimited}
 		}
-		return c.afterFailure(o.api.RetryAfter)
-	case o.lost:
-		return c.afterLoss()
+		if n.limited++; !o.api.waitGiven {
+			n.guesses, n.guessed = n.guesses+1, n.guessed+d.wait
+		}
+	case status == http.StatusUnauthorized && o.token != nil:
+		// A replacement that came from the store may have been dead already.
+		if n.renewed == 0 || n.renewed == 1 && !o.token.Fetched {
+			d = decision{retry: true}
+		}
+		n.renewed++
+	case status >= 500 && r.repeat == RepeatNever, (o.lost && !o.unsent || o.webPage) && !r.repeatable():
+		d.err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, d.err)
+	case status >= 500, o.lost && !o.permanent && o.interrupted == nil:
+		if n.failed < r.maxRetries {
+			asked := cmp.Or(o.api, &APIError{}).RetryAfter
+			d = decision{retry: true, wait: max(asked, r.backoff(n.failed)), reason: WaitBackoff}
+		}
+		n.failed++
 	}
-	return 0, "", o.err
-}
 
-func (c *call) afterRateLimit() (time.Duration, WaitReason, error) {
-	cfg, r, api := &c.client.cfg, &c.retries, c.outcome.api
-	// The slot that a rolling hour's 429 promises can go to another call in line.
-	// The budget is then moving, and this call's 429s are no sign of a fault.
-	if b := c.turn.bucket; b.policy.Kind == window.RollingHour {
-		if served := b.servedSoFar(); served != r.served {
-			r.served, r.limited = served, 0
-		}
-	}
-	// A guessed wait may be far too short, so guessing goes on until the window must have turned.
-	guessing := !api.waitGiven && cfg.maxRetries > 0 && time.Since(r.firstGuess) < c.client.service.Window.kind.Length()
-	if r.limited >= cfg.maxRetries && !guessing {
-		return 0, "", api
-	}
-	r.limited++
-	wait := api.RetryAfter
-	if cfg.jitter > 0 {
-		if jittered := wait + rand.N(cfg.jitter); jittered > wait && c.canWait(jittered) {
-			wait = jittered
-		}
-	}
-	if api.RetryAfter == 0 {
-		wait = max(wait, cfg.backoffInitial)
-	}
-	return wait, WaitRateLimited, nil
-}
-
-// guessWait is the wait after a 429 that names none: the service's fallback,
-// doubled for each such 429 that this call, or its bucket, has had in a row.
-func (c *call) guessWait() time.Duration {
-	r, service := &c.retries, &c.client.service
-	if r.guesses == 0 {
-		r.firstGuess = time.Now()
-	}
-	wait, longest := service.FallbackWait, max(service.FallbackWait, service.Window.kind.Length())
-	for range max(r.guesses, c.turn.bucket.strike()) {
-		wait = min(2*wait, longest)
-	}
-	r.guesses++
-	return wait
-}
-
-func (c *call) afterLoss() (time.Duration, WaitReason, error) {
-	o := &c.outcome
-	err := o.err
-	if c.ctx.Err() != nil {
-		if err = c.interrupted(); o.api != nil {
-			err = c.afterLast(err)
-		}
-	}
 	switch {
-	case !o.unsent && !c.repeatable():
-		return 0, "", fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
-	case c.ctx.Err() != nil || failedHandshake(err):
-		return 0, "", err
+	case d.retry && o.interrupted != nil:
+		d = decision{err: o.before(o.interrupted)}
+	case d.wait > max(0, r.patience):
+		d = decision{err: waitTooLong(d.wait, o.err)}
 	}
-	return c.afterFailure(0)
-}
-
-func (c *call) afterFailure(asked time.Duration) (time.Duration, WaitReason, error) {
-	cfg, r := &c.client.cfg, &c.retries
-	if r.failed >= cfg.maxRetries {
-		return 0, "", c.outcome.err
-	}
-	r.failed++
-	if r.backoff == nil {
-		r.backoff = backoff.NewExponentialBackOff(
-			backoff.WithInitialInterval(cfg.backoffInitial),
-			backoff.WithMaxInterval(cfg.backoffMax),
-			backoff.WithMultiplier(2),
-			backoff.WithMaxElapsedTime(0), // Else it stops after 15 minutes, pacing included.
-		)
-		if cfg.jitter == 0 {
-			r.backoff.RandomizationFactor = 0
-		}
-	}
-	// The library applies its maximum before its jitter.
-	return max(asked, min(r.backoff.NextBackOff(), cfg.backoffMax)), WaitBackoff, nil
+	return d, n
 }
 
 // repeatable reports whether the call may be resent after a lost answer.
-func (c *call) repeatable() bool {
-	if c.req.Repeat != RepeatByMethod {
-		return c.req.Repeat == RepeatAlways
+func (r rules) repeatable() bool {
+	if r.repeat != RepeatByMethod {
+		return r.repeat == RepeatAlways
 	}
-	switch c.req.Method {
+	switch r.method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
 		return true
 	}
 	return false
 }
 
-// failedHandshake reports a bad certificate, or a server that does not speak TLS. Neither heals.
-func failedHandshake(err error) bool {
-	record, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	return notTLS && record.Conn != nil || // Conn is set only for the first record.
-		errors.As(err, new(*tls.CertificateVerificationError)) ||
-		errors.As(err, new(x509.UnknownAuthorityError)) ||
-		errors.As(err, new(x509.HostnameError)) ||
-		errors.As(err, new(x509.CertificateInvalidError))
-}
-
-// parseRetryAfter reads seconds or a date, which it measures on the server's clock.
-func parseRetryAfter(h http.Header) (time.Duration, bool) {
-	value := h.Get("Retry-After")
-	if until, err := http.ParseTime(value); err == nil {
-		now, err := http.ParseTime(h.Get("Date"))
-		if err != nil {
-			now = time.Now()
+// afterRateLimit adds jitter to the wait that a 429 asks for, if the call can afford it.
+func (r rules) afterRateLimit(asked time.Duration) time.Duration {
+	wait := asked
+	if r.jitter > 0 {
+		if jittered := wait + rand.N(r.jitter); jittered > wait && jittered <= r.patience {
+			wait = jittered
 		}
-		return min(max(0, until.Sub(now)), maxSeconds*time.Second), true
 	}
-	first, _, _ := strings.Cut(value, ",") // A proxy may have repeated it.
-	return parseSeconds(first)
+	if asked == 0 {
+		return max(wait, r.backoffInitial)
+	}
+	return wait
 }
 
-// maxSeconds keeps sums of waits from overflowing.
-const maxSeconds = 1e9
-
-// parseSeconds reads a number of seconds, bare or as a JSON string.
-func parseSeconds(s string) (time.Duration, bool) {
-	seconds, err := strconv.ParseFloat(strings.Trim(s, ` "`), 64)
-	if err != nil || math.IsNaN(seconds) || seconds < 0 {
-		return 0, false
+// guess is the wait after a 429 that names none: the service's fallback, doubled
+// for each such 429 before it.
+func (r rules) guess(earlier int) time.Duration {
+	wait := r.fallback
+	for range earlier {
+		wait = min(2*wait, max(r.fallback, r.window))
 	}
-	return time.Duration(min(seconds, maxSeconds) * float64(time.Second)), true
+	return wait
+}
+
+// backoff is the wait after a failure that had the given number before it.
+func (c retryConfig) backoff(earlier int) (wait time.Duration) {
+	intervals := backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(c.backoffInitial),
+		backoff.WithMaxInterval(c.backoffMax),
+		backoff.WithMultiplier(2),
+		backoff.WithMaxElapsedTime(0),
+	)
+	if c.jitter == 0 {
+		intervals.RandomizationFactor = 0
+	}
+	for range min(earlier, 64) + 1 { // By then it has stopped growing.
+		wait = intervals.NextBackOff()
+	}
+	return min(wait, c.backoffMax) // The library applies its maximum before its jitter.
 }

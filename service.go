@@ -1,17 +1,68 @@
 package harborkit
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
+	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/route"
-	"github.com/harborkit/harborkit/internal/window"
 )
+
+// LinkHarbor is a client of the LinkHarbor API. It has [Client]'s methods, of
+// which [Client.Do] reaches the routes that have no typed call.
+type LinkHarbor struct {
+	*Client
+	Pages *Pages
+}
+
+// NewLinkHarbor returns a client for an API key. Space around the id and the
+// secret is dropped. It does no I/O: the first call fetches a token.
+func NewLinkHarbor(keyID, keySecret string, opts ...Option) (*LinkHarbor, error) {
+	keyID, keySecret = strings.TrimSpace(keyID), strings.TrimSpace(keySecret)
+	switch {
+	case keyID == "":
+		return nil, errors.New("linkharbor: the key id is empty")
+	case keySecret == "":
+		return nil, errors.New("linkharbor: the key secret is empty")
+	}
+	c, err := NewClient(Service{
+		Name:         "linkharbor",
+		BaseURL:      "https://dock.at-harbor.com",
+		Credential:   Credential{header: "Authorization", prefix: "Bearer ", pair: &keyPair{keyID, hide(keySecret)}},
+		Window:       FixedMinute(600),
+		FallbackWait: 5 * time.Second,
+		bucket:       "user",
+		free:         freeAtLinkHarbor,
+	}, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return &LinkHarbor{Client: c, Pages: &Pages{c}}, nil
+}
+
+// NewLinkHarborFromEnv is [NewLinkHarbor] with the key in LH_KEY_ID and
+// LH_KEY_SECRET, and optionally the base URL in LH_BASE_URL, which opts overrule.
+func NewLinkHarborFromEnv(opts ...Option) (*LinkHarbor, error) {
+	for _, name := range []string{"LH_KEY_ID", "LH_KEY_SECRET"} {
+		if strings.TrimSpace(os.Getenv(name)) == "" {
+			return nil, fmt.Errorf("linkharbor: %s is not set", name)
+		}
+	}
+	if base := strings.TrimSpace(os.Getenv("LH_BASE_URL")); base != "" {
+		opts = append([]Option{WithBaseURL(base)}, opts...)
+	}
+	return NewLinkHarbor(os.Getenv("LH_KEY_ID"), os.Getenv("LH_KEY_SECRET"), opts...)
+}
+
+// freeAtLinkHarbor reports the refusals that the vendor does not charge for.
+// Assumption: every validation_failed is from the schema check; if not, the headers correct it.
+func freeAtLinkHarbor(e *APIError) bool {
+	return e.StatusCode == http.StatusBadRequest || e.Code == CodeInsufficientScope || e.Code == CodeValidationFailed
+}
 
 // Service describes what differs between the services behind a [Client]. Most
 // programs need none: see [NewLinkHarbor] and the freefiletools and ingest packages.
@@ -45,13 +96,39 @@ func RollingHour(limit int) Window { return Window{window.RollingHour, limit} }
 // A Credential authenticates requests. No fmt verb prints its secret.
 type Credential struct {
 	header, prefix string
-	keyID          string // set if the secret buys tokens instead of being sent
-	secret         secret
+	// One of these is set. Only key ever goes in the header.
+	key  secret
+	pair *keyPair
+}
+
+// A keyPair buys tokens.
+type keyPair struct {
+	id     string
+	secret secret
+}
+
+// secret returns the credential's secret, of either kind.
+func (c Credential) secret() string {
+	switch {
+	case c.pair != nil:
+		return c.pair.secret()
+	case c.key != nil:
+		return c.key()
+	}
+	return ""
+}
+
+// name is what tells the credential from others: the key's id, or else the key.
+func (c Credential) name() string {
+	if c.pair != nil {
+		return c.pair.id
+	}
+	return c.secret()
 }
 
 // HeaderKey sends key in the named header. Space around the key is dropped.
 func HeaderKey(header, key string) Credential {
-	return Credential{header: http.CanonicalHeaderKey(header), secret: hide(strings.TrimSpace(key))}
+	return Credential{header: http.CanonicalHeaderKey(header), key: hide(strings.TrimSpace(key))}
 }
 
 // BearerKey sends key as "Authorization: Bearer key". Space around it is dropped.
@@ -68,7 +145,7 @@ func hide(s string) secret { return func() string { return s } }
 
 func (s Service) check() error {
 	switch c := s.Credential; {
-	case c.secret == nil || c.secret() == "":
+	case c.secret() == "":
 		return errors.New("the credential is empty")
 	case !route.IsToken(c.header):
 		return fmt.Errorf("the credential's header %q is not a header name", c.header)
@@ -80,13 +157,4 @@ func (s Service) check() error {
 		return fmt.Errorf("the fallback wait is %v; it must not be negative", s.FallbackWait)
 	}
 	return nil
-}
-
-// digest names a list of strings without revealing them.
-func digest(parts ...string) string {
-	h := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(h, "%d:%s", len(part), part)
-	}
-	return hex.EncodeToString(h.Sum(nil)[:16])
 }

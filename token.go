@@ -2,75 +2,66 @@ package harborkit
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
-	"github.com/harborkit/harborkit/internal/shared"
+	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/pace/window"
+	"github.com/harborkit/harborkit/internal/route"
+	"github.com/harborkit/harborkit/internal/vault"
 )
 
 const (
-	refreshMargin = time.Minute      // a token is renewed from this long before it expires
-	transitMargin = 5 * time.Second  // and not sent from this long before, so that it arrives alive
-	refreshGrace  = 2 * time.Second  // callers that hold a valid token wait this long for a new one
-	refreshRest   = 10 * time.Second // between early refreshes that fail
-	flightTimeout = 5 * time.Minute  // bounds an exchange, with its waits and retries
+	tokenPath   = "/v1/token"
+	tokenBucket = "token"
+
+	defaultLifetime = 15 * time.Minute
+	longestBelieved = 24 * time.Hour // of a token's lifetime, and of a lockout
+
+	refreshMargin  = time.Minute      // a token is renewed from this long before it expires
+	transitMargin  = 5 * time.Second  // and not sent from this long before, so that it arrives alive
+	refreshGrace   = 2 * time.Second  // callers that hold a valid token wait this long for a new one
+	refreshRest    = 10 * time.Second // between early refreshes that fail
+	refreshTimeout = 5 * time.Minute  // bounds an exchange, with its waits and retries
 )
 
-// A token is a bearer token and its age.
-type token struct {
-	id       string // tells tokens apart, even if the server repeats a value
-	value    secret
-	lifetime time.Duration
-	// When it was asked for. The monotonic clock stops while a machine sleeps,
-	// and the wall clock can be set back, so the older of the two ages counts.
-	mono, wall time.Time
-}
+// fresh reports whether t needs no refresh yet.
+func fresh(t *vault.Token) bool { return t != nil && t.Left() > min(refreshMargin, t.Lifetime/2) }
 
-func (t *token) left(c clock.Local) time.Duration {
-	return t.lifetime - max(time.Since(t.mono), c.Now().Sub(t.wall))
-}
+// valid reports whether t may be sent.
+func valid(t *vault.Token) bool { return t != nil && t.Left() > min(transitMargin, t.Lifetime/10) }
 
-func (t *token) fresh(c clock.Local) bool {
-	return t != nil && t.left(c) > min(refreshMargin, t.lifetime/2)
-}
-
-func (t *token) valid(c clock.Local) bool {
-	return t != nil && t.left(c) > min(transitMargin, t.lifetime/10)
-}
-
-// A tokenSource caches the token, and runs one exchange at a time for all callers.
+// A tokenSource keeps the token in its vault fresh, with one exchange at a time for all callers.
 type tokenSource struct {
 	client *Client
-	vault  *vault
+	vault  *vault.Vault
 
-	mu        sync.Mutex
-	current   *token
-	rejected  string // the id of the last token that got a 401
-	flight    *flight
-	restUntil time.Time
+	mu      sync.Mutex
+	refresh *refresh  // the one under way
+	retryAt time.Time // set if the last one failed while the old token was still valid
 }
 
-func newTokenSource(c *Client, link *shared.Link) (*tokenSource, error) {
-	v, err := newVault(c, link)
+func (c *Client) newTokenSource() (*tokenSource, error) {
+	v, err := vault.New(c.link, c.cfg.clock, c.identity, c.service.Credential.secret())
 	return &tokenSource{client: c, vault: v}, err
 }
 
-// A flight is an exchange under way. It belongs to no caller, so that one
+// A refresh is the fetching of one token. It belongs to no caller, so that one
 // caller's cancellation does not fail the others.
-type flight struct {
+type refresh struct {
 	start  time.Time
 	cancel context.CancelFunc
 	done   chan struct{}
-	token  *token // with err, set before done is closed
+	token  *vault.Token // this or err is set before done is closed
 	err    error
-
-	delay *delay // guarded by tokenSource.mu
+	delay  *delay // guarded by tokenSource.mu
 }
 
-// A delay is the latest wait inside a flight, for callers that cannot sit it out.
+// A delay is the latest wait inside a refresh, for callers that cannot sit it out.
 type delay struct {
 	until    time.Time
 	reason   WaitReason
@@ -78,81 +69,74 @@ type delay struct {
 	replaced chan struct{}
 }
 
-// get returns a token that is valid now.
-func (s *tokenSource) get(c *call) (*token, error) {
-	local := s.client.cfg.clock
+// Token returns a token that is valid now. It tells onWait of the exchange's waits.
+func (s *tokenSource) Token(ctx context.Context, onWait func(WaitReason, time.Duration)) (*vault.Token, error) {
 	s.mu.Lock()
-	old := s.current
-	if old.fresh(local) || old.valid(local) && time.Now().Before(s.restUntil) {
+	old := s.vault.Current()
+	if fresh(old) || valid(old) && time.Now().Before(s.retryAt) {
 		s.mu.Unlock()
 		return old, nil
 	}
-	if s.flight == nil {
-		s.flight = s.launch(c.ctx)
+	if s.refresh == nil {
+		s.refresh = s.launch(ctx, !valid(old) && !s.retryAt.IsZero())
 	}
-	f := s.flight
+	r := s.refresh
 	s.mu.Unlock()
 
-	if old.valid(local) {
-		grace := refreshGrace - time.Since(f.start)
-		if deadline, ok := c.ctx.Deadline(); ok {
-			grace = min(grace, time.Until(deadline)/2)
-		}
+	if valid(old) {
 		select {
-		case <-f.done:
-		case <-time.After(grace):
-		case <-c.ctx.Done():
-			return nil, c.interrupted()
+		case <-r.done:
+		case <-time.After(min(refreshGrace-time.Since(r.start), patience(ctx, 2*refreshGrace)/2)):
+		case <-ctx.Done():
+			return nil, ctxerr.Of(ctx)
 		}
-		if t := s.stillValid(); t != nil {
+		if t := s.vault.Current(); valid(t) {
 			return t, nil
 		}
 	}
-	return s.await(c, f)
+	return s.await(ctx, r, onWait)
 }
 
-func (s *tokenSource) stillValid() *token {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.current.valid(s.client.cfg.clock) {
-		return s.current
-	}
-	return nil
-}
+// Reject forgets a token that got a 401, but never its successor.
+func (s *tokenSource) Reject(t *vault.Token) { s.vault.Reject(t) }
 
-func (s *tokenSource) await(c *call, f *flight) (*token, error) {
+// await returns the result of r, unless r meets a wait that ctx cannot afford.
+func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitReason, time.Duration)) (*vault.Token, error) {
 	for {
 		s.mu.Lock()
-		d := f.delay
+		d := r.delay
 		s.mu.Unlock()
 		if wait := time.Until(d.until); wait > 0 {
-			if !c.canWait(wait) {
-				return nil, c.wrap(fmt.Errorf("%w: %w", ErrNoToken, waitTooLong(wait, d.cause)))
+			if wait > patience(ctx, s.client.cfg.maxWait) {
+				return nil, fmt.Errorf("%w: %w", ErrNoToken, waitTooLong(wait, d.cause))
 			}
-			c.observers.event(WaitEvent{c.attempt, d.reason, wait})
+			onWait(d.reason, wait)
 		}
 		select {
 		case <-d.replaced:
-		case <-c.ctx.Done():
+		case <-ctx.Done():
 			if d.cause != nil {
-				return nil, fmt.Errorf("%w; %w: %w", c.interrupted(), ErrNoToken, d.cause)
+				return nil, fmt.Errorf("%w; %w: %w", ctxerr.Of(ctx), ErrNoToken, d.cause)
 			}
-			return nil, c.interrupted()
-		case <-f.done:
-			if f.err == nil {
-				return f.token, nil
-			}
-			if t := s.stillValid(); t != nil {
+			return nil, ctxerr.Of(ctx)
+		case <-r.done:
+			if t := s.vault.Current(); valid(t) {
 				return t, nil
 			}
-			return nil, c.wrap(fmt.Errorf("%w: %w", ErrNoToken, f.err))
+			if r.token != nil {
+				return r.token, nil
+			}
+			return nil, fmt.Errorf("%w: %w", ErrNoToken, r.err)
 		}
 	}
 }
 
-// launch starts a flight that keeps ctx's values, for tracing, but not its observers.
-func (s *tokenSource) launch(ctx context.Context) *flight {
-	f := &flight{start: time.Now(), done: make(chan struct{}), delay: &delay{replaced: make(chan struct{})}}
+// launch starts a refresh that keeps ctx's values, for tracing, but not its observers.
+func (s *tokenSource) launch(ctx context.Context, afterEarlyFailure bool) *refresh {
+	r := &refresh{
+		start: time.Now(), done: make(chan struct{}), delay: &delay{replaced: make(chan struct{})},
+		err: errors.New("the exchange's goroutine ended without a result"),
+	}
 	cause := ErrRateLimited
 	ctx = context.WithValue(context.WithoutCancel(ctx), observersKey{}, observers{{Event: func(e Event) {
 		switch e := e.(type) {
@@ -161,68 +145,148 @@ func (s *tokenSource) launch(ctx context.Context) *flight {
 		case WaitEvent:
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			close(f.delay.replaced)
-			f.delay = &delay{time.Now().Add(e.Duration), e.Reason, cause, make(chan struct{})}
+			close(r.delay.replaced)
+			r.delay = &delay{time.Now().Add(e.Duration), e.Reason, cause, make(chan struct{})}
 		}
 	}}})
-	ctx, f.cancel = context.WithTimeout(ctx, flightTimeout)
+	ctx, r.cancel = context.WithTimeout(ctx, refreshTimeout)
 	go func() {
-		defer close(f.done)
-		defer f.cancel()
-		f.token, f.err = s.vault.obtain(ctx, s.adopt)
-		if f.err != nil && ctx.Err() != nil && errors.Is(f.err, ctx.Err()) {
-			// Not wrapped: the context that ended is the flight's, not a caller's.
-			f.err = fmt.Errorf("%w: the exchange was abandoned: %s", ErrNetwork, f.err.Error())
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.flight = nil
-		if f.err == nil {
-			s.current, s.restUntil = f.token, time.Time{}
-		} else {
-			s.restUntil = time.Now().Add(refreshRest)
+		defer s.finish(r)
+		r.token, r.err = s.obtain(ctx, afterEarlyFailure)
+		if r.err != nil && ctx.Err() != nil && errors.Is(r.err, ctx.Err()) {
+			// Not wrapped: the context that ended is the refresh's, not a caller's.
+			r.err = fmt.Errorf("%w: the exchange was abandoned: %s", ErrNetwork, r.err.Error())
 		}
 	}()
-	return f
+	return r
 }
 
-// adopt takes up a token from the store if it is of any use, and reports whether
-// it makes an exchange needless.
-func (s *tokenSource) adopt(t *token) bool {
-	local := s.client.cfg.clock
+func (s *tokenSource) finish(r *refresh) {
+	r.cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case t.id == s.rejected:
-		return false
-	case s.current != nil && t.id == s.current.id:
-		return s.current.fresh(local) // It has the better record of the age.
-	case t.valid(local) && !s.current.valid(local):
-		s.current = t
+	s.refresh, s.retryAt = nil, time.Time{}
+	if r.token == nil && valid(s.vault.Current()) {
+		s.retryAt = time.Now().Add(refreshRest)
 	}
-	return t.fresh(local)
+	close(r.done)
 }
 
-// drop forgets a token that got a 401, but never its successor.
-func (s *tokenSource) drop(t *token) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.current != nil && s.current.id == t.id {
-		s.current, s.rejected = nil, t.id
+// obtain returns a fresh token: from the store, from the process that holds the
+// lease, or from an exchange of its own.
+func (s *tokenSource) obtain(ctx context.Context, afterEarlyFailure bool) (*vault.Token, error) {
+	for {
+		old := s.vault.Current()
+		if fresh(old) {
+			return old, nil
+		}
+		lease, err := s.vault.Acquire(ctx, old)
+		if lockout, ok := errors.AsType[*vault.LockoutError](err); ok {
+			refusal := &APIError{
+				Method: http.MethodPost, Path: tokenPath, StatusCode: lockout.Status, Code: lockout.Code, Message: lockout.Message,
+				RetryAfter: lockout.Left, exchange: true,
+				cause: errors.New("not tried again yet, because failed exchanges lock the key and the IP address"),
+			}
+			if !afterEarlyFailure || lockout.Left > vault.FirstRest || refusal.Is(ErrUnauthorized) || refusal.Is(ErrKeyLocked) {
+				return nil, refusal
+			}
+			// The old token covered most of a gateway's refusal, so callers wait out the rest.
+			observersOf(ctx).event(RetryEvent{Err: refusal})
+			observersOf(ctx).event(WaitEvent{Reason: WaitBackoff, Duration: lockout.Left})
+			select {
+			case <-time.After(lockout.Left):
+			case <-ctx.Done():
+			}
+			afterEarlyFailure, err = false, ctx.Err()
+		}
+		if err != nil {
+			return nil, err
+		}
+		if lease != nil {
+			if t, err := s.exchange(ctx, lease); !errors.Is(err, errLeaseLost) {
+				s.client.emit(ctx, tokenEvent(t, err))
+				return t, err
+			}
+		}
 	}
 }
 
-// lockedOut puts off exchanges after an ordinary call was told that the key is locked.
-func (s *tokenSource) lockedOut(ctx context.Context, e *APIError) {
-	s.vault.write(ctx, func(r *tokenRecord) { s.vault.bar(r, e) })
+var errLeaseLost = errors.New("another process has taken over the exchange")
+
+// exchange buys a token with POST /v1/token, which is safe to repeat, and ends the lease.
+func (s *tokenSource) exchange(ctx context.Context, lease *vault.Lease) (*vault.Token, error) {
+	defer lease.Release(ctx)
+	pair := s.client.service.Credential.pair
+	body, err := json.Marshal(map[string]string{"key_id": pair.id, "key_secret": pair.secret()})
+	if err != nil {
+		return nil, err
+	}
+	var g grant
+	// A wait, as after a 429, can outlast the lease, and all who took it over would then send together.
+	call := s.client.newCall(ContextWithObserver(ctx, Observer{BeforeSend: func(Attempt) error {
+		if !lease.Renew(ctx) {
+			return errLeaseLost
+		}
+		return nil
+	}}), Request{
+		Method: http.MethodPost, Path: tokenPath, wantsJSON: true,
+		Body: BytesBody(jsonType, body), Repeat: RepeatAlways, Decode: g.decode,
+	})
+	call.exchange = true
+	if err = call.do(nil); err == nil {
+		return lease.Store(ctx, g.token, g.lifetime), nil
+	}
+	if o := call.last; o.locked() || o.status()/100 == 4 && !o.rateLimited() {
+		s.lockOut(ctx, o.api)
+	}
+	return nil, err
+}
+
+func tokenEvent(t *vault.Token, err error) TokenEvent {
+	if err != nil {
+		return TokenEvent{Err: err}
+	}
+	return TokenEvent{Lifetime: t.Lifetime}
+}
+
+// A grant is the exchange's answer.
+type grant struct {
+	token    string
+	lifetime time.Duration
+}
+
+// decode's errors quote none of the answer.
+func (g *grant) decode(r *Response) error {
+	var answer struct {
+		Token     string          `json:"token"`
+		ExpiresIn json.RawMessage `json:"expires_in"`
+	}
+	if json.Unmarshal(r.Body, &answer) != nil || answer.Token == "" || !route.IsHeaderValue(answer.Token) {
+		return errors.New(`the answer is not JSON with a usable "token"`)
+	}
+	g.token, g.lifetime = answer.Token, defaultLifetime
+	if d, _ := parseSeconds(string(answer.ExpiresIn)); d > 0 {
+		g.lifetime = min(d, longestBelieved)
+	}
+	return nil
+}
+
+// lockOut puts off exchanges after a refusal. Assumption: a lockout that names no
+// wait deserves the same rest as a rejection.
+func (s *tokenSource) lockOut(ctx context.Context, e *APIError) {
+	wait, told := e.RetryAfter, e.Code == CodeKeyLocked && e.RetryAfter > 0
+	if !told || wait > longestBelieved {
+		wait = min(wait, window.MaxPause)
+	}
+	s.vault.LockOut(ctx, vault.Refusal{Status: e.StatusCode, Code: e.Code, Message: e.Message}, wait, !told)
 }
 
 func (s *tokenSource) stop() {
 	s.mu.Lock()
-	f := s.flight
+	r := s.refresh
 	s.mu.Unlock()
-	if f != nil {
-		f.cancel()
-		<-f.done
+	if r != nil {
+		r.cancel()
+		<-r.done
 	}
 }

@@ -2,11 +2,13 @@ package bulk
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"sync"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 // A tracker follows the calls of one run of one item. It keeps the item's record
@@ -167,7 +169,7 @@ func (t *tracker) attempted(e harborkit.AttemptEvent) {
 	case !isWrite(e.Attempt) || e.Repeatable:
 	case isOutage(e.Err) && !success:
 		t.transient = append(t.transient, e.Err)
-	case success:
+	case success && !errors.Is(e.Err, wire.ErrWebPage): // A gateway's 2xx does not show that the service acted.
 		t.applied++
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/calls"
 	"github.com/harborkit/harborkit/internal/safejson"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 type apiFlags struct {
@@ -82,8 +83,12 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 		maybeApplied = bulk.MaybeApplied(ctx)
 		return err
 	})
-	if err == nil || isWholeRefusal(resp) {
+	webPage := errors.Is(err, wire.ErrWebPage)
+	if err == nil || webPage || isWholeRefusal(resp) {
 		a.printBody(resp.Body, f.raw)
+	}
+	if webPage && call.Method == http.MethodGet {
+		return nil // The page is all that a read has to show, and it changed nothing.
 	}
 	if err != nil && maybeApplied && !errors.Is(err, harborkit.ErrOutcomeUnknown) && !errors.Is(err, harborkit.ErrBadResponse) {
 		return errors.Join(err, errors.New("an earlier attempt may have been applied, as it got no clear answer"))
@@ -93,9 +98,8 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 
 // isWholeRefusal reports whether resp is no success, and its body is within what the client reads of one.
 func isWholeRefusal(resp harborkit.Response) bool {
-	const maxErrorBody = 1 << 20
 	declared, _ := strconv.Atoi(resp.Header.Get("Content-Length"))
-	return resp.StatusCode >= 300 && max(declared, len(resp.Body)) <= maxErrorBody
+	return resp.StatusCode >= 300 && max(declared, len(resp.Body)) <= wire.MaxErrorBody
 }
 
 func (a *app) printBody(body []byte, raw bool) {

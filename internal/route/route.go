@@ -46,9 +46,6 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 	if len(path) > MaxTarget+len(base.Host)+len("https://") {
 		return nil, tooLong(len(path))
 	}
-	if len(query) == 0 && base.Path == "" && isPlain(path) { // The usual case, which needs no parsing.
-		return &url.URL{Scheme: base.Scheme, Host: base.Host, Path: path}, nil
-	}
 	if strings.Contains(path, "#") {
 		return nil, errors.New(`the path has a "#": write it as %23`)
 	}
@@ -87,15 +84,34 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 	return &u, nil
 }
 
-// isPlain reports whether path is short, starts with one slash, and has nothing that a URL treats specially.
-func isPlain(path string) bool {
-	for _, c := range []byte(path) {
-		if !isAlphanumeric(c) && c != '/' && c != '-' && c != '_' {
-			return false
+// Label returns a path with few values, for metrics: each segment with a digit
+// becomes {id}, except the first that is a version, such as v1. Assumption: such
+// a segment is an id.
+func Label(path string) string {
+	segments, versioned := strings.Split(path, "/"), false
+	for i, s := range segments {
+		switch {
+		case !strings.ContainsAny(s, digits):
+		case !versioned && strings.TrimRight(s, digits) == "v":
+			versioned = true
+		default:
+			segments[i] = "{id}"
 		}
 	}
-	return len(path) <= MaxTarget && strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//")
+	return strings.Join(segments, "/")
 }
+
+// Template returns the path of a template such as /pages/{id}, which is below
+// base or a whole URL.
+func Template(base *url.URL, template string) string {
+	if scheme, rest, whole := strings.Cut(template, "://"); whole && strings.EqualFold(scheme, base.Scheme) {
+		_, path, _ := strings.Cut(rest, "/")
+		return "/" + path
+	}
+	return Label(base.EscapedPath()) + "/" + strings.TrimPrefix(template, "/")
+}
+
+const digits = "0123456789"
 
 func isAlphanumeric(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'

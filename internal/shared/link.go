@@ -13,6 +13,10 @@ const (
 	// A call takes two updates, so slower ones than this cannot keep up with 600 calls a minute.
 	slowUpdate = 50 * time.Millisecond
 
+	// A store that a deadline cuts off after fairChance has failed. A write gets
+	// writeGrace even when its deadline has passed.
+	fairChance, writeGrace = 15 * time.Millisecond, 20 * time.Millisecond
+
 	timeout    = time.Second      // for one update
 	maxDrag    = 3 * time.Second  // of slow updates, each hard on the last, count as a failure
 	restFor    = 5 * time.Second  // a store that failed is left alone this long
@@ -27,23 +31,34 @@ type Store interface {
 
 // A Link is one client's connection to a store, and its view of the store's health.
 type Link struct {
-	store  Store
-	notify func(context.Context, error)
+	store Store
 
 	mu        sync.Mutex
 	restUntil time.Time
 	lastFault time.Time // zero while healthy
 	lastEnd   time.Time
 	drag      time.Duration
+	changes   []error
 }
 
-// NewLink returns a link that calls notify once when trouble begins, and with
-// nil when it is over. It returns nil, which shares nothing, for a nil store.
-func NewLink(store Store, notify func(context.Context, error)) *Link {
+// NewLink returns a link to store, or nil, which shares nothing, if there is none.
+func NewLink(store Store) *Link {
 	if store == nil {
 		return nil
 	}
-	return &Link{store: store, notify: notify}
+	return &Link{store: store}
+}
+
+// Changes returns, once each, the changes in the store's health: an error when
+// trouble began, and nil when it ended.
+func (l *Link) Changes() (changes []error) {
+	if l == nil {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	changes, l.changes = l.changes, nil
+	return changes
 }
 
 // usable reports whether the store is worth trying now.
@@ -57,8 +72,8 @@ func (l *Link) usable() bool {
 }
 
 // record takes in how an update went: how long it took, whether the store
-// failed, and any fault in the value. It reports whether to notify, and of what.
-func (l *Link) record(took time.Duration, failure, fault error) (bool, error) {
+// failed, and any fault in the value.
+func (l *Link) record(took time.Duration, failure, fault error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -75,11 +90,10 @@ func (l *Link) record(took time.Duration, failure, fault error) (bool, error) {
 	healthy := l.lastFault.IsZero()
 	switch {
 	case fault != nil:
-		l.lastFault = now
-		return healthy, fault
+		if l.lastFault = now; healthy {
+			l.changes = append(l.changes, fault)
+		}
 	case !healthy && took < slowUpdate && now.Sub(l.lastFault) >= healthyFor:
-		l.lastFault = time.Time{}
-		return true, nil
+		l.lastFault, l.changes = time.Time{}, append(l.changes, nil)
 	}
-	return false, nil
 }

@@ -40,39 +40,58 @@ func (v *Value[T]) Peek(read func(*T)) {
 // run more than once, and the last run counts. Update fails only if ctx ends
 // while it waits for the store.
 func (v *Value[T]) Update(ctx context.Context, change func(*T) bool) error {
-	if v.link == nil {
-		v.updateLocal(change)
-		return nil
-	}
-	patience := ctx
-	if deadline, ok := ctx.Deadline(); ok { // The call must have time left to go on without the store.
-		var cancel context.CancelFunc
-		patience, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+	if v.link != nil {
+		patience, cancel := halfOf(ctx, ctx, 0)
 		defer cancel()
-	}
-	if v.share(ctx, patience, change) {
-		return nil
-	}
-	if err := ctx.Err(); err != nil {
-		return err
+		if v.share(patience, change) {
+			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 	}
 	v.updateLocal(change)
 	return nil
 }
 
-// share applies change in the store, unless patience ends first, and reports whether it did.
-func (v *Value[T]) share(ctx, patience context.Context, change func(*T) bool) bool {
+// Write is [Value.Update] for a change that must be made even if ctx has ended.
+func (v *Value[T]) Write(ctx context.Context, change func(*T)) {
+	always := func(value *T) bool {
+		change(value)
+		return true
+	}
+	if v.link != nil {
+		patience, cancel := halfOf(ctx, context.WithoutCancel(ctx), writeGrace)
+		defer cancel()
+		if v.share(patience, always) {
+			return
+		}
+	}
+	v.updateLocal(always)
+}
+
+// halfOf limits parent to half of the time that caller has left, so that the
+// caller can still go on without the store, but to no less than least.
+func halfOf(caller, parent context.Context, least time.Duration) (context.Context, context.CancelFunc) {
+	if deadline, ok := caller.Deadline(); ok {
+		return context.WithTimeout(parent, max(least, time.Until(deadline)/2))
+	}
+	return parent, func() {}
+}
+
+// share applies change in the store, unless ctx ends first, and reports whether it did.
+func (v *Value[T]) share(ctx context.Context, change func(*T) bool) bool {
 	select {
 	case v.gate <- struct{}{}:
-	case <-patience.Done():
+		defer func() { <-v.gate }()
+	case <-ctx.Done():
 		return false
 	}
 	if !v.link.usable() {
-		<-v.gate
 		return false
 	}
 	start := time.Now()
-	next, fault, failure := v.updateStored(patience, change)
+	next, fault, failure := v.updateStored(ctx, change)
 	took := time.Since(start)
 	if next != nil {
 		v.mu.Lock()
@@ -80,14 +99,9 @@ func (v *Value[T]) share(ctx, patience context.Context, change func(*T) bool) bo
 		v.mu.Unlock()
 	}
 	// A store is not at fault for a caller that left, or gave it no time.
-	excused := failure != nil && (ctx.Err() != nil || patience.Err() != nil && took < slowUpdate)
-	var notify bool
-	if !excused {
-		notify, fault = v.link.record(took, failure, fault)
-	}
-	<-v.gate
-	if notify {
-		v.link.notify(ctx, fault) // Outside the gate: the listener may use the client.
+	excused := errors.Is(ctx.Err(), context.Canceled) || ctx.Err() != nil && took < fairChance
+	if failure == nil || !excused {
+		v.link.record(took, failure, fault)
 	}
 	return next != nil
 }
@@ -105,9 +119,9 @@ func (v *Value[T]) updateStored(ctx context.Context, change func(*T) bool) (next
 	defer cancel()
 	declined := false
 	err := v.link.store.Update(ctx, v.key, ttl, func(old []byte) ([]byte, error) {
-		var mended bool
-		next, mended, fault = v.reconcile(old)
-		declined = next == nil || !change(next) && !mended
+		var repaired bool
+		next, repaired, fault = v.reconcile(old)
+		declined = next == nil || !change(next) && !repaired
 		if declined {
 			return nil, errUnchanged
 		}
@@ -121,7 +135,7 @@ func (v *Value[T]) updateStored(ctx context.Context, change func(*T) bool) (next
 
 // reconcile returns the value to go on from, or nil if the stored one must be
 // left alone, and whether it differs from what is stored.
-func (v *Value[T]) reconcile(old []byte) (value *T, mended bool, fault error) {
+func (v *Value[T]) reconcile(old []byte) (value *T, repaired bool, fault error) {
 	if old != nil {
 		if value, fault = decode[T](old); errors.Is(fault, errNewer) {
 			return nil, false, fault

@@ -16,8 +16,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/line"
 )
 
 const (
@@ -33,8 +34,8 @@ const (
 // it needs no closing, and it works in a [testing/synctest] bubble.
 type Store struct {
 	dir     string
-	line    line.Line // spares this store's goroutines from polling for the lock
-	sweptAt time.Time // guarded by line
+	queue   *semaphore.Weighted // spares this store's goroutines from polling for the lock
+	sweptAt time.Time           // guarded by queue
 }
 
 var _ harborkit.Store = (*Store)(nil)
@@ -52,7 +53,7 @@ func New(dir string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("file store: %w", err)
 	}
-	return &Store{dir: dir}, nil
+	return &Store{dir: dir, queue: semaphore.NewWeighted(1)}, nil
 }
 
 // Update implements [harborkit.Store]. change runs under a lock on the whole
@@ -68,10 +69,10 @@ func (s *Store) Update(ctx context.Context, key string, ttl time.Duration, chang
 }
 
 func (s *Store) update(ctx context.Context, path string, ttl time.Duration, change func([]byte) ([]byte, error)) error {
-	if _, err := s.line.Enter(ctx); err != nil {
+	if err := s.queue.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.line.Leave()
+	defer s.queue.Release(1)
 	unlock, err := lockDir(ctx, s.dir)
 	if err != nil {
 		return err

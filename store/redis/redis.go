@@ -14,9 +14,9 @@ import (
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/line"
 )
 
 // An update that has to let an older one go first pauses, twice as long each
@@ -29,8 +29,8 @@ type Store struct {
 	prefix string
 
 	// Updates of one key queue here, instead of undoing each other's work on the server.
-	lines [64]line.Line
-	seed  maphash.Seed
+	queues [64]*semaphore.Weighted
+	seed   maphash.Seed
 }
 
 var _ harborkit.Store = (*Store)(nil)
@@ -67,7 +67,11 @@ func New(client goredis.UniversalClient, opts ...Option) (*Store, error) {
 			return nil, fmt.Errorf("redis store: %w", err)
 		}
 	}
-	return &Store{client: client, prefix: c.prefix, seed: maphash.MakeSeed()}, nil
+	s := &Store{client: client, prefix: c.prefix, seed: maphash.MakeSeed()}
+	for i := range s.queues {
+		s.queues[i] = semaphore.NewWeighted(1)
+	}
+	return s, nil
 }
 
 // Update implements [harborkit.Store]. It takes one round trip to read, one to
@@ -85,11 +89,11 @@ func (s *Store) Update(ctx context.Context, key string, ttl time.Duration, chang
 }
 
 func (s *Store) update(ctx context.Context, key string, ttl time.Duration, change func([]byte) ([]byte, error)) error {
-	queue := &s.lines[maphash.String(s.seed, key)%uint64(len(s.lines))]
-	if _, err := queue.Enter(ctx); err != nil {
+	queue := s.queues[maphash.String(s.seed, key)%uint64(len(s.queues))]
+	if err := queue.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer queue.Leave()
+	defer queue.Release(1)
 
 	yield := firstYield
 	last, err := s.read(ctx, key)

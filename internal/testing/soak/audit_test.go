@@ -132,8 +132,9 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// watch fails the test if a call is sent again after a refusal that is final.
-func (a *audit) watch(next http.RoundTripper) http.RoundTripper {
+// watch fails the test if a call is sent again after a refusal that is final. A call
+// may renew its token once, and once more with a store, whose token may be dead too.
+func (a *audit) watch(next http.RoundTripper, renewals int) http.RoundTripper {
 	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		if r.URL.Path == "/v1/token" {
 			return next.RoundTrip(r)
@@ -147,7 +148,7 @@ func (a *audit) watch(next http.RoundTripper) http.RoundTripper {
 			return resp, err
 		}
 		hasToken := c.kind != event && r.Header.Get("X-Api-Key") == ""
-		if resp.StatusCode == http.StatusUnauthorized && hasToken && c.renewals == 0 {
+		if resp.StatusCode == http.StatusUnauthorized && hasToken && c.renewals < renewals {
 			c.renewals++
 		} else {
 			c.refusal = resp.StatusCode

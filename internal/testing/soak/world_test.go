@@ -52,8 +52,12 @@ func newWorld(t *testing.T) *world {
 }
 
 // over returns the options of a client whose requests are audited on their way to next.
-func (w *world) over(next http.RoundTripper, more ...harborkit.Option) []harborkit.Option {
-	network := load.Delay(w.audit.watch(next), 40*time.Millisecond, 120*time.Millisecond, *seed)
+func (w *world) over(next http.RoundTripper, shared bool, more ...harborkit.Option) []harborkit.Option {
+	renewals := 1
+	if shared {
+		renewals, more = 2, append(more, harborkit.WithStore(w.store))
+	}
+	network := load.Delay(w.audit.watch(next, renewals), 40*time.Millisecond, 120*time.Millisecond, *seed)
 	return append(more, harborkit.WithHTTPClient(&http.Client{Transport: network}), harborkit.WithHook(w.audit.hook))
 }
 
@@ -67,10 +71,10 @@ func (w *world) pipes(h http.Handler) http.RoundTripper {
 // workers returns four workers for each of four LinkHarbor clients, two of which
 // share a store, and one worker each for ingest and FreeFileTools.
 func (w *world) workers() []actor {
-	base, shared, direct := harborkit.WithBaseURL(load.BaseURL), harborkit.WithStore(w.store), memnet.Direct(w.harbor)
+	base, direct := harborkit.WithBaseURL(load.BaseURL), memnet.Direct(w.harbor)
 	var all []actor
 	for _, opts := range [][]harborkit.Option{
-		w.over(direct, base, shared), w.over(direct, base, shared), w.over(direct, base), w.over(w.pipes(w.harbor), base),
+		w.over(direct, true, base), w.over(direct, true, base), w.over(direct, false, base), w.over(w.pipes(w.harbor), false, base),
 	} {
 		lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, opts...)
 		w.opened(lh, err)
@@ -79,9 +83,9 @@ func (w *world) workers() []actor {
 		}
 	}
 
-	sender, err := ingest.New(ingest.Config{URL: load.BaseURL + fake.IngestPath, Secret: fake.IngestSecret}, w.over(w.pipes(w.eventCounter()))...)
+	sender, err := ingest.New(ingest.Config{URL: load.BaseURL + fake.IngestPath, Secret: fake.IngestSecret}, w.over(w.pipes(w.eventCounter()), false)...)
 	w.opened(sender, err)
-	uploader, err := freefiletools.New(freefiletools.Config{APIKey: fake.APIKey}, w.over(w.pipes(w.tools), base, shared)...)
+	uploader, err := freefiletools.New(freefiletools.Config{APIKey: fake.APIKey}, w.over(w.pipes(w.tools), true, base)...)
 	w.opened(uploader, err)
 	return append(all,
 		w.worker(4*time.Second, func(ctx context.Context, c *call) error {

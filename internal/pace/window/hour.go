@@ -6,10 +6,10 @@ import (
 )
 
 const (
-	// A turn must be used within turnLife. Unreported after slowTurn, it belongs to a slow
+	// A permit must be used within permitLife. Unreported after slowPermit, it belongs to a slow
 	// upload, which no header counts yet, or to a dead process, so no one waits for it.
-	// After turnLease it may have been spent, and the next headers will tell.
-	turnLife, slowTurn, turnLease = 30 * time.Second, time.Minute, 10 * time.Minute
+	// After permitLease it may have been spent, and the next headers will tell.
+	permitLife, slowPermit, permitLease = 30 * time.Second, time.Minute, 10 * time.Minute
 	// maxSlots bounds the log under a high limit.
 	maxSlots = 100
 	// Our reading of the server's clock may be this far behind it.
@@ -19,8 +19,8 @@ const (
 // hour counts a window in which each request holds a slot for an hour.
 type hour struct {
 	Slots   []slot    `json:"slots,omitempty"`   // ours, by Back
-	Pending []pending `json:"pending,omitempty"` // turns not yet reported, oldest first
-	Turns   int       `json:"turns,omitzero"`    // ever granted
+	Pending []pending `json:"pending,omitempty"` // permits not yet reported, oldest first
+	Permits int       `json:"turns,omitzero"`    // ever granted
 	Answers int       `json:"answers,omitzero"`  // ever added to Slots
 
 	Others     int       `json:"others,omitzero"`      // slots that someone else holds
@@ -44,9 +44,9 @@ func (h *hour) advance(now time.Time) {
 	for len(h.Slots) > 0 && !now.Before(h.Slots[0].Back) {
 		h.Slots, h.Returning = h.Slots[1:], false
 	}
-	for len(h.Pending) > 0 && now.Sub(h.Pending[0].At) >= turnLease {
+	for len(h.Pending) > 0 && now.Sub(h.Pending[0].At) >= permitLease {
 		h.Others++
-		h.OthersBack = later(h.OthersBack, h.Pending[0].At.Add(time.Hour+turnLease))
+		h.OthersBack = later(h.OthersBack, h.Pending[0].At.Add(time.Hour+permitLease))
 		h.Pending = h.Pending[1:]
 	}
 	if !now.Before(h.OthersBack) {
@@ -92,7 +92,7 @@ func (h *hour) nextBack(now time.Time) time.Time {
 // ours is due, or a 429 has shown that theirs are coming back.
 func (h *hour) refillAt(s *State, reserve int) time.Time {
 	next := h.nextBack(s.Now)
-	awaited := len(h.Pending) > 0 && s.Now.Sub(h.Pending[len(h.Pending)-1].At) < slowTurn
+	awaited := len(h.Pending) > 0 && s.Now.Sub(h.Pending[len(h.Pending)-1].At) < slowPermit
 	if h.Others == 0 || awaited || reserve > 0 {
 		return next
 	}
@@ -100,7 +100,7 @@ func (h *hour) refillAt(s *State, reserve int) time.Time {
 	case !s.PausedUntil.IsZero():
 		return s.PausedUntil
 	case len(h.Slots) == 0 || h.Returning:
-		return earlier(next, s.LastTurn.Add(time.Hour/time.Duration(h.spent())))
+		return earlier(next, s.LastPermit.Add(time.Hour/time.Duration(h.spent())))
 	}
 	return next
 }
@@ -113,18 +113,18 @@ func (h *hour) spreadUntil(s *State, limit, left int) time.Time {
 	if next.Sub(s.Now) <= even || !s.PausedUntil.IsZero() {
 		return s.Now
 	}
-	gap := min(even, next.Sub(s.LastTurn)/time.Duration(left+1))
-	return earlier(s.LastTurn.Add(gap), next.Add(-even))
+	gap := min(even, next.Sub(s.LastPermit)/time.Duration(left+1))
+	return earlier(s.LastPermit.Add(gap), next.Add(-even))
 }
 
-// take notes in the turn how things stand, for report to compare.
-func (h *hour) take(at time.Time) Turn {
-	h.Turns++
-	h.Pending = append(h.Pending, pending{h.Turns, at})
-	return Turn{At: at, Expires: at.Add(turnLife), id: h.Turns, answers: h.Answers, held: h.held()}
+// take notes in the permit how things stand, for report to compare.
+func (h *hour) take(at time.Time) Permit {
+	h.Permits++
+	h.Pending = append(h.Pending, pending{h.Permits, at})
+	return Permit{At: at, Expires: at.Add(permitLife), id: h.Permits, answers: h.Answers, held: h.held()}
 }
 
-func (h *hour) report(now time.Time, t Turn, a Answer, used int) bool {
+func (h *hour) report(now time.Time, t Permit, a Answer, used int) bool {
 	if i := slices.IndexFunc(h.Pending, func(p pending) bool { return p.ID == t.id }); i >= 0 {
 		h.Pending = slices.Delete(h.Pending, i, i+1)
 	} else {

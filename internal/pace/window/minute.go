@@ -12,8 +12,8 @@ const (
 	// Spreading aims to end this long before the minute does, so that its last request lands inside.
 	landing = 250 * time.Millisecond
 	// The clock that counts requests may lag the one that writes Date. So after a busy
-	// minute the next opens this late, and for doubtFor its answers may be the old one's.
-	guard, doubtFor = 100 * time.Millisecond, 3 * time.Second
+	// minute the next opens this late, and for staleFor its answers may be the old one's.
+	guard, staleFor = 100 * time.Millisecond, 3 * time.Second
 )
 
 // minute counts a window that restarts at each full minute.
@@ -21,12 +21,12 @@ type minute struct {
 	End      time.Time `json:"end"`
 	Used     int       `json:"used,omitzero"`      // by anyone; never falls, so a late header is harmless
 	Own      int       `json:"own,omitzero"`       // the part of Used that is ours
-	InFlight int       `json:"in_flight,omitzero"` // turns of this minute not yet reported
-	Carried  int       `json:"carried,omitzero"`   // turns of the last minute not yet reported
-	Crossed  int       `json:"crossed,omitzero"`   // turns of the last minute that may have landed in this one
+	InFlight int       `json:"in_flight,omitzero"` // permits of this minute not yet reported
+	Carried  int       `json:"carried,omitzero"`   // permits of the last minute not yet reported
+	Crossed  int       `json:"crossed,omitzero"`   // permits of the last minute that may have landed in this one
 
-	Before int       `json:"before,omitzero"` // the last minute's Used, until an answer shows that the count has restarted
-	Doubt  time.Time `json:"doubt,omitzero"`  // when an answer last showed that it had not
+	Before    int       `json:"before,omitzero"` // the last minute's Used, until an answer shows that the count has restarted
+	LastStale time.Time `json:"doubt,omitzero"`  // when an answer last showed that it had not
 
 	Others       int       `json:"others,omitzero"`        // the part of Used that cannot be ours
 	SlowSince    time.Time `json:"slow_since,omitzero"`    // when the budget became low
@@ -59,10 +59,10 @@ func (m *minute) opensAt(limit int) time.Time {
 	if 2*m.Before <= limit {
 		return time.Time{}
 	}
-	return later(m.start().Add(guard), m.Doubt.Add(5*guard))
+	return later(m.start().Add(guard), m.LastStale.Add(5*guard))
 }
 
-func (m *minute) probe() (time.Duration, time.Time) { return 2 * time.Second, m.start() }
+func (m *minute) probe() (time.Duration, time.Time) { return probeLease, m.start() }
 
 // spreadUntil spaces what is left evenly over the rest of the minute, after
 // setting aside what others will spend if they go on as they have since the
@@ -83,23 +83,23 @@ func (m *minute) spreadUntil(s *State, limit, left int) time.Time {
 			}
 			// They may stop. Look again when they would have spent half of what is left.
 			half := time.Duration(float64(left) / rate / 2 * float64(time.Second))
-			return earlier(m.End, later(seenAt, s.LastTurn).Add(half))
+			return earlier(m.End, later(seenAt, s.LastPermit).Add(half))
 		}
 	}
-	last := later(s.LastTurn, m.start().Add(-time.Minute/time.Duration(limit)))
+	last := later(s.LastPermit, m.start().Add(-time.Minute/time.Duration(limit)))
 	return last.Add(time.Duration(float64(m.End.Add(-landing).Sub(last)) / (ours + 1)))
 }
 
-func (m *minute) take(at time.Time) Turn {
+func (m *minute) take(at time.Time) Permit {
 	if at.Before(m.start()) {
 		m.Carried++
 	} else {
 		m.InFlight++
 	}
-	return Turn{At: at, Expires: m.End}
+	return Permit{At: at, Expires: m.End}
 }
 
-func (m *minute) report(now time.Time, t Turn, a Answer, used int) bool {
+func (m *minute) report(now time.Time, t Permit, a Answer, used int) bool {
 	if a.Date.IsZero() {
 		a.Date = now
 	}
@@ -115,8 +115,8 @@ func (m *minute) report(now time.Time, t Turn, a Answer, used int) bool {
 	// side, so it counts against this one and its headers are ignored.
 	current := grantedNow && answeredNow
 	if current && used >= 0 && m.Before > 0 {
-		if used > m.Before && used > m.spent()+1 && now.Sub(m.start()) < doubtFor && 2*m.Before > cmp.Or(a.Limit, used) {
-			current, m.Doubt = false, now
+		if used > m.Before && used > m.spent()+1 && now.Sub(m.start()) < staleFor && 2*m.Before > cmp.Or(a.Limit, used) {
+			current, m.LastStale = false, now
 		} else {
 			m.Before = 0
 		}

@@ -34,7 +34,7 @@ type world struct {
 }
 
 type flight struct {
-	turn    Turn
+	permit  Permit
 	answer  Answer
 	arrived bool
 }
@@ -60,9 +60,9 @@ func (w *world) used() (n int) {
 }
 
 func (w *world) take() Wait {
-	turn, wait := w.state.Take(w.policy, w.now)
+	permit, wait := w.state.Take(w.policy, Want{}, w.now)
 	if wait.Reason == Go {
-		w.flights = append(w.flights, flight{turn: turn})
+		w.flights = append(w.flights, flight{permit: permit})
 	} else if !wait.Until.After(w.now) || wait.Until.Sub(w.now) > w.policy.Kind.Length()+2*time.Minute {
 		w.Fatalf("at %v told to wait until %v", w.now, wait.Until)
 	}
@@ -73,7 +73,7 @@ func (w *world) take() Wait {
 func (w *world) advance(i int) {
 	f := &w.flights[i]
 	if f.arrived {
-		w.state.Report(w.policy, w.now, f.turn, f.answer)
+		w.state.Report(w.policy, w.now, f.permit, f.answer)
 		w.flights = slices.Delete(w.flights, i, i+1)
 		return
 	}
@@ -90,9 +90,9 @@ func (w *world) advance(i int) {
 	}
 }
 
-// sleep passes time. No round trip lasts longer than a turn is carried.
+// sleep passes time. No round trip lasts longer than a permit is carried.
 func (w *world) sleep(d time.Duration) {
-	for len(w.flights) > 0 && w.now.Add(d).Sub(w.flights[0].turn.At) >= carryFor {
+	for len(w.flights) > 0 && w.now.Add(d).Sub(w.flights[0].permit.At) >= carryFor {
 		w.advance(0)
 	}
 	w.now = w.now.Add(d)
@@ -163,8 +163,8 @@ func TestTheHoursLogStaysSmallAndNeverFreesASlotEarly(t *testing.T) {
 		var sent []time.Time
 		for range 300 {
 			now = now.Add(time.Duration(rapid.IntRange(0, 30).Draw(t, "gap")) * time.Second)
-			turn, _ := s.Take(p, now)
-			s.Report(p, now, turn, Answer{Charged: true, Served: true})
+			permit, _ := s.Take(p, Want{}, now)
+			s.Report(p, now, permit, Answer{Charged: true, Served: true})
 			sent = append(sent, now)
 		}
 		now = now.Add(time.Duration(rapid.IntRange(0, 3600).Draw(t, "later")) * time.Second)
@@ -175,17 +175,17 @@ func TestTheHoursLogStaysSmallAndNeverFreesASlotEarly(t *testing.T) {
 	})
 }
 
-func TestADeadProcessesTurnsDoNotBlock(t *testing.T) {
+func TestADeadProcessesPermitsDoNotBlock(t *testing.T) {
 	for kind, lease := range map[Kind]time.Duration{FixedMinute: 2 * time.Second, RollingHour: 10 * time.Second} {
 		p := Policy{Kind: kind, Limit: 50}
 		var s State
-		s.Take(p, epoch)
-		if _, wait := s.Take(p, epoch); wait != (Wait{Probing, epoch.Add(lease)}) {
+		s.Take(p, Want{}, epoch)
+		if _, wait := s.Take(p, Want{}, epoch); wait != (Wait{Probing, epoch.Add(lease)}) {
 			t.Errorf("wait = %v, want one lease", wait)
 		}
-		now := epoch.Add(turnLease)
-		turn, _ := s.Take(p, now)
-		s.Report(p, now, turn, Answer{Charged: true, Served: true, Limit: 50, Left: 49, HasLeft: true})
+		now := epoch.Add(permitLease)
+		permit, _ := s.Take(p, Want{}, now)
+		s.Report(p, now, permit, Answer{Charged: true, Served: true, Limit: 50, Left: 49, HasLeft: true})
 		if left := s.View(p, now).Left; left != 49 {
 			t.Errorf("left = %d, want the header's 49", left)
 		}

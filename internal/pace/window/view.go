@@ -9,6 +9,7 @@ import (
 type View struct {
 	Known       bool // headers have been seen
 	Limit, Left int
+	SeenAt      time.Time
 	ResetAt     time.Time // when budget next comes back; zero if none is spent or no window is known
 }
 
@@ -22,7 +23,7 @@ func (s *State) clone() *State {
 // View describes s at now, without changing it.
 func (s *State) View(p Policy, now time.Time) View {
 	s = s.clone()
-	v := View{Known: s.Limit > 0, Limit: s.limit(p)}
+	v := View{Known: s.Limit > 0, Limit: s.limit(p), SeenAt: s.SeenAt}
 	if c := s.advance(p.Kind, now); c != nil {
 		v.Left = max(0, v.Limit-c.spent())
 		if p.Kind == FixedMinute {
@@ -55,12 +56,12 @@ func (s *State) Estimate(p Policy, now time.Time, n int) time.Duration {
 	s = s.clone()
 	at := now
 	for n > 0 {
-		turn, wait := s.Take(p, at)
+		permit, wait := s.Take(p, Want{}, at)
 		if wait.Reason != Go {
 			at = wait.Until
 			continue
 		}
-		s.Report(p, at, turn, Answer{Charged: true, Served: true})
+		s.Report(p, at, permit, Answer{Charged: true, Served: true})
 		n--
 	}
 	return at.Sub(now) + skipped

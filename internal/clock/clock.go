@@ -1,5 +1,5 @@
-// Package clock relates this machine's clock to those of other machines and of
-// the server, none of which need agree.
+// Package clock relates this machine's clock to those of other machines, which
+// need not agree.
 package clock
 
 import (
@@ -42,9 +42,9 @@ func (l Local) Stamp() Stamp { return Stamp{Host: l.Host(), At: l.Now()} }
 // was made on this machine.
 func (l Local) Since(s Stamp) (least, most time.Duration) {
 	now := l.Now()
-	var doubt time.Duration
+	var skew time.Duration
 	if s.Host == "" || s.Host != l.Host() {
-		doubt = MaxSkew
+		skew = MaxSkew
 	}
-	return max(0, now.Add(-doubt).Sub(s.At)), max(0, now.Add(doubt).Sub(s.At))
+	return max(0, now.Add(-skew).Sub(s.At)), max(0, now.Add(skew).Sub(s.At))
 }

@@ -9,8 +9,11 @@ import (
 )
 
 // MaxPause bounds the pause that one 429 can put on a bucket, so that an absurd
-// Retry-After cannot disable a shared budget for good.
-const MaxPause = 24 * time.Hour
+// Retry-After cannot disable a budget. No window is as long.
+const MaxPause = 65 * time.Minute
+
+// probeLease is how long a probe may go unanswered before another follows it.
+const probeLease = 2 * time.Second
 
 // Kind is how a service counts requests.
 type Kind int
@@ -36,6 +39,15 @@ type Policy struct {
 	Limit     int     // 0 if undocumented; headers overrule it
 	Threshold float64 // the share of the budget that is spread out
 	Reserve   int     // requests never spent
+	// Grace is how long after a pause a rolling hour keeps the slot that has come
+	// back for the call whose 429 told of it.
+	Grace time.Duration
+}
+
+// A Want describes the request that asks for a permit.
+type Want struct {
+	Urgent  bool      // it has no time to be spaced out
+	Refused time.Time // if its last attempt got a 429, that permit's At
 }
 
 // Reason says why a request must wait.
@@ -50,21 +62,21 @@ const (
 	Paused                  // a 429 said so
 )
 
-// A Wait is a refusal of a turn.
+// A Wait is a refusal of a permit.
 type Wait struct {
 	Reason Reason
 	Until  time.Time
 }
 
-// A Turn is leave to send one request. Each must be handed back to [State.Report].
-type Turn struct {
+// A Permit allows one request. Each must be handed back to [State.Report].
+type Permit struct {
 	At      time.Time
-	Expires time.Time // the turn must not be used from then on; zero for never
+	Expires time.Time // the permit must not be used from then on; zero for never
 
 	id, answers, held int // see hour.take
 }
 
-// An Answer is what became of a turn. The zero value gives the turn back.
+// An Answer is what became of a permit. The zero value gives the permit back.
 type Answer struct {
 	Charged  bool          // the request counted, or may have
 	Served   bool          // the service itself answered, with neither a 429 nor a 5xx
@@ -81,7 +93,7 @@ type State struct {
 	Now         time.Time `json:"now"`                   // the latest time it was brought up to
 	Limit       int       `json:"limit,omitzero"`        // from the headers
 	SeenAt      time.Time `json:"seen_at,omitzero"`      // the last answer that told of the budget
-	LastTurn    time.Time `json:"last_turn,omitzero"`    // when the last turn was granted
+	LastPermit  time.Time `json:"last_turn,omitzero"`    // when the last permit was granted
 	PausedUntil time.Time `json:"paused_until,omitzero"` // cleared by the first good answer after it
 	Minute      minute    `json:"minute,omitzero"`
 	Hour        hour      `json:"hour,omitzero"`
@@ -105,17 +117,18 @@ type counter interface {
 	// probe is how long a request may go unanswered before another follows it,
 	// and the age at which evidence is stale.
 	probe() (lease time.Duration, staleBefore time.Time)
-	take(now time.Time) Turn
+	take(now time.Time) Permit
 	// report books an answer whose headers say that used requests are gone (-1
 	// if they do not), and says whether it describes the current window.
-	report(now time.Time, t Turn, a Answer, used int) bool
+	report(now time.Time, t Permit, a Answer, used int) bool
 }
 
 // advance brings s up to now, and returns its counter: nil if it has none.
 func (s *State) advance(k Kind, now time.Time) counter {
-	if now.After(s.Now) {
-		s.Now = now
+	if !s.Now.IsZero() { // Earlier releases stored longer pauses.
+		s.PausedUntil = earlier(s.PausedUntil, s.Now.Add(MaxPause))
 	}
+	s.Now = later(s.Now, now)
 	var c counter
 	switch k {
 	case FixedMinute:
@@ -133,27 +146,32 @@ func (s *State) limit(p Policy) int {
 	return cmp.Or(s.Limit, p.Limit)
 }
 
-// Take grants a turn, or says how long to wait before asking again.
-func (s *State) Take(p Policy, now time.Time) (Turn, Wait) {
+// Take grants a permit, or says how long to wait before asking again.
+func (s *State) Take(p Policy, want Want, now time.Time) (Permit, Wait) {
 	c := s.advance(p.Kind, now)
 	if s.Now.Before(s.PausedUntil) {
-		return Turn{}, Wait{Paused, s.PausedUntil}
+		return Permit{}, Wait{Paused, s.PausedUntil}
 	}
-	if c == nil {
-		return Turn{At: s.Now}, Wait{}
+	if w := s.due(p, want, c); w.Until.After(s.Now) {
+		return Permit{}, w
 	}
-	if w := s.due(p, c); w.Until.After(s.Now) {
-		return Turn{}, w
+	if s.LastPermit = s.Now; c == nil {
+		return Permit{At: s.Now}, Wait{}
 	}
-	s.LastTurn = s.Now
 	return c.take(s.Now), Wait{}
 }
 
 // due returns when the next request may go, which may be in the past.
-func (s *State) due(p Policy, c counter) Wait {
-	limit := s.limit(p)
-	if limit == 0 {
+func (s *State) due(p Policy, want Want, c counter) Wait {
+	limit, wasPaused := s.limit(p), !s.PausedUntil.IsZero()
+	if c == nil || limit == 0 {
+		if wasPaused && !s.LastPermit.Before(s.PausedUntil) {
+			return Wait{Probing, s.LastPermit.Add(probeLease)}
+		}
 		return Wait{}
+	}
+	if kept := s.PausedUntil.Add(p.Grace); p.Kind == RollingHour && wasPaused && kept.After(s.Now) && want.Refused.Before(s.LastPermit) {
+		return Wait{Probing, kept}
 	}
 	if opens := c.opensAt(limit); opens.After(s.Now) {
 		return Wait{Probing, opens}
@@ -166,12 +184,12 @@ func (s *State) due(p Policy, c counter) Wait {
 	switch {
 	case left <= 0:
 		w = Wait{Exhausted, c.refillAt(s, reserve)}
-	case float64(left) <= p.Threshold*float64(budget):
+	case !want.Urgent && float64(left) <= p.Threshold*float64(budget):
 		w = Wait{Spreading, c.spreadUntil(s, limit, left)}
 	}
 	lease, staleBefore := c.probe()
 	if w.Until.After(s.Now) {
-		if answered := s.LastTurn.Add(lease); c.overcounted() && answered.After(s.Now) {
+		if answered := s.LastPermit.Add(lease); c.overcounted() && answered.After(s.Now) {
 			return Wait{Probing, earlier(w.Until, answered)}
 		}
 		return w
@@ -179,32 +197,32 @@ func (s *State) due(p Policy, c counter) Wait {
 
 	// The count is only as good as the last answer. Without a recent one, a few
 	// requests go ahead to fetch it: one if there was none, or it was a 429.
-	scouts := 1
-	if !s.SeenAt.IsZero() && s.PausedUntil.IsZero() {
+	probes := 1
+	if !s.SeenAt.IsZero() && !wasPaused {
 		if !s.SeenAt.Before(staleBefore) && s.Now.Sub(s.SeenAt) < p.Kind.Length()/12 {
 			return Wait{}
 		}
-		scouts = max(1, limit/50)
+		probes = max(1, limit/50)
 	}
-	if c.inFlight() >= scouts {
-		return Wait{Probing, s.LastTurn.Add(lease)}
+	if c.inFlight() >= probes {
+		return Wait{Probing, s.LastPermit.Add(lease)}
 	}
 	return Wait{}
 }
 
-// Report ends a turn. For a request that turned out to belong to this bucket
-// after taking its turn from another, get the turn from [State.Claim].
-func (s *State) Report(p Policy, now time.Time, t Turn, a Answer) {
+// Report ends a permit. For a request that turned out to belong to this bucket
+// after taking its permit from another, get the permit from [State.Claim].
+func (s *State) Report(p Policy, now time.Time, t Permit, a Answer) {
 	c := s.advance(p.Kind, now)
 	if a.PauseFor > 0 {
 		s.PausedUntil = later(s.PausedUntil, s.Now.Add(min(a.PauseFor, MaxPause)))
 		s.Hour.Returning = s.Hour.Returning || p.Kind == RollingHour && len(s.Hour.Slots) == 0
 	}
-	if c == nil {
-		return
+	used, current := -1, true
+	if c != nil {
+		used = s.readCount(p, a)
+		current = c.report(s.Now, t, a, used)
 	}
-	used := s.readCount(p, a)
-	current := c.report(s.Now, t, a, used)
 	if current && (used >= 0 || a.Served && a.Charged) {
 		s.SeenAt = s.Now
 		if !t.At.Before(s.PausedUntil) {
@@ -230,13 +248,13 @@ func (s *State) readCount(p Policy, a Answer) int {
 	return limit - a.Left
 }
 
-// Claim books a request that was sent at sentAt without a turn of this bucket.
-func (s *State) Claim(p Policy, now, sentAt time.Time) Turn {
+// Claim books a request that was sent at sentAt without a permit of this bucket.
+func (s *State) Claim(p Policy, now, sentAt time.Time) Permit {
 	c := s.advance(p.Kind, now)
 	if c == nil {
-		return Turn{At: sentAt}
+		return Permit{At: sentAt}
 	}
-	s.LastTurn = s.Now
+	s.LastPermit = s.Now
 	return c.take(sentAt)
 }
 

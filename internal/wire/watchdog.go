@@ -1,6 +1,4 @@
-// Package watchdog ends an HTTP attempt that has stopped making progress,
-// without cutting off one that is only slow.
-package watchdog
+package wire
 
 import (
 	"context"
@@ -20,13 +18,13 @@ const (
 	maxRead = 32 << 10
 )
 
-// A Watchdog guards one attempt. It is safe for concurrent use.
-type Watchdog struct {
+// A watchdog ends an attempt that has stopped making progress, without cutting
+// off one that is only slow. It is safe for concurrent use.
+type watchdog struct {
 	caller      context.Context
 	cancel      context.CancelFunc
 	start       time.Time
 	idle, limit time.Duration
-	download    progress
 
 	mu      sync.Mutex
 	timer   *time.Timer
@@ -35,10 +33,10 @@ type Watchdog struct {
 	bodyErr error
 }
 
-// Start returns a context that ends after idle without progress, or after limit
-// in all if that is above zero. The caller must Stop the watchdog.
-func Start(ctx context.Context, idle, limit time.Duration) (context.Context, *Watchdog) {
-	w := &Watchdog{caller: ctx, start: time.Now(), idle: idle, limit: limit}
+// watch returns a context that ends after idle without progress, or after limit
+// in all if that is above zero. The caller must stop the watchdog.
+func watch(ctx context.Context, idle, limit time.Duration) (context.Context, *watchdog) {
+	w := &watchdog{caller: ctx, start: time.Now(), idle: idle, limit: limit}
 	ctx, w.cancel = context.WithCancel(ctx)
 	w.timer = time.AfterFunc(w.allowance(0), func() {
 		w.mu.Lock()
@@ -49,7 +47,7 @@ func Start(ctx context.Context, idle, limit time.Duration) (context.Context, *Wa
 	return ctx, w
 }
 
-func (w *Watchdog) allowance(extra time.Duration) time.Duration {
+func (w *watchdog) allowance(extra time.Duration) time.Duration {
 	d := max(w.idle, w.idle+extra) // Even if the sum overflows.
 	if w.limit > 0 {
 		d = min(d, w.limit-time.Since(w.start))
@@ -57,7 +55,7 @@ func (w *Watchdog) allowance(extra time.Duration) time.Duration {
 	return d
 }
 
-func (w *Watchdog) feed(extra time.Duration) {
+func (w *watchdog) feed(extra time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.stopped {
@@ -65,18 +63,19 @@ func (w *Watchdog) feed(extra time.Duration) {
 	}
 }
 
-// Stop ends the attempt's context.
-func (w *Watchdog) Stop() {
+// stop ends the attempt's context, and reports whether it had timed out.
+func (w *watchdog) stop() (expired bool) {
+	defer w.cancel()
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.stopped = true
 	w.timer.Stop()
-	w.mu.Unlock()
-	w.cancel()
+	return w.expired
 }
 
-// Explain replaces err if the watchdog caused it. While the caller's own context
+// explain replaces err if the watchdog caused it. While the caller's own context
 // is alive, the result does not match a context's errors, as net/http's timeouts do.
-func (w *Watchdog) Explain(err error) error {
+func (w *watchdog) explain(err error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -88,28 +87,23 @@ func (w *Watchdog) Explain(err error) error {
 	return err
 }
 
-// BodyErr returns why the request's body could not be read, if that happened.
-func (w *Watchdog) BodyErr() error {
+// uploadErr returns why the request's body could not be read, if that happened.
+func (w *watchdog) uploadErr() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.bodyErr
 }
 
-func (w *Watchdog) bodyFailed(err error) error {
+func (w *watchdog) bodyFailed(err error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.bodyErr = err
 	return err
 }
 
-// Download returns a reader of the answer's body that counts as progress.
-func (w *Watchdog) Download(r io.Reader) io.Reader {
-	w.download = progress{w: w, r: r}
-	return &w.download
-}
-
+// progress is a body whose reading feeds the watchdog.
 type progress struct {
-	w     *Watchdog
+	w     *watchdog
 	r     io.Reader
 	moved int
 }
@@ -123,13 +117,9 @@ func (p *progress) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// Upload opens a request's body, which counts as progress and must give length bytes.
-func (w *Watchdog) Upload(open func() (io.ReadCloser, error), length int64) (io.ReadCloser, error) {
-	r, err := open()
-	if err != nil {
-		return nil, w.bodyFailed(err)
-	}
-	return &upload{progress: progress{w: w, r: r}, source: r, length: length, left: length}, nil
+// upload wraps a request's body, which counts as progress and must give length bytes.
+func (w *watchdog) upload(r io.ReadCloser, length int64) io.ReadCloser {
+	return &upload{progress: progress{w: w, r: r}, source: r, length: length, left: length}
 }
 
 type upload struct {

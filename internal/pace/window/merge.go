@@ -16,7 +16,7 @@ func (s *State) Rewind(now time.Time) {
 			}
 		}
 	}
-	shift(&s.SeenAt, &s.LastTurn, &s.PausedUntil, &s.Minute.SlowSince, &s.Hour.OthersBack)
+	shift(&s.SeenAt, &s.LastPermit, &s.PausedUntil, &s.Minute.SlowSince, &s.Hour.OthersBack)
 	for i := range s.Hour.Slots {
 		shift(&s.Hour.Slots[i].Soonest, &s.Hour.Slots[i].Back)
 	}
@@ -36,7 +36,7 @@ func (s *State) Merge(o *State) {
 		s.SeenAt, s.Limit = o.SeenAt, o.Limit
 	}
 	s.Now = later(s.Now, o.Now)
-	s.LastTurn = later(s.LastTurn, o.LastTurn)
+	s.LastPermit = later(s.LastPermit, o.LastPermit)
 	s.PausedUntil = later(s.PausedUntil, o.PausedUntil)
 
 	switch m := &s.Minute; {
@@ -64,7 +64,7 @@ func (s *State) Merge(o *State) {
 			h.add(theirs)
 		}
 	}
-	h.Turns = max(h.Turns, o.Hour.Turns)
+	h.Permits = max(h.Permits, o.Hour.Permits)
 	h.Answers = max(h.Answers, o.Hour.Answers)
 	h.Others = max(h.Others, o.Hour.Others)
 	h.OthersBack = later(h.OthersBack, o.Hour.OthersBack)

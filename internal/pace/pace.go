@@ -1,0 +1,134 @@
+// Package pace decides who may send, and when. A caller gets a [Permit] from
+// [Pacer.Acquire], sends one request, and hands the permit back with what the
+// answer said. The arithmetic is in package window.
+package pace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/clock"
+	"github.com/harborkit/harborkit/internal/pace/window"
+	"github.com/harborkit/harborkit/internal/shared"
+)
+
+// Bounds on what a server can make a pacer remember.
+const (
+	maxBuckets    = 16
+	maxRoutes     = 1024
+	maxBucketName = 64
+)
+
+// Config describes a budget.
+type Config struct {
+	Policy window.Policy // of the main bucket
+	Main   string        // the main bucket's name; empty if answers name none
+	Budget string        // names the buckets in the store
+	Link   *shared.Link  // nil without a store
+	Clock  clock.Local
+}
+
+// A Pacer holds the buckets of one budget. It is safe for concurrent use.
+type Pacer struct {
+	cfg    Config
+	server serverClock
+	main   *bucket
+
+	mu     sync.Mutex
+	others map[string]*bucket
+	routes map[string]*bucket // those known not to be in main
+}
+
+// New returns a pacer that knows only the documented limit.
+func New(cfg Config) *Pacer {
+	p := &Pacer{cfg: cfg, others: map[string]*bucket{}, routes: map[string]*bucket{}}
+	p.main = newBucket(p, cfg.Main, cfg.Policy)
+	return p
+}
+
+// A Want asks for a permit.
+type Want struct {
+	// Bucket is the bucket's name, if it is known. Otherwise it is the one that the
+	// last answer for Route named, or else the main one.
+	Bucket, Route string
+	// Background gives way to every other want.
+	Background bool
+	// MaxWait is the longest wait for budget that is worth beginning.
+	MaxWait time.Duration
+	// Refused is the caller's last permit, if that got a 429. It goes first in its priority.
+	Refused *Permit
+	// OnWait, if set, is told of a wait that is beginning, unless another waiter has
+	// been. It runs on the caller's goroutine, and others may pass meanwhile.
+	OnWait func(window.Reason, time.Duration)
+}
+
+// A TooLongError refuses a want whose wait would pass its deadline or its MaxWait.
+type TooLongError struct{ Wait time.Duration }
+
+func (e *TooLongError) Error() string { return fmt.Sprintf("no budget for %v", e.Wait) }
+
+// Acquire waits for a permit. It fails with a [*TooLongError] or ctx's error.
+func (p *Pacer) Acquire(ctx context.Context, want Want) (*Permit, error) {
+	if want.Bucket != "" {
+		return p.named(want.Bucket, true).acquire(ctx, want)
+	}
+	p.mu.Lock()
+	b := cmp.Or(p.routes[want.Route], p.main)
+	p.mu.Unlock()
+	return b.acquire(ctx, want)
+}
+
+// named returns the bucket of that name, or nil if the name is not trusted and there is no room for it.
+func (p *Pacer) named(name string, trusted bool) *bucket {
+	if name == p.main.name {
+		return p.main
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.others[name] == nil && (trusted || len(p.others) < maxBuckets && len(name) <= maxBucketName) {
+		policy := p.cfg.Policy
+		policy.Limit, policy.Reserve = 0, 0
+		p.others[name] = newBucket(p, name, policy)
+	}
+	return p.others[name]
+}
+
+func (p *Pacer) remember(route string, b *bucket) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if b == p.main {
+		delete(p.routes, route)
+		return
+	}
+	if len(p.routes) >= maxRoutes {
+		clear(p.routes) // Each is learned again from its next answer.
+	}
+	p.routes[route] = b
+}
+
+// View returns the main bucket as last seen, with its times on the local clock.
+func (p *Pacer) View() (v window.View) {
+	local := p.cfg.Clock.Now()
+	p.main.peek(func(s *window.State, now time.Time) {
+		v = s.View(p.main.policy, now)
+		v.ResetAt, v.SeenAt = p.server.toLocal(v.ResetAt), local.Add(min(0, v.SeenAt.Sub(now)))
+	})
+	return v
+}
+
+// Load brings the main bucket up to date from the store. It fails only if ctx ends.
+func (p *Pacer) Load(ctx context.Context) error {
+	return p.main.state.Update(ctx, func(s *stored) bool {
+		_, rewound := p.main.sync(s)
+		return rewound
+	})
+}
+
+// Estimate returns how long the main bucket would hold up that many more requests.
+func (p *Pacer) Estimate(requests int) (d time.Duration) {
+	p.main.peek(func(s *window.State, now time.Time) { d = s.Estimate(p.main.policy, now, requests) })
+	return d
+}

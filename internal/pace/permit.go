@@ -1,0 +1,81 @@
+package pace
+
+import (
+	"context"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/pace/window"
+)
+
+// A Permit allows one request. End it with [Permit.Report] or [Permit.Release].
+// It is for one goroutine.
+type Permit struct {
+	// Guesses is how many of the bucket's pauses in a row had a guessed length.
+	Guesses int
+
+	bucket  *bucket
+	route   string
+	granted window.Permit
+	ended   bool
+}
+
+// An Answer is what became of a permit's request.
+type Answer struct {
+	window.Answer
+	Bucket          string    // the one that the answer names, if any
+	Guessed         bool      // PauseFor is a guess
+	SentAt, EndedAt time.Time // on the local clock
+}
+
+// Expired reports whether the permit's window has ended.
+func (p *Permit) Expired() bool {
+	pacer := p.bucket.pacer
+	now, _ := pacer.server.at(pacer.cfg.Clock.Now())
+	return !p.granted.Expires.IsZero() && !now.Before(p.granted.Expires)
+}
+
+// Paused reports whether a 429 has paused the bucket since the permit was granted.
+func (p *Permit) Paused() bool { return p.bucket.paused() }
+
+// Release gives back a permit that was not used. It does nothing if the permit is nil or has ended.
+func (p *Permit) Release(ctx context.Context) {
+	if p != nil && !p.ended {
+		p.end(ctx, p.bucket, Answer{})
+	}
+}
+
+// Report books the answer in the bucket that it names, even if ctx has ended.
+func (p *Permit) Report(ctx context.Context, a Answer) {
+	b, pacer := p.bucket, p.bucket.pacer
+	// During a pause the clock is left alone, as a better estimate would shorten the pause.
+	if !a.Date.IsZero() && (b.paused() || !pacer.server.observe(a.Date, a.SentAt, a.EndedAt)) {
+		a.Date = time.Time{}
+	}
+	if pacer.main.name != "" && a.Bucket != "" && a.Bucket != b.name {
+		p.Release(ctx)
+		if b = pacer.named(a.Bucket, false); b == nil {
+			return
+		}
+		pacer.remember(p.route, b)
+	}
+	p.end(ctx, b, a)
+}
+
+func (p *Permit) end(ctx context.Context, b *bucket, a Answer) {
+	p.ended = true
+	if a.Guessed { // Requests that were in flight together count as one.
+		b.guesses.CompareAndSwap(int32(p.Guesses), int32(p.Guesses)+1)
+	} else if a.Served {
+		b.guesses.Store(0)
+	}
+	b.state.Write(ctx, func(s *stored) {
+		now, _ := b.sync(s)
+		granted := p.granted
+		if b != p.bucket {
+			sentAt, _ := b.pacer.server.at(a.SentAt)
+			granted = s.Claim(b.policy, now, sentAt)
+		}
+		s.Report(b.policy, now, granted, a.Answer)
+	})
+	b.queue.wakeFirst()
+}

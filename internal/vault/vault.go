@@ -1,0 +1,142 @@
+// Package vault is where the callers and processes that use one key agree on its
+// token, on who fetches the next, and on whether anyone may try. Without a store
+// it serves one client.
+package vault
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"sync"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/clock"
+	"github.com/harborkit/harborkit/internal/shared"
+)
+
+// A Token is a bearer token and its age. No fmt verb prints its value.
+type Token struct {
+	Lifetime time.Duration
+	Fetched  bool // by this vault's client, not by another
+
+	id    string // tells tokens apart, even if the server repeats a value
+	value func() string
+	clock clock.Local
+	// When it was asked for. The monotonic clock stops while a machine sleeps,
+	// and the wall clock can be set back, so the older of the two ages counts.
+	mono, wall time.Time
+}
+
+// Value is what goes in the header.
+func (t *Token) Value() string { return t.value() }
+
+// Left is the time until t expires.
+func (t *Token) Left() time.Duration {
+	return t.Lifetime - max(time.Since(t.mono), t.clock.Now().Sub(t.wall))
+}
+
+// A Vault holds one key's token. It is safe for concurrent use.
+type Vault struct {
+	clock  clock.Local
+	aead   cipher.AEAD
+	record *shared.Value[record]
+
+	mu       sync.Mutex
+	unsealed *Token // the record's token as last opened, for its monotonic age
+	rejected string // the id of the last token that the server refused
+}
+
+// record is the stored form of a vault.
+type record struct {
+	Token      sealedToken `json:"token,omitzero"`
+	Lease      lease       `json:"lease,omitzero"`
+	Lockout    lockout     `json:"bar,omitzero"`
+	Rejections int         `json:"strikes,omitzero"` // in a row
+}
+
+type sealedToken struct {
+	ID       string        `json:"id"`
+	Sealed   []byte        `json:"sealed"`
+	Issued   clock.Stamp   `json:"issued"`
+	Lifetime time.Duration `json:"lifetime_ns"`
+}
+
+// New returns the vault of a client's identity and secret. The link may be nil.
+func New(link *shared.Link, local clock.Local, identity, secret string) (*Vault, error) {
+	// The record's name comes from the secret too, so that a client with a wrong
+	// secret can neither replace the token nor lock out those with the right one.
+	keys, err := hkdf.Key(sha256.New, []byte(secret), []byte(identity), "harborkit token v1", 48)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(keys[:32])
+	if err != nil {
+		return nil, err
+	}
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	if err != nil {
+		return nil, err
+	}
+	return &Vault{clock: local, aead: aead, record: shared.NewValue(link, "token-"+hex.EncodeToString(keys[32:]), (*record).merge)}, nil
+}
+
+func (r *record) merge(local *record) {
+	if local.Token.Issued.At.After(r.Token.Issued.At) {
+		r.Token = local.Token // Sealed is never modified, so it can be shared.
+	}
+	if local.Lockout.Since.At.After(r.Lockout.Since.At) {
+		r.Lockout, r.Rejections = local.Lockout, local.Rejections
+	}
+}
+
+// Current returns the token as last seen, which may have expired, or nil if there
+// is none. It does no I/O.
+func (v *Vault) Current() (t *Token) {
+	v.record.Peek(func(r *record) { t = v.unseal(r.Token) })
+	return t
+}
+
+// Reject forgets a token that the server refused, but never its successor.
+func (v *Vault) Reject(t *Token) {
+	v.record.Peek(func(r *record) {
+		if r.Token.ID == t.id {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.rejected = t.id
+		}
+	})
+}
+
+// unseal returns nil if there is no token. One from another machine is taken to be as old as it could be.
+func (v *Vault) unseal(s sealedToken) *Token {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if s.ID == v.rejected {
+		return nil
+	}
+	if v.unsealed != nil && v.unsealed.id == s.ID {
+		return v.unsealed
+	}
+	plain, err := v.aead.Open(nil, nil, s.Sealed, []byte(s.ID))
+	if err != nil {
+		return nil
+	}
+	_, age := v.clock.Since(s.Issued)
+	v.unsealed = &Token{
+		Lifetime: s.Lifetime, id: s.ID, value: func() string { return string(plain) },
+		clock: v.clock, mono: time.Now().Add(-age), wall: v.clock.Now().Add(-age),
+	}
+	return v.unsealed
+}
+
+// seal returns a token that was asked for at the given times, and its stored form.
+func (v *Vault) seal(value string, lifetime time.Duration, mono, wall time.Time) (*Token, sealedToken) {
+	t := &Token{lifetime, true, rand.Text(), func() string { return value }, v.clock, mono, wall}
+	return t, sealedToken{
+		ID: t.id, Sealed: v.aead.Seal(nil, nil, []byte(value), []byte(t.id)),
+		Issued: clock.Stamp{Host: v.clock.Host(), At: wall}, Lifetime: lifetime,
+	}
+}

@@ -1,0 +1,168 @@
+// Package wire makes one HTTP attempt on net/http: under a timeout, with the
+// answer read whole and within a bound, and never written twice.
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-cleanhttp"
+)
+
+const (
+	// MaxErrorBody bounds the body of an answer that is not a 2xx.
+	MaxErrorBody = 1 << 20
+	// maxPrealloc is the most that is allocated on the word of a Content-Length.
+	maxPrealloc = 32 << 20
+)
+
+// A Transport is an [http.RoundTripper] whose results [Read] takes apart. It is
+// safe for concurrent use.
+type Transport struct {
+	Client  *http.Client  // gives the transport and a total timeout; if nil, a pool of our own does
+	Timeout time.Duration // without progress
+	MaxBody int64         // of a 2xx
+
+	pool atomic.Pointer[http.Transport]
+}
+
+// RoundTrip sends req, whose body must have its ContentLength and no GetBody.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	next, limit := t.next()
+	ctx, dog := watch(req.Context(), t.Timeout, limit)
+	defer func() {
+		if dog.stop() {
+			t.discard(next)
+		}
+	}()
+	conn := &connTrace{abort: dog.cancel}
+	req = req.WithContext(conn.attach(ctx))
+	if req.Body != nil {
+		req.Body = dog.upload(req.Body, req.ContentLength)
+	}
+
+	resp, err := next.RoundTrip(req)
+	if err != nil || resp == nil {
+		return nil, classify(cmp.Or(err, errNoResponse), dog, conn)
+	}
+	if resp.Body == nil { // Hand-written transports leave it out.
+		resp.Body, resp.ContentLength = http.NoBody, 0
+	}
+	defer resp.Body.Close() //nolint:errcheck // All that was wanted has been read.
+	whole := *resp
+	whole.Body = t.readBody(req, resp, dog)
+	if resp.StatusCode/100 == 3 {
+		if _, err := resp.Location(); err != nil && !errors.Is(err, http.ErrNoLocation) {
+			whole.Header = resp.Header.Clone()
+			whole.Header.Del("Location") // An http.Client would drop the answer for it.
+		}
+	}
+	return &whole, nil
+}
+
+// A body is an answer's content, already read.
+type body struct {
+	bytes.Reader
+	data    []byte
+	failure *Error
+}
+
+func (*body) Close() error { return nil }
+
+func (t *Transport) readBody(req *http.Request, resp *http.Response, dog *watchdog) *body {
+	limit := t.MaxBody
+	if resp.StatusCode/100 != 2 {
+		limit = MaxErrorBody
+	}
+	length := resp.ContentLength
+	if req.Method == http.MethodHead {
+		length = 0
+	}
+	b := new(body)
+	if length <= limit {
+		var err error
+		b.data, err = readAll(&progress{w: dog, r: resp.Body}, length, limit+1)
+		b.Reset(b.data)
+		if length = int64(len(b.data)); err != nil {
+			b.failure = &Error{Lost, fmt.Errorf("the body was cut off after %d bytes: %w", length, dog.explain(err))}
+			return b
+		}
+	}
+	if length > limit {
+		b.failure = &Error{TooLong, fmt.Errorf("the body is over the limit of %d bytes", limit)}
+	}
+	return b
+}
+
+// readAll reads r up to limit, in one allocation if it has a believable length.
+func readAll(r io.Reader, length, limit int64) ([]byte, error) {
+	if length <= 0 || length > maxPrealloc {
+		return io.ReadAll(io.LimitReader(r, limit))
+	}
+	data := make([]byte, length)
+	n, err := io.ReadFull(r, data)
+	return data[:n], err
+}
+
+// Read returns the content of what an [http.Client] got from a [Transport], and
+// why that is missing or not whole.
+func Read(resp *http.Response, err error) ([]byte, *Error) {
+	if err == nil {
+		b := resp.Body.(*body)
+		return b.data, b.failure
+	}
+	if f, ok := errors.AsType[*Error](err); ok {
+		return nil, f // Without the client's wrapper, which quotes the query.
+	}
+	return nil, &Error{Lost, cmp.Or(errors.Unwrap(err), err)}
+}
+
+// next is looked up at each attempt, so that a mock installed after the client
+// was made, as by httpmock.Activate, still keeps it off the network.
+func (t *Transport) next() (_ http.RoundTripper, limit time.Duration) {
+	if t.Client != nil {
+		if t.Client.Transport != nil {
+			return t.Client.Transport, t.Client.Timeout
+		}
+		return http.DefaultTransport, t.Client.Timeout
+	}
+	if _, stock := http.DefaultTransport.(*http.Transport); !stock && http.DefaultTransport != nil {
+		return http.DefaultTransport, 0
+	}
+	if t.pool.Load() == nil {
+		t.pool.CompareAndSwap(nil, newPool())
+	}
+	return t.pool.Load(), 0
+}
+
+func newPool() *http.Transport {
+	pool := cleanhttp.DefaultPooledTransport()
+	pool.MaxIdleConnsPerHost = pool.MaxIdleConns
+	pool.OnProxyConnectResponse = checkProxy
+	// Pings find a dead connection even if every caller gives up before the timeout.
+	pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second}
+	return pool
+}
+
+// discard replaces our own pool after a timeout in it, as whatever silenced one
+// of its connections has probably silenced the rest. Requests in flight go on.
+func (t *Transport) discard(used http.RoundTripper) {
+	if old, ok := used.(*http.Transport); ok && old == t.pool.Load() {
+		t.pool.CompareAndSwap(old, newPool())
+		old.CloseIdleConnections()
+	}
+}
+
+// Close closes the idle connections of our own pool. It is not named
+// CloseIdleConnections, which go-retryablehttp would call after every failure.
+func (t *Transport) Close() {
+	if pool := t.pool.Load(); pool != nil {
+		pool.CloseIdleConnections()
+	}
+}
