@@ -14,6 +14,7 @@ import (
 	"github.com/harborkit/harborkit/internal/pace"
 	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/priority"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
 	"github.com/harborkit/harborkit/internal/vault"
@@ -228,9 +229,12 @@ func (c *call) prepare(req *http.Request) error {
 // acquire gets a permit and then a token, in that order because the wait for a
 // permit can outlast a token.
 func (c *call) acquire() (err error) {
-	want := pace.Want{Route: c.req.Method + " " + route.Label(c.attempt.Path), MaxWait: c.client.cfg.maxWait}
-	if c.exchange {
-		want.Bucket = tokenBucket
+	want := pace.Want{
+		Route: c.req.Method + " " + route.Label(c.attempt.Path), MaxWait: c.client.cfg.maxWait,
+		Background: priority.IsBackground(c.ctx),
+	}
+	if c.exchange { // Callers of either priority wait for it.
+		want.Bucket, want.Background = tokenBucket, false
 	}
 	if c.last.status() == http.StatusTooManyRequests {
 		want.Refused = c.permit

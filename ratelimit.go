@@ -9,8 +9,30 @@ import (
 
 	"github.com/harborkit/harborkit/internal/pace"
 	"github.com/harborkit/harborkit/internal/pace/window"
+	"github.com/harborkit/harborkit/internal/priority"
 	"github.com/harborkit/harborkit/internal/shared"
 )
+
+// Priority says who gives way when the budget is short.
+type Priority int
+
+const (
+	// Foreground is for a call that somebody waits for, and is the default. It goes
+	// before every background call, and is not spaced out past its deadline.
+	Foreground Priority = iota
+	// Background is for work where only the end matters, and is the default in a
+	// job of package bulk. In a fixed minute it takes only what foreground calls and
+	// other programs are not expected to need, as learned from the headers, but it
+	// claims a tenth of the budget however much they want. In a rolling hour it is
+	// not spaced out: use [WithBackgroundLimit] to leave others a share.
+	Background
+)
+
+// ContextWithPriority returns a context whose calls have the priority p, on every
+// client. A value other than [Background] counts as [Foreground].
+func ContextWithPriority(ctx context.Context, p Priority) context.Context {
+	return priority.With(ctx, p == Background)
+}
 
 // Remaining is what a client knows of its budget.
 type Remaining struct {
