@@ -311,7 +311,7 @@ func (c *call) read(resp *http.Response, err error) (o outcome) {
 	o.token = c.token
 	body, failure := wire.Read(resp, err)
 	if resp != nil {
-		o.resp = &Response{resp.StatusCode, resp.Header, body}
+		o.resp, o.cut = &Response{resp.StatusCode, resp.Header, body}, failure
 	}
 	switch status := o.status(); {
 	case status != 0 && status/100 != 2: // The status decides, however much of the body came.

@@ -59,6 +59,7 @@ type outcome struct {
 	err   error        // nil for a usable 2xx
 	api   *APIError    // the part of err that describes resp
 	token *vault.Token // the one that was sent, if any
+	cut   *wire.Error  // why resp's body is not whole
 
 	lost        bool  // no answer came, or only part of a 2xx
 	unsent      bool  // provably, the server has not acted on the request

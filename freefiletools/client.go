@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -59,6 +60,15 @@ func NewFromEnv(c Config, opts ...harborkit.Option) (*Client, error) {
 	}
 	return New(c, opts...)
 }
+
+// HTTPClient returns an [http.Client] whose requests carry the key and share the
+// hour's budget. They bypass the cache. See [harborkit.Client.HTTPClient].
+func (c *Client) HTTPClient(opts ...harborkit.CallOption) *http.Client {
+	return c.api.HTTPClient(opts...)
+}
+
+// BaseURL returns the service's address, without a trailing slash.
+func (c *Client) BaseURL() string { return c.api.BaseURL() }
 
 // Remaining returns the hour's budget as last seen. It does no I/O.
 func (c *Client) Remaining() harborkit.Remaining { return c.api.Remaining() }
