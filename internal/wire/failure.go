@@ -21,6 +21,7 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Cause.Error() }
+func (e *Error) Unwrap() error { return e.Cause }
 
 // Kind says what a failure means for the request.
 type Kind int

@@ -34,6 +34,12 @@ type Transport struct {
 
 // RoundTrip sends req, whose body must have its ContentLength and no GetBody.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if err := req.Context().Err(); err != nil { // From net/http, this error would not say that nothing left.
+		if req.Body != nil {
+			_ = req.Body.Close() // It is given up either way.
+		}
+		return nil, &Error{Unsent, err}
+	}
 	next, limit := t.next()
 	ctx, dog := watch(req.Context(), t.Timeout, limit)
 	defer func() {
@@ -154,7 +160,7 @@ func newPool() *http.Transport {
 // of its connections has probably silenced the rest. Requests in flight go on.
 func (t *Transport) discard(used http.RoundTripper) {
 	if old, ok := used.(*http.Transport); ok && old == t.pool.Load() {
-		t.pool.CompareAndSwap(old, newPool())
+		t.pool.CompareAndSwap(old, old.Clone())
 		old.CloseIdleConnections()
 	}
 }

@@ -1,0 +1,153 @@
+package wire
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/testing/h2fault"
+)
+
+// trusting makes a pool trust srv's certificate.
+func trusting(srv *httptest.Server) func(*http.Transport) {
+	return func(pool *http.Transport) {
+		pool.TLSClientConfig = srv.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
+	}
+}
+
+func loopback(t *testing.T, start func(*httptest.Server), h http.HandlerFunc) *httptest.Server {
+	srv := httptest.NewUnstartedServer(h)
+	srv.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	start(srv)
+	t.Cleanup(srv.Close)
+	return srv
+}
+
+func startHTTP2(srv *httptest.Server) {
+	srv.EnableHTTP2 = true
+	srv.StartTLS()
+}
+
+func TestHTTP2WritesARequestOnce(t *testing.T) {
+	for fault, withBody := range map[h2fault.Fault]Kind{
+		h2fault.ProtocolError: Lost, h2fault.GoAwayAfter: Lost, h2fault.RefusedStream: Unsent, h2fault.GoAway: Unsent,
+	} {
+		for _, tc := range []struct {
+			method, body string
+			want         Kind
+		}{{"POST", "{}", withBody}, {"PATCH", "", Lost}, {"GET", "", Lost}} {
+			t.Run(string(fault)+" to "+tc.method, func(t *testing.T) {
+				srv := h2fault.Serve(t, fault, 1)
+				tr := own(t, trusting(srv.Server))
+				attempt(tr, request(t.Context(), tc.method, srv.URL, tc.body)).is(t, tc.want, "")
+				get(t, tr, srv.URL).is(t, answered, "")
+				equal(t, "requests", srv.Requests.Load(), 2)
+			})
+		}
+	}
+}
+
+func TestHTTP1WritesARequestOnceWhenAKeptConnectionDrops(t *testing.T) {
+	for _, tc := range []struct{ method, body string }{{"GET", ""}, {"POST", ""}, {"POST", "{}"}} {
+		for _, kept := range []int{1, 3} { // With a spare, net/http need not dial to resend.
+			t.Run(fmt.Sprint(tc, kept), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					var copies atomic.Int64
+					tr := piped(t, func(_ http.ResponseWriter, r *http.Request) {
+						if time.Sleep(time.Second); r.Header.Get("Idempotency-Key") != "" {
+							copies.Add(1)
+							panic(http.ErrAbortHandler)
+						}
+					})
+					fillPool(t, tr, inMemory, kept)
+					req := request(t.Context(), tc.method, inMemory, tc.body)
+					req.Header.Set("Idempotency-Key", "k") // With it, net/http would resend a POST too.
+					attempt(tr, req).is(t, Lost, "")
+					time.Sleep(time.Minute)
+					equal(t, "copies", copies.Load(), 1)
+				})
+			})
+		}
+	}
+}
+
+// fillPool makes n requests at once.
+func fillPool(t *testing.T, tr *Transport, url string, n int) {
+	var wg sync.WaitGroup
+	for range n {
+		wg.Go(func() { get(t, tr, url).is(t, answered, "") })
+	}
+	wg.Wait()
+}
+
+func TestTheAttemptAfterATimeoutUsesANewConnection(t *testing.T) {
+	for proto, start := range map[string]func(*httptest.Server){"HTTP/1.1": (*httptest.Server).StartTLS, "HTTP/2.0": startHTTP2} {
+		t.Run(proto, func(t *testing.T) {
+			const idle = 8
+			var dead sync.Map
+			var together sync.WaitGroup
+			together.Add(idle)
+			srv := loopback(t, start, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/last" { // The connection's last answer.
+					dead.Store(r.RemoteAddr, true)
+					together.Done()
+					together.Wait()
+				} else if _, silent := dead.Load(r.RemoteAddr); silent {
+					<-r.Context().Done()
+				}
+				_, _ = io.WriteString(w, r.Proto)
+			})
+			tr := own(t, trusting(srv))
+			get(t, tr, srv.URL).is(t, answered, "") // So that HTTP/2 dials no more.
+			fillPool(t, tr, srv.URL+"/last", idle)
+
+			tr.Timeout = 20 * time.Millisecond
+			if r := get(t, tr, srv.URL); r.err == nil || !strings.Contains(r.err.Error(), "timed out") {
+				t.Errorf("a silent connection gave %+v", r)
+			}
+			tr.Timeout = 10 * time.Second
+			equal(t, "the next attempt", get(t, tr, srv.URL), result{status: 200, body: proto})
+		})
+	}
+}
+
+func TestAProxysRefusalIsFinal(t *testing.T) {
+	srv := loopback(t, (*httptest.Server).StartTLS, func(http.ResponseWriter, *http.Request) {})
+	for _, tc := range []struct {
+		status     string
+		own, users Kind
+	}{
+		{"407 Proxy Authentication Required", Blocked, Blocked},
+		{"403 Forbidden", Blocked, Blocked},
+		{"407 Log in", Blocked, Unsent}, // A user's transport gives only the phrase.
+		{"429 Too Many Requests", Unsent, Unsent},
+		{"503 Service Unavailable", Unsent, Unsent},
+	} {
+		t.Run(tc.status, func(t *testing.T) {
+			proxy := loopback(t, (*httptest.Server).Start, func(w http.ResponseWriter, _ *http.Request) {
+				conn, _, _ := w.(http.Hijacker).Hijack()
+				fmt.Fprintf(conn, "HTTP/1.1 %s\r\n\r\n", tc.status)
+				_ = conn.Close()
+			})
+			via := func(*http.Request) (*url.URL, error) { return url.Parse(proxy.URL) }
+			get(t, own(t, func(pool *http.Transport) { pool.Proxy = via }), srv.URL).is(t, tc.own, "")
+			get(t, over(&http.Client{Transport: &http.Transport{Proxy: via}}), srv.URL).is(t, tc.users, "")
+		})
+	}
+}
+
+func TestAFailedHandshakeIsFinal(t *testing.T) {
+	for says, start := range map[string]func(*httptest.Server){"certificate": (*httptest.Server).StartTLS, "TLS handshake": (*httptest.Server).Start} {
+		srv := loopback(t, start, func(http.ResponseWriter, *http.Request) {})
+		get(t, over(nil), "https://"+srv.Listener.Addr().String()).is(t, Blocked, says)
+	}
+}
