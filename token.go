@@ -54,6 +54,7 @@ func (c *Client) newTokenSource() (*tokenSource, error) {
 // caller's cancellation does not fail the others.
 type refresh struct {
 	start  time.Time
+	ranOut bool // the old token expired while early refreshes were failing
 	cancel context.CancelFunc
 	done   chan struct{}
 	token  *vault.Token // this or err is set before done is closed
@@ -132,33 +133,30 @@ func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitRea
 }
 
 // launch starts a refresh that keeps ctx's values, for tracing, but not its observers.
-func (s *tokenSource) launch(ctx context.Context, afterEarlyFailure bool) *refresh {
+func (s *tokenSource) launch(ctx context.Context, ranOut bool) *refresh {
 	r := &refresh{
-		start: time.Now(), done: make(chan struct{}), delay: &delay{replaced: make(chan struct{})},
+		start: time.Now(), ranOut: ranOut, done: make(chan struct{}), delay: &delay{replaced: make(chan struct{})},
 		err: errors.New("the exchange's goroutine ended without a result"),
 	}
-	cause := ErrRateLimited
-	ctx = context.WithValue(context.WithoutCancel(ctx), observersKey{}, observers{{Event: func(e Event) {
-		switch e := e.(type) {
-		case RetryEvent:
-			cause = e.Err
-		case WaitEvent:
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			close(r.delay.replaced)
-			r.delay = &delay{time.Now().Add(e.Duration), e.Reason, cause, make(chan struct{})}
-		}
-	}}})
+	ctx = context.WithValue(context.WithoutCancel(ctx), observersKey{}, nil)
 	ctx, r.cancel = context.WithTimeout(ctx, refreshTimeout)
 	go func() {
 		defer s.finish(r)
-		r.token, r.err = s.obtain(ctx, afterEarlyFailure)
+		r.token, r.err = s.obtain(ctx, r)
 		if r.err != nil && ctx.Err() != nil && errors.Is(r.err, ctx.Err()) {
 			// Not wrapped: the context that ended is the refresh's, not a caller's.
 			r.err = fmt.Errorf("%w: the exchange was abandoned: %s", ErrNetwork, r.err.Error())
 		}
 	}()
 	return r
+}
+
+// announce tells those who await r of a wait that is beginning.
+func (s *tokenSource) announce(r *refresh, wait time.Duration, reason WaitReason, cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(r.delay.replaced)
+	r.delay = &delay{time.Now().Add(wait), reason, cause, make(chan struct{})}
 }
 
 func (s *tokenSource) finish(r *refresh) {
@@ -174,7 +172,7 @@ func (s *tokenSource) finish(r *refresh) {
 
 // obtain returns a fresh token: from the store, from the process that holds the
 // lease, or from an exchange of its own.
-func (s *tokenSource) obtain(ctx context.Context, afterEarlyFailure bool) (*vault.Token, error) {
+func (s *tokenSource) obtain(ctx context.Context, r *refresh) (*vault.Token, error) {
 	for {
 		old := s.vault.Current()
 		if fresh(old) {
@@ -182,28 +180,13 @@ func (s *tokenSource) obtain(ctx context.Context, afterEarlyFailure bool) (*vaul
 		}
 		lease, err := s.vault.Acquire(ctx, old)
 		if lockout, ok := errors.AsType[*vault.LockoutError](err); ok {
-			refusal := &APIError{
-				Method: http.MethodPost, Path: tokenPath, StatusCode: lockout.Status, Code: lockout.Code, Message: lockout.Message,
-				RetryAfter: lockout.Left, exchange: true,
-				cause: errors.New("not tried again yet, because failed exchanges lock the key and the IP address"),
-			}
-			if !afterEarlyFailure || lockout.Left > vault.FirstRest || refusal.Is(ErrUnauthorized) || refusal.Is(ErrKeyLocked) {
-				return nil, refusal
-			}
-			// The old token covered most of a gateway's refusal, so callers wait out the rest.
-			observersOf(ctx).event(RetryEvent{Err: refusal})
-			observersOf(ctx).event(WaitEvent{Reason: WaitBackoff, Duration: lockout.Left})
-			select {
-			case <-time.After(lockout.Left):
-			case <-ctx.Done():
-			}
-			afterEarlyFailure, err = false, ctx.Err()
+			err = s.waitOut(ctx, r, lockout)
 		}
 		if err != nil {
 			return nil, err
 		}
 		if lease != nil {
-			if t, err := s.exchange(ctx, lease); !errors.Is(err, errLeaseLost) {
+			if t, err := s.exchange(ctx, r, lease); !errors.Is(err, errLeaseLost) {
 				s.client.emit(ctx, tokenEvent(t, err))
 				return t, err
 			}
@@ -211,10 +194,31 @@ func (s *tokenSource) obtain(ctx context.Context, afterEarlyFailure bool) (*vaul
 	}
 }
 
+// waitOut returns a lockout's error, with one exception: if a gateway refused an
+// early refresh, the old token has covered most of the rest that followed, so it
+// waits for that to end.
+func (s *tokenSource) waitOut(ctx context.Context, r *refresh, l *vault.LockoutError) error {
+	refusal := &APIError{
+		Method: http.MethodPost, Path: tokenPath, StatusCode: l.Status, Code: l.Code, Message: l.Message,
+		RetryAfter: l.Left, exchange: true,
+		cause: errors.New("not tried again yet, because failed exchanges lock the key and the IP address"),
+	}
+	if !r.ranOut || l.Left > vault.FirstRest || refusal.Is(ErrUnauthorized) || refusal.Is(ErrKeyLocked) {
+		return refusal
+	}
+	r.ranOut = false
+	s.announce(r, l.Left, WaitBackoff, refusal)
+	select {
+	case <-time.After(l.Left):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
 var errLeaseLost = errors.New("another process has taken over the exchange")
 
 // exchange buys a token with POST /v1/token, which is safe to repeat, and ends the lease.
-func (s *tokenSource) exchange(ctx context.Context, lease *vault.Lease) (*vault.Token, error) {
+func (s *tokenSource) exchange(ctx context.Context, r *refresh, lease *vault.Lease) (*vault.Token, error) {
 	defer lease.Release(ctx)
 	pair := s.client.service.Credential.pair
 	body, err := json.Marshal(map[string]string{"key_id": pair.id, "key_secret": pair.secret()})
@@ -222,13 +226,24 @@ func (s *tokenSource) exchange(ctx context.Context, lease *vault.Lease) (*vault.
 		return nil, err
 	}
 	var g grant
-	// A wait, as after a 429, can outlast the lease, and all who took it over would then send together.
-	call := s.client.newCall(ContextWithObserver(ctx, Observer{BeforeSend: func(Attempt) error {
-		if !lease.Renew(ctx) {
-			return errLeaseLost
-		}
-		return nil
-	}}), Request{
+	cause := ErrRateLimited // of a wait that follows no attempt
+	call := s.client.newCall(ContextWithObserver(ctx, Observer{
+		// A wait, as after a 429, can outlast the lease, and all who took it over would then send together.
+		BeforeSend: func(Attempt) error {
+			if !lease.Renew(ctx) {
+				return errLeaseLost
+			}
+			return nil
+		},
+		Event: func(e Event) {
+			switch e := e.(type) {
+			case RetryEvent:
+				cause = e.Err
+			case WaitEvent:
+				s.announce(r, e.Duration, e.Reason, cause)
+			}
+		},
+	}), Request{
 		Method: http.MethodPost, Path: tokenPath, wantsJSON: true,
 		Body: BytesBody(jsonType, body), Repeat: RepeatAlways, Decode: g.decode,
 	})
