@@ -170,7 +170,10 @@ func (c *call) do(invalid error) (err error) {
 		err = c.run(u)
 	}
 	if !c.exchange && c.heard() {
-		c.emit(CallEvent{c.req.Method, c.route(), c.last.status(), c.attempts, c.waited, time.Since(start), c.client.Remaining(), err})
+		c.emit(CallEvent{
+			Method: c.req.Method, Route: c.route(), StatusCode: c.last.status(), Attempts: c.attempts,
+			Waited: c.waited, Duration: time.Since(start), Remaining: c.client.Remaining(), Err: err,
+		})
 	}
 	return err
 }
@@ -266,8 +269,8 @@ func (c *call) acquire() (err error) {
 // conclude reports an attempt to the pacer, the token source and the listeners,
 // and decides what follows.
 func (c *call) conclude(resp *http.Response, err error) decision {
-	endedAt, rules := c.client.cfg.clock.Now(), c.rules()
-	o := c.read(resp, err)
+	endedAt := c.client.cfg.clock.Now()
+	o, rules := c.read(resp, err), c.rules()
 	if o.rateLimited() && !o.api.waitGiven {
 		o.api.RetryAfter = rules.guess(max(c.counts.guesses, c.permit.Guesses))
 	}
@@ -297,6 +300,34 @@ func (c *call) conclude(resp *http.Response, err error) decision {
 	return d
 }
 
+// read turns what came back into an outcome.
+func (c *call) read(resp *http.Response, err error) outcome {
+	o := outcome{token: c.token}
+	body, failure := wire.Read(resp, err)
+	if resp != nil {
+		o.resp, o.cut = &Response{resp.StatusCode, resp.Header, body}, failure
+	}
+	switch {
+	case resp == nil:
+		o.err = c.wrap(redactError(o.failed(failure), c.secrets()))
+	case resp.StatusCode/100 != 2: // The status decides, however much of the body came.
+		o.resp.redact(c.secrets())
+		o.api = c.name(parseAPIError(o.resp))
+		o.err = o.api
+	default:
+		if err = o.decode(&c.req); err == nil {
+			return o
+		}
+		o.resp.redact(c.secrets())
+		o.api = c.name(&APIError{StatusCode: resp.StatusCode, Header: o.resp.Header, cause: redactError(err, c.secrets())})
+		o.err = o.api
+	}
+	if c.ctx.Err() != nil {
+		o.interrupted = c.interrupted()
+	}
+	return o
+}
+
 // rules returns the call's retry rules as they stand now.
 func (c *call) rules() rules {
 	s := &c.client.service
@@ -304,40 +335,6 @@ func (c *call) rules() rules {
 		retryConfig: c.client.cfg.retryConfig, method: c.req.Method, repeat: c.req.Repeat,
 		fallback: s.FallbackWait, window: s.Window.kind.Length(), patience: patience(c.ctx, c.client.cfg.maxWait),
 	}
-}
-
-// read turns what came back into an outcome.
-func (c *call) read(resp *http.Response, err error) (o outcome) {
-	o.token = c.token
-	body, failure := wire.Read(resp, err)
-	if resp != nil {
-		o.resp, o.cut = &Response{resp.StatusCode, resp.Header, body}, failure
-	}
-	switch status := o.status(); {
-	case status != 0 && status/100 != 2: // The status decides, however much of the body came.
-		o.resp.redact(c.secrets())
-		o.api = c.name(parseAPIError(o.resp))
-		o.err, err = o.api, nil
-	case status != 0 && c.req.wantsJSON && wire.IsWebPage(resp.Header, body):
-		o.webPage, err = true, wire.ErrWebPage
-	case failure != nil:
-		err = o.failed(failure.Kind, redactError(failure.Cause, c.secrets()))
-	case c.req.Decode != nil:
-		if err = c.req.Decode(o.resp); err != nil {
-			err = o.undecodable(err, redactError(err, c.secrets()))
-		}
-	}
-	if err != nil && o.resp != nil {
-		o.resp.redact(c.secrets())
-		o.api = c.name(&APIError{StatusCode: o.resp.StatusCode, Header: o.resp.Header, cause: err})
-		o.err = o.api
-	} else if err != nil {
-		o.err = c.wrap(err)
-	}
-	if o.err != nil && c.ctx.Err() != nil {
-		o.interrupted = c.interrupted()
-	}
-	return o
 }
 
 // secrets returns what the latest attempt must not let into an error.

@@ -1,7 +1,10 @@
 package harborkit_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -9,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/jarcoal/httpmock"
 
 	hk "github.com/harborkit/harborkit"
 )
@@ -148,7 +153,6 @@ func TestResponseBodies(t *testing.T) {
 		equal(t, "status", asAPIError(t, err).StatusCode, 200)
 		equal(t, "pages", len(pages), 0)
 	}
-	must(t, connect(t, newScript(reply(204, ""))).Do(t.Context(), "DELETE", "/v1/x", nil, new(struct{})))
 
 	s := newScript(reply(200, "12345678901"), reply(200, "1234567890"))
 	capped := hourly(t, s, hk.WithMaxResponseBytes(10))
@@ -156,6 +160,108 @@ func TestResponseBodies(t *testing.T) {
 	matches(t, err, hk.ErrBadResponse)
 	equal(t, "names the cap", strings.Contains(err.Error(), "limit of 10 bytes"), true)
 	must(t, get(t.Context(), capped))
+}
+
+func TestSomeAnswersHaveNoBodyToDecode(t *testing.T) {
+	t.Parallel()
+	for method, status := range map[string]int{"DELETE": 204, "POST": 205, "head": 200} {
+		t.Run(method, func(t *testing.T) {
+			must(t, connect(t, newScript(reply(status, ""))).Do(t.Context(), method, "/v1/x", nil, new(struct{})))
+		})
+	}
+}
+
+const loginPage = "<html>Please log in</html>"
+
+func html(status int, body string) httpmock.Responder {
+	return reply(status, body, "Content-Type", "text/html; charset=utf-8")
+}
+
+func TestAGatewaysPageIsNotASuccess(t *testing.T) {
+	t.Parallel()
+	for _, tc := range []struct {
+		name, method, body string
+		opts               []hk.CallOption
+		bad, unknown       bool
+	}{
+		{"GET", "GET", loginPage, nil, true, false},
+		{"PUT", "PUT", loginPage, nil, true, false},
+		{"POST", "POST", loginPage, nil, true, true},
+		{"repeatable POST", "POST", loginPage, []hk.CallOption{hk.Repeatable()}, true, false},
+		{"PUT at most once", "PUT", loginPage, []hk.CallOption{hk.AtMostOnce()}, true, true},
+		{"mislabelled JSON", "POST", "{}", nil, false, false},
+		{"no body", "POST", "", nil, false, false},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			s := newScript(html(200, tc.body))
+			lh := connect(t, s)
+			err := lh.Do(t.Context(), tc.method, "/v1/x", nil, nil, tc.opts...)
+			equal(t, "failed", err != nil, tc.bad)
+			equal(t, "ErrBadResponse", errors.Is(err, hk.ErrBadResponse), tc.bad)
+			equal(t, "ErrOutcomeUnknown", errors.Is(err, hk.ErrOutcomeUnknown), tc.unknown)
+			equal(t, "requests", len(s.times()), 1)
+
+			resp, err := lh.Send(t.Context(), hk.Request{Method: tc.method, Path: "/v1/x"})
+			must(t, err)
+			equal(t, "what Send gives", string(resp.Body), tc.body)
+		})
+	}
+}
+
+func TestOneBadAnswerPausesCallsFor65MinutesAtMost(t *testing.T) {
+	t.Parallel()
+	for name, restart := range map[string]bool{"in its client": false, "in the next process": true} {
+		virtual(t, name, func(t *testing.T) {
+			s := newScript(reply(429, "", "Retry-After", "1790000000"), okay.Delay(time.Second))
+			store := hk.WithStore(hk.NewMemoryStore())
+			lh := connect(t, s, store)
+			matches(t, get(t.Context(), lh), hk.ErrWaitTooLong, hk.ErrRateLimited)
+			if restart {
+				lh = connect(t, s, store)
+			}
+			crowd(t, lh, 3)
+			equal(t, "one probe, and then the rest", fmt.Sprint(s.times()), "[0s 1h5m0s 1h5m1s 1h5m1s]")
+		})
+	}
+}
+
+func TestWhatHappensInBeforeSend(t *testing.T) {
+	t.Parallel()
+	before := func(ctx context.Context, f func()) context.Context {
+		return hk.ContextWithObserver(ctx, hk.Observer{BeforeSend: func(hk.Attempt) error {
+			f()
+			return nil
+		}})
+	}
+	virtual(t, "a panic gives the permit back", func(t *testing.T) {
+		lh := connect(t, newScript(counted("600", "599")))
+		must(t, get(t.Context(), lh))
+		for range 100 {
+			func() {
+				defer func() { equal(t, "panic", recover(), "in the observer") }()
+				_ = get(before(t.Context(), func() { panic("in the observer") }), lh)
+			}()
+		}
+		equal(t, "left", lh.Remaining().Left, 599)
+	})
+	virtual(t, "a permit whose minute ends is not used", func(t *testing.T) {
+		s := newScript(counted("600", "599"), counted("600", "0"), okay)
+		lh := connect(t, s)
+		must(t, get(t.Context(), lh))
+		must(t, get(before(t.Context(), func() {
+			time.Sleep(time.Minute)
+			must(t, get(t.Context(), lh)) // It finds the new minute spent.
+		}), lh))
+		between(t, "sent at", s.times()[2], 2*time.Minute, 121*time.Second)
+	})
+	virtual(t, "a POST that is cancelled is not sent, and not unknown", func(t *testing.T) {
+		s := newScript(stall)
+		ctx, cancel := context.WithCancel(t.Context())
+		err := connect(t, s).Do(before(ctx, cancel), "POST", "/v1/x", struct{}{}, nil)
+		matches(t, err, context.Canceled)
+		matchesNone(t, err, hk.ErrOutcomeUnknown)
+		equal(t, "requests", len(s.times()), 0)
+	})
 }
 
 func TestListingsKeepEverything(t *testing.T) {

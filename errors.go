@@ -248,13 +248,22 @@ func redact(data []byte, secrets []string) []byte {
 	return data
 }
 
-// redactError returns err, or only its redacted text if it quotes a secret.
+// redactError returns err, unless it quotes a secret. What then stands in for it
+// matches the same errors, but cannot be unwrapped.
 func redactError(err error, secrets []string) error {
 	if text := string(redact([]byte(err.Error()), secrets)); text != err.Error() {
-		return errors.New(text)
+		return &redactedError{text, func(target error) bool { return errors.Is(err, target) }}
 	}
 	return err
 }
+
+type redactedError struct {
+	text string
+	is   func(error) bool // a function, so that no fmt verb reaches the original
+}
+
+func (e *redactedError) Error() string        { return e.text }
+func (e *redactedError) Is(target error) bool { return e.is(target) }
 
 // redact removes secrets from the headers and the body.
 func (r *Response) redact(secrets []string) {

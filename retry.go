@@ -79,24 +79,36 @@ func (o *outcome) locked() bool      { return o.api != nil && o.api.Code == Code
 func (o *outcome) rateLimited() bool { return o.status() == http.StatusTooManyRequests && !o.locked() }
 
 // failed notes a failure of the transport, and returns its error.
-func (o *outcome) failed(kind wire.Kind, cause error) error {
-	o.unsent, o.permanent = kind == wire.Unsent || kind == wire.Blocked || kind == wire.BadBody, kind == wire.Blocked
-	switch kind {
+func (o *outcome) failed(f *wire.Error) error {
+	o.unsent, o.permanent = f.Kind == wire.Unsent || f.Kind == wire.Blocked || f.Kind == wire.BadBody, f.Kind == wire.Blocked
+	switch f.Kind {
 	case wire.BadBody:
-		return unreadable(cause)
+		return unreadable(f)
 	case wire.TooLong:
-		return fmt.Errorf("%w (see WithMaxResponseBytes)", cause)
+		return fmt.Errorf("%w (see WithMaxResponseBytes)", f)
 	}
 	o.lost = true
-	return fmt.Errorf("%w: %w", ErrNetwork, cause)
+	return fmt.Errorf("%w: %w", ErrNetwork, f)
 }
 
-// undecodable notes an error of [Request.Decode], and returns it in its redacted form.
-func (o *outcome) undecodable(err, redacted error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return o.failed(wire.Lost, redacted)
+// decode gives a 2xx to [Request.Decode], or returns why it cannot be used.
+func (o *outcome) decode(req *Request) error {
+	o.webPage = req.wantsJSON && wire.IsWebPage(o.resp.Header, o.resp.Body)
+	switch {
+	case o.cut != nil && o.webPage:
+		return fmt.Errorf("%w; %w", o.failed(o.cut), wire.ErrWebPage)
+	case o.cut != nil:
+		return o.failed(o.cut)
+	case o.webPage:
+		return wire.ErrWebPage
+	case req.Decode == nil:
+		return nil
 	}
-	return redacted
+	err := req.Decode(o.resp)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return o.failed(&wire.Error{Kind: wire.Lost, Cause: err})
+	}
+	return err
 }
 
 func unreadable(cause error) error {

@@ -214,6 +214,14 @@ func TestWaitsAndContexts(t *testing.T) {
 		crowd(t, hourly(t, s, hk.WithJitter(0)), 10)
 		equal(t, "first success", s.times()[3], 7*time.Minute)
 	})
+	virtual(t, "in a rolling hour, others' successes give a call no more retries", func(t *testing.T) {
+		s := newScript(okay)
+		s.RegisterResponder("GET", "/refused", reply(429, "", "Retry-After", "10"))
+		c := hourly(t, s, hk.WithMaxRetries(2))
+		ctx := hk.ContextWithObserver(t.Context(), hk.Observer{BeforeSend: func(hk.Attempt) error { return get(t.Context(), c) }})
+		matches(t, c.Do(ctx, "GET", "/refused", nil, nil), hk.ErrRateLimited)
+		equal(t, "attempts", s.GetCallCountInfo()["GET /refused"], 3)
+	})
 	virtual(t, "a 401 to a plain key is final", func(t *testing.T) {
 		s := newScript(reply(401, ""))
 		matches(t, get(t.Context(), hourly(t, s)), hk.ErrUnauthorized)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"net/http"
 	"sync"
@@ -124,7 +126,15 @@ func TestSharing(t *testing.T) {
 		}
 		equal(t, "exchanges", srv.Stats().Exchanges, 2)
 	})
-	run("a wrong secret neither gets the token nor bars the right one", func(t *testing.T, _ *fake.LinkHarbor, rt http.RoundTripper, store *glassStore) {
+	run("a stored token that is dead too does not use up the renewal", func(t *testing.T, srv *fake.LinkHarbor, rt http.RoundTripper, store *glassStore) {
+		a, b := connect(t, rt, hk.WithStore(store)), connect(t, rt, hk.WithStore(store))
+		for _, lh := range []*hk.LinkHarbor{a, b, a} {
+			must(t, get(t.Context(), lh))
+			srv.RevokeTokens()
+		}
+		equal(t, "exchanges", srv.Stats().Exchanges, 3)
+	})
+	run("a wrong secret neither gets the token nor locks out the right one", func(t *testing.T, _ *fake.LinkHarbor, rt http.RoundTripper, store *glassStore) {
 		must(t, get(t.Context(), connect(t, rt, hk.WithStore(store))))
 		wrong, err := hk.NewLinkHarbor(fake.KeyID, "wrong-secret", through(rt, []hk.Option{hk.WithStore(store)})...)
 		must(t, err)
@@ -155,6 +165,18 @@ func TestSharing(t *testing.T) {
 				}
 			}
 		}
+	})
+	virtual(t, "a day's pause that an earlier release stored lasts 65 minutes", func(t *testing.T) {
+		s, store := newScript(reply(429, "", "Retry-After", "3600"), okay), newGlassStore()
+		matches(t, get(t.Context(), connect(t, s, hk.WithStore(store), hk.WithMaxRetries(0))), hk.ErrRateLimited)
+		store.rewrite(func(v []byte) []byte {
+			_, data, _ := bytes.Cut(v[:len(v)-1], []byte(`"data":`))
+			data = bytes.Replace(data, []byte(`"paused_until":"2000-01-01T01`), []byte(`"paused_until":"2000-01-02T00`), 1)
+			return fmt.Appendf(nil, `{"v":1,"crc":%d,"data":%s}`, crc32.ChecksumIEEE(data), data)
+		})
+		time.Sleep(10 * time.Minute)
+		must(t, get(t.Context(), connect(t, s, hk.WithStore(store))))
+		equal(t, "sent at", s.times()[1], 65*time.Minute)
 	})
 	virtual(t, "a new process finds the hour spent", func(t *testing.T) {
 		srv, store := fake.NewFreeFileTools(fake.FreeFileToolsConfig{}), hk.WithStore(hk.NewMemoryStore())
@@ -250,6 +272,27 @@ func TestAFaultyStoreFailsNoCall(t *testing.T) {
 		}
 		equal(t, "warnings", len(recorded[hk.StoreEvent](events)), 1)
 	})
+	for _, freezes := range []string{"before the call", "in the exchange", "in the request"} {
+		for name, tc := range map[string]struct {
+			ctx  func(*testing.T, time.Duration) context.Context
+			most time.Duration
+		}{"deadline": {within, 120 * time.Millisecond}, "cancellation": {cancelledAfter, 200 * time.Millisecond}} {
+			virtual(t, "a store that freezes "+freezes+" holds no call long past its "+name, func(t *testing.T) {
+				s, store := newScript(okay), newGlassStore()
+				freezeIf := func(now string) {
+					if now == freezes {
+						slowBy(time.Hour)(store)
+					}
+				}
+				freezeIf("before the call")
+				_ = get(tc.ctx(t, 100*time.Millisecond), connect(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
+					freezeIf(map[string]string{"POST": "in the exchange", "GET": "in the request"}[r.Method])
+					return s.RoundTrip(r)
+				}), hk.WithStore(store)))
+				between(t, "elapsed", time.Since(s.start), 0, tc.most)
+			})
+		}
+	}
 	virtual(t, "a newer format is left untouched", func(t *testing.T) {
 		srv, rt := workspace(fake.LinkHarborConfig{Limit: 100})
 		store, events := newGlassStore(), new(recorder)

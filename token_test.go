@@ -2,9 +2,15 @@ package harborkit_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/jarcoal/httpmock"
 
 	hk "github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
@@ -66,6 +72,29 @@ func TestToken(t *testing.T) {
 		crowd(t, lh, 40)
 		equal(t, "exchanges", srv.Stats().Exchanges, 2)
 	})
+	run("a late 401 does not drop its successor", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
+		must(t, get(t.Context(), lh))
+		srv.RevokeTokens()
+		srv.Inject(fake.Fault{At: fake.AfterWrite, Delay: 10 * time.Second})
+		crowd(t, lh, 2)
+		equal(t, "exchanges", srv.Stats().Exchanges, 2)
+	})
+	run("it is not sent in its last 5 seconds", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
+		must(t, get(t.Context(), lh))
+		srv.Inject(fake.Fault{Path: "/v1/token", Status: 401, Times: 100})
+		time.Sleep(15*time.Minute - 6*time.Second)
+		must(t, get(t.Context(), lh))
+		time.Sleep(time.Second)
+		matches(t, get(t.Context(), lh), hk.ErrNoToken)
+	})
+	run("a 401 and then an outage do not blame the key", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
+		must(t, get(t.Context(), lh))
+		srv.RevokeTokens()
+		srv.Inject(fake.Fault{Path: "/v1/token", Status: 503, Times: 100})
+		err := get(t.Context(), lh)
+		matches(t, err, hk.ErrNoToken, hk.ErrServer)
+		matchesNone(t, err, hk.ErrUnauthorized)
+	})
 	run("one caller's cancellation does not fail the others", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
 		srv.Inject(fake.Fault{Path: "/v1/token", Delay: 5 * time.Second})
 		matches(t, get(cancelledAfter(t, time.Second), lh), context.Canceled)
@@ -109,7 +138,7 @@ func TestToken(t *testing.T) {
 		between(t, "elapsed", time.Since(start), 0, time.Second)
 		must(t, get(t.Context(), lh))
 	})
-	run("a lockout bars exchanges until it ends", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
+	run("a lockout stops exchanges until it ends", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
 		srv.LockOut(10 * time.Minute)
 		matches(t, get(t.Context(), lh), hk.ErrKeyLocked)
 		time.Sleep(9 * time.Minute)
@@ -120,7 +149,7 @@ func TestToken(t *testing.T) {
 		time.Sleep(time.Minute)
 		must(t, get(t.Context(), lh))
 	})
-	run("a lockout told to an ordinary call bars them too", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
+	run("a lockout told to an ordinary call stops them too", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
 		srv.Inject(fake.Fault{Status: 403, Body: `{"error":"api_key_locked","details":{"retry_after_sec":1800}}`})
 		matches(t, get(t.Context(), lh), hk.ErrKeyLocked)
 		time.Sleep(20 * time.Minute)
@@ -141,18 +170,27 @@ func TestToken(t *testing.T) {
 		must(t, get(t.Context(), lh))
 	})
 
-	virtual(t, "rejected credentials rest for a minute, doubling", func(t *testing.T) {
-		srv, rt := workspace(fake.LinkHarborConfig{KeySecret: "another-secret"})
-		lh := connect(t, rt)
-		for range 8 * 60 {
-			matches(t, get(t.Context(), lh), hk.ErrUnauthorized)
-			time.Sleep(time.Second)
-		}
-		calls := srv.Calls()
-		equal(t, "requests", len(calls), 4)
-		for i, want := range []time.Duration{time.Minute, 2 * time.Minute, 4 * time.Minute} {
-			between(t, "rest", calls[i+1].Time.Sub(calls[i].Time), want, want+2*time.Second)
-		}
+	virtual(t, "an exchange whose goroutine ends sends nothing, least of all the secret", func(t *testing.T) {
+		s, exits := newScript(okay), true
+		lh := connect(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			if exits && r.URL.Path == "/v1/token" {
+				runtime.Goexit() // As t.Fatal does.
+			}
+			return s.RoundTrip(r)
+		}))
+		matches(t, get(t.Context(), lh), hk.ErrNoToken)
+		exits = false
+		must(t, get(t.Context(), lh))
+		equal(t, "first Authorization", s.requests[0].Header.Get("Authorization"), "Bearer "+mockToken)
+		equal(t, "elapsed", time.Since(s.start), 0)
+	})
+	virtual(t, "a permit whose minute ends during an exchange is not used", func(t *testing.T) {
+		s := newScript(counted("600", "599"), okay)
+		s.RegisterResponder("POST", "/v1/token", reply(200, `{"token":"t"}`).Delay(10*time.Second))
+		time.Sleep(55 * time.Second)
+		lh := connect(t, s, hk.WithReserve(599))
+		crowd(t, lh, 2)
+		between(t, "second request", s.times()[1], 2*time.Minute, 121*time.Second)
 	})
 	virtual(t, "it expires while the machine sleeps", func(t *testing.T) {
 		var slept time.Duration
@@ -163,4 +201,40 @@ func TestToken(t *testing.T) {
 		must(t, get(t.Context(), lh))
 		equal(t, "exchanges", s.exchanges(), 2)
 	})
+}
+
+func TestARefusedExchangeRestsForAMinuteDoubling(t *testing.T) {
+	t.Parallel()
+	const refusal = `{"error":"no"}`
+	for name, tc := range map[string]struct {
+		answer     httpmock.Responder
+		rejectsKey bool
+	}{
+		"401":                 {reply(401, refusal), true},
+		"401 in HTML":         {html(401, loginPage), true},
+		"400":                 {reply(400, refusal), true},
+		"403":                 {reply(403, refusal), true},
+		"422":                 {reply(422, refusal), true},
+		"400 in HTML":         {html(400, loginPage), false},
+		"403 in HTML":         {html(403, loginPage), false},
+		"403 in others' JSON": {reply(403, `{"message":"Forbidden"}`), false},
+		"404":                 {reply(404, refusal), false},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			s := newScript(okay)
+			var at []time.Duration
+			s.RegisterResponder("POST", "/v1/token", func(r *http.Request) (*http.Response, error) {
+				at = append(at, time.Since(s.start))
+				return tc.answer(r)
+			})
+			lh := connect(t, s)
+			for range 8 * 6 {
+				if err := get(t.Context(), lh); !errors.Is(err, hk.ErrNoToken) || errors.Is(err, hk.ErrUnauthorized) != tc.rejectsKey {
+					t.Fatalf("after %v: %v", time.Since(s.start), err)
+				}
+				time.Sleep(10 * time.Second)
+			}
+			equal(t, "exchanges", fmt.Sprint(at), "[0s 1m0s 3m0s 7m0s]")
+		})
+	}
 }

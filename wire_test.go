@@ -1,20 +1,25 @@
 package harborkit_test
 
+// These tests show what a call makes of the results of internal/wire, which has its own.
+
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	hk "github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/internal/testing/h2fault"
 	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
@@ -25,141 +30,134 @@ func piped(t *testing.T, h http.Handler) http.RoundTripper {
 	return srv.Client().Transport
 }
 
-func TestTimeoutCountsOnlyTimeWithoutProgress(t *testing.T) {
+// hasty returns a client that hardly backs off, for tests in real time.
+func hasty(t *testing.T, url string, opts ...hk.Option) *hk.Client {
+	c, err := hk.NewClient(hk.Service{BaseURL: url, Credential: hk.BearerKey("key")}, append(opts, hk.WithBackoff(1, 1))...)
+	must(t, err)
+	t.Cleanup(c.Close)
+	return c
+}
+
+func TestEveryCopyOfARequestIsAnAttempt(t *testing.T) {
 	t.Parallel()
-	drip := func(chunk int) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			for i := 0; i < 10 && r.Context().Err() == nil; i++ {
-				_, _ = w.Write(make([]byte, chunk))
-				w.(http.Flusher).Flush()
-				time.Sleep(20 * time.Second)
-			}
-		}
+	for _, tc := range []struct {
+		fault  h2fault.Fault
+		method string
+		in     any
+		copies int
+	}{
+		{h2fault.ProtocolError, "POST", struct{}{}, 1},
+		{h2fault.ProtocolError, "PATCH", nil, 1},
+		{h2fault.ProtocolError, "GET", nil, 5},
+		{h2fault.RefusedStream, "POST", struct{}{}, 5},
+		{h2fault.GoAway, "POST", struct{}{}, 5},
+	} {
+		t.Run(string(tc.fault)+" to "+tc.method, func(t *testing.T) {
+			var events recorder
+			srv := h2fault.Serve(t, tc.fault, 10)
+			err := hasty(t, srv.URL, hk.WithHTTPClient(srv.Client()), events.option()).Do(t.Context(), tc.method, "/", tc.in, nil)
+			matches(t, err, hk.ErrNetwork)
+			equal(t, "ErrOutcomeUnknown", errors.Is(err, hk.ErrOutcomeUnknown), tc.copies == 1)
+			equal(t, "copies", int(srv.Requests.Load()), tc.copies)
+			equal(t, "attempts", len(recorded[hk.AttemptEvent](&events)), tc.copies)
+		})
 	}
-	virtual(t, "a slow download goes on", func(t *testing.T) {
-		resp, err := hourly(t, piped(t, drip(8<<10))).Send(t.Context(), hk.Request{})
-		must(t, err)
-		equal(t, "bytes", len(resp.Body), 80<<10)
-	})
-	virtual(t, "a trickle is cut off", func(t *testing.T) {
-		start := time.Now()
-		matches(t, get(t.Context(), hourly(t, piped(t, drip(1)), hk.WithMaxRetries(0))), hk.ErrNetwork)
-		equal(t, "elapsed", time.Since(start), 30*time.Second)
-	})
-	virtual(t, "the user's own timeout covers the whole attempt", func(t *testing.T) {
-		start, hc := time.Now(), &http.Client{Transport: piped(t, drip(8<<10)), Timeout: 50 * time.Second}
-		matches(t, get(t.Context(), hourly(t, nil, hk.WithHTTPClient(hc), hk.WithMaxRetries(0))), hk.ErrNetwork)
-		equal(t, "elapsed", time.Since(start), 50*time.Second)
-	})
-	virtual(t, "a slow upload goes on", func(t *testing.T) {
-		var got int64
-		c := hourly(t, piped(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-			for n := int64(1); n > 0; got += n {
-				n, _ = io.CopyN(io.Discard, r.Body, 64<<10)
-				time.Sleep(10 * time.Second)
-			}
-		})))
-		_, err := c.Send(t.Context(), hk.Request{Method: "POST", Body: hk.BytesBody("", make([]byte, 2<<20))})
-		must(t, err)
-		equal(t, "bytes", got, 2<<20)
+	virtual(t, "a GET on a kept connection that drops", func(t *testing.T) {
+		srv, start := fake.NewLinkHarbor(fake.LinkHarborConfig{}), time.Now()
+		srv.Inject(fake.Fault{At: fake.AfterWrite, Drop: true})
+		must(t, get(t.Context(), connect(t, piped(t, srv), hk.WithJitter(0))))
+		equal(t, "requests, with the exchange", srv.Stats().Requests, 3)
+		equal(t, "backoff", time.Since(start), 500*time.Millisecond)
 	})
 }
 
-func TestABodyThatIsNotAsPromisedIsFinalAndNeverWhole(t *testing.T) {
+func TestABodyThatCannotBeReadIsFinal(t *testing.T) {
 	t.Parallel()
-	source := func(s string) func() (io.ReadCloser, error) {
-		return func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(s)), nil }
-	}
 	for want, open := range map[string]func() (io.ReadCloser, error){
-		"ended after 3 of 5": source("abc"),
-		"longer than the 5":  source("abcdef"),
+		"ended after 3 of 5": func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("abc")), nil },
 		"file is gone":       func() (io.ReadCloser, error) { return nil, errors.New("file is gone") },
 	} {
 		virtual(t, want, func(t *testing.T) {
-			start := time.Now()
-			c := hourly(t, piped(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-				if _, err := io.ReadAll(r.Body); err == nil {
-					t.Error("the server got a whole body")
-				}
-			})))
-			_, err := c.Send(t.Context(), hk.Request{Method: "PUT", Body: hk.Body{Length: 5, Open: open}})
+			start, notApplied := time.Now(), 0
+			ctx := hk.ContextWithObserver(t.Context(), hk.Observer{NotApplied: func(hk.Attempt) { notApplied++ }})
+			_, err := hourly(t, memnet.Direct(http.NotFoundHandler())).Send(ctx, hk.Request{Method: "PUT", Body: hk.Body{Length: 5, Open: open}})
 			matches(t, err, hk.ErrInvalidRequest)
 			equal(t, "names the cause", strings.Contains(err.Error(), want), true)
 			equal(t, "elapsed", time.Since(start), 0)
+			equal(t, "attempts not applied", notApplied, 1)
 		})
 	}
 }
 
-func TestAReadAfterTheTransportClosedTheBodyIsRetried(t *testing.T) {
+func TestAnEchoOfTheTokenIsRedactedWhereverItIs(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		breaks := func(r *http.Request) (*http.Response, error) {
-			must(t, r.Body.Close())
-			_, err := io.ReadAll(r.Body)
-			return nil, err
-		}
-		server := newScript(breaks, okay)
-		open := func() (io.ReadCloser, error) {
-			r, _ := io.Pipe() // Like a file, it fails once it is closed.
-			return r, nil
-		}
-		_, err := hourly(t, server).Send(t.Context(), hk.Request{Method: "PUT", Body: hk.Body{Length: 5, Open: open}})
-		must(t, err)
-		equal(t, "attempts", len(server.times()), 2)
-	})
-}
-
-func TestNetHTTPDoesNotResendBehindOurBack(t *testing.T) {
-	t.Parallel()
-	for name, in := range map[string]any{"with a body": struct{}{}, "without": nil} {
+	for name, answer := range map[string]string{
+		"the status line": "HTTP/1.1 %s OK\r\n\r\n",
+		"a header line":   "HTTP/1.1 200 OK\r\n%s\r\n\r\n",
+		"a trailer":       "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n%s\r\n\r\n",
+		"a header":        "HTTP/1.1 404 Not Found\r\nX-Echo: %s\r\n\r\n",
+		"a 2xx's type":    "HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\nnot JSON",
+	} {
 		virtual(t, name, func(t *testing.T) {
-			srv := fake.NewLinkHarbor(fake.LinkHarborConfig{})
-			srv.Inject(fake.Fault{At: fake.AfterWrite, Drop: true})
-			err := connect(t, piped(t, srv)).Do(t.Context(), "POST", "/v1/things", in, nil, hk.AtMostOnce(), hk.Header("Idempotency-Key", "k"))
-			matches(t, err, hk.ErrOutcomeUnknown)
-			equal(t, "requests, with the exchange", srv.Stats().Requests, 2)
+			mux := http.NewServeMux()
+			mux.HandleFunc("/v1/token", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"token":%q}`, mockToken) })
+			mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+				conn, _, _ := w.(http.Hijacker).Hijack()
+				fmt.Fprintf(conn, answer, mockToken)
+				_ = conn.Close()
+			})
+			err := connect(t, piped(t, mux)).Do(t.Context(), "GET", "/", nil, new(struct{}))
+			shown := fmt.Sprint(err)
+			if api, ok := errors.AsType[*hk.APIError](err); ok {
+				shown += fmt.Sprint(api.Header, api.Unwrap())
+			} else {
+				matches(t, err, hk.ErrNetwork)
+			}
+			if strings.Contains(shown, mockToken) || !strings.Contains(shown, "[redacted]") {
+				t.Error(shown)
+			}
 		})
 	}
 }
 
 func TestOverLoopback(t *testing.T) {
 	t.Parallel()
-	var dials atomic.Int64
-	start := func(t *testing.T, how func(*httptest.Server)) string {
-		srv := httptest.NewUnstartedServer(http.NotFoundHandler())
-		srv.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-		srv.Config.ConnState = func(_ net.Conn, s http.ConnState) {
-			if s == http.StateNew {
-				dials.Add(1)
-			}
-		}
-		dials.Store(0)
-		how(srv)
-		t.Cleanup(srv.Close)
-		return srv.Listener.Addr().String()
-	}
-	post := func(t *testing.T, url string, times int) (err error) {
-		c, err := hk.NewClient(hk.Service{BaseURL: url, Credential: hk.BearerKey("key")}, hk.WithBackoff(1, 1))
-		must(t, err)
-		defer c.Close()
-		for range times {
-			err = c.Do(t.Context(), "POST", "/", nil, nil)
-		}
-		return err
-	}
-	for name, how := range map[string]func(*httptest.Server){
-		"an untrusted certificate is final": (*httptest.Server).StartTLS,
-		"a server without TLS is final":     (*httptest.Server).Start,
+	for _, tc := range []struct {
+		name, scheme string
+		start        func(*httptest.Server)
+		isProxy      bool
+		calls        int
+		want         error
+	}{
+		{"an untrusted certificate is final", "https", (*httptest.Server).StartTLS, false, 1, hk.ErrNetwork},
+		{"a server without TLS is final", "https", (*httptest.Server).Start, false, 1, hk.ErrNetwork},
+		{"a proxy's 407 to CONNECT is final", "https", (*httptest.Server).Start, true, 1, hk.ErrNetwork},
+		{"errors keep their connection", "http", (*httptest.Server).Start, false, 10, hk.ErrNotFound},
 	} {
-		t.Run(name, func(t *testing.T) {
-			err := post(t, "https://"+start(t, how), 1)
-			matches(t, err, hk.ErrNetwork)
-			matchesNone(t, err, hk.ErrOutcomeUnknown)
+		t.Run(tc.name, func(t *testing.T) {
+			var dials atomic.Int64
+			srv := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.WriteHeader(map[string]int{"CONNECT": 407, "POST": 404}[r.Method])
+			}))
+			srv.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+			srv.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+				dials.Add(1)
+				return ctx
+			}
+			tc.start(srv)
+			defer srv.Close()
+			addr := srv.Listener.Addr().String()
+			var opts []hk.Option
+			if tc.isProxy {
+				opts = append(opts, hk.WithHTTPClient(&http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: addr})}}))
+			}
+			c := hasty(t, tc.scheme+"://"+addr, opts...)
+			for range tc.calls {
+				err := c.Do(t.Context(), "POST", "/", nil, nil)
+				matches(t, err, tc.want)
+				matchesNone(t, err, hk.ErrOutcomeUnknown)
+			}
 			equal(t, "connections", dials.Load(), 1)
 		})
 	}
-	t.Run("errors keep their connection", func(t *testing.T) {
-		matches(t, post(t, "http://"+start(t, (*httptest.Server).Start), 10), hk.ErrNotFound)
-		equal(t, "connections", dials.Load(), 1)
-	})
 }

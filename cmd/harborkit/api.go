@@ -83,7 +83,8 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 		maybeApplied = bulk.MaybeApplied(ctx)
 		return err
 	})
-	webPage := errors.Is(err, wire.ErrWebPage)
+	// A page in place of a token leaves no answer, and one that is not whole has a wire.Error.
+	webPage := errors.Is(err, wire.ErrWebPage) && resp.StatusCode/100 == 2 && !errors.As(err, new(*wire.Error))
 	if err == nil || webPage || isWholeRefusal(resp) {
 		a.printBody(resp.Body, f.raw)
 	}

@@ -16,6 +16,8 @@ const (
 	// A store that a deadline cuts off after fairChance has failed. A write gets
 	// writeGrace even when its deadline has passed.
 	fairChance, writeGrace = 15 * time.Millisecond, 20 * time.Millisecond
+	// After a cancellation it gets longer, as a program that is stopping has no later chance to write.
+	cancelGrace = 100 * time.Millisecond
 
 	timeout    = time.Second      // for one update
 	maxDrag    = 3 * time.Second  // of slow updates, each hard on the last, count as a failure

@@ -61,7 +61,10 @@ func (v *Value[T]) Write(ctx context.Context, change func(*T)) {
 		return true
 	}
 	if v.link != nil {
-		patience, cancel := halfOf(ctx, context.WithoutCancel(ctx), writeGrace)
+		detached, abandon := context.WithCancel(context.WithoutCancel(ctx))
+		defer abandon()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, abandon) })()
+		patience, cancel := halfOf(ctx, detached, writeGrace)
 		defer cancel()
 		if v.share(patience, always) {
 			return
