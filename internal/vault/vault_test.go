@@ -213,11 +213,11 @@ func TestLease(t *testing.T) {
 func TestLockout(t *testing.T) {
 	refusal := Refusal{401, "code", "message"}
 	inWorld(t, "rests double for all processes up to an hour, until a token comes", func(w *world) {
-		for _, minutes := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
+		for _, minutes := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
 			w.process().LockOut(w.Context(), refusal, 0, true)
 			w.process().LockOut(w.Context(), refusal, 0, true) // Refused together, they count as one.
 			locked := w.lockout(w.process())
-			equal(w, "lockout", locked, LockoutError{refusal, minutes * time.Minute})
+			equal(w, "lockout", locked, LockoutError{refusal, time.Duration(minutes) * time.Minute})
 			time.Sleep(locked.Left)
 		}
 		v := w.process()

@@ -144,8 +144,8 @@ func TestWhatOtherTransportsReturn(t *testing.T) {
 		err  error
 		want Kind
 	}{
-		"no body":              {resp: &http.Response{StatusCode: 200, ContentLength: 5}},
-		"a malformed Location": {resp: &http.Response{StatusCode: 302, Header: http.Header{"Location": {"%zz"}}}},
+		"no body":              {resp: &http.Response{StatusCode: http.StatusOK, ContentLength: 5}},
+		"a malformed Location": {resp: &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {"%zz"}}}},
 		"nothing":              {want: Lost},
 		"a failed dial":        {err: &net.OpError{Op: "dial", Err: io.EOF}, want: Unsent},
 		"a failed look-up":     {err: &net.DNSError{}, want: Unsent},
