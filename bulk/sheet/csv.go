@@ -28,10 +28,14 @@ func (s *csvScanner) next() ([]string, error) {
 	cells, size, err := s.parse(false, false)
 	switch {
 	case errors.Is(err, csv.ErrBareQuote):
-		// The quote may follow a space. Or it stands in a cell, as in 5" nail; to allow
-		// that in every row would let an unclosed one swallow the rows after it.
-		if cells, size, err = s.parse(false, s.delimiter != '\t'); err != nil {
-			cells, size, err = s.parse(true, s.spaced)
+		// The quote may follow a space. Or it stands in a cell, as in 5" nail. That is allowed
+		// only in a row of one line, or an unclosed quote would swallow the rows after it.
+		if cells, size, err = s.parse(false, s.delimiter != '\t'); err == nil {
+			break
+		}
+		cells, size, err = s.parse(true, s.spaced)
+		if i := slices.IndexFunc(cells, func(cell string) bool { return strings.Contains(cell, "\n") }); i >= 0 {
+			cells, size, err = cells[:i], int64(bytes.IndexByte(s.rest, '\n')), csv.ErrQuote
 		}
 	case s.spaced && isSpaced(cells):
 		cells, size, err = s.parse(false, true)
@@ -84,18 +88,31 @@ func (t *Table) readCSV(text []byte) error {
 		return fmt.Errorf("read as CSV, %w", err)
 	}
 	s.spaced = s.delimiter != '\t' && bytes.Count(s.last, []byte(string(s.delimiter))) == bytes.Count(s.last, []byte(string(s.delimiter)+" "))
-	g, err := t.newGrid(s.row, header, s.delimiter)
+	g, err := t.newGrid(s.row, header)
 	if err != nil {
 		return err
 	}
+	g.commaDecimals = s.delimiter == ';' || s.delimiter == '\t' && g.hasDecimalComma(*s)
 	for {
 		switch cells, err := s.next(); {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return fmt.Errorf(`row %d, column %s: a cell that begins with a quote must end with one, and double any inside it ("")`, s.row, letter(len(cells)))
+			return fmt.Errorf(`row %d, column %s: a cell that begins with a quote must end with one, and each quote in the row's text must be doubled ("")`, s.row, letter(len(cells)))
 		default:
 			g.addCells(s.row, cells)
 		}
 	}
+}
+
+// hasDecimalComma looks ahead for a number that only a decimal comma explains, as tabs go with either mark.
+func (g *grid) hasDecimalComma(s csvScanner) bool {
+	for cells, err := s.next(); err == nil; cells, err = s.next() {
+		for i, cell := range cells[:min(len(cells), len(g.names))] {
+			if g.columns[g.names[i]].kind == kindNumber && needsDecimalComma(strings.TrimSpace(cell)) {
+				return true
+			}
+		}
+	}
+	return false
 }

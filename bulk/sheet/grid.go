@@ -15,9 +15,9 @@ import (
 // A grid turns rows of cells, from CSV or a workbook, into a table's rows.
 type grid struct {
 	*Table
-	delimiter rune     // 0 in a workbook
-	header    []string // the cells as they were written
-	names     []string // each column's field, or "" if it has no header
+	commaDecimals bool     // the file's numbers may have a decimal comma
+	header        []string // the cells as they were written
+	names         []string // each column's field, or "" if it has no header
 }
 
 // trimHeader drops spaces, and the invisible marks that come with pasted text.
@@ -58,14 +58,14 @@ func (s *headerSearch) failure() error {
 }
 
 // newGrid takes the header. After an error the rows cannot be checked.
-func (t *Table) newGrid(row int, header []string, delimiter rune) (*grid, error) {
-	g := &grid{Table: t, delimiter: delimiter, header: slices.Clone(header)}
+func (t *Table) newGrid(row int, header []string) (*grid, error) {
+	g := &grid{Table: t, header: slices.Clone(header)}
 	t.hasCells = true
 	for i, cell := range header {
 		name, k := parseHeader(cell)
 		if _, repeated := t.columns[name]; repeated {
 			t.problems.at(row, name, "the header is repeated, in columns %s and %s", letter(slices.Index(g.names, name)), letter(i))
-			name = ""
+			k = kindText // So that neither column's cells are held to the other's type.
 		}
 		if g.names = append(g.names, name); name != "" {
 			t.columns[name] = column{k, row}
@@ -85,8 +85,12 @@ func letter(i int) string {
 	return name
 }
 
+func isBlank(cells ...string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+}
+
 func (g *grid) addCells(row int, cells []string) {
-	if !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }) {
+	if isBlank(cells...) {
 		return
 	}
 	if len(g.columns) > 1 && slices.Equal(cells, g.header) {
@@ -96,7 +100,7 @@ func (g *grid) addCells(row int, cells []string) {
 	fields := make(object, 0, min(len(cells), len(g.columns)))
 	for i, cell := range cells {
 		if i >= len(g.names) || g.names[i] == "" {
-			if strings.TrimSpace(cell) != "" && (i >= len(g.header) || trimHeader(g.header[i]) == "") {
+			if !isBlank(cell) {
 				g.problems.add("row %d, column %s: %s has no header above it", row, letter(i), quote(cell))
 			}
 			continue
@@ -125,7 +129,7 @@ func (g *grid) parseCell(cell, column string) (json.RawMessage, error) {
 	case k == kindText:
 		return json.Marshal(cell)
 	case k == kindNumber:
-		number, err := parseNumber(cell, g.delimiter)
+		number, err := parseNumber(cell, g.commaDecimals)
 		return json.RawMessage(number), err
 	}
 	switch word := strings.ToLower(cell); {

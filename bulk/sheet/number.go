@@ -42,22 +42,26 @@ func (n notation) read(text string) string {
 	return number
 }
 
-// parseNumber returns a cell's text as a JSON number. The delimiter is the file's, or
-// 0 for a workbook. Semicolons go with a decimal comma, and tabs with either mark.
-func parseNumber(text string, delimiter rune) (string, error) {
+func needsDecimalComma(text string) bool {
+	return strings.Contains(text, ",") && decimalPoint.read(text) == "" && decimalComma.read(text) != ""
+}
+
+// parseNumber returns a cell's text as a JSON number. Only in a file with
+// commaDecimals is 9,90 a number, and 1.234 open to two readings.
+func parseNumber(text string, commaDecimals bool) (string, error) {
 	point := decimalPoint.read(text)
-	if point != "" && !strings.Contains(text, ",") && (delimiter != ';' || !strings.Contains(text, ".")) {
+	if point != "" && !commaDecimals && !strings.Contains(text, ",") {
 		return point, nil
 	}
 	comma := decimalComma.read(text)
 	switch {
-	case point != "" && comma != "":
+	case point != "" && comma != "" && point != comma:
 		return "", fmt.Errorf("it could be %s or %s: leave out a thousands separator, or add a 0 to the decimals", point, comma)
 	case point != "":
 		return point, nil
 	case comma == "":
 		return "", errors.New("it is not a number")
-	case delimiter == ';' || delimiter == '\t':
+	case commaDecimals:
 		return comma, nil
 	}
 	return "", fmt.Errorf("in this file a number has a decimal point: if it is %s, write that", comma)

@@ -67,7 +67,8 @@ type Options struct {
 
 // complete fills in the defaults, and checks what can be checked without a file.
 func (o *Options) complete() error {
-	o.Key, o.IDField = trimHeader(o.Key), cmp.Or(o.IDField, "id")
+	o.Key, _ = parseHeader(o.Key) // It may be spelled as its header is, with a type.
+	o.IDField = cmp.Or(o.IDField, "id")
 	o.UpdateMethod = strings.ToUpper(cmp.Or(o.UpdateMethod, http.MethodPatch))
 	columns := placeholders(o.Path)
 	ownPath := slices.ContainsFunc(placeholders(o.UpdatePath), func(name string) bool {

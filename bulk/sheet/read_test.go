@@ -131,7 +131,7 @@ func TestNumbersKeepEveryDigitOrAreRefused(t *testing.T) {
 		{",", "007", "7"}, {",", " +.50 ", "0.5"}, {",", "−1.5E-3", "-0.0015"}, {",", "1e400", "1e400"}, {",", "-0", "0"},
 		{",", "1.234", "1.234"}, {",", "1,234.5", "1234.5"}, {",", "1,234,567", "1234567"}, {",", "1'234", "1234"},
 		{";", "9,90", "9.9"}, {";", "9.90", "9.9"}, {";", "0,125", "0.125"}, {";", "1,2340", "1.234"}, {";", "-1\u00a0234,5", "-1234.5"},
-		{";", "1.234.567", "1234567"}, {"\t", "9,90", "9.9"}, {"\t", "1.234", "1.234"},
+		{";", "1.234.567", "1234567"}, {";", "12", "12"}, {";", "1'234", "1234"}, {"\t", "9,90", "9.9"}, {"\t", "1.234", "1.234"},
 		{",", "1,234", twoWays}, {";", "1.234", twoWays}, {";", "1,234", twoWays}, {"\t", "1,234", twoWays}, {",", "9,90", noComma},
 		{",", "NaN", notOne}, {",", "-", notOne}, {",", "$5", notOne}, {";", "1,2,3", notOne}, {",", "0x10", notOne}, {",", "1e9999999999", notOne},
 	} {
@@ -144,6 +144,13 @@ func TestNumbersKeepEveryDigitOrAreRefused(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOneDecimalCommaSettlesAFileWithTabs(t *testing.T) {
+	withRig(t, "tabs", func(r *rig) {
+		r.refuses("slug\tn:number\na\t1.234\nb\t9,90", `row 2, column "n": "1.234": it could be 1.234 or 1234`)
+		r.sync("slug\tn:number\ttext\na\t1.234\t9,90", `POST /links {"n":1.234,"slug":"a","text":"9,90"}`)
+	})
 }
 
 func TestEveryFaultOfAFileIsNamedBeforeAnyRequest(t *testing.T) {
@@ -169,6 +176,8 @@ func TestEveryFaultOfAFileIsNamedBeforeAnyRequest(t *testing.T) {
 		"no path column":    {"/p/{page}", "slug\n", []string{`row 1: the header has no column "page"`}},
 		"no key column":     {"/links", "Slug,a\n", []string{`no row has the key column "slug", though one has "Slug"`}},
 		"an unclosed quote": {"/links", "slug,a\nx,\"open\ny,1\n", []string{"row 2, column B", "quote"}},
+		"and a bare one":    {"/links", "slug,a,b\nx,5\" nail,\"open\ny,1,2\n", []string{"row 2, column C", "quote"}},
+		"a type alone":      {"/links", "slug,:number\nx,1\n", []string{`row 2, column B: "1" has no header`}},
 		"no text":           {"/links", " \n", []string{"the file is empty"}},
 		"an old workbook":   {"/links", "\xd0\xcf\x11\xe0", []string{"save it as .xlsx"}},
 		"very many":         {"/links", "slug\n" + strings.Repeat("\x1b\n", 61), []string{`"\x1b"`, "and 10 more"}},

@@ -52,9 +52,13 @@ func (p *Plan) listed(ctx context.Context) iter.Seq2[*record, error] {
 		t := p.table
 		for _, path := range t.collections {
 			for item, err := range harborkit.All[json.RawMessage](ctx, p.client, path, t.opts.Paging) {
-				if r := p.examine(path, item); err == nil && r.key == "" {
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				if r := p.examine(path, item); r.key == "" {
 					p.Keyless++
-				} else if !yield(r, err) {
+				} else if !yield(r, nil) {
 					return
 				}
 			}

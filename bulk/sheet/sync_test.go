@@ -33,6 +33,8 @@ func TestAnUpdateSendsOnlyWhatChanged(t *testing.T) {
 		r.seed(r.links, `{"id":1,"v":"old"}`)
 		r.opts.Key = "id"
 		r.sync("id:number,v\n1.0,new\n2,x", `POST /links {"id":2,"v":"x"}`, `PATCH /links/1 {"v":"new"}`)
+		r.opts.Key = "id:number"
+		r.sync("id:number,v\n1,new")
 	})
 	withRig(t, "another route and id", func(r *rig) {
 		r.seed(r.links, `{"uid":"u1","slug":"a"}`, `{"uid":"u2","slug":"b"}`)

@@ -3,6 +3,7 @@ package sheet
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,7 +38,7 @@ func (t *Table) readWorkbook(data []byte) error {
 		case g != nil:
 			w.addRow(g, row, cells)
 		case search.matches(cells):
-			if g, err = t.newGrid(row, cells, 0); err != nil {
+			if g, err = t.newGrid(row, cells); err != nil {
 				return err
 			}
 		}
@@ -83,6 +84,14 @@ type worksheet struct {
 	name     string
 	date1904 bool
 	formats  map[int]numberFormat // by style
+	tall     map[string]int       // the last row of each merged area, by its first cell
+	spans    map[int]span         // by column, the latest such area
+}
+
+// A span is the text of a merged cell, which stands in each row down to the last.
+type span struct {
+	text string
+	last int
 }
 
 func openSheet(file *excelize.File, name string) (*worksheet, error) {
@@ -98,20 +107,39 @@ func openSheet(file *excelize.File, name string) (*worksheet, error) {
 		return nil, fmt.Errorf("the workbook has no sheet %s, only %s", quote(name), quoteAll(sheets))
 	}
 	// This parses the whole sheet. The reader of rows would take broken XML for its end.
-	_, err := file.GetCellType(sheets[i], "A1")
+	merged, err := file.GetMergeCells(sheets[i], true)
 	props, propsErr := file.GetWorkbookProps()
-	if err := errors.Join(err, propsErr); err != nil {
+	// Otherwise each cell of a merged area would be given the first one's type and formula.
+	unmergeErr := file.UnmergeCell(sheets[i], "A1", fmt.Sprint(letter(excelize.MaxColumns), excelize.TotalRows))
+	if err := cmp.Or(err, propsErr, unmergeErr); err != nil {
 		return nil, damaged(err)
 	}
-	return &worksheet{file, sheets[i], props.Date1904 != nil && *props.Date1904, map[int]numberFormat{}}, nil
+	w := &worksheet{
+		file: file, name: sheets[i], date1904: props.Date1904 != nil && *props.Date1904,
+		formats: map[int]numberFormat{}, tall: map[string]int{}, spans: map[int]span{},
+	}
+	for _, area := range merged {
+		_, w.tall[area.GetStartAxis()], _ = excelize.CellNameToCoordinates(area.GetEndAxis()) // It has been parsed.
+	}
+	return w, nil
 }
 
 func (w *worksheet) addRow(g *grid, row int, cells []string) {
-	for i, raw := range cells[:min(len(cells), len(g.names))] {
-		var err error
-		if cells[i], err = w.cellText(fmt.Sprint(letter(i), row), raw); err != nil && g.names[i] != "" {
-			g.problems.at(row, g.names[i], "%v", err)
+	if len(cells) == 0 {
+		return // A row that only merged cells reach into is no record.
+	}
+	cells = append(cells, make([]string, max(0, len(g.names)-len(cells)))...)
+	for i, name := range g.names {
+		if above := w.spans[i]; row <= above.last {
+			cells[i] = above.text
+			continue
 		}
+		cell := fmt.Sprint(letter(i), row)
+		text, err := w.cellText(cell, cells[i])
+		if err != nil && name != "" {
+			g.problems.at(row, name, "%v", err)
+		}
+		cells[i], w.spans[i] = text, span{text, w.tall[cell]}
 	}
 	g.addCells(row, cells)
 }

@@ -3,6 +3,7 @@ package sheet_test
 import (
 	"archive/zip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -105,6 +106,17 @@ func TestAWorkbookThatWouldLoseDataIsRefused(t *testing.T) {
 		}
 		must(r, w.Close())
 		r.refuses(big.String(), "1 GiB")
+	})
+}
+
+func TestAMergedCellStandsInEachOfItsRows(t *testing.T) {
+	file := workbook(t, func(f *excelize.File) error {
+		return errors.Join(f.SetCellStr("Sheet1", "C1", "w"), f.SetCellInt("Sheet1", "B2", 42), f.MergeCell("Sheet1", "B2", "C4"),
+			f.SetSheetCol("Sheet1", "A3", &[]string{"y", "", "z"}), f.MergeCell("Sheet1", "A3", "A4"), f.SetCellStr("Sheet1", "D1", "last"))
+	})
+	withRig(t, "merged", func(r *rig) {
+		r.sync(rewritten(t, file, "<v>42<", "<f>6*7</f><v>42<"),
+			`POST /links {"slug":"x","v":"42"}`, `POST /links {"slug":"y","v":"42"}`, `POST /links {"slug":"z"}`)
 	})
 }
 
