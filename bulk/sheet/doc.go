@@ -14,7 +14,8 @@
 //
 // Numbers keep every digit, and are compared by value. Where semicolons or tabs
 // separate the cells, a decimal comma is understood. A spelling that could be read
-// in two ways, such as 1,234, is refused. A workbook's dates become ISO 8601.
+// in two ways, such as 1,234, is refused. A workbook's dates become ISO 8601, and
+// a cell that is merged downwards stands in each of its rows.
 //
 // # Routes
 //

@@ -71,7 +71,8 @@ func openWorkbook(data []byte) (*excelize.File, error) {
 		}
 		room -= part.UncompressedSize64
 	}
-	file, err := excelize.OpenReader(bytes.NewReader(data))
+	// With a lower limit, large parts would go to temporary files, which a kill leaves behind.
+	file, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipXMLSizeLimit: maxUnpackedBytes})
 	if err != nil {
 		return nil, damaged(err)
 	}
