@@ -28,14 +28,14 @@ func (*shelf) BaseURL() string            { return "https://linkharbor.invalid" 
 func (*shelf) Identity() string           { return "shelf" }
 func (*shelf) Estimate(int) time.Duration { return 0 }
 
-// catalogue returns a CSV file of 10 columns, and a listing of all its rows, of which every tenth differs.
-func catalogue(rows int) (file []byte, pages [][]byte) {
+// catalogue returns a CSV file of 10 columns, and a listing of all its rows. The first of every so many differs.
+func catalogue(rows, every int) (file []byte, pages [][]byte) {
 	file = []byte("slug,title,url,note,zip,since,owner,price:number,rank:number,live:bool\n")
 	var items []string
 	for n := range rows {
-		file = fmt.Appendf(file, "link-%d,Title of link %[1]d,https://example.com/%[1]d,\"A note, in brief\",%05[1]d,2024-03-15,Café,%[1]d.5,%[2]d,true\n", n, max(1, n%10))
+		file = fmt.Appendf(file, "link-%d,Title of link %[1]d,https://example.com/%[1]d,\"A note, in brief\",%05[1]d,2024-03-15,Café,%[1]d.5,%[2]d,true\n", n, max(1, n%every))
 		items = append(items, fmt.Sprintf(`{"id":%d,"slug":"link-%[1]d","title":"Title of link %[1]d","url":"https://example.com/%[1]d",`+
-			`"note":"A note, in brief","zip":"%05[1]d","since":"2024-03-15","owner":"Caf\u00e9","price":%[1]d.50,"rank":%[2]d,"live":true}`, n, n%10))
+			`"note":"A note, in brief","zip":"%05[1]d","since":"2024-03-15","owner":"Caf\u00e9","price":%[1]d.50,"rank":%[2]d,"live":true}`, n, n%every))
 		if len(items) == 100 {
 			pages = append(pages, fmt.Appendf(nil, `{"items":[%s],"total":%d}`, strings.Join(items, ","), rows))
 			items = nil
@@ -48,11 +48,11 @@ func catalogue(rows int) (file []byte, pages [][]byte) {
 // process has ever taken from the system, the inputs included, so run one case at a time.
 func BenchmarkPlan(b *testing.B) {
 	for _, c := range []struct {
-		name           string
-		rows, requests int
-	}{{"small", 10_000, 1000}, {"large", 100_000, 10_000}, {"first", 100_000, 100_000}} {
+		name        string
+		rows, every int
+	}{{"small", 10_000, 10}, {"large", 100_000, 10}, {"changed", 100_000, 1}, {"first", 100_000, 1}} {
 		b.Run(c.name, func(b *testing.B) {
-			file, pages := catalogue(c.rows)
+			file, pages := catalogue(c.rows, c.every)
 			if c.name == "first" {
 				pages = [][]byte{[]byte(`{"items":[]}`)}
 			}
@@ -64,7 +64,7 @@ func BenchmarkPlan(b *testing.B) {
 				for change := range plan.Changes() {
 					fmt.Fprintln(io.Discard, change)
 				}
-				if plan.Requests != c.requests {
+				if plan.Requests != c.rows/c.every {
 					b.Fatal(plan.Summary())
 				}
 			}

@@ -25,7 +25,7 @@ func (t *Table) compares(name string) bool {
 // that leave a value on the server.
 func (t *Table) diff(listed, row object) (changed []Field, uncleared int) {
 	for _, f := range row {
-		if old := listed.get(f.name); t.compares(f.name) && !equal(old, f.value) {
+		if old := listed.get(f.name); !equal(old, f.value) && t.compares(f.name) {
 			changed = append(changed, Field{f.name, old, f.value})
 		}
 	}

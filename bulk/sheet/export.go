@@ -28,13 +28,13 @@ var unwritable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}
 //
 // A value that no cell can hold is an error, and then nothing is written.
 func WriteWorkbook(w io.Writer, records []json.RawMessage) error {
-	var l layout
+	l := layout{kinds: map[string]kind{}}
 	for i, value := range records {
 		o, err := strictjson.Split(value)
 		if err != nil {
 			return fmt.Errorf("record %d: %w", i+1, err)
 		}
-		l.add(fieldsOf(o))
+		l.add(o.Names(), parseObject(value))
 	}
 	if len(l.rows) >= excelize.TotalRows || len(l.names) > excelize.MaxColumns {
 		return fmt.Errorf("a sheet cannot hold %d records of %d fields", len(l.rows), len(l.names))
@@ -54,22 +54,20 @@ type layout struct {
 	kinds map[string]kind
 }
 
-func (l *layout) add(fields object) {
-	if l.kinds == nil {
-		l.kinds = map[string]kind{}
-	}
-	for _, f := range fields {
-		column, known := l.kinds[f.name]
+func (l *layout) add(names []string, fields object) {
+	for _, name := range names {
+		value := fields.get(name)
+		column, known := l.kinds[name]
 		if !known {
-			l.names = append(l.names, f.name)
+			l.names = append(l.names, name)
 		}
-		k := kindOf(f.value)
-		if k == kindText && unwritable.MatchString(textOf(f.value)) {
+		k := kindOf(value)
+		if k == kindText && unwritable.MatchString(textOf(value)) {
 			k = kindJSON
 		}
-		l.kinds[f.name] = column.with(k)
+		l.kinds[name] = column.with(k)
 	}
-	l.rows = append(l.rows, fields.sorted())
+	l.rows = append(l.rows, fields)
 }
 
 func (l *layout) fill(file *excelize.File) error {

@@ -114,7 +114,7 @@ func (g *grid) addCells(row int, cells []string) {
 			fields = append(fields, field{g.names[i], value})
 		}
 	}
-	g.add(row, fields)
+	g.add(row, fields.sorted())
 }
 
 // parseCell returns a cell's JSON, or nil if it is empty.

@@ -51,23 +51,10 @@ func (t *Table) addObject(row int, value json.RawMessage) {
 	for _, name := range o.Repeated {
 		t.problems.at(row, name, "the field is repeated")
 	}
-	fields := fieldsOf(o)
-	for _, f := range fields {
-		if _, known := t.columns[f.name]; !known {
-			t.columns[f.name] = column{kindJSON, row}
+	for _, name := range o.Names() {
+		if _, known := t.columns[name]; !known {
+			t.columns[name] = column{kindJSON, row}
 		}
 	}
-	t.add(row, fields)
-}
-
-// fieldsOf takes all of an object's fields, in the order of its text.
-func fieldsOf(o strictjson.Object) object {
-	names := o.Names()
-	fields := make(object, len(names))
-	for i, name := range names {
-		if fields[i] = (field{name, o.Take(name)}); fields[i].value == nil {
-			fields[i].value = null
-		}
-	}
-	return fields
+	t.add(row, parseObject(value))
 }

@@ -10,21 +10,27 @@ import (
 
 // A notation is one way to write numbers. Its pattern matches the sign, the
 // whole part, the fraction and the exponent.
-type notation struct{ *regexp.Regexp }
+type notation struct {
+	*regexp.Regexp
+	mark string // before the fraction
+}
 
-func newNotation(decimal, thousands string) notation {
+func newNotation(mark, thousands string) notation {
 	const neutral = `' ’\x{a0}\x{202f}\x{2009}`
 	return notation{regexp.MustCompile(
-		`^([-+−]?)(\d*|[1-9]\d{0,2}(?:` + thousands + `\d{3})+|[1-9]\d{0,2}(?:[` + neutral + `]\d{3})+)(?:` + decimal + `(\d+))?([eE][-+]?\d{1,9})?$`)}
+		`^([-+−]?)(\d*|[1-9]\d{0,2}(?:[` + thousands + `]\d{3})+|[1-9]\d{0,2}(?:[` + neutral + `]\d{3})+)(?:[` + mark + `](\d+))?([eE][-+]?\d{1,9})?$`), mark}
 }
 
 var (
-	decimalPoint = newNotation(`\.`, `,`)
-	decimalComma = newNotation(`,`, `\.`)
+	decimalPoint = newNotation(".", ",")
+	decimalComma = newNotation(",", ".")
 )
 
 // read returns text as a JSON number, or "" if it is none in this notation.
 func (n notation) read(text string) string {
+	if rest := strings.Trim(text, "0123456789"); text != "" && (rest == "" || rest == n.mark && !strings.HasSuffix(text, rest)) {
+		return canonicalNumber(strings.Replace(text, ",", ".", 1)) // Most are so plain, and the pattern is slow.
+	}
 	m := n.FindStringSubmatch(text)
 	if m == nil || m[2]+m[3] == "" {
 		return ""

@@ -133,7 +133,7 @@ func TestNumbersKeepEveryDigitOrAreRefused(t *testing.T) {
 		{";", "9,90", "9.9"}, {";", "9.90", "9.9"}, {";", "0,125", "0.125"}, {";", "1,2340", "1.234"}, {";", "-1\u00a0234,5", "-1234.5"},
 		{";", "1.234.567", "1234567"}, {";", "12", "12"}, {";", "1'234", "1234"}, {"\t", "9,90", "9.9"}, {"\t", "1.234", "1.234"},
 		{",", "1,234", twoWays}, {";", "1.234", twoWays}, {";", "1,234", twoWays}, {"\t", "1,234", twoWays}, {",", "9,90", noComma},
-		{",", "NaN", notOne}, {",", "-", notOne}, {",", "$5", notOne}, {";", "1,2,3", notOne}, {",", "0x10", notOne}, {",", "1e9999999999", notOne},
+		{",", "NaN", notOne}, {",", ".", notOne}, {",", "5.", notOne}, {",", "-", notOne}, {",", "$5", notOne}, {";", "1,2,3", notOne}, {",", "0x10", notOne}, {",", "1e9999999999", notOne},
 	} {
 		withRig(t, c.delimiter+c.cell, func(r *rig) {
 			file := "slug" + c.delimiter + "n:number\nx" + c.delimiter + `"` + c.cell + `"`

@@ -74,7 +74,9 @@ func (p *Plan) examine(path string, item json.RawMessage) *record {
 	if row := t.byName[t.name(r)]; row != nil {
 		changed, uncleared := t.diff(fields, row.fields)
 		p.survey.addChanged(changed)
-		r.differs, r.uncleared = changed != nil, uncleared
+		if r.uncleared = uncleared; changed == nil {
+			r.item = nil
+		}
 	}
 	return r
 }
@@ -104,10 +106,10 @@ func (p *Plan) syncer() bulk.Syncer[*record] {
 // compare reports whether a record is as its row says, and counts the pair in the plan.
 func (p *Plan) compare(listed, row *record) bool {
 	p.Uncleared += listed.uncleared
-	if listed.differs {
+	if listed.item != nil {
 		p.updates[row] = listed
 	}
-	return !listed.differs
+	return listed.item == nil
 }
 
 // check finds what would make a write go wrong.

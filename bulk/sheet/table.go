@@ -42,9 +42,9 @@ type record struct {
 	path, key string
 	fields    object // a row's
 
-	// A listed item is compared as it arrives, and then kept as text, which takes far less memory.
+	// A listed item is compared as it arrives. Unless it is as its row says, it is
+	// then kept as text, which takes far less memory than its fields.
 	item      json.RawMessage
-	differs   bool
 	uncleared int
 }
 
@@ -108,7 +108,6 @@ func (t *Table) read(data []byte) error {
 
 // add takes a row's fields, less its empty cells.
 func (t *Table) add(row int, fields object) {
-	fields = fields.sorted()
 	r := &record{row: row, fields: fields, key: keyOf(fields, t.opts.Key)}
 	var faulty string
 	var err error

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/harborkit/harborkit/internal/safejson"
 	"github.com/harborkit/harborkit/internal/strictjson"
@@ -110,36 +109,4 @@ func equalDecoded(a, b any) bool {
 		return ok && maps.EqualFunc(a, b, equalDecoded)
 	}
 	return a == b
-}
-
-// An object is a row or a record, sorted by name. It takes far less memory than a map.
-type object []field
-
-type field struct {
-	name  string
-	value json.RawMessage
-}
-
-func (o object) sorted() object {
-	slices.SortFunc(o, func(a, b field) int { return strings.Compare(a.name, b.name) })
-	return o
-}
-
-// get returns a field's value, or nil if it is absent.
-func (o object) get(name string) json.RawMessage {
-	if i, ok := slices.BinarySearchFunc(o, name, func(f field, name string) int { return strings.Compare(f.name, name) }); ok {
-		return o[i].value
-	}
-	return nil
-}
-
-// parseObject returns the fields of a listed item. One that is not an object has none, and so no key.
-func parseObject(data json.RawMessage) object {
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(data, &fields)
-	o := make(object, 0, len(fields))
-	for name, value := range fields {
-		o = append(o, field{name, value})
-	}
-	return o.sorted()
 }
