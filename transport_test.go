@@ -22,6 +22,21 @@ import (
 	"github.com/harborkit/harborkit/internal/testing/load"
 )
 
+func ExampleClient_HTTPClient() {
+	lh, harbor, stop := demo()
+	defer stop()
+	harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable})
+
+	resp, err := lh.HTTPClient().Get(lh.BaseURL() + "/v1/pages") // With a token, and retried.
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer resp.Body.Close() //nolint:errcheck // It is only read.
+	fmt.Println(resp.Status)
+	// Output: 200 OK
+}
+
 // A oneShot is a body that net/http cannot make a GetBody for.
 type oneShot struct {
 	io.Reader

@@ -12,6 +12,7 @@
 //	                                    make a collection match a spreadsheet
 //	harborkit list PATH                 print a collection, or save it as a workbook
 //	harborkit compress PATH... --out D  compress images
+//	harborkit proxy -- COMMAND          pace a program in any language
 //	harborkit fake                      serve stand-ins, to try the rest with no account
 //
 // See "harborkit help" and docs/command.md. The jobs are those of the packages
@@ -37,7 +38,8 @@ import (
 
 func main() {
 	// A reader that leaves, as head does, must not kill a job with calls in flight.
-	signal.Ignore(syscall.SIGPIPE)
+	// The signal is caught and not ignored, which the proxy's command would inherit.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, listen: listenForSignals}
 	os.Exit(a.execute(context.Background(), os.Args[1:]))
 }
@@ -68,6 +70,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	for _, f := range a.cleanup {
 		f()
 	}
+	if status, ok := errors.AsType[childStatus](err); ok {
+		return int(status)
+	}
 	return a.exit(cmd, err)
 }
 
@@ -79,9 +84,9 @@ func (a *app) rootCommand() *cobra.Command {
 long jobs that resume after a crash. It is unofficial.
 
 Environment:
-  LH_KEY_ID, LH_KEY_SECRET          for pages, list, api, run, sync and limits
+  LH_KEY_ID, LH_KEY_SECRET          for pages, list, api, run, sync, limits and proxy
   LH_INGEST_URL, LH_INGEST_SECRET   for ingest; LH_INGEST_SIGNING_KEY is optional
-  FFT_API_KEY                       for compress and limits
+  FFT_API_KEY                       for compress, limits and proxy
   LH_BASE_URL, FFT_BASE_URL         other addresses for the services
   HARBORKIT_STORE                   the default of --store
   HARBORKIT_CACHE_DIR               replaces harborkit's folder in the user's cache
@@ -110,7 +115,7 @@ Exit codes:
 	flags.DurationVar(&a.maxWait, "max-wait", 65*time.Minute, "exit with code 3 rather than wait longer than this at once")
 
 	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
-		a.runCommand(), a.syncCommand(), a.listCommand(), a.compressCommand(), a.fakeCommand())
+		a.runCommand(), a.syncCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())
 
 	// Cobra checks the arguments only of a command that can run.
 	root.InitDefaultCompletionCmd()

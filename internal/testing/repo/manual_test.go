@@ -76,8 +76,11 @@ func TestSnippetsCompile(t *testing.T) {
 	files := token.NewFileSet()
 	compiled := importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) { return os.Open(archives[path]) })
 	context := read(t, filepath.Join(root, contextFile))
-	// A snippet that needs OpenTelemetry is compiled in the module that has it.
-	elsewhere := strings.Join(strings.Fields(read(t, root+"/bench/tracing_test.go")), " ")
+	// A snippet that needs another library is run in the module that has it.
+	var elsewhere string
+	for _, name := range []string{"tracing_test.go", "metrics_test.go", "generated/client_test.go"} {
+		elsewhere += strings.Join(strings.Fields(read(t, root+"/bench/"+name)), " ")
+	}
 
 	for _, page := range manual() {
 		for _, m := range goBlock.FindAllStringSubmatch(read(t, page), -1) {

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/proxy"
+)
+
+type proxyFlags struct {
+	port                   uint16
+	repeatable, background bool
+}
+
+func (a *app) proxyCommand() *cobra.Command {
+	var f proxyFlags
+	cmd := &cobra.Command{
+		Use:   "proxy [flags] [-- COMMAND [ARG...]]",
+		Short: "Pace a program in any language, through a local address",
+		Long: `Proxy serves each service whose key is in the environment on loopback, under
+local credentials that are new at each start. It holds the real key, waits for
+budget and retries, so a script needs only to take its address from LH_BASE_URL
+or FFT_BASE_URL.
+
+It runs COMMAND with the local variables in place of the real ones, passes
+signals on, and ends with its exit code. With no COMMAND it prints the variables,
+and serves until Ctrl-C.
+
+A wait beyond --max-wait is answered with a 429. A POST or a PATCH that may have
+been applied is not sent again.`,
+		Example: `  harborkit proxy -- node sync.js
+  harborkit proxy --background -- python3 nightly.py
+  harborkit proxy --port 8787    # then paste what it prints into another terminal`,
+		RunE: action(func(ctx context.Context, args []string) error { return a.proxy(ctx, f, args) }),
+	}
+	cmd.Flags().SetInterspersed(false) // The flags after COMMAND are its own.
+	cmd.Flags().Uint16Var(&f.port, "port", 0, "the `port` to listen on (default: any that is free)")
+	cmd.Flags().BoolVar(&f.repeatable, "repeatable", false, "declare that doing any POST or PATCH twice is harmless")
+	cmd.Flags().BoolVar(&f.background, "background", false, "give way to other programs' calls, as a job does")
+	return cmd
+}
+
+// A childStatus is the exit code of the proxy's command, which has given its own reasons.
+type childStatus int //nolint:errname // It is no failure of ours.
+
+func (s childStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+func (a *app) proxy(ctx context.Context, f proxyFlags, args []string) error {
+	cfg, err := a.proxyConfig(f)
+	if err != nil {
+		return err
+	}
+	server, err := proxy.Listen(f.port, cfg)
+	if err != nil {
+		return err
+	}
+	if len(args) > 0 {
+		return a.proxyFor(ctx, server, args)
+	}
+
+	stop := make(chan struct{})
+	ctx, release := a.watchSignals(ctx, func() { close(stop) })
+	defer release()
+	a.printVariables(server.Variables())
+	a.screen.note("Serving at %s until Ctrl-C. Whoever has these variables can use your key.", server.URL())
+	if err := server.Serve(ctx, stop); err != nil {
+		return workError{fmt.Errorf("requests were cut off: %w", err)}
+	}
+	return nil
+}
+
+// proxyFor serves for as long as a command runs.
+func (a *app) proxyFor(ctx context.Context, server *proxy.Server, args []string) error {
+	signals, release := a.listen()
+	stop, served := make(chan struct{}), make(chan error, 1)
+	go func() { served <- server.Serve(ctx, stop) }()
+
+	child := exec.CommandContext(ctx, args[0], args[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
+	code, err := server.Run(child, signals)
+	release() // If its own children still wait for answers, a signal now ends the wait.
+	close(stop)
+	if failed := <-served; failed != nil {
+		a.screen.note("warning: the proxy stopped early: %v", failed)
+	}
+	if code != 0 {
+		return childStatus(code)
+	}
+	return err
+}
+
+func (a *app) proxyConfig(f proxyFlags) (cfg proxy.Config, err error) {
+	cfg = proxy.Config{Repeatable: f.repeatable, OnFailure: func(message string) { a.screen.note("harborkit proxy: %s", message) }}
+	if f.background {
+		cfg.Priority = harborkit.Background
+	}
+	isSet := func(name string) bool { return strings.TrimSpace(os.Getenv(name)) != "" }
+	if isSet("LH_KEY_ID") || isSet("LH_KEY_SECRET") { // Half a key is an error, so that a command never gets it.
+		cfg.LinkHarbor, err = connect(a, harborkit.NewLinkHarborFromEnv)
+	}
+	if err == nil && isSet("FFT_API_KEY") {
+		cfg.FreeFileTools, err = connect(a, newFreeFileTools)
+	}
+	if err == nil && cfg.LinkHarbor == nil && cfg.FreeFileTools == nil {
+		err = errors.New("no key is set: set LH_KEY_ID and LH_KEY_SECRET, or FFT_API_KEY")
+	}
+	return cfg, err
+}

@@ -1,0 +1,129 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"time"
+
+	"github.com/harborkit/harborkit"
+)
+
+// A client is either service's.
+type client interface {
+	BaseURL() string
+	HTTPClient(...harborkit.CallOption) *http.Client
+	Remaining() harborkit.Remaining
+}
+
+// A service is where requests are forwarded to.
+type service struct {
+	client
+	idempotent, other http.RoundTripper // by the request's method
+	rateLimit         func(seconds int) body
+}
+
+func newService(c client, repeatable bool, rateLimit func(int) body) *service {
+	rule := harborkit.AtMostOnce()
+	if repeatable {
+		rule = harborkit.Repeatable()
+	}
+	return &service{c, c.HTTPClient().Transport, c.HTTPClient(rule).Transport, rateLimit}
+}
+
+// A relay is one request on its way through the proxy.
+type relay struct {
+	proxy   *Proxy
+	service *service
+	w       http.ResponseWriter
+	ctx     context.Context
+	claim   claim
+	ended   harborkit.CallEvent
+}
+
+func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, s *service) {
+	y := &relay{proxy: p, service: s, w: w, claim: claim{total: &p.held}}
+	y.ctx = harborkit.ContextWithObserver(harborkit.ContextWithPriority(r.Context(), p.cfg.Priority), harborkit.Observer{
+		Event: func(e harborkit.Event) {
+			if e, ok := e.(harborkit.CallEvent); ok {
+				y.ended = e
+			}
+		},
+	})
+	w.Header()["Content-Type"] = nil // Or net/http would add one where the service gave none.
+	defer y.claim.release()
+	(&httputil.ReverseProxy{
+		Rewrite: y.rewrite, Transport: y, ModifyResponse: y.check,
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
+			y.claim.release()
+			y.fail(err, r.Body)
+		},
+	}).ServeHTTP(w, r)
+}
+
+func (y *relay) rewrite(r *httputil.ProxyRequest) {
+	// Opaque, because net/url would decode a %2F in a path that has a stray byte such as "|".
+	in := r.In.URL
+	r.Out.URL = &url.URL{Opaque: y.service.BaseURL() + cmp.Or(in.RawPath, in.EscapedPath()), RawQuery: in.RawQuery}
+	for _, name := range []string{"Authorization", "X-Api-Key", "Expect", "Connection", "Upgrade"} {
+		r.Out.Header.Del(name)
+	}
+}
+
+// RoundTrip sends out without ReverseProxy's context, which would pass on the
+// 1xx answers of every attempt: they are not redacted, and Node refuses a 100.
+func (y *relay) RoundTrip(out *http.Request) (*http.Response, error) {
+	out = out.WithContext(y.ctx)
+	if err := y.claim.request(out); err != nil {
+		return nil, err
+	}
+	switch out.Method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete:
+		return y.service.idempotent.RoundTrip(out)
+	}
+	return y.service.other.RoundTrip(out)
+}
+
+// check readies the service's answer for the caller.
+func (y *relay) check(resp *http.Response) error {
+	y.claim.answer(resp)
+	_ = http.NewResponseController(y.w).SetWriteDeadline(time.Now().Add(transferTimeout)) // The write will fail too.
+
+	// A 429 that names no wait gets the one that the client would have guessed.
+	if e, ok := errors.AsType[*harborkit.APIError](y.ended.Err); ok && resp.StatusCode == http.StatusTooManyRequests && e.RetryAfter > 0 {
+		resp.Header.Set("Retry-After", cmp.Or(resp.Header.Get("Retry-After"), fmt.Sprint(seconds(e.RetryAfter))))
+	}
+	_, err := resp.Body.Read(nil) // Only a body that is not whole fails.
+	switch encoding := resp.Header.Get("Content-Encoding"); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err == nil && encoding != "" && encoding != "identity":
+		err = errors.New("its body is compressed in a way that was not asked for, and so cannot be checked for the key")
+	}
+	if err != nil {
+		return &withheldError{resp.StatusCode, resp.Header, err}
+	}
+	return nil
+}
+
+// fail answers a request that has no answer to pass on.
+func (y *relay) fail(err error, unread io.Reader) {
+	if y.ctx.Err() != nil {
+		panic(http.ErrAbortHandler) // The caller has gone. If it still reads, it must not get an empty 200.
+	}
+	a := y.service.explain(err)
+	if a.status == http.StatusBadGateway && y.proxy.cfg.OnFailure != nil {
+		y.proxy.cfg.OnFailure(a.body.Message)
+	}
+	// Many clients read no answer before all of their body has been taken.
+	control := http.NewResponseController(y.w)
+	_ = control.EnableFullDuplex()
+	a.write(y.w)
+	_ = control.Flush()
+	_, _ = io.Copy(io.Discard, unread)
+}

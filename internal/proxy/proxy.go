@@ -1,0 +1,151 @@
+// Package proxy lends harborkit's clients to programs in any language. It serves
+// the vendors' protocols on loopback, under credentials of its own, and hands each
+// request to a client's HTTPClient, which does all the pacing and retrying.
+package proxy
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/freefiletools"
+)
+
+// Config configures a [Proxy].
+type Config struct {
+	// The services to serve. One may be nil.
+	LinkHarbor    *harborkit.LinkHarbor
+	FreeFileTools *freefiletools.Client
+
+	// Repeatable lets a POST or a PATCH be resent after a 5xx or a lost answer.
+	Repeatable bool
+	Priority   harborkit.Priority
+	// OnFailure, if set, hears why a caller got a 502 from the proxy itself.
+	OnFailure func(message string)
+}
+
+// A Proxy is the [http.Handler] of one address. The credential that a request
+// carries says which service it is for.
+type Proxy struct {
+	cfg                       Config
+	addr                      netip.AddrPort
+	linkHarbor, freeFileTools *service // nil if not served
+
+	keyID, keySecret, token, apiKey string // the local credentials
+
+	held atomic.Int64 // bytes of bodies in memory
+}
+
+// New returns a proxy for addr, with new local credentials.
+func New(addr netip.AddrPort, cfg Config) *Proxy {
+	p := &Proxy{
+		cfg: cfg, addr: addr,
+		keyID: "local-" + rand.Text(), keySecret: "local-" + rand.Text(),
+		token: "local-" + rand.Text(), apiKey: "fft_local_" + rand.Text(),
+	}
+	if cfg.LinkHarbor != nil {
+		p.linkHarbor = newService(cfg.LinkHarbor, cfg.Repeatable, linkHarborRateLimit)
+	}
+	if cfg.FreeFileTools != nil {
+		p.freeFileTools = newService(cfg.FreeFileTools, cfg.Repeatable, freeFileToolsRateLimit)
+	}
+	return p
+}
+
+// URL is the local base URL of both services.
+func (p *Proxy) URL() string { return "http://" + p.addr.String() }
+
+// Variables returns the environment that points a program at the proxy.
+func (p *Proxy) Variables() map[string]string {
+	v := map[string]string{}
+	if p.linkHarbor != nil {
+		v["LH_BASE_URL"], v["LH_KEY_ID"], v["LH_KEY_SECRET"] = p.URL(), p.keyID, p.keySecret
+	}
+	if p.freeFileTools != nil {
+		v["FFT_BASE_URL"], v["FFT_API_KEY"] = p.URL(), p.apiKey
+	}
+	return v
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s, forToken := p.serviceOf(r), isTokenPath(r.URL.Path)
+	switch {
+	case !p.isOwnHost(r.Host): // As when a web page's name has been pointed at loopback.
+		refusal(http.StatusForbidden, "proxy_forbidden", "The Host is not this proxy's. Use "+p.URL()+".").write(w)
+	case r.Header["Origin"] != nil:
+		refusal(http.StatusForbidden, "proxy_forbidden", "The proxy serves no web page, so it refuses a request with an Origin.").write(w)
+	case forToken && r.Method == http.MethodPost && p.linkHarbor != nil:
+		p.exchange(r).write(w)
+	case s == nil:
+		unauthorized.write(w)
+	case forToken, !strings.HasPrefix(r.URL.Path, "/"):
+		refusal(http.StatusBadRequest, "proxy_bad_request", "The proxy does not forward that path.").write(w)
+	default:
+		p.forward(w, r, s)
+	}
+}
+
+func (p *Proxy) isOwnHost(host string) bool {
+	u := url.URL{Host: strings.ToLower(host)}
+	return (u.Hostname() == p.addr.Addr().String() || u.Hostname() == "localhost") &&
+		cmp.Or(u.Port(), "80") == strconv.Itoa(int(p.addr.Port()))
+}
+
+// serviceOf returns the service whose local credential r has, or nil. If r has
+// both, its path decides.
+func (p *Proxy) serviceOf(r *http.Request) *service {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	hasToken := strings.EqualFold(scheme, "Bearer") && same(strings.TrimSpace(token), p.token)
+	switch hasKey := same(r.Header.Get("X-Api-Key"), p.apiKey); {
+	case hasKey && (!hasToken || strings.HasPrefix(r.URL.Path, "/api/")):
+		return p.freeFileTools
+	case hasToken:
+		return p.linkHarbor
+	}
+	return nil
+}
+
+func same(given, secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
+}
+
+// exchange answers POST /v1/token. The local token in fact lasts as long as the proxy.
+func (p *Proxy) exchange(r *http.Request) answer {
+	var key struct {
+		ID     string `json:"key_id"`
+		Secret string `json:"key_secret"`
+	}
+	err := json.NewDecoder(io.LimitReader(r.Body, 4<<10)).Decode(&key)
+	if err != nil || !same(key.ID, p.keyID) || !same(key.Secret, p.keySecret) {
+		return unauthorized
+	}
+	return answer{status: http.StatusOK, body: body{Token: p.token, ExpiresIn: 15 * 60}}
+}
+
+var (
+	escape = regexp.MustCompile(`%(25)*[0-9a-fA-F]{2}`)
+	// ignorable is what some servers drop: a tail, a segment's parameters or extension, and space.
+	ignorable = regexp.MustCompile(`(?s)[?#\x00].*|(;|\b\.)[^/]*|\s`)
+)
+
+// isTokenPath reports whether any server might take the decoded path p for the
+// token route, where a caller's failed exchanges would lock the machine's address.
+func isTokenPath(p string) bool {
+	p = escape.ReplaceAllStringFunc(p, func(e string) string { // It may be decoded again on the way.
+		c, _ := url.PathUnescape("%" + e[len(e)-2:]) // The pattern has checked it.
+		return c
+	})
+	p = ignorable.ReplaceAllString(strings.ReplaceAll(p, `\`, "/"), "")
+	return strings.HasSuffix(strings.ToLower(path.Clean("/"+p)), "/v1/token")
+}
