@@ -218,7 +218,7 @@ func TestWaitsAndContexts(t *testing.T) {
 		s := newScript(okay)
 		s.RegisterResponder("GET", "/refused", reply(429, "", "Retry-After", "10"))
 		c := hourly(t, s, hk.WithMaxRetries(2))
-		ctx := hk.ContextWithObserver(t.Context(), hk.Observer{BeforeSend: func(hk.Attempt) error { return get(t.Context(), c) }})
+		ctx := hk.ContextWithObserver(within(t, 5*time.Minute), hk.Observer{BeforeSend: func(hk.Attempt) error { return get(t.Context(), c) }})
 		matches(t, c.Do(ctx, "GET", "/refused", nil, nil), hk.ErrRateLimited)
 		equal(t, "attempts", s.GetCallCountInfo()["GET /refused"], 3)
 	})
