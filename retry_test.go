@@ -214,6 +214,41 @@ func TestWaitsAndContexts(t *testing.T) {
 		crowd(t, hourly(t, s, hk.WithJitter(0)), 10)
 		equal(t, "first success", s.times()[3], 7*time.Minute)
 	})
+	virtual(t, "so do calls that follow one another", func(t *testing.T) {
+		s := newScript(reply(429, ""))
+		lh := connect(t, s, hk.WithMaxRetries(0))
+		work(1, 3, func() { matches(t, get(t.Context(), lh), hk.ErrRateLimited) })
+		equal(t, "sent at", fmt.Sprint(s.times()), "[0s 5s 15s]")
+	})
+	virtual(t, "and one call does while others succeed", func(t *testing.T) {
+		s := newScript(okay)
+		s.RegisterResponder("GET", "/refused", reply(429, ""))
+		lh := connect(t, s, hk.WithJitter(0))
+		var waits []time.Duration
+		ctx := hk.ContextWithObserver(t.Context(), hk.Observer{Event: func(e hk.Event) {
+			if e, ok := e.(hk.RetryEvent); ok {
+				waits = append(waits, e.Wait)
+				must(t, get(t.Context(), lh))
+			}
+		}})
+		matches(t, lh.Do(ctx, "GET", "/refused", nil, nil), hk.ErrRateLimited)
+		equal(t, "waits", fmt.Sprint(waits), "[5s 10s 20s 40s]")
+	})
+	virtual(t, "a cancelled call announces no retry", func(t *testing.T) {
+		var events recorder
+		ctx, cancel := context.WithCancel(t.Context())
+		matches(t, get(ctx, hourly(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			cancel()
+			return reply(503, "")(r)
+		}), events.option())), context.Canceled, hk.ErrServer)
+		equal(t, "retries", len(recorded[hk.RetryEvent](&events)), 0)
+	})
+	virtual(t, "a body that Decode finds cut off is a lost answer", func(t *testing.T) {
+		s := newScript(okay)
+		_, err := hourly(t, s).Send(t.Context(), hk.Request{Decode: func(*hk.Response) error { return io.ErrUnexpectedEOF }})
+		matches(t, err, hk.ErrNetwork)
+		equal(t, "requests", len(s.times()), 5)
+	})
 	virtual(t, "in a rolling hour, others' successes give a call no more retries", func(t *testing.T) {
 		s := newScript(okay)
 		s.RegisterResponder("GET", "/refused", reply(429, "", "Retry-After", "10"))

@@ -134,6 +134,17 @@ func TestSharing(t *testing.T) {
 		}
 		equal(t, "exchanges", srv.Stats().Exchanges, 3)
 	})
+	run("but a third 401 is final, whoever fetched the token", func(t *testing.T, srv *fake.LinkHarbor, rt http.RoundTripper, store *glassStore) {
+		other, attempts := connect(t, rt, hk.WithStore(store)), 0
+		must(t, get(t.Context(), other))
+		ctx := hk.ContextWithObserver(within(t, time.Minute), hk.Observer{BeforeSend: func(a hk.Attempt) error {
+			attempts = a.Number
+			srv.RevokeTokens()
+			return get(t.Context(), other)
+		}})
+		matches(t, get(ctx, connect(t, rt, hk.WithStore(store))), hk.ErrUnauthorized)
+		equal(t, "attempts", attempts, 3)
+	})
 	run("a wrong secret neither gets the token nor locks out the right one", func(t *testing.T, _ *fake.LinkHarbor, rt http.RoundTripper, store *glassStore) {
 		must(t, get(t.Context(), connect(t, rt, hk.WithStore(store))))
 		wrong, err := hk.NewLinkHarbor(fake.KeyID, "wrong-secret", through(rt, []hk.Option{hk.WithStore(store)})...)

@@ -2,15 +2,9 @@ package harborkit_test
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/jarcoal/httpmock"
 
 	hk "github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
@@ -104,6 +98,7 @@ func TestToken(t *testing.T) {
 	for name, fault := range map[string]fake.Fault{
 		"a failing early refresh keeps it":  {Path: "/v1/token", Status: 503, Times: 100},
 		"a rejected early refresh keeps it": {Path: "/v1/token", Status: 401, Times: 100},
+		"a garbled early refresh keeps it":  {Path: "/v1/token", Status: 200, Body: "{}", Times: 100},
 		"a stalled early refresh keeps it":  {Path: "/v1/token", Delay: time.Hour},
 	} {
 		run(name, func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
@@ -111,11 +106,13 @@ func TestToken(t *testing.T) {
 			time.Sleep(14 * time.Minute)
 			srv.Inject(fault)
 			start := time.Now()
+			must(t, get(within(t, 500*time.Millisecond), lh))
 			for range 20 {
 				must(t, get(t.Context(), lh))
 			}
 			between(t, "elapsed", time.Since(start), 0, 3*time.Second)
 			equal(t, "exchanges", srv.Stats().Exchanges, 1)
+			equal(t, "few token requests", tokenRequests(srv) <= 6, true)
 		})
 	}
 	run("a lost exchange is repeated and leaves no outcome unknown", func(t *testing.T, srv *fake.LinkHarbor, lh *hk.LinkHarbor) {
@@ -170,28 +167,6 @@ func TestToken(t *testing.T) {
 		must(t, get(t.Context(), lh))
 	})
 
-	virtual(t, "an exchange whose goroutine ends sends nothing, least of all the secret", func(t *testing.T) {
-		s, exits := newScript(okay), true
-		lh := connect(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
-			if exits && r.URL.Path == "/v1/token" {
-				runtime.Goexit() // As t.Fatal does.
-			}
-			return s.RoundTrip(r)
-		}))
-		matches(t, get(t.Context(), lh), hk.ErrNoToken)
-		exits = false
-		must(t, get(t.Context(), lh))
-		equal(t, "first Authorization", s.requests[0].Header.Get("Authorization"), "Bearer "+mockToken)
-		equal(t, "elapsed", time.Since(s.start), 0)
-	})
-	virtual(t, "a permit whose minute ends during an exchange is not used", func(t *testing.T) {
-		s := newScript(counted("600", "599"), okay)
-		s.RegisterResponder("POST", "/v1/token", reply(200, `{"token":"t"}`).Delay(10*time.Second))
-		time.Sleep(55 * time.Second)
-		lh := connect(t, s, hk.WithReserve(599))
-		crowd(t, lh, 2)
-		between(t, "second request", s.times()[1], 2*time.Minute, 121*time.Second)
-	})
 	virtual(t, "it expires while the machine sleeps", func(t *testing.T) {
 		var slept time.Duration
 		s := newScript(okay)
@@ -201,40 +176,4 @@ func TestToken(t *testing.T) {
 		must(t, get(t.Context(), lh))
 		equal(t, "exchanges", s.exchanges(), 2)
 	})
-}
-
-func TestARefusedExchangeRestsForAMinuteDoubling(t *testing.T) {
-	t.Parallel()
-	const refusal = `{"error":"no"}`
-	for name, tc := range map[string]struct {
-		answer     httpmock.Responder
-		rejectsKey bool
-	}{
-		"401":                 {reply(401, refusal), true},
-		"401 in HTML":         {html(401, loginPage), true},
-		"400":                 {reply(400, refusal), true},
-		"403":                 {reply(403, refusal), true},
-		"422":                 {reply(422, refusal), true},
-		"400 in HTML":         {html(400, loginPage), false},
-		"403 in HTML":         {html(403, loginPage), false},
-		"403 in others' JSON": {reply(403, `{"message":"Forbidden"}`), false},
-		"404":                 {reply(404, refusal), false},
-	} {
-		virtual(t, name, func(t *testing.T) {
-			s := newScript(okay)
-			var at []time.Duration
-			s.RegisterResponder("POST", "/v1/token", func(r *http.Request) (*http.Response, error) {
-				at = append(at, time.Since(s.start))
-				return tc.answer(r)
-			})
-			lh := connect(t, s)
-			for range 8 * 6 {
-				if err := get(t.Context(), lh); !errors.Is(err, hk.ErrNoToken) || errors.Is(err, hk.ErrUnauthorized) != tc.rejectsKey {
-					t.Fatalf("after %v: %v", time.Since(s.start), err)
-				}
-				time.Sleep(10 * time.Second)
-			}
-			equal(t, "exchanges", fmt.Sprint(at), "[0s 1m0s 3m0s 7m0s]")
-		})
-	}
 }

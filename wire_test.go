@@ -158,6 +158,9 @@ func TestOverLoopback(t *testing.T) {
 				matchesNone(t, err, hk.ErrOutcomeUnknown)
 			}
 			equal(t, "connections", dials.Load(), 1)
+			c.Close()
+			matches(t, c.Do(t.Context(), "POST", "/", nil, nil), tc.want)
+			equal(t, "connections after Close", dials.Load(), 2)
 		})
 	}
 }

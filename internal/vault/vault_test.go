@@ -169,6 +169,15 @@ func TestTokens(t *testing.T) {
 		equal(w, "token", w.adopt(other).Value(), "two")
 		equal(w, "lockout", w.lockout(other).Left, 59*time.Minute)
 	})
+	inWorld(t, "but does not replace a newer token", func(w *world) {
+		v := w.process()
+		w.down = true
+		w.fetch(v, "one")
+		w.down = false
+		time.Sleep(time.Minute)
+		w.fetch(w.process(), "two")
+		equal(w, "token", w.adopt(v).Value(), "two")
+	})
 }
 
 func TestLease(t *testing.T) {

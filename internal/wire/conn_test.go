@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync"
@@ -80,6 +82,21 @@ func TestHTTP1WritesARequestOnceWhenAKeptConnectionDrops(t *testing.T) {
 	}
 }
 
+// Real connections show this only in a race: HTTP/1 may write before it looks at
+// the context, and other requests may be using an HTTP/2 connection.
+func TestOnlyAnHTTP1ConnectionIsClosedToStopAResend(t *testing.T) {
+	for firstHeader, want := range map[string]bool{"Host": true, ":method": false} {
+		conn, _ := net.Pipe()
+		get(t, mocked(func(r *http.Request) (*http.Response, error) {
+			trace := httptrace.ContextClientTrace(r.Context())
+			trace.WroteHeaderField(firstHeader, nil)
+			trace.GotConn(httptrace.GotConnInfo{Conn: conn})
+			return nil, r.Context().Err()
+		}), inMemory).is(t, Lost, "dropped")
+		equal(t, "closed after "+firstHeader, conn.SetDeadline(time.Time{}) != nil, want)
+	}
+}
+
 // fillPool makes n requests at once.
 func fillPool(t *testing.T, tr *Transport, url string, n int) {
 	var wg sync.WaitGroup
@@ -118,6 +135,22 @@ func TestTheAttemptAfterATimeoutUsesANewConnection(t *testing.T) {
 			equal(t, "the next attempt", get(t, tr, srv.URL), result{status: 200, body: proto})
 		})
 	}
+}
+
+func TestATimeoutLeavesAUsersConnectionsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr := piped(t, func(_ http.ResponseWriter, r *http.Request) {
+			if time.Sleep(time.Second); r.Method == http.MethodPut {
+				<-r.Context().Done()
+			}
+		})
+		fillPool(t, tr, inMemory, 2)
+		attempt(tr, request(t.Context(), "PUT", inMemory, "")).is(t, Lost, "timed out")
+		var reused bool
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused = c.Reused }})
+		attempt(tr, request(ctx, "GET", inMemory, "")).is(t, answered, "")
+		equal(t, "reused", reused, true)
+	})
 }
 
 func TestAProxysRefusalIsFinal(t *testing.T) {

@@ -56,6 +56,15 @@ func TestTimeoutCountsOnlyTimeWithoutProgress(t *testing.T) {
 		attempt(tr, request(t.Context(), "POST", inMemory, strings.Repeat("x", 2<<20))).is(t, answered, "")
 		equal(t, "bytes", got, 2<<20)
 	})
+	virtual(t, "a transport's large buffer does not hide progress", func(t *testing.T) {
+		attempt(mocked(func(r *http.Request) (*http.Response, error) {
+			for buf, n := make([]byte, 512<<10), 1; n > 0; {
+				n, _ = r.Body.Read(buf)
+				time.Sleep(time.Duration(n>>13) * time.Second) // 8 KiB a second
+			}
+			return &http.Response{StatusCode: http.StatusOK}, r.Context().Err()
+		}), request(t.Context(), "POST", inMemory, strings.Repeat("x", 2<<20))).is(t, answered, "")
+	})
 }
 
 func TestABodyThatIsNotAsPromisedIsNeverWhole(t *testing.T) {
