@@ -58,7 +58,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // request converts req, and closes its body.
 func (t *transport) request(req *http.Request) (Request, error) {
 	target := *req.URL
-	target.Fragment = ""
+	target.User, target.Fragment = nil, "" // A user name is a credential too.
 	cfg := callConfig{req: Request{Method: req.Method, Path: target.String(), Header: http.Header{}}}
 	for name, values := range req.Header {
 		// If it is left to ask for compression, net/http undoes it, and answers can be read.

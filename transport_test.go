@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"reflect"
 	"strconv"
 	"strings"
@@ -45,8 +46,8 @@ type oneShot struct {
 
 func (b *oneShot) Close() error { b.closes.Add(1); return nil }
 
-func httpRequest(ctx context.Context, t *testing.T, method, url string, body io.Reader) *http.Request {
-	req, err := http.NewRequestWithContext(ctx, method, url, body)
+func httpRequest(ctx context.Context, t *testing.T, method, target string, body io.Reader) *http.Request {
+	req, err := http.NewRequestWithContext(ctx, method, target, body)
 	must(t, err)
 	return req
 }
@@ -86,15 +87,16 @@ func TestHTTPClientResendsEveryKindOfBodyAndLeavesTheRequestAlone(t *testing.T) 
 			body := &oneShot{Reader: strings.NewReader(record)}
 			req := httpRequest(t.Context(), t, "POST", lh.BaseURL()+"/records?a=1#part", body)
 			req.Header = http.Header{"Authorization": {"Bearer theirs"}, "authorization": {"too"}, "Accept-Encoding": {"br"}}
+			req.URL.User = url.UserPassword("their", "password")
 			shape(req)
 			before := req.Clone(t.Context())
 
-			got, err := roundTrip(lh.HTTPClient(harborkit.Header("X-A", "b"), harborkit.Query(map[string][]string{"b": {"2"}})), req)
+			got, err := roundTrip(lh.HTTPClient(harborkit.Header("X-A", "b"), harborkit.Query(url.Values{"b": {"2"}})), req)
 			must(t, err)
 			equal(t, "the answer", fmt.Sprint(got.status, " ", strings.TrimSpace(got.body)), "201 "+record)
 			equal(t, "the query", srv.Calls()[1].Query, "a=1&b=2")
 			equal(t, "closes", body.closes.Load(), 1)
-			if !reflect.DeepEqual(req.Header, before.Header) || *req.URL != *before.URL || req.Body != before.Body {
+			if !reflect.DeepEqual(req.Header, before.Header) || req.URL.String() != before.URL.String() || req.Body != before.Body {
 				t.Errorf("the request has changed to %v", req)
 			}
 		})
