@@ -78,10 +78,11 @@ const (
 	WaitBudget      WaitReason = "budget"       // the budget is spent
 	WaitRateLimited WaitReason = "rate_limited" // a 429 paused the bucket
 	WaitBackoff     WaitReason = "backoff"      // the last attempt failed
+	WaitYield       WaitReason = "yield"        // a background call is leaving room for others
 )
 
 // WaitEvent reports a wait that is beginning. Of the calls in the queue for a permit,
-// only the first reports. It is logged at Info, or Debug for a slowdown.
+// only the first reports. It is logged at Info, or Debug for a slowdown or a yield.
 type WaitEvent struct {
 	Attempt  // the one that waits
 	Reason   WaitReason
@@ -90,7 +91,7 @@ type WaitEvent struct {
 
 func (e WaitEvent) record() (slog.Level, string, []slog.Attr) {
 	level := slog.LevelInfo
-	if e.Reason == WaitSlowdown {
+	if e.Reason == WaitSlowdown || e.Reason == WaitYield {
 		level = slog.LevelDebug
 	}
 	return level, "waiting", e.attrs(slog.String("reason", string(e.Reason)), slog.Duration("wait", e.Duration))

@@ -25,10 +25,12 @@ type config struct {
 	retryConfig
 	maxWait time.Duration
 
-	threshold  float64
-	reserve    int
-	store      Store
-	budgetName string
+	threshold       float64
+	thresholdSet    bool
+	reserve         int
+	backgroundLimit int
+	store           Store
+	budgetName      string
 
 	logger *slog.Logger
 	hook   func(context.Context, Event)
@@ -134,15 +136,25 @@ func WithMaxWait(d time.Duration) Option {
 // WithSlowdownThreshold sets the share of the budget that is spread over the
 // rest of the window instead of being spent at full speed: 0.2 by default.
 // 0 bursts until nothing is left; 1 spaces all calls evenly.
+//
+// By default it spaces out only [Foreground] calls. Once it is set, it spaces out
+// [Background] calls too, and at 0 they leave others nothing.
 func WithSlowdownThreshold(share float64) Option {
 	return option(0 <= share && share <= 1, fmt.Sprintf("WithSlowdownThreshold: %v is not between 0 and 1", share),
-		func(c *config) { c.threshold = share })
+		func(c *config) { c.threshold, c.thresholdSet = share, true })
 }
 
 // WithReserve leaves n requests of each window unspent, for other programs. It
 // must be less than the service's documented limit.
 func WithReserve(n int) Option {
 	return option(n >= 0, fmt.Sprintf("WithReserve: %d is negative", n), func(c *config) { c.reserve = n })
+}
+
+// WithBackgroundLimit lets [Background] calls take at most n requests of a window,
+// those of other clients of the same [Store] included. Use it to leave others their
+// share of a rolling hour, which has too few requests to learn their rate from.
+func WithBackgroundLimit(n int) Option {
+	return option(n > 0, fmt.Sprintf("WithBackgroundLimit: %d is not positive", n), func(c *config) { c.backgroundLimit = n })
 }
 
 // WithStore shares the budget, pauses, token and lockout with every client of

@@ -69,10 +69,20 @@ func (c *Client) LoadRemaining(ctx context.Context) (Remaining, error) {
 	return c.Remaining(), err
 }
 
-// Estimate returns how long pacing would hold up the given number of further
-// calls, from the budget as last seen or else the documented limit. It leaves out
-// round trips and what other programs will spend. It does no I/O.
-func (c *Client) Estimate(calls int) time.Duration { return c.pacer.Estimate(calls) }
+// Estimate is [Client.EstimateFor] of foreground calls.
+func (c *Client) Estimate(calls int) time.Duration { return c.EstimateFor(Foreground, calls) }
+
+// EstimateFor returns how long pacing would hold up that many further calls, behind
+// those that are waiting. It goes by the budget as last seen, or else the documented
+// limit, and leaves out round trips. Only for the background does it allow for what
+// others have lately spent in a minute. It does no I/O.
+func (c *Client) EstimateFor(p Priority, calls int) time.Duration {
+	return c.pacer.Estimate(p == Background, calls)
+}
+
+// Window returns the span over which the service counts requests: an hour for a
+// [RollingHour], and otherwise a minute.
+func (c *Client) Window() time.Duration { return c.service.Window.kind.Length() }
 
 func (c *Client) newPacer() *pace.Pacer {
 	cfg, w := &c.cfg, c.service.Window
@@ -84,15 +94,18 @@ func (c *Client) newPacer() *pace.Pacer {
 		Main: c.service.bucket, Budget: budget, Link: c.link, Clock: cfg.clock,
 		Policy: window.Policy{
 			Kind: w.kind, Limit: w.limit, Threshold: cfg.threshold, Reserve: cfg.reserve,
+			SpreadAll: cfg.thresholdSet, BackgroundLimit: cfg.backgroundLimit, Backoff: cfg.backoff,
 			Grace: min(cfg.jitter, time.Minute) + time.Second, // By then the call that got the 429 is back.
 		},
 	})
 }
 
 var waitReasons = map[window.Reason]WaitReason{
-	window.Spreading: WaitSlowdown,
-	window.Exhausted: WaitBudget,
-	window.Paused:    WaitRateLimited,
+	window.Spreading:  WaitSlowdown,
+	window.Exhausted:  WaitBudget,
+	window.Paused:     WaitRateLimited,
+	window.Yielding:   WaitYield,
+	window.BackingOff: WaitBackoff,
 }
 
 // answer returns what an attempt tells the pacer.

@@ -24,11 +24,17 @@ func TestPacingMeetsItsTargets(t *testing.T) {
 	checkTargets(t, load.Targets)
 }
 
+func TestJobsMeetTheirTargets(t *testing.T) {
+	t.Parallel()
+	checkTargets(t, load.JobTargets)
+}
+
 // 2,000 calls fill three minutes and reach into a fourth, which starts after 163 s.
 func TestPacingHoldsAwayFromTheTargets(t *testing.T) {
 	t.Parallel()
 	const ms, s = time.Millisecond, time.Second
 	type sc = load.Scenario
+	every := func(d, from time.Duration) []load.Neighbour { return []load.Neighbour{{Every: d, From: from}} }
 	files := func(name string, calls, workers, spent int) sc {
 		return sc{Name: name, Calls: calls, Workers: workers, Spent: spent, Files: true, Fastest: s, Slowest: 3 * s}
 	}
@@ -39,20 +45,27 @@ func TestPacingHoldsAwayFromTheTargets(t *testing.T) {
 		{Scenario: sc{Name: "fast line, odd skew", Calls: 2000, Workers: 32, Fastest: ms, Slowest: 3 * ms, Skew: -47300 * ms}, Within: 165 * s},
 		{Scenario: sc{Name: "server a year ahead", Calls: 2000, Workers: 32, Skew: 8760*time.Hour + 31*s}, Within: 165 * s},
 		{Scenario: sc{Name: "server a year behind", Calls: 2000, Workers: 32, Skew: -8760*time.Hour - 31*s}, Within: 165 * s},
-		{Scenario: sc{Name: "busier neighbour", Calls: 1800, Workers: 32, Neighbour: 600 * ms}, Within: 167 * s},
-		{Scenario: sc{Name: "rare neighbour", Calls: 2000, Workers: 32, Neighbour: 7 * s}, Within: 165 * s},
-		{Scenario: sc{Name: "neighbour on a slow line", Calls: 2000, Workers: 64, Fastest: 200 * ms, Slowest: s, Neighbour: s}, Within: 170 * s},
-		{Scenario: sc{Name: "greedy neighbour", Calls: 1800, Workers: 32, Neighbour: 200 * ms}, Within: 167 * s, NeighbourLosses: 0.7},
+		{Scenario: sc{Name: "busier neighbour", Calls: 1800, Workers: 32, Neighbours: every(600*ms, 0)}, Within: 167 * s},
+		{Scenario: sc{Name: "rare neighbour", Calls: 2000, Workers: 32, Neighbours: every(7*s, 0)}, Within: 165 * s},
+		{Scenario: sc{Name: "neighbour on a slow line", Calls: 2000, Workers: 64, Fastest: 200 * ms, Slowest: s, Neighbours: every(s, 0)}, Within: 170 * s},
+		load.AmongOthers(sc{Name: "a job beside a neighbour that needs half", Calls: 1800, Neighbours: every(200*ms, -time.Minute)}),
 		{
-			Scenario: sc{Name: "greedy neighbour with a reserve", Calls: 1000, Workers: 32, Neighbour: 200 * ms},
+			Scenario: sc{Name: "a job with a reserve beside it", Job: true, Calls: 1000, Workers: 32, Neighbours: every(200*ms, -time.Minute)},
 			Options:  []harborkit.Option{harborkit.WithReserve(300)}, Within: 230 * s,
 		},
+		{
+			Scenario: sc{Name: "greedy neighbour with a reserve", Calls: 1000, Workers: 32, Neighbours: every(200*ms, 0)},
+			Options:  []harborkit.Option{harborkit.WithReserve(300)}, Within: 230 * s,
+		},
+		// A first permit goes by the local clock, which is elsewhere in the same minute.
+		load.AmongOthers(sc{Name: "a job, server ahead", Calls: 900, Skew: 12 * s, Neighbours: every(200*ms, -time.Minute)}),
+		load.AmongOthers(sc{Name: "a job, server behind", Calls: 900, Skew: -30 * s, Neighbours: every(200*ms, -time.Minute)}),
 		{Scenario: sc{Name: "minute nearly spent", Calls: 400, Workers: 100, Spent: 590}, Within: 45 * s},
 		{Scenario: sc{Name: "minute spent", Calls: 400, Workers: 100, Spent: 600}, Within: 47 * s, Max429: 1},
 		{Scenario: sc{Name: "fleet of two", Calls: 2000, Clients: 2, Workers: 16}, Within: 166 * s, Max429: 10},
 		{Scenario: sc{Name: "fleet of sixteen", Calls: 2000, Clients: 16, Workers: 2}, Within: 167 * s, Max429: 20},
 		{
-			Scenario: sc{Name: "shared fleet, skew and a neighbour", Calls: 2000, Clients: 8, Workers: 4, Shared: true, Skew: 20 * s, Neighbour: s},
+			Scenario: sc{Name: "shared fleet, skew and a neighbour", Calls: 2000, Clients: 8, Workers: 4, Shared: true, Skew: 20 * s, Neighbours: every(s, 0)},
 			Within:   166 * s, Exchanges: 1,
 		},
 		{

@@ -14,7 +14,7 @@ const (
 	plotLeft, plotWidth     = 50, 730
 	plotTop, plotHeight     = 48, 120 // within a panel; the height stands for the budget
 	chartMinutes, budget    = 5, 600
-	blue, red, grey         = "#1f6fb2", "#d1242f", "#59636e"
+	blue, red, green, grey  = "#1f6fb2", "#d1242f", "#1a7f37", "#59636e"
 )
 
 type panel struct {
@@ -22,27 +22,34 @@ type panel struct {
 	load.Result
 }
 
+func (p panel) users() load.Visits { return load.Scenario{}.Judged(p.Result, p.Users) }
+
 // chart draws the first minutes of each run, as the server saw them.
 func chart(panels ...panel) []byte {
 	var b bytes.Buffer
-	height := panelHeight*len(panels) + 24
+	height := panelHeight*len(panels) + 40
 	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12" fill="%s">`+"\n", chartWidth, height, grey)
 	b.WriteString("<title>Requests and 429s over time</title>\n" + `<rect width="100%" height="100%" fill="#fff"/>` + "\n")
 	for i, p := range panels {
 		fmt.Fprintf(&b, `<g transform="translate(%d %d)">`+"\n", plotLeft, i*panelHeight+plotTop)
 		p.drawFrame(&b)
 		p.drawCalls(&b)
+		p.drawUsers(&b)
 		b.WriteString("</g>\n")
 	}
-	fmt.Fprintf(&b, `<text x="%d" y="%d">Blue: requests served so far in the server's minute. Red: requests refused with 429. The first %d minutes of each run.</text>`+"\n</svg>\n",
-		plotLeft, height-10, chartMinutes)
+	fmt.Fprintf(&b, `<text x="%d" y="%d">Blue: requests served so far in the server's minute. Red bars: requests refused with 429. The first %d minutes of each run.</text>`+"\n",
+		plotLeft, height-26, chartMinutes)
+	fmt.Fprintf(&b, `<text x="%d" y="%d">Ticks: users' calls, green if they were served within their 2 s, and red if not.</text>`+"\n</svg>\n", plotLeft, height-10)
 	return b.Bytes()
 }
 
 func (p panel) drawFrame(b *bytes.Buffer) {
 	fmt.Fprintf(b, `<text y="-26" font-size="14" font-weight="bold" fill="#1f2328">%s</text>`+"\n", p.title)
-	fmt.Fprintf(b, `<text x="%d" y="-26" font-size="14" text-anchor="end">%d calls in %s, %s</text>`+"\n",
-		plotWidth, p.Requests-p.RateLimited-p.Exchanges, seconds(p.Elapsed), refusals(p.RateLimited))
+	outcome := refusals(p.RateLimited)
+	if users := p.users(); len(users) > 0 {
+		outcome = fmt.Sprintf("%.0f%% of users' calls failed", 100*users.Lost())
+	}
+	fmt.Fprintf(b, `<text x="%d" y="-26" font-size="14" text-anchor="end">%d calls in %s, %s</text>`+"\n", plotWidth, p.Done, seconds(p.Elapsed), outcome)
 	fmt.Fprintf(b, `<path d="M0 0H%d" stroke="%s" stroke-dasharray="3 4"/><path d="M0 %dH%[1]d" stroke="%[2]s"/>`+"\n", plotWidth, grey, plotHeight)
 	fmt.Fprintf(b, `<text x="-6" y="4" text-anchor="end">%d</text><text x="-6" y="%d" text-anchor="end">0</text>`+"\n", budget, plotHeight+4)
 	for minute := range chartMinutes + 1 {
@@ -55,7 +62,7 @@ func (p panel) drawCalls(b *bytes.Buffer) {
 	for _, call := range p.Log {
 		second := int(call.Time.Sub(p.Start.Truncate(time.Minute)) / time.Second)
 		switch {
-		case second >= len(served) || call.Bucket != "user":
+		case call.Time.Before(p.Start.Truncate(time.Minute)) || second >= len(served) || call.Bucket != "user":
 		case call.Status == http.StatusTooManyRequests:
 			refused[second]++
 		default:
@@ -86,5 +93,17 @@ func (p panel) drawCalls(b *bytes.Buffer) {
 			fmt.Fprintf(b, `<g fill="%s"><rect x="%.1f" y="%.1f" width="6" height="%.1f"/><text x="%.1f" y="-4">%s</text></g>`+"\n",
 				red, x(second), -height, height, x(second)+10, refusals(n))
 		}
+	}
+}
+
+func (p panel) drawUsers(b *bytes.Buffer) {
+	ticks := map[bool]string{} // by whether the call failed
+	for _, v := range p.users() {
+		if minutes := v.At.Sub(p.Start.Truncate(time.Minute)).Minutes(); minutes < chartMinutes {
+			ticks[v.Failed] += fmt.Sprintf("M%.1f %dv-12", minutes*plotWidth/chartMinutes, plotHeight)
+		}
+	}
+	if len(ticks) > 0 {
+		fmt.Fprintf(b, `<path stroke="%s" d="%s"/><path stroke="%s" d="%s"/>`+"\n", green, ticks[false], red, ticks[true])
 	}
 }

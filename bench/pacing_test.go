@@ -12,43 +12,65 @@ import (
 	"github.com/harborkit/harborkit/internal/testing/load"
 )
 
-var svgPath = flag.String("svg", "", "draw the bulk workload into this `file`")
+var svgPath = flag.String("svg", "", "draw the bulk workload and the first job into this `file`")
 
-var pacingTable = table{{"Workload", "Target, at most", "harborkit", "go-retryablehttp", "with x/time/rate", "resty"}}
+var (
+	pacingTable = table{{"Workload", "Target, at most", "harborkit", "go-retryablehttp", "with x/time/rate", "resty"}}
+	jobsTable   = table{{"Scene", "harborkit", "Budget used", "go-retryablehttp", "with x/time/rate"}}
+)
 
-func play(t *testing.T, s load.Scenario, newCaller func(*http.Client) load.Caller) (r load.Result) {
-	synctest.Test(t, func(*testing.T) { r = s.Run(newCaller) })
-	if r.Failed > 0 {
-		t.Errorf("%s: %d calls failed, the first with: %v", s.Name, r.Failed, r.FirstErr)
+type peer func(load.Scenario, *http.Client) load.Caller
+
+// compare plays a target with harborkit, and then with each peer.
+func compare(t *testing.T, target load.Target, peers ...peer) (results []load.Result, cells []string) {
+	play := func(newClient func(*http.Client) load.Client) (r load.Result) {
+		synctest.Test(t, func(*testing.T) { r = target.Run(newClient) })
+		if r.Failed > 0 {
+			t.Errorf("%s: %d calls failed, the first with: %v", target.Name, r.Failed, r.FirstErr)
+		}
+		results = append(results, r)
+		return r
 	}
-	return r
+	ours := play(target.Harborkit())
+	misses := target.Misses(ours)
+	for _, miss := range misses {
+		t.Errorf("%s: %s", target.Name, miss)
+	}
+	cells = []string{judged(describe(target.Scenario, ours), len(misses) == 0)}
+	for _, newCaller := range peers {
+		if target.Shared {
+			cells = append(cells, "cannot share")
+			continue
+		}
+		r := play(func(hc *http.Client) load.Client { return load.Client{Call: newCaller(target.Scenario, hc)} })
+		cells = append(cells, describe(target.Scenario, r))
+	}
+	return results, cells
 }
 
 func TestPacing(t *testing.T) {
+	var panels []panel
 	for _, target := range load.Targets {
-		ours := play(t, target.Scenario, target.Harborkit())
-		misses := target.Misses(ours)
-		for _, miss := range misses {
-			t.Errorf("%s: %s", target.Name, miss)
+		results, cells := compare(t, target, retryableCaller, limitedCaller, restyCaller)
+		pacingTable = append(pacingTable, append([]string{target.Name, describeTarget(target)}, cells...))
+		if target.Name == "bulk" {
+			panels = append(panels, panel{"harborkit", results[0]}, panel{"go-retryablehttp, which waits when it is told to", results[1]})
 		}
-		row := []string{target.Name, describeTarget(target), judged(describe(ours), len(misses) == 0)}
-		if target.Shared {
-			pacingTable = append(pacingTable, append(row, "cannot share", "cannot share", "cannot share"))
-			continue
+	}
+	for i, target := range load.JobTargets {
+		results, cells := compare(t, target, retryableCaller, limitedCaller)
+		used := ""
+		if !target.Files {
+			used = fmt.Sprintf("%.1f%%", 100*results[0].Used())
 		}
-
-		var theirs []load.Result
-		for _, peer := range []func(load.Scenario, *http.Client) load.Caller{retryableCaller, limitedCaller, restyCaller} {
-			r := play(t, target.Scenario, func(hc *http.Client) load.Caller { return peer(target.Scenario, hc) })
-			theirs, row = append(theirs, r), append(row, describe(r))
+		jobsTable = append(jobsTable, append([]string{target.Name, cells[0], used}, cells[1:]...))
+		if i == 0 {
+			panels = append(panels, panel{"harborkit: a job beside users", results[0]}, panel{"go-retryablehttp: the same", results[1]})
 		}
-		pacingTable = append(pacingTable, row)
-
-		if target.Name == "bulk" && *svgPath != "" {
-			svg := chart(panel{"harborkit", ours}, panel{"go-retryablehttp, which waits when it is told to", theirs[0]})
-			if err := os.WriteFile(*svgPath, svg, 0o644); err != nil {
-				t.Error(err)
-			}
+	}
+	if *svgPath != "" {
+		if err := os.WriteFile(*svgPath, chart(panels...), 0o644); err != nil {
+			t.Error(err)
 		}
 	}
 }
@@ -67,17 +89,21 @@ func refusals(n int) string {
 	return fmt.Sprintf("%d × 429", n)
 }
 
-func describe(r load.Result) string {
+func describe(s load.Scenario, r load.Result) string {
 	text := seconds(r.Elapsed) + ", " + refusals(r.RateLimited)
-	if r.NeighbourCalls > 0 {
-		text += fmt.Sprintf(", %.1f%% refused", 100*float64(r.NeighbourRefused)/float64(r.NeighbourCalls))
+	if len(r.Neighbours) > 0 {
+		text += fmt.Sprintf(", %.1f%% refused", 100*s.Judged(r, r.Neighbours).Lost())
+	}
+	if users := s.Judged(r, r.Users); len(users) > 0 {
+		took, _ := users.P99()
+		text += fmt.Sprintf(", %.1f%% fail, p99 %d ms", 100*users.Lost(), took.Milliseconds())
 	}
 	return text
 }
 
 func describeTarget(t load.Target) string {
 	text := seconds(t.Within) + ", " + refusals(t.Max429)
-	if t.Neighbour > 0 {
+	if len(t.Neighbours) > 0 {
 		text += fmt.Sprintf(", %.0f%% refused", 100*t.NeighbourLosses)
 	}
 	return text

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/itemid"
@@ -68,6 +69,8 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 	ctx, cancel := context.WithCancelCause(r.ctx)
 	defer cancel(nil)
 	t := &tracker{runner: r, item: it, prior: prior, next: prior.next(it), cancel: cancel}
+	began := time.Now()
+	defer func() { r.tally.stopped(max(0, time.Since(began)-time.Duration(t.waited.Load()))) }()
 	if r.clientless {
 		if err := t.markSent().wait(); err != nil {
 			return toDo, err

@@ -11,8 +11,8 @@ import (
 )
 
 // A Client is what a job needs to know of the harborkit client that does its work.
-// If it also has harborkit.Client's method LoadRemaining, the cost of a dry run or
-// a [Plan] allows for what other processes have spent.
+// If it also has harborkit.Client's methods LoadRemaining, EstimateFor and Window,
+// estimates allow for others, and an outage cannot spend a rolling hour.
 type Client interface {
 	// Identity tells one base URL and key from another. A journal is bound to it.
 	Identity() string

@@ -12,6 +12,8 @@ import (
 const (
 	// outageRun is how many items in a row must find the service unusable to end the job.
 	outageRun = 8
+	// outageAttempts is how many attempts in a row must, where each holds a slot for an hour.
+	outageAttempts = 10
 
 	firstPause   = 250 * time.Millisecond
 	maxDoublings = 5 // to 8 s
@@ -26,14 +28,17 @@ func isUnusable(err error) bool { return isOutage(err) || errors.Is(err, harbork
 
 // An outage counts the items since the last that found the service usable.
 type outage struct {
-	fresh   atomic.Int32  // those that met no outage in the last run
-	unknown atomic.Int32  // those left Unknown
-	gate    chan struct{} // holds a token while an item pauses
-	changed chan struct{} // wakes that item
+	hourly   bool
+	attempts atomic.Int32  // like fresh, but of attempts
+	fresh    atomic.Int32  // those that met no outage in the last run
+	unknown  atomic.Int32  // those left Unknown
+	gate     chan struct{} // holds a token while an item pauses
+	changed  chan struct{} // wakes that item
 }
 
-func newOutage() *outage {
-	return &outage{gate: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
+func newOutage(c Client) *outage {
+	paced, ok := c.(pacedClient)
+	return &outage{hourly: ok && paced.Window() >= time.Hour, gate: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 }
 
 // pause is the time to leave between the starts of items.
@@ -63,6 +68,17 @@ func (r *runner) watchForOutage(outcome Outcome, err error, prior record) {
 	select {
 	case o.changed <- struct{}{}:
 	default:
+	}
+}
+
+// watchAttempt is watchForOutage for each attempt, so that an outage cannot spend an hour's budget.
+func (r *runner) watchAttempt(err error, prior record) {
+	switch o := r.outage; {
+	case !o.hourly || errors.Is(err, harborkit.ErrRateLimited):
+	case !isOutage(err):
+		o.attempts.Store(0)
+	case !prior.Outage && o.attempts.Add(1) == outageAttempts:
+		r.halt(fmt.Errorf("%w: %d attempts in a row failed; the last: %w", ErrTryLater, outageAttempts, err))
 	}
 }
 

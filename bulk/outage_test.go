@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -86,4 +87,40 @@ func TestSmallJobSaysToTryLaterIfAnOutageIsAllThatFailed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnOutageCostsTenSlotsOfAnHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, job := uploads(t, 40, harborkit.WithJitter(0))
+		server.Inject(fake.Fault{Delay: time.Second}, fake.Fault{Status: 503, Delay: time.Second, Times: always})
+		report, err := bulk.Run(t.Context(), upTo(40), job)
+		failed := server.Calls()[1:]
+		if !errors.Is(err, bulk.ErrTryLater) || !errors.Is(err, harborkit.ErrServer) || len(failed) != 10 || report.Done != 1 {
+			t.Fatalf("%v after %d failed attempts: %v", report, len(failed), err)
+		}
+		for i := 4; i < len(failed); i++ { // The first four were in flight together.
+			if gap := failed[i].Time.Sub(failed[i-1].Time); gap < 5*time.Second {
+				t.Errorf("failed attempt %d came only %v after the last", i+1, gap)
+			}
+		}
+
+		server.ClearFaults()
+		server.Inject(fake.Fault{Delay: time.Second, Times: always})
+		time.Sleep(time.Minute)
+		began := time.Now()
+		runJob(t, upTo(21), job, bulk.Counts{Done: 21}, nil)
+		if took := time.Since(began); took != 6*time.Second {
+			t.Errorf("once the service was back, one upload and then five rounds took %v", took)
+		}
+	})
+}
+
+func TestRerunsGetPastUploadsThatAlwaysFail(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, job := uploads(t, 3)
+		job.Workers, job.Journal = 1, journalPath(t)
+		server.Inject(fake.Fault{Status: 500, Times: 20})
+		runJob(t, upTo(3), job, bulk.Counts{Failed: 2}, bulk.ErrTryLater)
+		runJob(t, upTo(3), job, bulk.Counts{Failed: 2, Done: 1}, bulk.ErrIncomplete)
+	})
 }

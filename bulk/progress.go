@@ -17,8 +17,9 @@ type Progress struct {
 	// pause in an outage is a [harborkit.WaitBackoff].
 	WaitReason harborkit.WaitReason
 	WaitUntil  time.Time
-	// Finish is when the budget will have let the remaining items through. It
-	// leaves out round trips, and is zero without [Job.Total] and [Job.Client].
+	// Finish is when the budget and the workers are expected to have got through the
+	// remaining items, if others go on as they have. It is zero without [Job.Total]
+	// and [Job.Client].
 	Finish time.Time
 }
 
@@ -28,13 +29,16 @@ const estimateEvery = time.Second
 // A tally counts what happens in a job, and tells the job's callbacks.
 type tally struct {
 	lock       chan struct{} // not a mutex, which would stop a synctest clock under a callback that sleeps
-	client     Client
+	forecast   forecast
+	workers    int
 	onProgress func(Progress)
 
 	progress   Progress
 	failures   *failureList
-	ran, calls int // the items that were run or planned, and their declared calls
-	unserved   int // the items that are Failed because the service was unusable
+	unserved   int           // the items that are Failed because the service was unusable
+	ran, calls int           // the items that were run or planned, and their declared calls
+	running    int           // of those that were run, the ones that have not ended
+	worked     time.Duration // and the time that the others took, less their waits
 	estimated  time.Time
 
 	// A wait ends as an attempt is about to go, which must not wait for a callback:
@@ -48,9 +52,9 @@ type wait struct {
 	until  time.Time
 }
 
-func newTally(client Client, total int, onProgress func(Progress)) *tally {
+func newTally(f forecast, workers, total int, onProgress func(Progress)) *tally {
 	return &tally{
-		lock: make(chan struct{}, 1), client: client, onProgress: onProgress,
+		lock: make(chan struct{}, 1), forecast: f, workers: workers, onProgress: onProgress,
 		progress: Progress{Total: total}, failures: new(failureList), waits: map[*tracker]wait{},
 	}
 }
@@ -68,8 +72,14 @@ func (t *tally) starting(it Item) {
 			t.estimated = time.Time{} // The last estimate counted items that were then skipped.
 		}
 		t.ran++
+		t.running++
 		t.calls += it.calls()
 	})
+}
+
+// stopped notes that an item is no longer running, and how long it worked.
+func (t *tally) stopped(worked time.Duration) {
+	t.locked(func() { t.running, t.worked = t.running-1, t.worked+worked })
 }
 
 // ended counts a result, and calls tell before it reports progress.
@@ -129,16 +139,18 @@ func (t *tally) publish() {
 
 func (t *tally) estimate(now time.Time) {
 	p := &t.progress
-	if t.client == nil || p.Total == 0 {
+	if t.forecast.client == nil || p.Total == 0 {
 		return
 	}
 	left := p.Total - p.Ended()
 	if left > 0 && now.Sub(t.estimated) >= estimateEvery {
-		calls := left
+		// The client knows of the running items' calls: they are in flight, or in its queue.
+		calls := max(0, left-t.running)
 		if t.ran > 0 {
-			calls = int(float64(left) * float64(t.calls) / float64(t.ran))
+			calls = int(float64(calls) * float64(t.calls) / float64(t.ran))
 		}
-		t.estimated, p.Finish = now, now.Add(t.client.Estimate(calls))
+		rounds := float64(left) / float64(t.workers) / float64(max(1, t.ran-t.running))
+		t.estimated, p.Finish = now, now.Add(max(t.forecast.wait(calls), time.Duration(rounds*float64(t.worked))))
 	}
 	if left <= 0 || p.Finish.Before(now) {
 		p.Finish = now

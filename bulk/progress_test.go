@@ -53,6 +53,7 @@ func TestProgressGivesTheWaitAndItsReason(t *testing.T) {
 	}{
 		harborkit.WaitBudget:      {(*rig).spendBudget, time.Minute},
 		harborkit.WaitSlowdown:    {func(r *rig) { r.server.Spend(590); r.warmUp() }, 9 * time.Second},
+		harborkit.WaitYield:       {func(r *rig) { r.server.Spend(590); r.warmUp() }, 55 * time.Second},
 		harborkit.WaitRateLimited: {func(r *rig) { r.server.Inject(fake.Fault{Status: 429, RetryAfter: 40 * time.Second}) }, 40 * time.Second},
 		harborkit.WaitBackoff:     {func(r *rig) { r.server.Inject(fake.Fault{Status: 503, RetryAfter: 7 * time.Second}) }, 7 * time.Second},
 	} {
@@ -60,7 +61,11 @@ func TestProgressGivesTheWaitAndItsReason(t *testing.T) {
 			c.prepare(r)
 			r.job.Do = r.createWithRetries
 			events, began := recordProgress(&r.job), time.Now()
-			r.run(1, bulk.Counts{Done: 1}, nil)
+			ctx := t.Context()
+			if reason == harborkit.WaitSlowdown {
+				ctx = harborkit.ContextWithPriority(ctx, harborkit.Foreground)
+			}
+			wantEnd(t, start(ctx, upTo(1), r.job), bulk.Counts{Done: 1}, nil)
 
 			first, last := (*events)[0], (*events)[len(*events)-1]
 			if wait := first.WaitUntil.Sub(began); first.WaitReason != reason || (wait-c.wait).Abs() > 2*time.Second {
@@ -94,21 +99,26 @@ func TestFinishingTimeComesFromTheBudget(t *testing.T) {
 	}
 }
 
+// uploads returns a fake FreeFileTools, and a job of n uploads to it.
+func uploads(t *testing.T, n int, opts ...harborkit.Option) (*fake.FreeFileTools, bulk.Job[int]) {
+	client, server := harbortest.FreeFileTools(t, opts...)
+	server.Handle("POST /api/image-compress", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "image/gif")
+		fmt.Fprint(w, "GIF89a;")
+	}))
+	return server, bulk.Job[int]{
+		Client: client, Total: n, Describe: describe(bulk.Item{Repeatable: true}),
+		Do: func(ctx context.Context, n int) error {
+			file := freefiletools.FromBytes("a.gif", fmt.Append(nil, "GIF89a", n))
+			_, err := client.CompressImage(ctx, file, freefiletools.CompressParams{})
+			return err
+		},
+	}
+}
+
 func TestUploadsAreEstimatedInHours(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, server := harbortest.FreeFileTools(t)
-		server.Handle("POST /api/image-compress", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "image/gif")
-			fmt.Fprint(w, "GIF89a;")
-		}))
-		job := bulk.Job[int]{
-			Client: client, Total: 120, Describe: describe(bulk.Item{Repeatable: true}),
-			Do: func(ctx context.Context, n int) error {
-				file := freefiletools.FromBytes("a.gif", fmt.Append(nil, "GIF89a", n))
-				_, err := client.CompressImage(ctx, file, freefiletools.CompressParams{})
-				return err
-			},
-		}
+		server, job := uploads(t, 120)
 		events, began := recordProgress(&job), time.Now()
 		runJob(t, upTo(120), job, bulk.Counts{Done: 120}, nil)
 		if took, refused := time.Since(began), server.Stats().RateLimited; took < 2*time.Hour || refused != 0 {
@@ -135,6 +145,30 @@ func TestDryRunGivesTheCostAndChangesNothing(t *testing.T) {
 		runJob(t, upTo(3), dry, bulk.Counts{Planned: 3}, nil)
 		if !slices.Equal(readFile(t, dry.Journal), before) {
 			t.Error("a dry run changed the journal")
+		}
+	})
+}
+
+func TestCallsInFlightDoNotPutOffTheFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, job := uploads(t, 50)
+		server.Inject(fake.Fault{Delay: 2 * time.Second, Times: always})
+		events := recordProgress(&job)
+		runJob(t, upTo(50), job, bulk.Counts{Done: 50}, nil)
+		for _, p := range *events {
+			wantFinish(t, p, time.Now(), 5*time.Second)
+		}
+	})
+}
+
+func TestSlowWorkersPutOffTheFinish(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.server.Inject(fake.Fault{Method: "POST", Path: route, Delay: 4 * time.Second, Times: always})
+		r.job.Journal, r.job.Total = "", 200
+		events := recordProgress(&r.job)
+		r.run(200, bulk.Counts{Done: 200}, nil)
+		for _, p := range (*events)[8:] {
+			wantFinish(t, p, time.Now(), 10*time.Second)
 		}
 	})
 }

@@ -16,6 +16,8 @@ import (
 // With [Job.Journal] it resumes where earlier runs left off. Items are read as
 // they are needed, on the caller's goroutine; a stop cannot interrupt a read.
 //
+// Its calls are [harborkit.Background], unless ctx names a priority.
+//
 // The report is valid whatever the error, which is nil only if every item is done
 // or skipped, or if a dry run reached its end. Otherwise it matches:
 //
@@ -136,6 +138,7 @@ func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error
 	}
 	r.tally.starting(it)
 	if r.dryRun {
+		r.tally.stopped(0)
 		return Planned, nil
 	}
 	return r.execute(it, prior, do)
@@ -155,7 +158,7 @@ func (r *runner) finish(unread error) (Report, error) {
 	}
 	report.Restarted = r.journal.restart && !r.dryRun && !r.journal.undone
 	if r.dryRun {
-		report.Requests, report.Estimate = t.calls, estimate(r.ctx, t.client, t.calls)
+		report.Requests, report.Estimate = t.calls, estimate(r.ctx, t.forecast.client, t.calls)
 	}
 
 	var err error

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
-	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/priority"
 )
 
 // A runner is the state of one run, apart from what depends on the items' type.
@@ -36,12 +35,12 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 		workers = 1 // So that results come in the items' order.
 	}
 	r := &runner{
-		ctx: ctx, rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, clientless: job.Client == nil,
+		ctx: priority.BackgroundByDefault(ctx), rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, clientless: job.Client == nil,
 		stop: job.Stop, closed: make(chan struct{}),
 		journal:   blankJournal(job),
 		scheduler: newScheduler(workers),
-		tally:     newTally(job.Client, job.Total, job.OnProgress),
-		outage:    newOutage(),
+		tally:     newTally(newForecast(ctx, job.Client), workers, job.Total, job.OnProgress),
+		outage:    newOutage(job.Client),
 		keys:      newKeySet(), failedGroups: newKeySet(),
 	}
 	r.stopping, r.halt = context.WithCancelCause(context.Background())
@@ -88,17 +87,4 @@ func (r *runner) halted() bool {
 func (r *runner) close() error {
 	close(r.closed)
 	return r.journal.close()
-}
-
-// estimate returns how long the budget, as all processes have left it, would hold up calls.
-func estimate(ctx context.Context, c Client, calls int) time.Duration {
-	if c == nil || calls == 0 {
-		return 0
-	}
-	if c, ok := c.(interface {
-		LoadRemaining(context.Context) (harborkit.Remaining, error)
-	}); ok {
-		_, _ = c.LoadRemaining(ctx) // Failing that, the budget as last seen will do.
-	}
-	return c.Estimate(calls)
 }

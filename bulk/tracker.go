@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/wire"
@@ -18,6 +19,7 @@ type tracker struct {
 	item        Item
 	prior, next record // the journal's record before this run, and this run's
 	cancel      context.CancelCauseFunc
+	waited      atomic.Int64 // by its calls, as a Duration
 
 	mu       sync.Mutex
 	inFlight int  // attempts of any method
@@ -138,8 +140,11 @@ func (t *tracker) withdraw(a harborkit.Attempt) {
 
 func (t *tracker) event(e harborkit.Event) {
 	switch e := e.(type) {
+	case harborkit.CallEvent:
+		t.waited.Add(int64(e.Waited))
 	case harborkit.AttemptEvent:
 		t.attempted(e)
+		t.watchAttempt(e.Err, t.prior)
 	case harborkit.RetryEvent:
 		t.retrying(e)
 	case harborkit.WaitEvent:

@@ -19,8 +19,8 @@ type Client struct {
 	api       *harborkit.Client
 	maxUpload int64
 	disk      semaphore
-	cache     *cache // nil if off
-	flights   flights
+	cache     *cache     // nil if off
+	flights   [2]flights // by priority, so that no foreground call waits behind a job
 }
 
 // New returns a client. It does no I/O. As a tool may work for long in silence,
@@ -82,6 +82,14 @@ func (c *Client) LoadRemaining(ctx context.Context) (harborkit.Remaining, error)
 // Estimate returns how long pacing would hold up that many further requests.
 // See [harborkit.Client.Estimate].
 func (c *Client) Estimate(calls int) time.Duration { return c.api.Estimate(calls) }
+
+// EstimateFor is [Client.Estimate] for calls of a given priority. See [harborkit.Client.EstimateFor].
+func (c *Client) EstimateFor(p harborkit.Priority, calls int) time.Duration {
+	return c.api.EstimateFor(p, calls)
+}
+
+// Window returns the span over which the service counts requests: an hour.
+func (c *Client) Window() time.Duration { return c.api.Window() }
 
 // Identity is a digest of the base URL and the key. See [harborkit.Client.Identity].
 func (c *Client) Identity() string { return c.api.Identity() }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/priority"
 )
 
 // errStored stops an attempt whose result has appeared in the cache.
@@ -26,11 +27,15 @@ func (c *Client) run(ctx context.Context, req Request, a accept) (*Result, error
 		return c.send(ctx, f, a)
 	}
 	k := keyOf(c.api.BaseURL(), f, a)
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.Estimate(1) {
+	p := harborkit.Foreground
+	if priority.IsBackground(ctx) {
+		p = harborkit.Background
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.EstimateFor(p, 1) {
 		// Behind an identical call, it would wait until its deadline instead of failing at once.
 		return c.sendUnlessStored(ctx, k, f, a)
 	}
-	return c.flights.do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, f, a) })
+	return c.flights[p].do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, f, a) })
 }
 
 func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, a accept) (*Result, error) {

@@ -33,10 +33,11 @@ func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option)
 		}
 	}
 	opts := []harborkit.Option{harborkit.WithStore(a.shared), harborkit.WithMaxWait(a.maxWait), harborkit.WithHook(a.warnOfStore)}
-	if client, err = newClient(slices.Concat(opts, more, a.options)...); err == nil {
-		a.cleanup = append(a.cleanup, client.Close)
+	if client, err = newClient(slices.Concat(opts, a.pacing, more, a.options)...); err != nil {
+		return client, rewordedError{err, pacingFlags.Replace(err.Error())}
 	}
-	return client, err
+	a.cleanup = append(a.cleanup, client.Close)
+	return client, nil
 }
 
 // newFreeFileTools returns a client that keeps results in the cache folder, if there is one.

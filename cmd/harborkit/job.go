@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 )
 
@@ -31,6 +32,8 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 func (f *jobFlags) registerCommon(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.workers, "workers", 4, "how many to do at once; 1 keeps all order")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list what would be done and its cost, and send nothing")
+	cmd.Flags().Int("per-window", 0, "take at most `N` requests of each minute or hour (default: what others leave)")
+	foreground := cmd.Flags().Bool("foreground", false, "do not give way to other programs")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		for _, name := range []string{"arrived", "rerun-unknown"} {
 			if cmd.Flags().Changed(name) {
@@ -39,6 +42,11 @@ func (f *jobFlags) registerCommon(cmd *cobra.Command) {
 		}
 		if f.workers < 1 || f.workers > maxWorkers {
 			return fmt.Errorf("--workers is %d; it must be from 1 to %d", f.workers, maxWorkers)
+		}
+		if !*foreground {
+			cmd.SetContext(harborkit.ContextWithPriority(cmd.Context(), harborkit.Background))
+		} else if cmd.Flags().Changed("per-window") {
+			return errors.New("--per-window limits only a job that gives way, so it cannot go with --foreground")
 		}
 		return nil
 	}

@@ -55,6 +55,7 @@ type app struct {
 	json    bool
 	store   string
 	maxWait time.Duration
+	pacing  []harborkit.Option
 
 	screen  *screen
 	shared  harborkit.Store
@@ -66,7 +67,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	a.screen = &screen{stdout: a.stdout, stderr: a.stderr}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // Nil would stand for os.Args.
-	cmd, err := root.ExecuteContextC(ctx)
+	// Single calls run as jobs too, but somebody waits for them.
+	cmd, err := root.ExecuteContextC(harborkit.ContextWithPriority(ctx, harborkit.Foreground))
 	for _, f := range a.cleanup {
 		f()
 	}
@@ -114,6 +116,7 @@ Exit codes:
 	flags.StringVar(&a.store, "store", "", "`where` runs share budget and token: a folder, a redis:// URL or none (default: in the cache)")
 	flags.DurationVar(&a.maxWait, "max-wait", 65*time.Minute, "exit with code 3 rather than wait longer than this at once")
 
+	a.registerPacing(root)
 	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
 		a.runCommand(), a.syncCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())
 

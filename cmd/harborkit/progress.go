@@ -64,7 +64,8 @@ func (m *meter) show(now time.Time) {
 		m.screen.draw(p.Ended(), p.Total, describeProgress(p, now), columns)
 		return
 	}
-	newWait := p.WaitUntil.Sub(now) >= longWait && p.WaitUntil.Sub(m.printed.WaitUntil) >= longWait
+	newWait := p.WaitUntil.Sub(now) >= longWait && p.WaitUntil.Sub(m.printed.WaitUntil) >= longWait &&
+		(p.WaitReason != harborkit.WaitYield || m.printed.WaitReason != p.WaitReason) // Those come every few seconds.
 	if newWait || p.Counts != m.printed.Counts && now.Sub(m.printedAt) >= lineEvery {
 		m.screen.note("%s", describeProgress(p, now))
 		m.printed, m.printedAt = p, now
@@ -76,6 +77,7 @@ var waitReasons = map[harborkit.WaitReason]string{
 	harborkit.WaitBudget:      "budget spent",
 	harborkit.WaitRateLimited: "rate limited",
 	harborkit.WaitBackoff:     "backing off",
+	harborkit.WaitYield:       "leaving room for others",
 }
 
 // describeProgress gives ASCII text such as "600/700, budget spent: waiting 42s, about 1m0s left".

@@ -46,7 +46,7 @@ func TestSyncsMoreThanAMinuteAllows(t *testing.T) {
 			t.Fatal(err)
 		}
 		wantInOrder(t, out.String(),
-			"an illustration", "700 to create", "full speed", "slowing down", "s to go", "for the next minute",
+			"an illustration", "700 to create", "full speed", "slowing down", "s to go",
 			"a new minute", "700/700 done", "records stored:  700\n", "429s:            0\n", "token exchanges: 1\n")
 	})
 }

@@ -49,8 +49,8 @@ func (n *narrator) tell(p bulk.Progress) {
 func describeWait(p bulk.Progress) string {
 	wait := time.Until(p.WaitUntil).Round(time.Millisecond)
 	switch p.WaitReason {
-	case harborkit.WaitSlowdown:
-		return "slowing down, to make the budget last the minute"
+	case harborkit.WaitYield:
+		return "slowing down, to leave room for other programs"
 	case harborkit.WaitBudget:
 		return fmt.Sprintf("waiting %v for the next minute", wait)
 	default:

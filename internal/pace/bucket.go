@@ -44,6 +44,9 @@ func (s *stored) merge(local *stored) {
 	s.Merge(&local.State)
 }
 
+// Restore implements [shared.Restorer].
+func (s *stored) Restore(local *stored) { s.State.Restore(&local.State) }
+
 func newBucket(p *Pacer, name string, policy window.Policy) *bucket {
 	key := "budget-" + shared.Digest(p.cfg.Budget, name)
 	return &bucket{pacer: p, name: name, policy: policy, state: shared.NewValue(p.cfg.Link, key, (*stored).merge)}
@@ -51,12 +54,9 @@ func newBucket(p *Pacer, name string, policy window.Policy) *bucket {
 
 // acquire returns a permit when the caller is first in the queue and the budget allows one.
 func (b *bucket) acquire(ctx context.Context, want Want) (*Permit, error) {
-	arrived, l := time.Now(), foreground
-	if want.Background {
-		l = background
-	}
+	arrived := time.Now()
 	deadline, _ := ctx.Deadline()
-	w := b.queue.join(l, deadline, want.Refused != nil)
+	w := b.queue.join(laneOf(want.Background), deadline, want.Refused != nil)
 	defer b.queue.leave(w)
 
 	for ctx.Err() == nil {
@@ -78,7 +78,7 @@ func (b *bucket) acquire(ctx context.Context, want Want) (*Permit, error) {
 				continue
 			}
 		} else {
-			permit, reason, wait, err := b.take(ctx, want, w.lane == urgent)
+			permit, reason, wait, err := b.take(ctx, want, w)
 			if permit != nil || err != nil {
 				return permit, err
 			}
@@ -90,7 +90,7 @@ func (b *bucket) acquire(ctx context.Context, want Want) (*Permit, error) {
 				continue
 			case wait > want.MaxWait || w.misses(until):
 				return nil, &TooLongError{wait}
-			case b.queue.announce(w, until, reason != window.Spreading) && want.OnWait != nil:
+			case b.queue.announce(w, until, reason != window.Spreading && reason != window.Yielding) && want.OnWait != nil:
 				b.queue.stepAside(w, func() { want.OnWait(reason, wait) })
 			}
 			wakeAt = time.Now().Add(min(time.Until(until), b.poll(reason)))
@@ -124,8 +124,8 @@ func (b *bucket) poll(reason window.Reason) time.Duration {
 }
 
 // take returns a permit, or why and how long to wait for one.
-func (b *bucket) take(ctx context.Context, want Want, urgent bool) (*Permit, window.Reason, time.Duration, error) {
-	ask := window.Want{Urgent: urgent}
+func (b *bucket) take(ctx context.Context, want Want, w *waiter) (*Permit, window.Reason, time.Duration, error) {
+	ask := window.Want{Background: want.Background, Urgent: w.lane == urgent}
 	if want.Refused != nil {
 		ask.Refused = want.Refused.granted.At
 	}
@@ -136,12 +136,13 @@ func (b *bucket) take(ctx context.Context, want Want, urgent bool) (*Permit, win
 		now, changed = b.sync(s)
 		slow := s.Minute.SlowSince
 		granted, wait = s.Take(b.policy, ask, now)
+		w.served.Store(wait.Reason == window.Go)
 		return changed || wait.Reason == window.Go || !slow.Equal(s.Minute.SlowSince)
 	})
 	if err != nil || wait.Reason != window.Go {
 		return nil, wait.Reason, wait.Until.Sub(now), err
 	}
-	return &Permit{Guesses: int(b.guesses.Load()), bucket: b, route: want.Route, granted: granted}, window.Go, 0, nil
+	return &Permit{Guesses: int(b.guesses.Load()), bucket: b, route: want.Route, background: want.Background, granted: granted}, window.Go, 0, nil
 }
 
 // sync returns the server's time, to apply to s, and whether s had to be moved back to it.

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -90,7 +91,7 @@ func (p *Pacer) named(name string, trusted bool) *bucket {
 	defer p.mu.Unlock()
 	if p.others[name] == nil && (trusted || len(p.others) < maxBuckets && len(name) <= maxBucketName) {
 		policy := p.cfg.Policy
-		policy.Limit, policy.Reserve = 0, 0
+		policy.Limit, policy.Reserve, policy.BackgroundLimit = 0, 0, 0
 		p.others[name] = newBucket(p, name, policy)
 	}
 	return p.others[name]
@@ -127,8 +128,14 @@ func (p *Pacer) Load(ctx context.Context) error {
 	})
 }
 
-// Estimate returns how long the main bucket would hold up that many more requests.
-func (p *Pacer) Estimate(requests int) (d time.Duration) {
-	p.main.peek(func(s *window.State, now time.Time) { d = s.Estimate(p.main.policy, now, requests) })
-	return d
+// Estimate returns how long the main bucket would hold up that many requests, behind those that are waiting.
+func (p *Pacer) Estimate(background bool, requests int) time.Duration {
+	b := p.main
+	var state *window.State
+	var at time.Time
+	b.peek(func(s *window.State, now time.Time) {
+		state, at = s.Clone(), now
+		requests = min(requests, math.MaxInt/2) + b.queue.ahead(laneOf(background))
+	})
+	return state.Estimate(b.policy, background, at, requests)
 }

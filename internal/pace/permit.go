@@ -13,10 +13,11 @@ type Permit struct {
 	// Guesses is how many of the bucket's pauses in a row had a guessed length.
 	Guesses int
 
-	bucket  *bucket
-	route   string
-	granted window.Permit
-	ended   bool
+	bucket     *bucket
+	route      string
+	background bool
+	granted    window.Permit
+	ended      bool
 }
 
 // An Answer is what became of a permit's request.
@@ -71,9 +72,8 @@ func (p *Permit) end(ctx context.Context, b *bucket, a Answer) {
 	b.state.Write(ctx, func(s *stored) {
 		now, _ := b.sync(s)
 		granted := p.granted
-		if b != p.bucket {
-			sentAt, _ := b.pacer.server.at(a.SentAt)
-			granted = s.Claim(b.policy, now, sentAt)
+		if a.Sent, _ = b.pacer.server.at(a.SentAt); b != p.bucket {
+			granted = s.Claim(b.policy, now, a.Sent, p.background)
 		}
 		s.Report(b.policy, now, granted, a.Answer)
 	})

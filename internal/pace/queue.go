@@ -3,6 +3,7 @@ package pace
 import (
 	"container/list"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,13 @@ const (
 	background
 	lanes
 )
+
+func laneOf(isBackground bool) lane {
+	if isBackground {
+		return background
+	}
+	return foreground
+}
 
 // A queue orders waiters by lane and then by arrival. Only the first looks at the
 // budget, so a crowd costs nothing. Being first is not held: a waiter asks each
@@ -35,6 +43,7 @@ type notice struct {
 type waiter struct {
 	deadline time.Time     // zero for none
 	wake     chan struct{} // it may be first now, or the budget may have changed
+	served   atomic.Bool   // it has its permit, and is about to leave
 
 	lane  lane
 	place *list.Element
@@ -112,6 +121,20 @@ func (q *queue) first() *waiter {
 		}
 	}
 	return nil
+}
+
+// ahead counts the waiters that a newcomer to a lane would be behind.
+func (q *queue) ahead(of lane) (n int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for l := range of + 1 {
+		for place := q.waiters[l].Front(); place != nil; place = place.Next() {
+			if !place.Value.(*waiter).served.Load() {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // position reports whether w is first, and until when those ahead of it are stalled.

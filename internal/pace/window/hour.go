@@ -10,15 +10,13 @@ const (
 	// upload, which no header counts yet, or to a dead process, so no one waits for it.
 	// After permitLease it may have been spent, and the next headers will tell.
 	permitLife, slowPermit, permitLease = 30 * time.Second, time.Minute, 10 * time.Minute
-	// maxSlots bounds the log under a high limit.
-	maxSlots = 100
 	// Our reading of the server's clock may be this far behind it.
 	clockLag = 2 * time.Second
 )
 
 // hour counts a window in which each request holds a slot for an hour.
 type hour struct {
-	Slots   []slot    `json:"slots,omitempty"`   // ours, by Back
+	Slots   slots     `json:"slots,omitempty"`   // ours
 	Pending []pending `json:"pending,omitempty"` // permits not yet reported, oldest first
 	Permits int       `json:"turns,omitzero"`    // ever granted
 	Answers int       `json:"answers,omitzero"`  // ever added to Slots
@@ -28,21 +26,15 @@ type hour struct {
 	Returning  bool      `json:"returning,omitzero"`   // they held the whole hour, and a 429 told when it frees up
 }
 
-// A slot is N requests that stop counting between Soonest and Back.
-type slot struct {
-	Soonest time.Time `json:"soonest"`
-	Back    time.Time `json:"back"`
-	N       int       `json:"n"`
-}
-
 type pending struct {
-	ID int       `json:"id"`
-	At time.Time `json:"at"`
+	ID         int       `json:"id"`
+	At         time.Time `json:"at"`
+	Background bool      `json:"background,omitzero"`
 }
 
 func (h *hour) advance(now time.Time) {
-	for len(h.Slots) > 0 && !now.Before(h.Slots[0].Back) {
-		h.Slots, h.Returning = h.Slots[1:], false
+	if h.Slots.expire(now) {
+		h.Returning = false
 	}
 	for len(h.Pending) > 0 && now.Sub(h.Pending[0].At) >= permitLease {
 		h.Others++
@@ -54,20 +46,7 @@ func (h *hour) advance(now time.Time) {
 	}
 }
 
-// heldAt counts our slots that the server certainly still holds at t. At the
-// zero time, that is all of them.
-func (h *hour) heldAt(t time.Time) int {
-	n := 0
-	for _, s := range h.Slots {
-		if s.Soonest.After(t) {
-			n += s.N
-		}
-	}
-	return n
-}
-
-func (h *hour) held() int     { return h.heldAt(time.Time{}) }
-func (h *hour) spent() int    { return h.held() + len(h.Pending) + h.Others }
+func (h *hour) spent() int    { return h.Slots.held() + len(h.Pending) + h.Others }
 func (h *hour) inFlight() int { return len(h.Pending) }
 
 func (h *hour) overcounted() bool     { return false }
@@ -87,20 +66,27 @@ func (h *hour) nextBack(now time.Time) time.Time {
 	return next
 }
 
+// awaited reports whether an answer is worth waiting for.
+func (h *hour) awaited(now time.Time) bool {
+	return len(h.Pending) > 0 && now.Sub(h.Pending[len(h.Pending)-1].At) < slowPermit
+}
+
 // refillAt waits for a known slot. Only a request can find out whether others'
-// slots are back, and it may earn a 429, so one is risked only when none of
-// ours is due, or a 429 has shown that theirs are coming back.
-func (h *hour) refillAt(s *State, reserve int) time.Time {
+// slots are back, and it may earn a 429. A background request risks that unless
+// one of ours is about to return. Any other does only when none of ours is due, or a
+// 429 has shown that theirs are coming back.
+func (h *hour) refillAt(s *State, want Want, reserve int) time.Time {
 	next := h.nextBack(s.Now)
-	awaited := len(h.Pending) > 0 && s.Now.Sub(h.Pending[len(h.Pending)-1].At) < slowPermit
-	if h.Others == 0 || awaited || reserve > 0 {
+	if h.Others == 0 || h.awaited(s.Now) || reserve > 0 {
 		return next
 	}
-	switch {
+	switch even := time.Hour / time.Duration(h.spent()); {
 	case !s.PausedUntil.IsZero():
 		return s.PausedUntil
+	case want.Background && !want.imagined && next.Sub(s.Now) > even:
+		return s.Now
 	case len(h.Slots) == 0 || h.Returning:
-		return earlier(next, s.LastPermit.Add(time.Hour/time.Duration(h.spent())))
+		return earlier(next, s.LastPermit.Add(even))
 	}
 	return next
 }
@@ -118,13 +104,15 @@ func (h *hour) spreadUntil(s *State, limit, left int) time.Time {
 }
 
 // take notes in the permit how things stand, for report to compare.
-func (h *hour) take(at time.Time) Permit {
+func (h *hour) take(at time.Time, background bool) Permit {
 	h.Permits++
-	h.Pending = append(h.Pending, pending{h.Permits, at})
-	return Permit{At: at, Expires: at.Add(permitLife), id: h.Permits, answers: h.Answers, held: h.held()}
+	h.Pending = append(h.Pending, pending{h.Permits, at, background})
+	return Permit{At: at, Expires: at.Add(permitLife), background: background, id: h.Permits, answers: h.Answers, held: h.Slots.held()}
 }
 
-func (h *hour) report(now time.Time, t Permit, a Answer, used int) bool {
+func (h *hour) report(s *State, p Policy, t Permit, a Answer, used int) bool {
+	now := s.Now
+	s.Share.reportHour(p, now, t, a)
 	if i := slices.IndexFunc(h.Pending, func(p pending) bool { return p.ID == t.id }); i >= 0 {
 		h.Pending = slices.Delete(h.Pending, i, i+1)
 	} else {
@@ -138,7 +126,7 @@ func (h *hour) report(now time.Time, t Permit, a Answer, used int) bool {
 	if used >= 0 {
 		// Requests that overlapped this one may have been counted before it or
 		// after, so the header gives only a range for what others hold.
-		most := max(0, used-this-max(0, h.heldAt(now.Add(clockLag))-overlapped))
+		most := max(0, used-this-max(0, h.Slots.heldAt(now.Add(clockLag))-overlapped))
 		least := used - this - t.held - overlapped - len(h.Pending)
 		switch {
 		case least > h.Others:
@@ -150,31 +138,13 @@ func (h *hour) report(now time.Time, t Permit, a Answer, used int) bool {
 	}
 	if a.Charged {
 		h.Answers++
-		// Date is rounded down, so the request counts from before Date plus a second.
-		answered := later(now, a.Date.Add(time.Second))
-		h.add(slot{earlier(t.At, now).Add(time.Hour), answered.Add(time.Hour), 1})
+		h.Slots.add(slotOf(now, t, a))
 	}
 	return true
 }
 
-// add puts s in the log. A full log joins its two closest entries, which
-// delays the earlier one's return and never hastens any.
-func (h *hour) add(s slot) {
-	i := len(h.Slots)
-	for i > 0 && h.Slots[i-1].Back.After(s.Back) {
-		i--
-	}
-	h.Slots = slices.Insert(h.Slots, i, s)
-	if len(h.Slots) <= maxSlots {
-		return
-	}
-	width := func(i int) time.Duration { return h.Slots[i+1].Back.Sub(h.Slots[i].Soonest) }
-	best := 0
-	for i := range len(h.Slots) - 1 {
-		if width(i) < width(best) {
-			best = i
-		}
-	}
-	a, b := h.Slots[best], h.Slots[best+1]
-	h.Slots = slices.Replace(h.Slots, best, best+2, slot{earlier(a.Soonest, b.Soonest), b.Back, a.N + b.N})
+// slotOf returns the slot of a request that was charged.
+func slotOf(now time.Time, t Permit, a Answer) slot {
+	// Date is rounded down, so the request counts from before Date plus a second.
+	return slot{earlier(t.At, now).Add(time.Hour), later(now, a.Date.Add(time.Second)).Add(time.Hour), 1}
 }

@@ -1,9 +1,6 @@
 package window
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Rewind moves a state that was written by a clock running ahead back to now.
 // What it holds keeps its distance from the present.
@@ -17,9 +14,13 @@ func (s *State) Rewind(now time.Time) {
 		}
 	}
 	shift(&s.SeenAt, &s.LastPermit, &s.PausedUntil, &s.Minute.SlowSince, &s.Hour.OthersBack)
-	for i := range s.Hour.Slots {
-		shift(&s.Hour.Slots[i].Soonest, &s.Hour.Slots[i].Back)
+	shift(&s.Share.LastPermit, &s.Share.LastForeground, &s.Share.RetryAt, &s.Share.OthersBack)
+	for _, log := range []slots{s.Hour.Slots, s.Share.Slots} {
+		for i := range log {
+			shift(&log[i].Soonest, &log[i].Back)
+		}
 	}
+	s.Share.Demand.AsOf = earlier(s.Share.Demand.AsOf, now)
 	for i := range s.Hour.Pending {
 		shift(&s.Hour.Pending[i].At)
 	}
@@ -49,23 +50,24 @@ func (s *State) Merge(o *State) {
 	}
 
 	h := &s.Hour
-	common := slices.Clone(h.Slots)
-	for _, theirs := range o.Hour.Slots {
-		// An entry inside the span of one of ours is the same requests, perhaps joined with more.
-		i := slices.IndexFunc(common, func(ours slot) bool {
-			return ours.N > 0 && !theirs.Soonest.Before(ours.Soonest) && !theirs.Back.After(ours.Back)
-		})
-		if i >= 0 {
-			same := min(theirs.N, common[i].N)
-			common[i].N -= same
-			theirs.N -= same
-		}
-		if theirs.N > 0 {
-			h.add(theirs)
-		}
-	}
+	h.Slots.merge(o.Hour.Slots)
 	h.Permits = max(h.Permits, o.Hour.Permits)
 	h.Answers = max(h.Answers, o.Hour.Answers)
 	h.Others = max(h.Others, o.Hour.Others)
 	h.OthersBack = later(h.OthersBack, o.Hour.OthersBack)
+
+	sh, theirs := &s.Share, o.Share.clone()
+	sh.Slots.merge(theirs.Slots)
+	sh.LastPermit, sh.LastForeground = later(sh.LastPermit, theirs.LastPermit), later(sh.LastForeground, theirs.LastForeground)
+	if theirs.Demand.AsOf.After(sh.Demand.AsOf) {
+		sh.Demand = theirs.Demand
+	}
+}
+
+// Restore takes from an earlier copy of the state what a client of the first
+// release has dropped from s in writing it.
+func (s *State) Restore(o *State) {
+	if s.Share.LastPermit.IsZero() && s.Share.LastForeground.IsZero() {
+		s.Share = o.Share.clone()
+	}
 }

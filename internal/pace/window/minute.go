@@ -35,6 +35,8 @@ type minute struct {
 
 func (m *minute) start() time.Time { return m.End.Add(-time.Minute) }
 
+func (m *minute) holds(t time.Time) bool { return !t.Before(m.start()) && t.Before(m.End) }
+
 func (m *minute) advance(now time.Time) {
 	if !now.Before(m.End) {
 		next := minute{End: now.Truncate(time.Minute).Add(time.Minute)}
@@ -48,9 +50,9 @@ func (m *minute) advance(now time.Time) {
 	}
 }
 
-func (m *minute) spent() int                     { return m.Used + m.InFlight + m.Carried }
-func (m *minute) inFlight() int                  { return m.InFlight }
-func (m *minute) refillAt(*State, int) time.Time { return m.End }
+func (m *minute) spent() int                           { return m.Used + m.InFlight + m.Carried }
+func (m *minute) inFlight() int                        { return m.InFlight }
+func (m *minute) refillAt(*State, Want, int) time.Time { return m.End }
 
 // overcounted reports whether a header has included requests that are still in flight.
 func (m *minute) overcounted() bool { return m.InFlight > 0 && m.Used > m.Own+m.Others }
@@ -90,21 +92,22 @@ func (m *minute) spreadUntil(s *State, limit, left int) time.Time {
 	return last.Add(time.Duration(float64(m.End.Add(-landing).Sub(last)) / (ours + 1)))
 }
 
-func (m *minute) take(at time.Time) Permit {
+func (m *minute) take(at time.Time, background bool) Permit {
 	if at.Before(m.start()) {
 		m.Carried++
 	} else {
 		m.InFlight++
 	}
-	return Permit{At: at, Expires: m.End}
+	return Permit{At: at, Expires: m.End, background: background}
 }
 
-func (m *minute) report(now time.Time, t Permit, a Answer, used int) bool {
+func (m *minute) report(s *State, _ Policy, t Permit, a Answer, used int) bool {
+	now := s.Now
 	if a.Date.IsZero() {
 		a.Date = now
 	}
 	answeredNow := !a.Date.Before(m.start())
-	grantedNow := !t.At.Before(m.start()) && t.At.Before(m.End)
+	grantedNow := m.holds(t.At)
 	if grantedNow {
 		m.InFlight = max(0, m.InFlight-1)
 	} else {
@@ -132,6 +135,9 @@ func (m *minute) report(now time.Time, t Permit, a Answer, used int) bool {
 	if current && used >= 0 {
 		m.Used = max(m.Used, used, m.Own)
 		m.Others = max(m.Others, used-m.Own-m.InFlight-m.Crossed)
+	} else {
+		used = -1
 	}
+	s.Share.Demand.report(m, t, earlier(a.Sent, now), a.Charged && answeredNow, used)
 	return current
 }

@@ -39,6 +39,13 @@ type Policy struct {
 	Limit     int     // 0 if undocumented; headers overrule it
 	Threshold float64 // the share of the budget that is spread out
 	Reserve   int     // requests never spent
+	// SpreadAll applies Threshold to background requests too. A Threshold of 0 stops
+	// them from giving way.
+	SpreadAll       bool
+	BackgroundLimit int // the most of a window that they take; 0 for no limit
+	// Backoff, if set, is their rest in a rolling hour after a failure that had
+	// the given number before it.
+	Backoff func(earlier int) time.Duration
 	// Grace is how long after a pause a rolling hour keeps the slot that has come
 	// back for the call whose 429 told of it.
 	Grace time.Duration
@@ -46,8 +53,11 @@ type Policy struct {
 
 // A Want describes the request that asks for a permit.
 type Want struct {
-	Urgent  bool      // it has no time to be spaced out
-	Refused time.Time // if its last attempt got a 429, that permit's At
+	Background bool      // it gives way to others
+	Urgent     bool      // it has no time to be spaced out
+	Refused    time.Time // if its last attempt got a 429, that permit's At
+
+	imagined bool // it is part of an estimate, so it can learn nothing
 }
 
 // Reason says why a request must wait.
@@ -55,11 +65,13 @@ type Reason int
 
 // The reasons to wait.
 const (
-	Go        Reason = iota // no wait
-	Probing                 // briefly, until more is known; an answer may end it sooner
-	Spreading               // the budget is low
-	Exhausted               // the budget is gone
-	Paused                  // a 429 said so
+	Go         Reason = iota // no wait
+	Probing                  // briefly, until more is known; an answer may end it sooner
+	Spreading                // the budget is low
+	Exhausted                // the budget is gone
+	Paused                   // a 429 said so
+	Yielding                 // what is left is for others
+	BackingOff               // the service is failing
 )
 
 // A Wait is a refusal of a permit.
@@ -73,6 +85,7 @@ type Permit struct {
 	At      time.Time
 	Expires time.Time // the permit must not be used from then on; zero for never
 
+	background        bool
 	id, answers, held int // see hour.take
 }
 
@@ -80,6 +93,7 @@ type Permit struct {
 type Answer struct {
 	Charged  bool          // the request counted, or may have
 	Served   bool          // the service itself answered, with neither a 429 nor a 5xx
+	Sent     time.Time     // when it left. Unlike the permit's At, it goes by what this answer has told of the clock.
 	Date     time.Time     // zero if missing
 	Limit    int           // 0 if missing
 	Left     int           // valid if HasLeft
@@ -97,12 +111,11 @@ type State struct {
 	PausedUntil time.Time `json:"paused_until,omitzero"` // cleared by the first good answer after it
 	Minute      minute    `json:"minute,omitzero"`
 	Hour        hour      `json:"hour,omitzero"`
+	Share       share     `json:"share,omitzero"`
 }
 
 // counter is the part of a State that differs between kinds of window.
 type counter interface {
-	// advance forgets what no longer counts at now.
-	advance(now time.Time)
 	// spent includes the requests in flight.
 	spent() int
 	inFlight() int
@@ -111,35 +124,35 @@ type counter interface {
 	// opensAt is the time before which nothing may go, whatever the count.
 	opensAt(limit int) time.Time
 	// refillAt is when budget next comes back.
-	refillAt(s *State, reserve int) time.Time
+	refillAt(s *State, want Want, reserve int) time.Time
 	// spreadUntil is when the next of left requests is due, once the budget is low.
 	spreadUntil(s *State, limit, left int) time.Time
 	// probe is how long a request may go unanswered before another follows it,
 	// and the age at which evidence is stale.
 	probe() (lease time.Duration, staleBefore time.Time)
-	take(now time.Time) Permit
+	take(at time.Time, background bool) Permit
 	// report books an answer whose headers say that used requests are gone (-1
 	// if they do not), and says whether it describes the current window.
-	report(now time.Time, t Permit, a Answer, used int) bool
+	report(s *State, p Policy, t Permit, a Answer, used int) bool
 }
 
 // advance brings s up to now, and returns its counter: nil if it has none.
-func (s *State) advance(k Kind, now time.Time) counter {
+func (s *State) advance(p Policy, now time.Time) counter {
 	if !s.Now.IsZero() { // Earlier releases stored longer pauses.
 		s.PausedUntil = earlier(s.PausedUntil, s.Now.Add(MaxPause))
 	}
 	s.Now = later(s.Now, now)
-	var c counter
-	switch k {
+	switch p.Kind {
 	case FixedMinute:
-		c = &s.Minute
+		s.Minute.advance(s.Now)
+		s.Share.Demand.advance(&s.Minute, s.limit(p))
+		return &s.Minute
 	case RollingHour:
-		c = &s.Hour
-	default:
-		return nil
+		s.Hour.advance(s.Now)
+		s.Share.Slots.expire(s.Now)
+		return &s.Hour
 	}
-	c.advance(s.Now)
-	return c
+	return nil
 }
 
 func (s *State) limit(p Policy) int {
@@ -148,17 +161,23 @@ func (s *State) limit(p Policy) int {
 
 // Take grants a permit, or says how long to wait before asking again.
 func (s *State) Take(p Policy, want Want, now time.Time) (Permit, Wait) {
-	c := s.advance(p.Kind, now)
+	c := s.advance(p, now)
 	if s.Now.Before(s.PausedUntil) {
 		return Permit{}, Wait{Paused, s.PausedUntil}
 	}
 	if w := s.due(p, want, c); w.Until.After(s.Now) {
 		return Permit{}, w
 	}
+	return s.grant(p, c, s.Now, want.Background), Wait{}
+}
+
+func (s *State) grant(p Policy, c counter, at time.Time, background bool) Permit {
 	if s.LastPermit = s.Now; c == nil {
-		return Permit{At: s.Now}, Wait{}
+		return Permit{At: at}
 	}
-	return c.take(s.Now), Wait{}
+	t := c.take(at, background)
+	s.Share.take(p.Kind, &s.Minute, t)
+	return t
 }
 
 // due returns when the next request may go, which may be in the past.
@@ -180,12 +199,22 @@ func (s *State) due(p Policy, want Want, c counter) Wait {
 	budget := limit - reserve
 	left := budget - c.spent()
 
+	// Background spending spaces out no foreground request.
+	spread := !want.Urgent && float64(left+s.backgroundSpent()) <= p.Threshold*float64(budget)
+	if want.Background {
+		spread = p.SpreadAll && float64(left) <= p.Threshold*float64(budget)
+	}
 	var w Wait
 	switch {
 	case left <= 0:
-		w = Wait{Exhausted, c.refillAt(s, reserve)}
-	case !want.Urgent && float64(left) <= p.Threshold*float64(budget):
+		w = Wait{Exhausted, c.refillAt(s, want, reserve)}
+	case spread:
 		w = Wait{Spreading, c.spreadUntil(s, limit, left)}
+	}
+	if want.Background {
+		if more := s.giveWay(p, budget, left); more.Until.After(w.Until) {
+			w = more
+		}
 	}
 	lease, staleBefore := c.probe()
 	if w.Until.After(s.Now) {
@@ -202,7 +231,9 @@ func (s *State) due(p Policy, want Want, c counter) Wait {
 		if !s.SeenAt.Before(staleBefore) && s.Now.Sub(s.SeenAt) < p.Kind.Length()/12 {
 			return Wait{}
 		}
-		probes = max(1, limit/50)
+		if probes = max(1, limit/50); want.Background {
+			probes = max(1, probes/2) // The rest are for the foreground.
+		}
 	}
 	if c.inFlight() >= probes {
 		return Wait{Probing, s.LastPermit.Add(lease)}
@@ -213,7 +244,7 @@ func (s *State) due(p Policy, want Want, c counter) Wait {
 // Report ends a permit. For a request that turned out to belong to this bucket
 // after taking its permit from another, get the permit from [State.Claim].
 func (s *State) Report(p Policy, now time.Time, t Permit, a Answer) {
-	c := s.advance(p.Kind, now)
+	c := s.advance(p, now)
 	if a.PauseFor > 0 {
 		s.PausedUntil = later(s.PausedUntil, s.Now.Add(min(a.PauseFor, MaxPause)))
 		s.Hour.Returning = s.Hour.Returning || p.Kind == RollingHour && len(s.Hour.Slots) == 0
@@ -221,7 +252,7 @@ func (s *State) Report(p Policy, now time.Time, t Permit, a Answer) {
 	used, current := -1, true
 	if c != nil {
 		used = s.readCount(p, a)
-		current = c.report(s.Now, t, a, used)
+		current = c.report(s, p, t, a, used)
 	}
 	if current && (used >= 0 || a.Served && a.Charged) {
 		s.SeenAt = s.Now
@@ -240,6 +271,7 @@ func (s *State) readCount(p Policy, a Answer) int {
 	}
 	if limit != s.limit(p) {
 		s.Minute.Used, s.Minute.Others = s.Minute.Own, 0 // They were worked out from the old limit.
+		s.Share.Demand.Others = 0
 	}
 	s.Limit = limit
 	if a.PauseFor > 0 {
@@ -249,13 +281,8 @@ func (s *State) readCount(p Policy, a Answer) int {
 }
 
 // Claim books a request that was sent at sentAt without a permit of this bucket.
-func (s *State) Claim(p Policy, now, sentAt time.Time) Permit {
-	c := s.advance(p.Kind, now)
-	if c == nil {
-		return Permit{At: sentAt}
-	}
-	s.LastPermit = s.Now
-	return c.take(sentAt)
+func (s *State) Claim(p Policy, now, sentAt time.Time, background bool) Permit {
+	return s.grant(p, s.advance(p, now), sentAt, background)
 }
 
 func later(a, b time.Time) time.Time {

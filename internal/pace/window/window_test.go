@@ -26,11 +26,12 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 // arrive and answers return in any order.
 type world struct {
 	*rapid.T
-	policy  Policy
-	state   State
-	now     time.Time
-	charged []time.Time
-	flights []flight
+	policy     Policy
+	state      State
+	now        time.Time
+	charged    []time.Time
+	background []time.Time // those of charged
+	flights    []flight
 }
 
 type flight struct {
@@ -42,15 +43,20 @@ type flight struct {
 func newWorld(t *rapid.T) *world {
 	limit := rapid.IntRange(1, 12).Draw(t, "limit")
 	return &world{T: t, now: epoch, policy: Policy{
-		Kind:      rapid.SampledFrom([]Kind{FixedMinute, RollingHour}).Draw(t, "kind"),
-		Limit:     limit,
-		Threshold: rapid.SampledFrom([]float64{0, 0.2, 1}).Draw(t, "threshold"),
-		Reserve:   rapid.IntRange(0, limit/2).Draw(t, "reserve"),
+		Kind:            rapid.SampledFrom([]Kind{FixedMinute, RollingHour}).Draw(t, "kind"),
+		Limit:           limit,
+		Threshold:       rapid.SampledFrom([]float64{0, 0.2, 1}).Draw(t, "threshold"),
+		Reserve:         rapid.IntRange(0, limit/2).Draw(t, "reserve"),
+		SpreadAll:       rapid.Bool().Draw(t, "spread all"),
+		BackgroundLimit: rapid.IntRange(0, limit).Draw(t, "background limit"),
 	}}
 }
 
-func (w *world) used() (n int) {
-	for _, at := range w.charged {
+func (w *world) used() int { return w.counting(w.charged) }
+
+// counting returns how many of some requests count now.
+func (w *world) counting(requests []time.Time) (n int) {
+	for _, at := range requests {
 		if w.policy.Kind == RollingHour && w.now.Sub(at) < time.Hour ||
 			w.policy.Kind == FixedMinute && at.Truncate(time.Minute).Equal(w.now.Truncate(time.Minute)) {
 			n++
@@ -60,7 +66,7 @@ func (w *world) used() (n int) {
 }
 
 func (w *world) take() Wait {
-	permit, wait := w.state.Take(w.policy, Want{}, w.now)
+	permit, wait := w.state.Take(w.policy, Want{Background: rapid.Bool().Draw(w.T, "background")}, w.now)
 	if wait.Reason == Go {
 		w.flights = append(w.flights, flight{permit: permit})
 	} else if !wait.Until.After(w.now) || wait.Until.Sub(w.now) > w.policy.Kind.Length()+2*time.Minute {
@@ -84,7 +90,13 @@ func (w *world) advance(i int) {
 	if !free {
 		w.charged = append(w.charged, w.now)
 	}
-	f.arrived, f.answer = true, Answer{Charged: !free, Served: true, Date: w.now.Truncate(time.Second)}
+	if !free && f.permit.background {
+		w.background = append(w.background, w.now)
+	}
+	if n := w.counting(w.background); w.policy.BackgroundLimit > 0 && n > w.policy.BackgroundLimit {
+		w.Fatalf("at %v the background had spent %d under %+v", w.now, n, w.policy)
+	}
+	f.arrived, f.answer = true, Answer{Charged: !free, Served: true, Sent: f.permit.At, Date: w.now.Truncate(time.Second)}
 	if rapid.Bool().Draw(w.T, "headers") {
 		f.answer.Limit, f.answer.Left, f.answer.HasLeft = w.policy.Limit, w.policy.Limit-w.used(), true
 	}
@@ -122,10 +134,10 @@ func TestNeverOverspendsAndThenGrantsAWholeWindow(t *testing.T) {
 		w.sleep(w.policy.Kind.Length() + carryFor)
 		w.now = w.now.Truncate(time.Minute).Add(2 * time.Minute)
 		budget := w.policy.Limit - w.policy.Reserve
-		if d := w.state.Estimate(w.policy, w.now, budget); d >= w.policy.Kind.Length() {
+		if d := w.state.Estimate(w.policy, false, w.now, budget); d >= w.policy.Kind.Length() {
 			t.Fatalf("a fresh window's budget takes %v", d)
 		}
-		if d := w.state.Estimate(w.policy, w.now, budget+1); d < w.policy.Kind.Length() {
+		if d := w.state.Estimate(w.policy, false, w.now, budget+1); d < w.policy.Kind.Length() {
 			t.Fatalf("more than a window's budget takes only %v", d)
 		}
 	})
@@ -148,7 +160,7 @@ func TestStoringMergingAndLookingChangeNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		w.state.View(w.policy, w.now.Add(time.Minute))
-		w.state.Estimate(w.policy, w.now, 30)
+		w.state.Estimate(w.policy, true, w.now, 30)
 		stored.Merge(&w.state)
 		if got := encode(&stored); got != want || encode(&w.state) != want {
 			t.Fatalf("got %s, want %s", got, want)

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -27,28 +26,29 @@ const (
 type Scenario struct {
 	Name             string
 	Calls            int
+	Job              bool          // the calls are a job on each client, and share equally
 	Clients, Workers int           // Workers is for each client; Clients is 1 if zero
 	Fastest, Slowest time.Duration // the range of a round trip; 40-120 ms if zero
 	Skew             time.Duration // how far the server's clock is ahead
-	Neighbour        time.Duration // if set, another program makes a call this often
-	Spent            int           // by another program, just before the start
 	Shared           bool          // the clients may use one store
 	Files            bool          // FreeFileTools instead of LinkHarbor
 	Seed             uint64
+
+	Neighbours []Neighbour
+	Spent      int  // by another program, just before the start
+	Users      int  // calls a minute, at random and each with a 2 s deadline, from two minutes before the start
+	UsersApart bool // the users have a client of their own, instead of the first
 }
 
 // A Caller makes one call of the workload, retries and all.
 type Caller func(context.Context) error
 
-// A Result is what a run cost. The counts of requests are the server's.
-type Result struct {
-	fake.Stats
-	Start                            time.Time // on the server's clock
-	Elapsed                          time.Duration
-	Failed                           int
-	FirstErr                         error
-	NeighbourCalls, NeighbourRefused int
-	Log                              []fake.Call
+// A Client makes a workload's calls.
+type Client struct {
+	Call Caller
+	// RunJob, if set, calls do n times in the client's own kind of job, and passes
+	// each finishing time that it foretells to expect.
+	RunJob func(ctx context.Context, n, workers int, do Caller, expect func(time.Time))
 }
 
 type server interface {
@@ -70,52 +70,63 @@ func (s Scenario) server() server {
 	return f
 }
 
-// Run plays s from second 17 of the server's minute, with one Caller from
-// newCaller for each client. It must be called in a testing/synctest bubble.
-func (s Scenario) Run(newCaller func(*http.Client) Caller) Result {
+// Run plays s from second 17 of the server's minute, with clients from newClient.
+// It must be called in a testing/synctest bubble.
+func (s Scenario) Run(newClient func(*http.Client) Client) Result {
 	srv := s.server()
 	srv.SetSkew(s.Skew)
-	now := time.Now().Add(s.Skew)
-	time.Sleep(now.Truncate(time.Minute).Add(77 * time.Second).Sub(now))
-	srv.Spend(s.Spent)
-
-	start := time.Now()
-	r := Result{Start: start.Add(s.Skew)}
-	ctx, stop := context.WithCancel(context.Background())
-	var neighbour sync.WaitGroup
-	if s.Neighbour > 0 {
-		neighbour.Go(func() { r.NeighbourCalls, r.NeighbourRefused = s.playNeighbour(ctx, srv) })
-	}
+	start := time.Now().Add(s.Skew).Truncate(time.Minute).Add(2*time.Hour + 17*time.Second - s.Skew)
+	rec := &recorder{skew: s.Skew, Result: Result{Start: start.Add(s.Skew)}}
 
 	network := Delay(memnet.Direct(srv), cmp.Or(s.Fastest, 40*time.Millisecond), cmp.Or(s.Slowest, 120*time.Millisecond), s.Seed)
-	var taken, failed atomic.Int64
-	var workers sync.WaitGroup
-	for range max(1, s.Clients) {
-		call := newCaller(&http.Client{Transport: network})
+	clients := make([]Client, max(1, s.Clients))
+	for i := range clients {
+		clients[i] = newClient(&http.Client{Transport: network})
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var others sync.WaitGroup
+	for i, n := range s.Neighbours {
+		others.Go(func() { n.play(ctx, start, s.Seed, uint64(2+i), func() { rec.neighbour(srv.Spend(1) == 1) }) })
+	}
+	if users := clients[0]; s.Users > 0 {
+		if s.UsersApart {
+			users = newClient(&http.Client{Transport: network})
+		}
+		arrivals := Neighbour{Every: time.Minute / time.Duration(s.Users), Random: true, From: -2 * time.Minute}
+		others.Go(func() { arrivals.play(ctx, start, s.Seed, 1, func() { others.Go(func() { rec.user(users.Call) }) }) })
+	}
+
+	time.Sleep(time.Until(start))
+	srv.Spend(s.Spent)
+	s.work(ctx, clients, rec)
+	elapsed := time.Since(start)
+	stop()
+	others.Wait()
+	rec.Elapsed, rec.Stats, rec.Log = elapsed, srv.Stats(), srv.Calls()
+	return rec.Result
+}
+
+// work makes the scenario's own calls.
+func (s Scenario) work(ctx context.Context, clients []Client, rec *recorder) {
+	var running sync.WaitGroup
+	taken := new(atomic.Int64)
+	for _, c := range clients {
+		taken, calls := taken, s.Calls
+		if s.Job {
+			taken, calls = new(atomic.Int64), s.Calls/len(clients)
+		}
+		do := func(ctx context.Context) error { return rec.call(c.Call(ctx)) }
+		if s.Job && c.RunJob != nil {
+			running.Go(func() { rec.job(func(expect func(time.Time)) { c.RunJob(ctx, calls, s.Workers, do, expect) }) })
+			continue
+		}
 		for range s.Workers {
-			workers.Go(func() {
-				for taken.Add(1) <= int64(s.Calls) {
-					if err := call(ctx); err != nil && failed.Add(1) == 1 {
-						r.FirstErr = err
-					}
+			running.Go(func() {
+				for taken.Add(1) <= int64(calls) {
+					_ = do(ctx) // It is recorded.
 				}
 			})
 		}
 	}
-	workers.Wait()
-	elapsed := time.Since(start)
-	stop()
-	neighbour.Wait()
-	r.Elapsed, r.Failed, r.Stats, r.Log = elapsed, int(failed.Load()), srv.Stats(), srv.Calls()
-	return r
-}
-
-func (s Scenario) playNeighbour(ctx context.Context, srv server) (calls, refused int) {
-	wait := time.Duration(rand.New(rand.NewPCG(s.Seed, 1)).Int64N(int64(s.Neighbour)))
-	for sleep(ctx, wait) == nil {
-		calls++
-		refused += 1 - srv.Spend(1)
-		wait = s.Neighbour
-	}
-	return calls, refused
+	running.Wait()
 }

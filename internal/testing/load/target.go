@@ -2,52 +2,62 @@ package load
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/harborkit/harborkit"
 )
 
-// A Target is what harborkit must achieve in a scenario. No call may fail in any.
+// What users must get beside any job.
+const (
+	UserLosses = 0.005                  // the share of their calls that may fail
+	UserDelay  = 500 * time.Millisecond // for 99% of the rest
+)
+
+// A Target is what harborkit must achieve in a scenario. No call of its own may fail in any.
 type Target struct {
 	Scenario
 	Options         []harborkit.Option
-	AtLeast, Within time.Duration
+	AtLeast, Within time.Duration // Within is unchecked if zero
 	Max429          int
 	Exchanges       int     // unchecked if zero
-	NeighbourLosses float64 // the share of its calls that may be refused
+	NeighbourLosses float64 // the share of their calls that may be refused
+	Used            float64 // the least share of the budget
+	Steady          bool    // the job's finishing time is checked
 }
 
-// Targets are the workloads that the project's figures are measured on.
-var Targets = []Target{
-	{Scenario: Scenario{Name: "burst", Calls: 400, Workers: 8}, Within: 4500 * time.Millisecond, Exchanges: 1},
-	{Scenario: Scenario{Name: "bulk", Calls: 10_000, Workers: 32}, Within: 948 * time.Second, Exchanges: 2},
-	{Scenario: Scenario{Name: "skew +20 s", Calls: 10_000, Workers: 32, Skew: 20 * time.Second}, Within: 948 * time.Second, Exchanges: 2},
-	{Scenario: Scenario{Name: "skew -20 s", Calls: 10_000, Workers: 32, Skew: -20 * time.Second}, Within: 948 * time.Second, Exchanges: 2},
-	{Scenario: Scenario{Name: "neighbour", Calls: 10_000, Workers: 32, Neighbour: time.Second}, Within: 1075 * time.Second, NeighbourLosses: 0.01},
-	{Scenario: Scenario{Name: "fleet", Calls: 10_000, Clients: 8, Workers: 4}, Within: 955 * time.Second, Max429: 100},
-	{Scenario: Scenario{Name: "shared fleet", Calls: 10_000, Clients: 8, Workers: 4, Shared: true}, Within: 948 * time.Second, Exchanges: 2},
-	{Scenario: Scenario{Name: "files", Calls: 170, Workers: 4, Fastest: time.Second, Slowest: 3 * time.Second, Files: true}, Within: 10_900 * time.Second},
+// Judged returns the visits of r that a job answers for: those since it started,
+// bar the minute in which a neighbour arrives and the next.
+func (s Scenario) Judged(r Result, visits Visits) Visits {
+	return slices.DeleteFunc(slices.Clone(visits), func(v Visit) bool {
+		return v.At.Before(r.Start) || slices.ContainsFunc(s.Neighbours, func(n Neighbour) bool {
+			since := v.At.Sub(r.Start.Add(n.From).Truncate(time.Minute))
+			return n.From > 0 && since >= 0 && since < 2*time.Minute
+		})
+	})
 }
 
 // Misses lists the ways in which r falls short of t.
 func (t Target) Misses(r Result) (misses []string) {
-	if r.Failed > 0 {
-		misses = append(misses, fmt.Sprintf("%d calls failed, the first with: %v", r.Failed, r.FirstErr))
+	check := func(met bool, format string, args ...any) {
+		if !met {
+			misses = append(misses, fmt.Sprintf(format, args...))
+		}
 	}
-	if r.Elapsed > t.Within || r.Elapsed < t.AtLeast {
-		misses = append(misses, fmt.Sprintf("took %v, want %v to %v", r.Elapsed, t.AtLeast, t.Within))
+	users, neighbours := t.Judged(r, r.Users), t.Judged(r, r.Neighbours)
+	took, waited := users.P99()
+	if t.Slowest != 0 { // The round trip itself may take longer.
+		took = waited
 	}
-	if r.RateLimited > t.Max429 {
-		misses = append(misses, fmt.Sprintf("got %d 429s, want at most %d", r.RateLimited, t.Max429))
-	}
-	if t.Exchanges > 0 && r.Exchanges != t.Exchanges {
-		misses = append(misses, fmt.Sprintf("made %d token exchanges, want %d", r.Exchanges, t.Exchanges))
-	}
-	if float64(r.NeighbourRefused) > t.NeighbourLosses*float64(r.NeighbourCalls) {
-		misses = append(misses, fmt.Sprintf("%d of the neighbour's %d calls were refused", r.NeighbourRefused, r.NeighbourCalls))
-	}
-	if r.Unauthorized > 0 {
-		misses = append(misses, fmt.Sprintf("got %d 401s", r.Unauthorized))
-	}
+	check(r.Done == t.Calls, "%d of %d calls were done, and %d failed, the first with: %v", r.Done, t.Calls, r.Failed, r.FirstErr)
+	check(r.Elapsed >= t.AtLeast && (t.Within == 0 || r.Elapsed <= t.Within), "took %v, want %v to %v", r.Elapsed, t.AtLeast, t.Within)
+	check(r.RateLimited <= t.Max429, "got %d 429s, want at most %d", r.RateLimited, t.Max429)
+	check(t.Exchanges == 0 || r.Exchanges == t.Exchanges, "made %d token exchanges, want %d", r.Exchanges, t.Exchanges)
+	check(r.Unauthorized == 0, "got %d 401s", r.Unauthorized)
+	check(neighbours.Lost() <= t.NeighbourLosses, "%.2f%% of the neighbour's calls were refused", 100*neighbours.Lost())
+	check(users.Lost() <= UserLosses, "%.2f%% of users' calls failed", 100*users.Lost())
+	check(took <= UserDelay, "1%% of users' calls took %v or more", took)
+	check(r.Used() >= t.Used, "%.1f%% of the budget was used", 100*r.Used())
+	check(!t.Steady || r.FinishError <= 1, "the finishing time was off by %.1f times what is allowed", r.FinishError)
 	return misses
 }

@@ -71,7 +71,7 @@ func ending(err error) (name string, typed bool) {
 }
 
 // follow makes a call, and later checks how it ended.
-func (a *audit) follow(ctx context.Context, do func(context.Context, *call) error) {
+func (a *audit) follow(ctx context.Context, do func(context.Context, *call) error) error {
 	a.mu.Lock()
 	a.calls++
 	c := &call{id: a.calls}
@@ -80,6 +80,7 @@ func (a *audit) follow(ctx context.Context, do func(context.Context, *call) erro
 
 	err := do(context.WithValue(ctx, callKey{}, c), c)
 	time.AfterFunc(aftermath, func() { a.judge(c, err) })
+	return err
 }
 
 func (a *audit) judge(c *call, err error) {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/harborkit/harborkit/internal/testing/load"
 )
 
 var (
@@ -80,5 +82,27 @@ func TestSoak(t *testing.T) {
 		}
 		w.audit.conclude(leastCallsADay * *hours / 24)
 		t.Logf("live heap %d KiB, then %d KiB; LinkHarbor saw %+v", early>>10, late>>10, w.harbor.Stats())
+	})
+}
+
+// Faults fail calls whatever the pacing, so fairness is judged without them, for a sixth as long.
+func TestAJobAmongUsersAndPassingNeighbours(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, length := dice(0), time.Duration(*hours)*time.Hour/6
+		s := load.Scenario{Seed: *seed, Users: 120, Calls: 350 * int(length.Minutes()), Slowest: time.Second, Fastest: 40 * time.Millisecond}
+		for at := time.Minute; at < length; at += between(r, time.Minute, 3*time.Minute) {
+			n := load.Neighbour{Every: between(r, 200*time.Millisecond, time.Second), Random: r.IntN(2) == 0, From: at}
+			at += between(r, 3*time.Minute, 15*time.Minute)
+			n.Until = at
+			s.Neighbours = append(s.Neighbours, n)
+		}
+		target := load.AmongOthers(s)
+		result := target.Run(target.Harborkit())
+		for _, miss := range target.Misses(result) {
+			t.Error(miss)
+		}
+		t.Logf("in %v: %.1f%% of the budget used, %d 429s, %.2f%% of users' calls failed, %.2f%% of the neighbours' refused",
+			result.Elapsed.Round(time.Minute), 100*result.Used(), result.RateLimited,
+			100*s.Judged(result, result.Users).Lost(), 100*s.Judged(result, result.Neighbours).Lost())
 	})
 }

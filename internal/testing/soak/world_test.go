@@ -3,6 +3,7 @@ package soak_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/freefiletools"
 	"github.com/harborkit/harborkit/ingest"
@@ -68,7 +70,7 @@ func (w *world) pipes(h http.Handler) http.RoundTripper {
 	return server.Client().Transport
 }
 
-// workers returns four workers for each of four LinkHarbor clients, two of which
+// workers returns four workers, jobs and users for each of four LinkHarbor clients, two of which
 // share a store, and one worker each for ingest and FreeFileTools.
 func (w *world) workers() []actor {
 	base, direct := harborkit.WithBaseURL(load.BaseURL), memnet.Direct(w.harbor)
@@ -78,8 +80,10 @@ func (w *world) workers() []actor {
 	} {
 		lh, err := harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, opts...)
 		w.opened(lh, err)
+		use := func(ctx context.Context, c *call) error { return useHarbor(ctx, lh, c) }
+		all = append(all, w.jobs(lh, use), w.users(use))
 		for range 4 {
-			all = append(all, w.worker(2500*time.Millisecond, func(ctx context.Context, c *call) error { return useHarbor(ctx, lh, c) }))
+			all = append(all, w.worker(2500*time.Millisecond, use))
 		}
 	}
 
@@ -140,11 +144,43 @@ func (w *world) worker(pause time.Duration, do func(context.Context, *call) erro
 				return
 			}
 			if r.IntN(50) > 0 {
-				w.audit.follow(ctx, do)
+				_ = w.audit.follow(ctx, do) // The audit judges it.
 				continue
 			}
 			hurried, cancel := context.WithTimeout(ctx, between(r, time.Millisecond, 2*time.Second))
-			w.audit.follow(hurried, do)
+			_ = w.audit.follow(hurried, do)
+			cancel()
+		}
+	}
+}
+
+// jobs runs a job now and then, which must end as documented and with every item accounted for.
+func (w *world) jobs(client bulk.Client, do func(context.Context, *call) error) actor {
+	items := make([]int, 300)
+	for i := range items {
+		items[i] = i
+	}
+	return func(ctx context.Context, r *rand.Rand) {
+		for sleep(ctx, between(r, 0, 40*time.Minute)) {
+			report, err := bulk.Run(ctx, bulk.Values(items), bulk.Job[int]{
+				Client: client, Total: len(items), OnProgress: func(bulk.Progress) {},
+				Describe: func(i int) bulk.Item { return bulk.Item{Key: strconv.Itoa(i)} },
+				Do:       func(ctx context.Context, _ int) error { return w.audit.follow(ctx, do) },
+			})
+			whole := report.Ended() == len(items) && (err == nil || errors.Is(err, bulk.ErrIncomplete))
+			if !whole && ctx.Err() == nil && !errors.Is(err, bulk.ErrTryLater) && !errors.Is(err, harborkit.ErrUnauthorized) {
+				w.t.Errorf("a job ended with %v: %v", report, err)
+			}
+		}
+	}
+}
+
+// users makes calls that have 2 s each.
+func (w *world) users(do func(context.Context, *call) error) actor {
+	return func(ctx context.Context, r *rand.Rand) {
+		for sleep(ctx, between(r, 0, time.Minute)) {
+			hurried, cancel := context.WithTimeout(ctx, 2*time.Second)
+			_ = w.audit.follow(hurried, do) // The audit judges it.
 			cancel()
 		}
 	}

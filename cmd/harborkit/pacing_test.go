@@ -1,0 +1,56 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+const listing = `{"method": "GET", "path": "/v1/pages"}` + "\n"
+
+func TestABadPacingFlagIsNamed(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("calls.jsonl", listing)
+		for _, flag := range []string{
+			"--reserve=-1", "--reserve=600", "--reserve=x", "--slowdown=1.5", "--slowdown=NaN", "--budget-name=",
+			"--per-window=0", "--per-window=-3", "--per-window=5 --foreground",
+		} {
+			name, _, _ := strings.Cut(flag, "=")
+			r.run(exitUsage, "run calls.jsonl "+flag).says(name).hides("With")
+		}
+		r.run(exitUsage, "pages --per-window=1").says("--per-window")
+		if n := r.harbor.Stats().Requests; n != 0 {
+			r.Errorf("%d requests were made", n)
+		}
+	})
+}
+
+func TestOnlyJobsGiveWay(t *testing.T) {
+	for line, waits := range map[string]bool{
+		"run calls.jsonl": true, "run calls.jsonl --foreground": false, "run calls.jsonl --slowdown=0": false,
+		"sync rows.csv --path /demo/records --key slug": true, "api GET /v1/pages": false, "pages": false,
+	} {
+		withRig(t, func(r *rig) {
+			r.write("calls.jsonl", listing)
+			r.write("rows.csv", "slug\nshop\n")
+			r.harbor.Spend(400) // At this rate, others need all the rest.
+			r.run(exitOK, "pages")
+			began := time.Now()
+			out := r.run(exitOK, line)
+			if waited := time.Since(began) > time.Second; waited != waits {
+				r.Errorf("%s took %v", line, time.Since(began))
+			} else if waits {
+				out.says("leaving room for others: waiting 8s")
+			}
+		})
+	}
+}
+
+func TestPacingFlagsReachTheClient(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("calls.jsonl", listing+strings.Replace(listing, "pages", "pages?2", 1))
+		r.run(exitTryLater, "run calls.jsonl --per-window=1 --max-wait=5s").shows("1 done")
+		r.run(exitTryLater, "pages --reserve=599 --max-wait=5s")
+		r.run(exitOK, "pages --reserve=599 --max-wait=5s --budget-name=other")
+	})
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"time"
+)
+
+const usersPerSecond = 4
+
+// A tally is how users' requests fared.
+type tally struct {
+	requests, failed int
+	slowest          time.Duration
+}
+
+// visit sends users to a handler until stop is called.
+func visit(ctx context.Context, handler http.Handler) (stop func() tally) {
+	var mu sync.Mutex
+	var t tally
+	request := func() {
+		began, answer := time.Now(), httptest.NewRecorder()
+		handler.ServeHTTP(answer, httptest.NewRequestWithContext(ctx, http.MethodGet, "/pages", nil))
+		mu.Lock()
+		defer mu.Unlock()
+		t.requests, t.slowest = t.requests+1, max(t.slowest, time.Since(began))
+		if answer.Code != http.StatusOK {
+			t.failed++
+		}
+	}
+
+	var running sync.WaitGroup
+	done := make(chan struct{})
+	running.Go(func() {
+		for ticks := time.Tick(time.Second / usersPerSecond); ; {
+			select {
+			case <-ticks:
+				running.Go(request)
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() tally {
+		close(done)
+		running.Wait()
+		return t
+	}
+}
