@@ -70,7 +70,7 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 	defer cancel(nil)
 	t := &tracker{runner: r, item: it, prior: prior, next: prior.next(it), cancel: cancel}
 	began := time.Now()
-	defer func() { r.tally.stopped(max(0, time.Since(began)-time.Duration(t.waited.Load()))) }()
+	defer func() { r.tally.addWork(max(0, time.Since(began)-time.Duration(t.waited.Load()))) }()
 	if r.clientless {
 		if err := t.markSent().wait(); err != nil {
 			return toDo, err

@@ -35,10 +35,11 @@ type tally struct {
 
 	progress   Progress
 	failures   *failureList
-	unserved   int           // the items that are Failed because the service was unusable
-	ran, calls int           // the items that were run or planned, and their declared calls
-	running    int           // of those that were run, the ones that have not ended
-	worked     time.Duration // and the time that the others took, less their waits
+	unserved   int             // the items that are Failed because the service was unusable
+	ran, calls int             // the items that were run or planned, and their declared calls
+	running    map[string]bool // the keys of those that have not ended
+	timed      int             // those whose Do has returned
+	worked     time.Duration   // and the time that it took, less its calls' waits
 	estimated  time.Time
 
 	// A wait ends as an attempt is about to go, which must not wait for a callback:
@@ -55,7 +56,7 @@ type wait struct {
 func newTally(f forecast, workers, total int, onProgress func(Progress)) *tally {
 	return &tally{
 		lock: make(chan struct{}, 1), forecast: f, workers: workers, onProgress: onProgress,
-		progress: Progress{Total: total}, failures: new(failureList), waits: map[*tracker]wait{},
+		progress: Progress{Total: total}, failures: new(failureList), running: map[string]bool{}, waits: map[*tracker]wait{},
 	}
 }
 
@@ -72,20 +73,21 @@ func (t *tally) starting(it Item) {
 			t.estimated = time.Time{} // The last estimate counted items that were then skipped.
 		}
 		t.ran++
-		t.running++
+		t.running[it.Key] = true
 		t.calls += it.calls()
 	})
 }
 
-// stopped notes that an item is no longer running, and how long it worked.
-func (t *tally) stopped(worked time.Duration) {
-	t.locked(func() { t.running, t.worked = t.running-1, t.worked+worked })
+// addWork notes how long an item worked.
+func (t *tally) addWork(d time.Duration) {
+	t.locked(func() { t.timed, t.worked = t.timed+1, t.worked+d })
 }
 
 // ended counts a result, and calls tell before it reports progress.
 func (t *tally) ended(r Result, tell func()) {
 	t.locked(func() {
 		t.progress.add(r.Outcome)
+		delete(t.running, r.Key)
 		if r.Err != nil {
 			t.failures.add(r)
 		}
@@ -145,11 +147,11 @@ func (t *tally) estimate(now time.Time) {
 	left := p.Total - p.Ended()
 	if left > 0 && now.Sub(t.estimated) >= estimateEvery {
 		// The client knows of the running items' calls: they are in flight, or in its queue.
-		calls := max(0, left-t.running)
+		calls := max(0, left-len(t.running))
 		if t.ran > 0 {
 			calls = int(float64(calls) * float64(t.calls) / float64(t.ran))
 		}
-		rounds := float64(left) / float64(t.workers) / float64(max(1, t.ran-t.running))
+		rounds := float64(left) / float64(t.workers) / float64(max(1, t.timed))
 		t.estimated, p.Finish = now, now.Add(max(t.forecast.wait(calls), time.Duration(rounds*float64(t.worked))))
 	}
 	if left <= 0 || p.Finish.Before(now) {

@@ -138,7 +138,6 @@ func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error
 	}
 	r.tally.starting(it)
 	if r.dryRun {
-		r.tally.stopped(0)
 		return Planned, nil
 	}
 	return r.execute(it, prior, do)
