@@ -4,7 +4,7 @@
 //
 // The directory should be on a local disk: locks on network file systems are not
 // dependable, and a file operation that hangs there cannot be cancelled. Its
-// layout is described in docs/sharing.md.
+// layout is described in docs/formats.md.
 package file
 
 import (

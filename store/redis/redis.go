@@ -3,7 +3,7 @@
 // The caller passes a client of github.com/redis/go-redis/v9, and with it the
 // choice of TLS, Sentinel or Cluster. Its default options will do. The server
 // must be Redis 5 or later and allow EVAL; it need not persist anything. The
-// layout of the keys is described in docs/sharing.md.
+// layout of the keys is described in docs/formats.md.
 package redis
 
 import (
