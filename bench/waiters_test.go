@@ -13,7 +13,7 @@ import (
 	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
-// BenchmarkWaiters times the calls of a crowd that has queued for turns.
+// BenchmarkWaiters times the calls of a crowd that has queued for permits.
 func BenchmarkWaiters(b *testing.B) {
 	perCall := map[int]time.Duration{}
 	for _, crowd := range []int{1000, 10_000} {
@@ -56,7 +56,7 @@ func drain(b *testing.B, crowd int) time.Duration {
 		})
 	}
 	started.Wait()
-	time.Sleep(5 * time.Millisecond) // For the last to reach the line.
+	time.Sleep(5 * time.Millisecond) // For the last to join the queue.
 	start := time.Now()
 	close(open)
 	done.Wait()
