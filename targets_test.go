@@ -57,6 +57,10 @@ func TestPacingHoldsAwayFromTheTargets(t *testing.T) {
 			Scenario: sc{Name: "greedy neighbour with a reserve", Calls: 1000, Workers: 32, Neighbours: every(200*ms, 0)},
 			Options:  []harborkit.Option{harborkit.WithReserve(300)}, Within: 230 * s,
 		},
+		{
+			Scenario: sc{Name: "a job beside users who cannot spend the reserve", Job: true, Calls: 600, Workers: 32, Users: 200},
+			Options:  []harborkit.Option{harborkit.WithReserve(200)}, Within: 230 * s,
+		},
 		// A first permit goes by the local clock, which is elsewhere in the same minute.
 		load.AmongOthers(sc{Name: "a job, server ahead", Calls: 900, Skew: 12 * s, Neighbours: every(200*ms, -time.Minute)}),
 		load.AmongOthers(sc{Name: "a job, server behind", Calls: 900, Skew: -30 * s, Neighbours: every(200*ms, -time.Minute)}),

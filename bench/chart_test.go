@@ -84,10 +84,9 @@ func (p panel) drawCalls(b *bytes.Buffer) {
 	b.WriteString(`"/>` + "\n")
 
 	for second := range refused {
-		if n := refused[second]; n > 0 {
-			if second+1 < len(refused) && refused[second+1] > 0 { // One bar for a run of seconds.
-				refused[second+1] += n
-				continue
+		if n := refused[second]; n > 0 { // One bar for a minute, where its first refusal came.
+			for later := second + 1; later%60 != 0; later++ {
+				n, refused[later] = n+refused[later], 0
 			}
 			height := plotHeight * float64(n) / budget
 			fmt.Fprintf(b, `<g fill="%s"><rect x="%.1f" y="%.1f" width="6" height="%.1f"/><text x="%.1f" y="-4">%s</text></g>`+"\n",

@@ -101,3 +101,24 @@ func TestOneCallersDeadlineDoesNotFailAnother(t *testing.T) {
 		wantRequests(t, server, 1)
 	})
 }
+
+func TestAForegroundCallDoesNotWaitForAJobsIdenticalOne(t *testing.T) {
+	bubble(t, "that is over its limit", func(t *testing.T) {
+		client, server := connect(t, freefiletools.Config{CacheDir: t.TempDir()}, harborkit.WithBackgroundLimit(1))
+		var job sync.WaitGroup
+		job.Go(func() {
+			for _, content := range []string{"first", "x"} {
+				if _, err := client.Call(harborkit.ContextWithPriority(t.Context(), harborkit.Background), echoOf(text(content))); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+		synctest.Wait()
+		began := time.Now()
+		if echo(t, client, "x"); time.Since(began) != 0 {
+			t.Errorf("it took %v", time.Since(began))
+		}
+		job.Wait()
+		wantRequests(t, server, 2)
+	})
+}

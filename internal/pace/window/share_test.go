@@ -1,0 +1,74 @@
+package window
+
+import (
+	"testing"
+	"time"
+)
+
+var minutely = Policy{Kind: FixedMinute, Limit: 600, Threshold: 0.2}
+
+// job sends background requests that are answered at once, from one second of a minute
+// until another, and returns how many went. others gives their count at each second.
+func job(s *State, from, until float64, others func(second float64) int) (sent int) {
+	for now := epoch.Add(seconds(from)); now.Before(epoch.Add(seconds(until))); {
+		permit, wait := s.Take(minutely, Want{Background: true}, now)
+		if wait.Reason != Go {
+			now = wait.Until
+			continue
+		}
+		sent++
+		left := 600 - s.backgroundSpent() - others(now.Sub(epoch).Seconds())
+		s.Report(minutely, now, permit, Answer{Charged: true, Served: true, Sent: now, Left: left, HasLeft: true})
+	}
+	return sent
+}
+
+func TestAJobTakesItsTenthAndThenWhatABurstHasLeft(t *testing.T) {
+	var s State
+	burst := func(float64) int { return 300 }
+	if sent := job(&s, 2, 8, burst); sent != 60 {
+		t.Errorf("%d went while the burst might go on", sent)
+	}
+	if sent := job(&s, 8, 20, burst); sent < 140 {
+		t.Errorf("only %d more went once it was over", sent)
+	}
+}
+
+func TestTheLastOfWhatIsFreeIsSpacedOut(t *testing.T) {
+	var s State
+	steady := func(second float64) int { return int(5 * second) }
+	// They are left 200 and a margin of 42, which frees 258.
+	if first, later := job(&s, 20, 20.001, steady), job(&s, 20.001, 30, steady); first != 198 || later < 50 {
+		t.Errorf("%d went at once, and %d in the next ten seconds", first, later)
+	}
+}
+
+func TestAJobLeavesHalfOfANewMinutesProbes(t *testing.T) {
+	var s State
+	job(&s, 59, 59.001, func(float64) int { return 598 })
+	for _, background := range []bool{true, false} {
+		granted := 0
+		for range 20 {
+			if _, wait := s.Take(minutely, Want{Background: background}, epoch.Add(61*time.Second)); wait.Reason == Go {
+				granted++
+			}
+		}
+		if granted != 6 {
+			t.Errorf("background %v: %d went ahead", background, granted)
+		}
+	}
+}
+
+func TestAnHoursBackgroundLimitSurvivesAMerge(t *testing.T) {
+	p, want := Policy{Kind: RollingHour, Limit: 50, BackgroundLimit: 2}, Want{Background: true}
+	var copies [2]State
+	for i := range copies {
+		now := epoch.Add(time.Duration(i) * time.Minute)
+		permit, _ := copies[i].Take(p, want, now)
+		copies[i].Report(p, now, permit, Answer{Charged: true, Served: true})
+	}
+	copies[0].Merge(&copies[1])
+	if _, wait := copies[0].Take(p, want, epoch.Add(2*time.Minute)); wait != (Wait{Yielding, epoch.Add(time.Hour)}) {
+		t.Errorf("wait = %v, want one for the first slot", wait)
+	}
+}
