@@ -95,7 +95,6 @@ func TestSeenAtIsTheLastAnswerOnTheLocalClock(t *testing.T) {
 		virtual(t, skew.String(), func(t *testing.T) {
 			srv, rt := workspace(fake.LinkHarborConfig{})
 			srv.SetSkew(skew)
-			time.Sleep(30 * time.Second)
 			store := hk.WithStore(hk.NewMemoryStore())
 			lh := connect(t, rt, store)
 			for _, idle := range []time.Duration{10 * time.Second, 5 * time.Minute} {

@@ -116,7 +116,7 @@ func (m *minute) report(s *State, _ Policy, t Permit, a Answer, used int) bool {
 
 	// A request that straddles the full minute may have been charged to either
 	// side, so it counts against this one and its headers are ignored.
-	current := grantedNow && answeredNow
+	current := (grantedNow || m.holds(a.Sent)) && answeredNow
 	if current && used >= 0 && m.Before > 0 {
 		if used > m.Before && used > m.spent()+1 && now.Sub(m.start()) < staleFor && 2*m.Before > cmp.Or(a.Limit, used) {
 			current, m.LastStale = false, now

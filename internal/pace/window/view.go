@@ -26,6 +26,9 @@ func (s *State) Clone() *State {
 func (s *State) View(p Policy, now time.Time) View {
 	s = s.Clone()
 	v := View{Known: s.Limit > 0, Limit: s.limit(p), SeenAt: s.SeenAt}
+	if v.SeenAt.IsZero() { // The only answers have straddled a minute's end.
+		v.SeenAt = s.LastPermit
+	}
 	if c := s.advance(p, now); c != nil {
 		v.Left = max(0, v.Limit-c.spent())
 		if p.Kind == FixedMinute {
