@@ -100,10 +100,11 @@ func signer(key string) func(body []byte) string {
 // Send it again under that ID, and it counts once whether or not it had arrived.
 //
 // Cards keep the order in which Send was called on this client. Their attempts go
-// one at a time, so a [harborkit.Observer]'s BeforeSend must not wait for another
-// card. A card that a newer one overtakes, as during a backoff, is dropped, and the
-// rest of its event is still sent: see [Receipt.Superseded]. An event without a card
-// waits for no other.
+// one at a time, so a [harborkit.Observer]'s BeforeSend and NotApplied must not wait
+// for another card. A foreground card passes the [harborkit.Background] ones that
+// are waiting. A card that a newer one overtakes, in that way or during a backoff,
+// is dropped, and the rest of its event is still sent: see [Receipt.Superseded]. An
+// event without a card waits for no other.
 func (c *Client) Send(ctx context.Context, e Event) (Receipt, error) {
 	if e.ID == "" {
 		e.ID = newID(ctx, e.Name)
@@ -122,7 +123,7 @@ func (c *Client) Send(ctx context.Context, e Event) (Receipt, error) {
 // defaultName is what the server calls an event that has only a card.
 const defaultName = "state.updated"
 
-// post makes one call for e, which has its id.
+// post sends e, which has its id.
 func (c *Client) post(ctx context.Context, e Event) (Receipt, error) {
 	body, err := e.body()
 	if err != nil {
@@ -133,19 +134,25 @@ func (c *Client) post(ctx context.Context, e Event) (Receipt, error) {
 		ctx, release = c.order.follow(ctx)
 		defer release()
 	}
+	// The last observer added hears first, so a 429 is counted before the next card is let go.
+	ctx = harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: c.order.countPause})
 	header := http.Header{"Accept": {"application/json"}}
 	if c.sign != nil {
 		// The secret alone authenticates, so it is sent too.
 		header.Set("X-LinkHarbor-Signature", c.sign(body))
 	}
 	receipt := Receipt{ID: e.ID}
-	_, err = c.client.Send(ctx, harborkit.Request{
+	req := harborkit.Request{
 		Method: http.MethodPost, Path: c.path, Header: header,
 		Body:   harborkit.BytesBody("application/json", body),
 		Repeat: harborkit.RepeatAlways,
 		Decode: func(resp *harborkit.Response) error { return receipt.decode(resp, c.secret()) },
-	})
-	return receipt, err
+	}
+	for { // A new call waits out a pause as others do, without holding up any card.
+		if _, err := c.client.Send(ctx, req); !errors.Is(err, errPaused) {
+			return receipt, err
+		}
+	}
 }
 
 // idLength is the length of an id that Send makes.

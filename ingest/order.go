@@ -3,13 +3,19 @@ package ingest
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync/atomic"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/priority"
 )
 
-var errSuperseded = errors.New("a newer card has been sent")
+// Why a card's attempt is not made.
+var (
+	errSuperseded = errors.New("a newer card has been sent")
+	errPaused     = errors.New("a 429 came while it waited for another card")
+)
 
 // A cardOrder keeps an older card from overwriting a newer one. It acts just before
 // each attempt leaves, so it holds however the client orders its queue.
@@ -17,43 +23,63 @@ var errSuperseded = errors.New("a newer card has been sent")
 // Only one attempt is in flight, as the server could apply two in either order.
 // Nothing is held between attempts, so a card in backoff delays no other.
 type cardOrder struct {
-	cards    atomic.Uint64 // numbers them
-	inFlight chan struct{} // holds a token during an attempt, and guards newest
-	newest   uint64        // the last card to have had an attempt
+	cards  atomic.Uint64 // numbers them
+	pauses atomic.Uint64 // counts the client's 429s
+
+	// Locks, as channels so that a wait can be cancelled.
+	background chan struct{} // taken first, so that a foreground card is behind one background card at most
+	inFlight   chan struct{} // held during an attempt, and guards newest
+	newest     uint64        // the last card to have had an attempt
 }
 
-func newCardOrder() *cardOrder { return &cardOrder{inFlight: make(chan struct{}, 1)} }
+func newCardOrder() *cardOrder {
+	return &cardOrder{background: make(chan struct{}, 1), inFlight: make(chan struct{}, 1)}
+}
 
-// follow returns the context for a new card's call, which fails with errSuperseded
-// instead of making an attempt after a newer card's. Call release when it has ended.
+// countPause must hear of every attempt, with a card or without.
+func (o *cardOrder) countPause(e harborkit.Event) {
+	if e, ok := e.(harborkit.AttemptEvent); ok && e.StatusCode == http.StatusTooManyRequests {
+		o.pauses.Add(1)
+	}
+}
+
+// follow returns the context for a new card's calls. Instead of making an attempt, one
+// fails with errSuperseded after a newer card's, and with errPaused if its permit is
+// older than a pause. Call release when they have ended.
 func (o *cardOrder) follow(ctx context.Context) (_ context.Context, release func()) {
-	number, holding := o.cards.Add(1), false
+	number, locks, held := o.cards.Add(1), []chan struct{}{o.background, o.inFlight}, 0
+	if !priority.IsBackground(ctx) {
+		locks = locks[1:]
+	}
 	release = func() {
-		if holding {
-			holding = false
-			<-o.inFlight
+		for ; held > 0; held-- {
+			<-locks[held-1]
 		}
 	}
 	return harborkit.ContextWithObserver(ctx, harborkit.Observer{
 		BeforeSend: func(harborkit.Attempt) error {
-			select {
-			case o.inFlight <- struct{}{}:
-				holding = true
-			case <-ctx.Done():
-				return ctxerr.Of(ctx)
+			pauses := o.pauses.Load()
+			for ; held < len(locks); held++ {
+				select {
+				case locks[held] <- struct{}{}:
+				case <-ctx.Done():
+					return ctxerr.Of(ctx)
+				}
 			}
-			if number < o.newest {
-				release()
+			switch {
+			case number < o.newest:
 				return errSuperseded
+			case o.pauses.Load() != pauses:
+				return errPaused
 			}
-			o.newest = number
 			return nil
 		},
-		NotApplied: func(harborkit.Attempt) { release() },
+		// What follows BeforeSend is the end of the attempt, or of the call if none was made.
 		Event: func(e harborkit.Event) {
-			if _, ended := e.(harborkit.AttemptEvent); ended {
-				release()
+			if _, made := e.(harborkit.AttemptEvent); made {
+				o.newest = number
 			}
+			release()
 		},
 	}), release
 }

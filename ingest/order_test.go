@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -26,9 +27,13 @@ func card(name, title string) ingest.Event {
 
 // sendAside starts a Send that must succeed, and returns when it is waiting.
 func sendAside(t *testing.T, client *ingest.Client, e ingest.Event) <-chan ingest.Receipt {
+	return sendAsideAs(t, harborkit.Foreground, client, e)
+}
+
+func sendAsideAs(t *testing.T, p harborkit.Priority, client *ingest.Client, e ingest.Event) <-chan ingest.Receipt {
 	done := make(chan ingest.Receipt, 1)
 	go func() {
-		receipt, err := client.Send(t.Context(), e)
+		receipt, err := client.Send(harborkit.ContextWithPriority(t.Context(), p), e)
 		if err != nil {
 			t.Error(err)
 		}
@@ -103,6 +108,21 @@ func TestOnlyACardThatIsSentSupersedesAnother(t *testing.T) {
 	})
 }
 
+func TestCardThatAnObserverStopsSupersedesNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, server := harbortest.Ingest(t)
+		server.Inject(fake.Fault{Status: 503})
+		older := sendAside(t, client, card("a", "old"))
+		ctx := harborkit.ContextWithObserver(t.Context(), harborkit.Observer{BeforeSend: func(harborkit.Attempt) error { return bulk.ErrStopped }})
+		if _, err := client.Send(ctx, card("b", "stopped")); !errors.Is(err, bulk.ErrStopped) {
+			t.Errorf("the stopped card: %v", err)
+		}
+		if got := <-older; got.Superseded || history(server)[0] != "a:old" {
+			t.Errorf("the older card got %+v, and the server %q", got, history(server))
+		}
+	})
+}
+
 func TestCardsKeepTheirOrderAndLoseNoEventUnderFaults(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const cards = 200
@@ -115,7 +135,8 @@ func TestCardsKeepTheirOrderAndLoseNoEventUnderFaults(t *testing.T) {
 		}
 		var receipts []<-chan ingest.Receipt
 		for i := range cards {
-			receipts = append(receipts, sendAside(t, client, card("e", fmt.Sprintf("%03d", i))))
+			p := []harborkit.Priority{harborkit.Foreground, harborkit.Background}[random.IntN(2)]
+			receipts = append(receipts, sendAsideAs(t, p, client, card("e", fmt.Sprintf("%03d", i))))
 			time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
 		}
 		for _, done := range receipts {
@@ -166,4 +187,60 @@ func TestJobThatSendsCardsCanSendOneFromItsCallback(t *testing.T) {
 			t.Errorf("%v, and the server took %q", err, history(server))
 		}
 	})
+}
+
+func TestForegroundCardWaitsForOneBackgroundAttemptAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const cards = 20
+		client, server := harbortest.Ingest(t)
+		send(t, client, ping)
+		server.Inject(fake.Fault{Delay: time.Second, Times: cards + 1})
+		var receipts []<-chan ingest.Receipt
+		for range cards {
+			receipts = append(receipts, sendAsideAs(t, harborkit.Background, client, card("e", "old")))
+		}
+		began := time.Now()
+		if send(t, client, card("e", "new")); time.Since(began) != 2*time.Second {
+			t.Errorf("the foreground card took %v", time.Since(began))
+		}
+		for _, done := range receipts {
+			<-done
+		}
+		want := append([]string{"e:old", "e:new"}, slices.Repeat([]string{"e:"}, cards-1)...)
+		if got := history(server)[1:]; !slices.Equal(got, want) {
+			t.Errorf("the server took %q, want %q", got, want)
+		}
+	})
+}
+
+func TestCardsThatWaitForAnotherHeedA429(t *testing.T) {
+	for name, tc := range map[string]struct {
+		refused  ingest.Event
+		inFlight []string // when the 429 comes
+	}{
+		"to a card":               {card("e", "refused"), nil},
+		"to an event without one": {ping, []string{"e:0"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client, server := harbortest.Ingest(t)
+				send(t, client, ping)
+				server.Inject(fake.Fault{Delay: time.Second, Status: 429, RetryAfter: time.Minute})
+				server.Inject(fake.Fault{Delay: 2 * time.Second})
+				receipts := []<-chan ingest.Receipt{sendAside(t, client, tc.refused)}
+				for i := range 5 {
+					receipts = append(receipts, sendAside(t, client, card("e", strconv.Itoa(i))))
+				}
+				if time.Sleep(time.Minute); !slices.Equal(history(server)[1:], tc.inFlight) {
+					t.Errorf("sent during the pause: %q", history(server)[1:])
+				}
+				for _, done := range receipts {
+					<-done
+				}
+				if events := history(server); len(events) != 7 || !strings.Contains(string(server.Card()), `"4"`) {
+					t.Errorf("the server took %q", events)
+				}
+			})
+		})
+	}
 }
