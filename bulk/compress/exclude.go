@@ -29,7 +29,10 @@ func parsePatterns(texts []string) ([]pattern, error) {
 		if filepath.IsAbs(clean) || strings.HasPrefix(clean, "..") {
 			clean, _ = locate(clean) // If it cannot be reached, neither can anything in it.
 		}
-		p := pattern(names(strings.TrimPrefix(filepath.ToSlash(clean), "**/")))
+		p := pattern(names(clean))
+		if last := &p[len(p)-1]; *last == "**" {
+			*last = "*" // It takes what is below too, and cannot reach back to a folder far above the inputs.
+		}
 		for _, element := range p {
 			if _, err := path.Match(element, ""); err != nil || text == "" {
 				return nil, fmt.Errorf("cannot exclude %q: %w", text, path.ErrBadPattern)
@@ -40,11 +43,18 @@ func parsePatterns(texts []string) ([]pattern, error) {
 	return patterns, nil
 }
 
+// matches reports whether p matches the end of names.
 func (p pattern) matches(names []string) bool {
-	return len(names) >= len(p) && slices.EqualFunc(p, names[len(names)-len(p):], func(element, name string) bool {
-		matched, _ := path.Match(element, name) // It has been checked.
-		return matched || element == name       // A name such as "Trip [2024]" stands for itself too.
-	})
+	if len(p) == 0 || len(names) == 0 {
+		return len(p) == 0
+	}
+	start, element := p[:len(p)-1], p[len(p)-1]
+	folders, name := names[:len(names)-1], names[len(names)-1]
+	if element == "**" {
+		return start.matches(names) || p.matches(folders)
+	}
+	matched, _ := path.Match(element, name)                       // It has been checked.
+	return (matched || element == name) && start.matches(folders) // A name such as "Trip [2024]" stands for itself too.
 }
 
 // whyExcluded returns the reason to leave out abs, or a folder between it and top, or else "".

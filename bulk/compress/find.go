@@ -29,7 +29,8 @@ func Find(paths []string, out string) (*Tree, error) { return FindExcluding(path
 //
 // A pattern has the syntax of [path.Match], ignores case, and is compared with the
 // end of a path: "*.gif" and "raw" match names at any depth, and "2024/raw" matches raw
-// in any folder named 2024. Patterns never change where the other outputs go.
+// in any folder named 2024. "**" stands for any number of folders, or none. Patterns
+// never change where the other outputs go.
 func FindExcluding(paths []string, out string, patterns []string) (*Tree, error) {
 	t, err := find(paths, out, patterns)
 	if err != nil {
