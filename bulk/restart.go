@@ -3,7 +3,6 @@ package bulk
 import (
 	"cmp"
 	"errors"
-	"net/http"
 
 	"go.etcd.io/bbolt"
 
@@ -14,9 +13,11 @@ import (
 // So it only sets the old job aside, in the meta bucket. When the run ends, or at
 // the start of the next one after a crash, that job is forgotten or put back.
 
-// acceptsKey reports whether an attempt's answer shows that the credentials work.
+// acceptsKey reports whether an attempt's answer shows that the credentials work: it is a
+// success, or the service's own refusal of the request. One with no code may be a gateway's.
 func acceptsKey(e harborkit.AttemptEvent) bool {
-	return e.StatusCode != 0 && e.StatusCode < http.StatusInternalServerError &&
+	refusal, ok := errors.AsType[*harborkit.APIError](e.Err)
+	return e.Err == nil || ok && refusal.Code != "" && !isUnusable(e.Err) &&
 		!errors.Is(e.Err, harborkit.ErrUnauthorized) && !errors.Is(e.Err, harborkit.ErrKeyLocked)
 }
 

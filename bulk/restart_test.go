@@ -32,19 +32,32 @@ func TestRestartWithAMistypedKeyForgetsNothing(t *testing.T) {
 
 // An ingest client has no token exchange, so it records a write before it learns of its secret.
 func TestRestartTakesEffectOnceAnAnswerAcceptsTheKey(t *testing.T) {
-	for status, restarted := range map[int]bool{
-		http.StatusUnauthorized: false, http.StatusServiceUnavailable: false, http.StatusUnprocessableEntity: true,
+	const page = "<html>A gateway's page</html>"
+	for _, c := range []struct {
+		status    int
+		body      string // empty for the service's own
+		restarted bool
+	}{
+		{http.StatusUnprocessableEntity, "", true},
+		{http.StatusUnauthorized, "", false},
+		{http.StatusTooManyRequests, "", false},
+		{http.StatusServiceUnavailable, "", false},
+		{http.StatusOK, page, false},
+		{http.StatusFound, page, false},
+		{http.StatusForbidden, page, false},
 	} {
-		synctest.Test(t, func(t *testing.T) {
-			job, server := eventJob(t, bulk.Item{})
-			runJob(t, upTo(2), job, bulk.Counts{Done: 2}, nil)
-			server.Inject(fake.Fault{Status: status, Times: 100})
-			job.Restart = true
-			if report, err := bulk.Run(t.Context(), upTo(1), job); err == nil || report.Restarted != restarted {
-				t.Errorf("after a %d: Restarted is %v, and the error %v", status, report.Restarted, err)
-			}
-			job.Restart, job.DryRun = false, true
-			runJob(t, upTo(2), job, map[bool]bulk.Counts{false: {Skipped: 2}, true: {Planned: 2}}[restarted], nil)
+		t.Run(http.StatusText(c.status), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				job, server := eventJob(t, bulk.Item{})
+				runJob(t, upTo(2), job, bulk.Counts{Done: 2}, nil)
+				server.Inject(fake.Fault{Status: c.status, Body: c.body, Times: 100})
+				job.Restart = true
+				if report, err := bulk.Run(t.Context(), upTo(1), job); err == nil || report.Restarted != c.restarted {
+					t.Errorf("after a %d: Restarted is %v, and the error %v", c.status, report.Restarted, err)
+				}
+				job.Restart, job.DryRun = false, true
+				runJob(t, upTo(2), job, map[bool]bulk.Counts{false: {Skipped: 2}, true: {Planned: 2}}[c.restarted], nil)
+			})
 		})
 	}
 }
