@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 )
 
 const (
@@ -123,9 +125,9 @@ func readGameServer(o object) GameServer {
 	g := GameServer{Online: true} // The vendor's default.
 	g.texts().read(o)
 	take(o, "online", (*looseBool)(&g.Online), `true or false, "yes" or "no", or 1 or 0`)
-	take(o, "players_max", &g.PlayersMax, "a whole number")
-	take(o, "players", &g.Players, "a list of strings")
-	counted := take(o, "players_online", &g.PlayersOnline, "a whole number")
+	take(o, "players_max", (*wholeNumber)(&g.PlayersMax), "a whole number")
+	take(o, "players", (*stringList)(&g.Players), "a list of strings")
+	counted := take(o, "players_online", (*wholeNumber)(&g.PlayersOnline), "a whole number")
 	g.statedZero = counted && g.PlayersOnline == 0 && len(g.Players) > 0
 	return g
 }
@@ -146,6 +148,29 @@ func (b *looseBool) UnmarshalJSON(data []byte) error {
 		return errors.New("not a boolean")
 	}
 	return nil
+}
+
+// A wholeNumber may be written as 20.0, as languages with one type of number do.
+type wholeNumber int
+
+func (n *wholeNumber) UnmarshalJSON(data []byte) error {
+	var value float64
+	if json.Unmarshal(data, &value) != nil || value != math.Trunc(value) || math.Abs(value) >= min(1<<53, math.MaxInt) {
+		return errors.New("not a whole number")
+	}
+	*n = wholeNumber(value)
+	return nil
+}
+
+// A stringList refuses a null, which would otherwise become a player with no name.
+type stringList []string
+
+func (l *stringList) UnmarshalJSON(data []byte) error {
+	var items []*string
+	if json.Unmarshal(data, &items) == nil && slices.Contains(items, nil) {
+		return errors.New("a null is not a string")
+	}
+	return json.Unmarshal(data, (*[]string)(l))
 }
 
 // distinct returns a new list of names, without repeats.

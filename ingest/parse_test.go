@@ -43,6 +43,8 @@ var badInputs = map[string][]string{
 	`{"state": {"type": "status", "name": "n", "value": 3}}`:                 {"state.name: unknown field", "state.value: it must be a string"},
 	`{"state": {"type": "game_server", "onlin": false, "players_max": 1.5}}`: {"state.onlin: unknown field", "state.players_max: it must be a whole"},
 	`{"state": {"type": "game_server", "online": "maybe", "players": [1]}}`:  {"state.online: it must be true or false", "state.players: it must be a list"},
+	`{"state": {"type": "game_server", "players_max": 1e30}}`:                {"state.players_max: it must be a whole"},
+	`{"state": {"type": "game_server", "players": ["a", null]}}`:             {"state.players: it must be a list of strings"},
 	`{"state": {"type": "game_server", "online": 2}}`:                        {"state.online: it must be"},
 	`{"state": {"type": "game_server", "online": [true]}}`:                   {"state.online: it must be"},
 }
@@ -63,8 +65,9 @@ func TestParseEvent(t *testing.T) {
 
 func TestParsedCardIsSentAsTheVendorWouldTakeIt(t *testing.T) {
 	for fields, want := range map[string]string{
-		`"online": "yes"`:                          `"online":true,"players_online":0`,
-		`"online": 1`:                              `"online":true,"players_online":0`,
+		`"online": "yes"`: `"online":true,"players_online":0`,
+		`"online": 1`:     `"online":true,"players_online":0`,
+		`"players_online": 3.0, "players_max": 2e1`: `"online":true,"players_max":20,"players_online":3`,
 		`"online": "no"`:                           `"online":false,"players_online":0`,
 		`"online": 0`:                              `"online":false,"players_online":0`,
 		`"players": ["a"], "players_online": 0`:    `"online":true,"players":["a"],"players_online":0`,
