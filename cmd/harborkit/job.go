@@ -172,6 +172,8 @@ func withAdvice(err error, r bulk.Report, f jobFlags, more ...string) error {
 	advice := more
 	switch code := exitCode(err); {
 	case f.dryRun, errors.Is(err, bulk.ErrJournalBusy):
+	case errors.Is(err, bulk.ErrJournalDamaged):
+		advice = append(advice, "Not even --restart overwrites it. If it is this job's journal, restore it, or delete it to do everything again.")
 	case code == exitInterrupted, code == exitTryLater:
 		advice = append(advice, "To resume, "+again+".")
 	case errors.Is(err, bulk.ErrIncomplete) && r.Failed > 0:

@@ -26,6 +26,15 @@ func TestAnEmptiedJournalIsRefusedUnlessTheUserNamedIt(t *testing.T) {
 	})
 }
 
+func TestADamagedJournalIsKeptAndTheWayOnIsNamed(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("calls.jsonl", posts(2))
+		r.write("named", "half a journal")
+		r.run(exitUsage, "run calls.jsonl --journal named --restart").says("damaged", "delete it")
+		r.wantRecords(0)
+	})
+}
+
 func TestRestartForgetsNothingUntilTheKeyIsAccepted(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.write("calls.jsonl", posts(2))
