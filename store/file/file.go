@@ -124,5 +124,5 @@ func (s *Store) save(path string, r record) error {
 	if err = errors.Join(err, f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(temp, path)
+	return replace(temp, path)
 }

@@ -49,6 +49,7 @@ func TestAnyKeyStaysInTheDirectory(t *testing.T) {
 	s := open(t, filepath.Join(t.TempDir(), "a", "b"))
 	want := []string{lockName, nextName}
 	for _, key := range []string{"", ".", "../x", "a/b", "NUL", "a\x00\xff", lockName, tempName, strings.Repeat("k", 5000)} {
+		put(t, s, key, time.Hour, "a value to replace")
 		put(t, s, key, time.Hour, key)
 		if got := get(t, s, key); string(got) != key {
 			t.Errorf("under %.20q: got %.20q", key, got)
