@@ -47,6 +47,11 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Body != nil { // It stays open for the call, as GetBody may read the same file.
+		closeBody := sync.OnceFunc(func() { _ = req.Body.Close() }) // It is only read.
+		defer closeBody()
+		defer context.AfterFunc(req.Context(), closeBody)() // Ends a read that has stalled.
+	}
 	r, invalid := t.request(req)
 	call := t.client.newCall(req.Context(), r)
 	if err := call.do(invalid); err != nil && !call.refused(err) {
@@ -55,7 +60,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return call.response(req), nil
 }
 
-// request converts req, and closes its body.
+// request converts req.
 func (t *transport) request(req *http.Request) (Request, error) {
 	target := *req.URL
 	target.User, target.Fragment = nil, "" // A user name is a credential too.
@@ -70,13 +75,8 @@ func (t *transport) request(req *http.Request) (Request, error) {
 	if cfg.capture != nil {
 		err = errors.New("CaptureResponse cannot be used with HTTPClient")
 	}
-	if req.Body != nil {
-		closeBody := sync.OnceValue(req.Body.Close)
-		defer closeBody()                                                    //nolint:errcheck // It is only read.
-		defer context.AfterFunc(req.Context(), func() { _ = closeBody() })() // Ends a read that has stalled.
-		if err == nil {
-			cfg.req.Body, err = resendable(req)
-		}
+	if err == nil && req.Body != nil {
+		cfg.req.Body, err = resendable(req)
 	}
 	return cfg.req, err
 }

@@ -9,6 +9,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strconv"
 	"strings"
@@ -101,6 +103,26 @@ func TestHTTPClientResendsEveryKindOfBodyAndLeavesTheRequestAlone(t *testing.T) 
 			}
 		})
 	}
+}
+
+func TestHTTPClientKeepsOpenAFileThatGetBodyRewinds(t *testing.T) {
+	virtual(t, "until the call has ended", func(t *testing.T) {
+		lh, srv := harbortest.LinkHarbor(t)
+		records := srv.Collection("/records")
+		path := filepath.Join(t.TempDir(), "record.json")
+		must(t, os.WriteFile(path, []byte("{}"), 0o600))
+		f, err := os.Open(path)
+		must(t, err)
+		req := httpRequest(t.Context(), t, "POST", lh.BaseURL()+"/records", f)
+		req.GetBody = func() (io.ReadCloser, error) {
+			_, err := f.Seek(0, io.SeekStart)
+			return io.NopCloser(f), err
+		}
+		_, err = roundTrip(lh.HTTPClient(), req)
+		must(t, err)
+		equal(t, "records", len(records.Records()), 1)
+		matches(t, f.Close(), os.ErrClosed)
+	})
 }
 
 func TestHTTPClientGivesTheLastAnswerAsAResponse(t *testing.T) {
