@@ -33,8 +33,9 @@ It runs COMMAND with the local variables in place of the real ones, passes
 signals on, and ends with its exit code. With no COMMAND it prints the variables,
 and serves until Ctrl-C.
 
-A wait beyond --max-wait is answered with a 429. A POST or a PATCH that may have
-been applied is not sent again.`,
+A wait beyond --max-wait is answered with a 429, but time in line behind other
+requests does not count towards it. A POST or a PATCH that may have been applied
+is not sent again.`,
 		Example: `  harborkit proxy -- node sync.js
   harborkit proxy --background -- python3 nightly.py
   harborkit proxy --port 8787    # then paste what it prints into another terminal`,

@@ -68,7 +68,7 @@ func (s *service) explain(err error) answer {
 	case errors.Is(err, harborkit.ErrWaitTooLong) && api != nil && errors.Is(api, harborkit.ErrRateLimited):
 		return s.tooManyRequests(api.RetryAfter)
 	case errors.Is(err, harborkit.ErrNoToken):
-		return refusal(http.StatusBadGateway, "proxy_no_token", "The request was not sent, as the proxy got no token: "+whyNoToken(err, api))
+		return refusal(http.StatusBadGateway, "proxy_no_token", "The proxy got no token: "+whyNoToken(err, api))
 	case errors.Is(err, harborkit.ErrOutcomeUnknown):
 		return refusal(http.StatusBadGateway, "proxy_outcome_unknown", "The outcome is unknown: the request may have been applied, and was not sent again ("+err.Error()+").")
 	case errors.Is(err, harborkit.ErrInvalidRequest) && errors.Is(err, harborkit.ErrTooLarge):

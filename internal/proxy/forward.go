@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -68,8 +69,10 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, s *service) {
 
 func (y *relay) rewrite(r *httputil.ProxyRequest) {
 	// Opaque, because net/url would decode a %2F in a path that has a stray byte such as "|".
+	// The client escapes those, except for "{", which it takes for a template's.
 	in := r.In.URL
-	r.Out.URL = &url.URL{Opaque: y.service.BaseURL() + cmp.Or(in.RawPath, in.EscapedPath()), RawQuery: in.RawQuery}
+	path := strings.ReplaceAll(cmp.Or(in.RawPath, in.EscapedPath()), "{", "%7B")
+	r.Out.URL = &url.URL{Opaque: y.service.BaseURL() + path, RawQuery: in.RawQuery}
 	for _, name := range []string{"Authorization", "X-Api-Key", "Expect", "Connection", "Upgrade"} {
 		r.Out.Header.Del(name)
 	}

@@ -20,7 +20,7 @@ func TestRequestsAndAnswersPassThrough(t *testing.T) {
 		withRig(t, fmt.Sprint(status), setup{}, func(r *rig) {
 			r.harbor.Handle("/things/", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 				content, _ := io.ReadAll(req.Body)
-				r.equal("the request", fmt.Sprintf("%s %s %s", req.Method, req.RequestURI, content), "PUT /things/a%2Fb%7Cc?z=1;y&a=%20 text")
+				r.equal("the request", fmt.Sprintf("%s %s %s", req.Method, req.RequestURI, content), "PUT /things/a%2Fb%7C%7Bc%7D?z=1;y&a=%20 text")
 				req.Header.Del("Authorization")
 				r.equal("its header", req.Header, http.Header{
 					"Accept-Encoding": {"gzip"}, "Content-Length": {"4"}, "User-Agent": {"script"}, "If-Match": {`"1"`},
@@ -31,7 +31,7 @@ func TestRequestsAndAnswersPassThrough(t *testing.T) {
 				w.WriteHeader(status)
 				fmt.Fprint(w, "<p>\xff")
 			}))
-			got := r.call("PUT /things/a%2Fb|c?z=1;y&a=%20", "text", "User-Agent", "script", "If-Match", `"1"`,
+			got := r.call("PUT /things/a%2Fb|{c}?z=1;y&a=%20", "text", "User-Agent", "script", "If-Match", `"1"`,
 				"X-Api-Key", r.apiKey, "Connection", "Upgrade", "Upgrade", "h2c", "Accept-Encoding", "br").is(status, "")
 			r.equal("the body", got.text, "<p>\xff")
 			for name, want := range map[string]string{"Set-Cookie": "[a=1 b=2]", "Content-Type": "[text/html]", "Location": "[/elsewhere]", "X-Ratelimit-Limit": "[600]"} {
@@ -79,6 +79,8 @@ func TestAFailedExchangeIsA502(t *testing.T) {
 	for name, faults := range map[string][]fake.Fault{
 		"a wrong key":         {exchange(401, "no")},
 		"a locked key":        {exchange(423, harborkit.CodeKeyLocked)},
+		"a locked key's 429":  {exchange(429, harborkit.CodeKeyLocked)},
+		"a gateway's page":    {{Path: "/v1/token", Times: 9, Status: 403, Body: "<p>" + echo}},
 		"an outage":           {exchange(503, "no")},
 		"a lost answer":       {{Path: "/v1/token", Times: 9, Drop: true}},
 		"a key since revoked": {{Path: "/v1/token"}, {Status: 401}, exchange(401, "no")},
