@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httptrace"
 	"net/textproto"
 	"strings"
@@ -32,7 +33,7 @@ func TestRequestsAndAnswersPassThrough(t *testing.T) {
 				fmt.Fprint(w, "<p>\xff")
 			}))
 			got := r.call("PUT /things/a%2Fb|{c}?z=1;y&a=%20", "text", "User-Agent", "script", "If-Match", `"1"`,
-				"X-Api-Key", r.apiKey, "Connection", "Upgrade", "Upgrade", "h2c", "Accept-Encoding", "br").is(status, "")
+				"X-Api-Key", r.apiKey, "Connection", "Upgrade", "Upgrade", "h2c", "Expect", "100-continue", "Accept-Encoding", "br").is(status, "")
 			r.equal("the body", got.text, "<p>\xff")
 			for name, want := range map[string]string{"Set-Cookie": "[a=1 b=2]", "Content-Type": "[text/html]", "Location": "[/elsewhere]", "X-Ratelimit-Limit": "[600]"} {
 				r.equal(name, got.header[name], want)
@@ -42,6 +43,14 @@ func TestRequestsAndAnswersPassThrough(t *testing.T) {
 	withRig(t, "below a base URL that has a path", setup{options: []harborkit.Option{harborkit.WithBaseURL("https://gateway.test/api")}}, func(r *rig) {
 		r.call("POST /tool", "", "Authorization", "", "X-Api-Key", r.apiKey).is(200, "")
 		r.call("POST /../tool", "", "Authorization", "", "X-Api-Key", r.apiKey).is(400, "proxy_bad_request")
+	})
+	withRig(t, "with no Content-Type added", setup{}, func(r *rig) {
+		r.harbor.Inject(fake.Fault{Header: http.Header{"Content-Type": nil}})
+		r.equal("Content-Type", r.call("GET /v1/pages", "").is(200, "").header["Content-Type"], "[]")
+	})
+	withRig(t, "but not a target that is no path", setup{}, func(r *rig) {
+		text, _ := io.ReadAll(r.raw(r.head("OPTIONS *") + "\r\n"))
+		r.equal("it is refused", strings.Contains(string(text), "does not forward that path"), true)
 	})
 	withRig(t, "but not the service's 100 Continue", setup{}, func(r *rig) {
 		req := r.request("POST /api/tool", strings.Repeat("x", 2<<20), "X-Api-Key", r.apiKey)
@@ -68,6 +77,8 @@ func TestTheRealKeyStaysInside(t *testing.T) {
 	withRig(t, "when an answer cannot be checked", setup{}, func(r *rig) {
 		r.harbor.Inject(fake.Fault{Header: http.Header{"Content-Encoding": {"br"}}})
 		r.call("GET /v1/pages", "").is(502, "proxy_bad_answer")
+		r.harbor.Inject(fake.Fault{Status: 409, Header: http.Header{"Content-Encoding": {"br"}}})
+		r.equal("Content-Encoding", r.call("GET /v1/pages", "").is(409, "proxy_bad_answer").header["Content-Encoding"], "[]")
 	})
 }
 
@@ -136,6 +147,14 @@ func TestWaiting(t *testing.T) {
 		hangUp()
 		time.Sleep(5 * time.Minute)
 		r.equal("requests", r.requests(), sent)
+	})
+	withRig(t, "nor is it told of success, in case it still reads", setup{}, func(r *rig) {
+		ctx, hangUp := context.WithCancel(r.Context())
+		hangUp()
+		req := httptest.NewRequestWithContext(ctx, "POST", r.URL()+"/records", nil)
+		req.Header.Set("Authorization", "Bearer "+r.token)
+		defer func() { r.equal("how the handler ended", recover(), http.ErrAbortHandler) }()
+		r.ServeHTTP(httptest.NewRecorder(), req)
 	})
 }
 

@@ -52,6 +52,10 @@ func TestBodiesAreBounded(t *testing.T) {
 		_, err := conn.Write(make([]byte, maxRequest+1))
 		r.must(err)
 	})
+	withRig(t, "a refused body stops counting before it ends", setup{}, func(r *rig) {
+		r.raw(fmt.Sprintf("%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s", r.head("POST /records"), 2*maxRequest, make([]byte, maxRequest+1<<20)))
+		r.equal("the bytes held", r.held.Load(), 0)
+	})
 	withRig(t, "answers count until they are taken", setup{}, func(r *rig) {
 		r.harbor.Handle("/large", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 1<<20)) }))
 		r.raw(r.head("GET /large") + "\r\n")
