@@ -101,6 +101,10 @@ func (c *Client) Close() {
 // A 429 and a 5xx are retried for every method. A lost answer is retried only for
 // an idempotent one, and otherwise gives [ErrOutcomeUnknown], as an HTML page
 // then does too. [AtMostOnce] and [Repeatable] change that.
+//
+// Decoding is that of [json.Unmarshal], so a number in an interface becomes a
+// float64, which rounds ids above 2^53. Use an int64, a [json.Number] or a
+// [json.RawMessage] for those.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	cfg := callConfig{req: Request{Method: method, Path: path, wantsJSON: true}}
 	invalid := cfg.build(in, out, opts)
@@ -114,6 +118,20 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 
 // Send makes one call with any kind of body, and returns its 2xx answer, whatever
 // that holds. For JSON, [Client.Do] is shorter.
+//
+// Every call is retried by these rules, within [WithMaxRetries] and its [Repeat]:
+//
+//   - A 429 waits for Retry-After, or else the body's retry_after_sec or retryAfter,
+//     and pauses its bucket for up to 65 minutes. If it names no wait, that is 5 s (60
+//     s at FreeFileTools), doubling.
+//   - A 5xx backs off, or waits for Retry-After if that is longer. A lost or cut-off
+//     answer backs off too.
+//   - A 401 to a token gets a new one and one more attempt, and another if that token
+//     came from the [Store].
+//   - Any other 4xx, a proxy's 407, api_key_locked under any status, a bad certificate
+//     and a 3xx are final. Redirects are not followed.
+//
+// When retries run out, the error is the last attempt's.
 func (c *Client) Send(ctx context.Context, req Request) (*Response, error) {
 	call := c.newCall(ctx, req)
 	if err := call.do(nil); err != nil {

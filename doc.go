@@ -6,20 +6,29 @@
 // [All] reads any {"items": [...]} route into your own type, and [Client.Do]
 // reaches every other route.
 //
-// # Tokens, pacing and retries
+// # Pacing and retries
 //
-// A client fetches its token on first use and renews it a minute early. Calls go
-// at full speed while more than a fifth of the budget is left; the rest is spread
-// over the window, less what other programs are seen to spend. A 429 waits as
-// long as the server asks, and a 5xx backs off. So a call can block for as long
-// as a window lasts: bound it with the context's deadline or [WithMaxWait], and
-// it returns [ErrWaitTooLong] at once instead. Use [AtMostOnce] for a write that
-// must not be doubled, and [WithStore] to share one budget between processes.
+// [Foreground] calls go at full speed until the budget is low, and are then spread
+// over the window. [Background] calls take what others leave. The client counts its
+// own requests, and the headers correct the count and overrule the documented limit;
+// missing, impossible and late headers are ignored. So a call can block for as long
+// as a window lasts: bound it with the context's deadline or [WithMaxWait], and it
+// returns [ErrWaitTooLong] at once instead.
+//
+// [Client.Send] says what is retried. Use [AtMostOnce] for a write that must not be
+// doubled, and [WithStore] to share one budget between processes.
 //
 // # Errors
 //
-// Test an error with [errors.Is] and a sentinel such as [ErrRateLimited], or get
-// the server's answer with [errors.As] and an [*APIError].
+// Test an error with [errors.Is] and a sentinel such as [ErrRateLimited], or get the
+// server's answer with [errors.As] and an [*APIError]. An error can match several
+// sentinels, so test [ErrOutcomeUnknown] first. A request that ended in [ErrServer]
+// may have been applied, as may one that is safe to repeat and ended in
+// [ErrNetwork]. A 4xx is taken to have had no effect.
+//
+// [context.Canceled] and [context.DeadlineExceeded] match only when the caller's
+// context ended, never for an attempt's timeout. The last attempt's error is kept
+// beside them.
 //
 // # Seeing what it does
 //

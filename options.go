@@ -13,7 +13,7 @@ import (
 )
 
 // An Option configures a client. A bad value makes the constructor fail. Of two
-// options that set the same thing, the later wins.
+// options that set the same thing, the later wins. All three clients take them.
 type Option func(*config) error
 
 type config struct {
@@ -87,19 +87,23 @@ func WithBaseURL(url string) Option {
 // WithHTTPClient sends requests through c's Transport, and applies c's Timeout,
 // if any, to each attempt. It ignores c's cookie jar and redirect policy, and
 // never modifies c.
+//
+// The client's own transport honours HTTPS_PROXY and NO_PROXY, keeps 100 idle
+// connections, pings quiet HTTP/2 ones, and uses a new one after a timeout.
 func WithHTTPClient(c *http.Client) Option {
 	return option(c != nil, "WithHTTPClient: the client is nil", func(cfg *config) { cfg.httpClient = c })
 }
 
 // WithTimeout sets how long an attempt may go without progress: by default 30 s,
 // or 2 minutes in package freefiletools.
-// Each 4 KiB sent or received starts the time anew, so a slow transfer is not cut off.
+// Each 4 KiB sent or received starts the time anew, so a slow transfer is not cut
+// off. Waiting for a permit does not count.
 func WithTimeout(d time.Duration) Option {
 	return option(d > 0, fmt.Sprintf("WithTimeout: %v is not positive", d), func(c *config) { c.timeout = d })
 }
 
 // WithMaxResponseBytes caps the body of a success: 32 MiB by default. A longer
-// one gives [ErrBadResponse].
+// one gives [ErrBadResponse]. A refusal's body is read up to 1 MiB.
 func WithMaxResponseBytes(n int64) Option {
 	return option(n > 0, fmt.Sprintf("WithMaxResponseBytes: %d is not positive", n),
 		func(c *config) { c.maxResponse = min(n, 1<<62) })
@@ -128,7 +132,8 @@ func WithJitter(d time.Duration) Option {
 
 // WithMaxWait sets the longest single wait, for a permit or before a retry: 65
 // minutes by default. A call that faces a longer one returns [ErrWaitTooLong] at
-// once. Zero never waits for budget.
+// once. Zero never waits for budget. Time in the queue behind the client's other
+// calls is not foreseen, and only a deadline bounds it.
 func WithMaxWait(d time.Duration) Option {
 	return option(d >= 0, fmt.Sprintf("WithMaxWait: %v is negative", d), func(c *config) { c.maxWait = d })
 }

@@ -38,7 +38,9 @@ func ContextWithPriority(ctx context.Context, p Priority) context.Context {
 type Remaining struct {
 	// Known is false, and the rest zero, until an answer has carried rate-limit headers.
 	Known bool
-	// Bucket is the name of the budget, if the service has several.
+	// Bucket is the name of the budget, if the service has several. A call is taken to
+	// be in the main one until an answer names another, for all paths that differ only
+	// in segments with digits.
 	Bucket string
 	// Limit is the requests in a window. Left counts those in flight as spent,
 	// and is 0 during a 429's pause.

@@ -23,7 +23,8 @@ type Request struct {
 	// Method is in any case; empty means GET.
 	Method string
 	// Path is below the base URL, already escaped, and may have a query. A whole
-	// URL is accepted if it has the base URL's origin.
+	// URL is accepted if it has the base URL's origin. A "." or ".." segment is
+	// refused.
 	Path string
 	// Query is added to Path's. Together they may take 16 KiB.
 	Query url.Values

@@ -14,6 +14,18 @@ import (
 
 // LinkHarbor is a client of the LinkHarbor API. It has [Client]'s methods, of
 // which [Client.Do] reaches the routes that have no typed call.
+//
+// The token is checked before each attempt, and renewed from a minute before it
+// expires, or half its lifetime if that is less. Time that the machine spent asleep
+// counts. One exchange serves all callers, and one's cancellation does not fail the
+// others. If an early renewal fails or takes over 2 s, calls go on with the old
+// token.
+//
+// Failed exchanges lock the key and the IP address. So after any 4xx but a 429,
+// exchanges rest for a minute, doubling to an hour, or for the wait that
+// api_key_locked names. A call that needs a token meanwhile gets [ErrNoToken]. That
+// matches [ErrUnauthorized] only after a 401, or a 400, 403 or 422 with the
+// service's JSON.
 type LinkHarbor struct {
 	*Client
 	Pages *Pages
@@ -87,10 +99,14 @@ type Window struct {
 	limit int
 }
 
-// FixedMinute allows limit requests in each minute of the server's clock.
+// FixedMinute allows limit requests in each minute of the server's clock. That clock
+// is learned from Date. After a busy minute the next opens 0.1 s late, in case the
+// clock that counts lags.
 func FixedMinute(limit int) Window { return Window{window.FixedMinute, limit} }
 
-// RollingHour allows limit requests in any hour.
+// RollingHour allows limit requests in any hour. A slot comes back an hour after its
+// answer. Headers show what others have spent, but only a 429 tells when that comes
+// back.
 func RollingHour(limit int) Window { return Window{window.RollingHour, limit} }
 
 // A Credential authenticates requests. No fmt verb prints its secret.

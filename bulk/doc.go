@@ -17,8 +17,17 @@
 // So an item that was only waiting when the process died simply runs next time.
 // Changes made by other means cannot be seen: see [Job.Client].
 //
+// An item whose write was in flight or awaiting a retry, or that was between two
+// writes or had only just finished, is [Unknown]: at most one for each worker.
+//
+// Without [harborkit.AtMostOnce], a write that still gets a 5xx after its retries
+// leaves its item [Failed], so the next run sends it again. A call declared
+// [harborkit.Repeatable], as an upload is, counts as no write, unless the process
+// dies.
+//
 // # Memory
 //
 // A job does not hold its items, only a digest of each key and a bounded part of
-// each failure: see [Report.Failures].
+// each failure: see [Report.Failures]. The journal is mapped into memory, so the
+// system's cache of it shows in the resident size.
 package bulk

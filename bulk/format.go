@@ -7,7 +7,7 @@ import (
 	"hash/crc32"
 )
 
-// The journal's format, which docs/bulk.md describes. Every later release must
+// The journal's format, which docs/formats.md describes. Every later release must
 // read it, and derive the same seeds from it.
 const formatVersion = 1
 

@@ -37,7 +37,10 @@ type Job[T any] struct {
 
 	// Journal is the path of the file that records progress. It is created, with
 	// its folder, if need be, and an empty file is a new journal. Without one,
-	// nothing is remembered.
+	// nothing is remembered. It holds the items' keys as they are, and no credential,
+	// body or error. It appears whole or not at all, and is checked whole before any
+	// item runs. If it cannot be written, the job stops, and sends no write that it
+	// could not record.
 	Journal string
 	// Restart forgets all that the journal holds, even if it is another client's.
 	// It forgets nothing until the service has accepted the key, an item is done, or a
@@ -61,6 +64,7 @@ type Job[T any] struct {
 	// that wait for a permit or a retry end at once and stay to do, except that one
 	// which has made a write and is not [Item.Repeatable] runs to its end.
 	// Cancelling the context instead cuts off attempts, which may leave them [Unknown].
+	// It leaves an item that is between two writes [Partial].
 	Stop <-chan struct{}
 
 	// Total is the number of items, skipped ones included, or 0 if it is not

@@ -92,7 +92,8 @@ func (p *Plan[T]) String() string {
 // when all else has ended, and after any failure those not yet begun are [Blocked],
 // unless [Syncer.DeleteAfterFailure] is set.
 //
-// A plan can be applied once. To finish after a failure or a crash, sync again.
+// A plan can be applied once. To finish after a failure or a crash, sync again. A
+// context that has already ended does not use the plan up.
 func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 	s := p.syncer
 	if s.check() != nil {

@@ -72,6 +72,9 @@ func (s Syncer[T]) check() error {
 // There is no plan if either side yields an error, an empty key or a key twice
 // ([ErrDuplicateKey], which names them all). With [ErrTooManyDeletes] there is one, which can be printed
 // but not applied.
+//
+// The listing must be whole, as one from [harborkit.All] is: a record that it leaves
+// out is created again.
 func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Syncer[T]) (*Plan[T], error) {
 	if err := s.check(); err != nil {
 		return nil, fmt.Errorf("bulk: %w", err)

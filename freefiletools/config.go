@@ -21,6 +21,7 @@ type Config struct {
 	// APIKey begins with "fft_". Space around it is dropped.
 	APIKey string
 	// MaxUploadBytes caps the files of one request, taken together: 25 MiB if zero.
+	// More gives both [harborkit.ErrInvalidRequest] and [harborkit.ErrTooLarge].
 	MaxUploadBytes int64
 	// CacheDir turns the result cache on, and names its folder, which is made when
 	// first needed. Any number of clients and processes may share it.

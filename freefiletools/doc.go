@@ -12,4 +12,15 @@
 //
 // A file that is missing, empty or too large is refused without a request. With
 // [Config.CacheDir] set, results are kept on disk, and no call is paid for twice.
+//
+// # The cache
+//
+// A call is the same if its base URL, route, fields and files' content are, whatever
+// the key. [Client.Call] also compares the files' names. Entries do not expire, a
+// damaged one is a miss, and the folder may be deleted at any time. Other files in
+// it are left alone.
+//
+// Identical calls on one client make one request, but one whose deadline is nearer
+// than Estimate(1) does not wait for another. Across processes, a waiting call looks
+// again just before it sends, and two that send together both pay.
 package freefiletools

@@ -9,7 +9,7 @@ import (
 	"strconv"
 )
 
-// The cache's format, as docs/freefiletools.md describes it. Every later release
+// The cache's format, as docs/formats.md describes it. Every later release
 // must find and read what this one wrote.
 const (
 	entryMagic  = "harborkit-result 1"

@@ -12,6 +12,11 @@ import (
 // A File is something to upload. Making one does no I/O: a fault in it is
 // reported by the call that uses it. It may be used in any number of calls, also
 // at the same time. Only the last element of its name is sent.
+//
+// Every attempt sends the same bytes, with a Content-Length. The content type comes
+// from the first bytes; the extension decides only for text, ZIP containers and
+// unknown bytes. The name goes in UTF-8, with control characters and quotes
+// percent-encoded.
 type File struct {
 	name   string
 	source source

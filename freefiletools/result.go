@@ -40,7 +40,8 @@ func (r Result) shared() *Result {
 // Save leaves beside it is removed by the next Save to that path.
 //
 // A new file's mode follows the umask, and a replaced file keeps its mode. Save
-// refuses to replace anything but a regular file, symbolic links included.
+// refuses to replace anything but a regular file, symbolic links included. It also
+// refuses a path that ends in a slash.
 func (r *Result) Save(path string) error {
 	if path == "" {
 		return errors.New("freefiletools: saving the result: the path is empty")

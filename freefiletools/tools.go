@@ -21,7 +21,10 @@ type CompressParams struct {
 //
 // A file that cannot be sent gives [harborkit.ErrInvalidRequest], and costs no
 // request. An answer that is empty, cut off, or is text, JSON or markup other
-// than SVG, is never returned: it gives [harborkit.ErrBadResponse].
+// than SVG, is never returned: it gives [harborkit.ErrBadResponse]. One that begins
+// like an image is accepted whatever its declared type, and so are bytes of no known
+// format. A JPEG, PNG, GIF or WebP that lacks its end counts as cut off, unless the
+// cut is within its first header.
 func (c *Client) CompressImage(ctx context.Context, f File, p CompressParams) (*Result, error) {
 	// Assumption: quality is a percentage. The vendor gives no range.
 	if p.Quality < 0 || p.Quality > 100 {

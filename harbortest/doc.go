@@ -19,10 +19,19 @@
 // option that is overruled is [harborkit.WithHTTPClient], so that a test can
 // pass a program's real options and still stay in memory.
 //
+// # Mocks
+//
+// A path registered without a query matches every query. A responder that panics
+// fails the test. The responders report no budget: add X-RateLimit-Limit and
+// X-RateLimit-Remaining with HeaderSet. A mock has no connection to break, so test
+// lost answers, timeouts and cancellation on a fake.
+//
 // # httpmock.Activate
 //
 // A client made without these helpers, and without a transport of its own,
 // follows [httpmock.Activate], and the responders here work there too. But
 // Activate is global, and does nothing if GONOMOCKS is set: the requests then go
-// to the real service. The helpers are affected by neither.
+// to the real service. The helpers are affected by neither. With Activate, a route
+// that has no responder looks like a network failure, and a loopback base URL rules
+// out the real service.
 package harbortest

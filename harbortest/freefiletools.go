@@ -50,7 +50,8 @@ func freeFileToolsBuilder(c freefiletools.Config) func(...harborkit.Option) (*fr
 	}
 }
 
-// FileResponder answers a FreeFileTools call with a copy of data as its result.
+// FileResponder answers a FreeFileTools call with a copy of data as its result. For
+// CompressImage, stand-in bytes need an image's content type, or none.
 func FileResponder(contentType string, data []byte) httpmock.Responder {
 	return bytesResponder(http.StatusOK, contentType, bytes.Clone(data))
 }

@@ -94,7 +94,8 @@ func signer(key string) func(body []byte) string {
 
 // Send posts e to the integration's URL, POST /v1/ingest/{id}, unless
 // [Event.Validate] refuses it. Every attempt carries the same event id, so the
-// call is repeated after a 429, a 5xx or a lost answer. A 401 is final.
+// call is repeated after a 429, a 5xx or a lost answer. A 401 is final, and a 2xx without
+// "ok": true gives [harborkit.ErrBadResponse].
 //
 // Even with an error, the receipt has the ID of an event that passed the checks.
 // Send it again under that ID, and it counts once whether or not it had arrived.
@@ -105,6 +106,10 @@ func signer(key string) func(body []byte) string {
 // are waiting. A card that a newer one overtakes, in that way or during a backoff,
 // is dropped, and the rest of its event is still sent: see [Receipt.Superseded]. An
 // event without a card waits for no other.
+//
+// The order cannot hold between clients, or if the server applies an attempt after it
+// has timed out. Sending a failed event again makes its card the newest, so leave the
+// card out if you have sent another since.
 func (c *Client) Send(ctx context.Context, e Event) (Receipt, error) {
 	if e.ID == "" {
 		e.ID = newID(ctx, e.Name)

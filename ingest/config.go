@@ -12,9 +12,11 @@ import (
 // or encoded as JSON, a Config shows "[redacted]" for its secrets, unless it is in
 // an unexported field, where package fmt cannot call its methods.
 type Config struct {
-	// URL and Secret are shown in the dashboard. The URL ends in /v1/ingest/{id}.
+	// URL and Secret are shown in the dashboard. The URL ends in /v1/ingest/{id}. One
+	// with no id, or with a literal {id}, is refused.
 	URL, Secret string
 	// SigningKey, if set, adds an HMAC-SHA256 of each body as X-LinkHarbor-Signature.
+	// The server checks a signature only when there is one.
 	SigningKey string
 }
 

@@ -11,13 +11,17 @@ import (
 const maxBody = 64 << 10
 
 // An Event is something that happened, a new card, or both: it needs a Name or
-// a State. Its JSON form is the vendor's.
+// a State. Its JSON form is the vendor's. It has "event", "event_id", "data" and
+// "state". A card has its fields in snake case, such as "players_online", and a
+// "type" of "game_server" or "status".
 type Event struct {
 	// Name is what push rules match: at most 80 characters. The server folds it
 	// to a-z, 0-9, ".", "_" and "-", and takes "state.updated" if it is empty.
 	Name string
 	// ID makes a repeat harmless: at most 255 characters. If it is empty, Send
 	// makes one: the same on every run of an item in a bulk job, and otherwise random.
+	// In a job it comes from the item, the event's name and how many of that name the
+	// item has sent, so editing the item or restarting the job gives new ones.
 	ID string
 	// Data has at most 40 keys. Each value must encode as a JSON scalar, or as a
 	// list of them, which the server joins with ", ". A text takes 500 characters.
@@ -36,7 +40,7 @@ type State interface {
 // Validate returns the error with which [Client.Send] would refuse e, or nil. The
 // error lists every offending field, by its name in JSON, with its limit. It
 // matches [harborkit.ErrInvalidRequest], and also [harborkit.ErrTooLarge] if the
-// body would pass 64 KiB.
+// body would pass 64 KiB. Text that is not valid UTF-8 is refused too.
 func (e Event) Validate() error {
 	if e.ID == "" {
 		e.ID = strings.Repeat("0", idLength)

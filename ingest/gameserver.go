@@ -49,7 +49,8 @@ type GameServer struct {
 // Fit returns a copy of g that is cut to the limits: the first 50 players, and
 // the start of each name and text. The count of players stays that of the whole
 // list. The address and the URLs would mislead if cut, so they are left as they
-// are, and Send still refuses a bad one.
+// are, and Send still refuses a bad one. Invalid UTF-8 in a name or text is
+// replaced.
 func (g GameServer) Fit() GameServer {
 	g.texts().fit()
 	names := distinct(g.Players)

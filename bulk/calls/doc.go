@@ -18,4 +18,17 @@
 // Changing a finished call that has no id, or giving it one, makes it a new call,
 // which is sent. Changing it back makes it the finished call again, which is not:
 // give an id to a PUT whose edit you may undo.
+//
+// A finished POST or PATCH that has an id and is changed is [bulk.Edited]. Any other
+// method is sent again.
+//
+// Spacing, escapes, the order of fields and the spelling of numbers do not count as
+// changes. Identical lines are separate calls, known only as the first, the second
+// and so on, so removing one stands for removing the last.
+//
+// # Calls that may have been applied
+//
+// A POST or PATCH that met a 5xx, a lost answer, an HTML page or a kill is
+// [bulk.Unknown]. One whose 2xx could not be read, as when it is over 32 MiB, is
+// [bulk.Partial]. Neither is sent again: see [Options.Arrived]. Other methods are.
 package calls

@@ -22,7 +22,11 @@ import (
 // folders, well-known thumbnail and recycle folders, out itself and the results in
 // other jobs' output folders are ignored. So is what cannot be read: see
 // [Tree.Unreadable]. It is an error if one of paths cannot be found, if the only one
-// cannot be listed, or if an output would be an input.
+// cannot be listed, or if an output would be an input. The extensions are .avif,
+// .bmp, .gif, .heic, .heif, .jfif, .jpeg, .jpg, .png, .tif, .tiff and .webp, in any
+// case. The folders, which are not ignored if one is the only path, are @eaDir,
+// #recycle, #snapshot, @__thumb, @Recycle, @Recently-Snapshot, $RECYCLE.BIN,
+// RECYCLER, System Volume Information, __MACOSX and Network Trash Folder.
 func Find(paths []string, out string) (*Tree, error) { return FindExcluding(paths, out, nil) }
 
 // FindExcluding is [Find], less the files and folders that match one of the patterns.

@@ -30,7 +30,10 @@ type Options struct {
 //
 // A rerun skips a file unless its content, the quality or the client has changed,
 // or its output has gone. The first output that the disk cannot take, as when it is
-// full or read-only, stops the job with [bulk.ErrFatal].
+// full or read-only, stops the job with [bulk.ErrFatal]. A name that the disk
+// refuses fails only its own image, as does the second of two that it takes for one,
+// such as A.jpg and a.jpg. A dry run does not look in the cache, and so may count
+// too many requests.
 func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
 	c := compressor{t, client, opts}
 	return bulk.Job[*File]{

@@ -13,7 +13,7 @@ import (
 	"github.com/harborkit/harborkit/internal/atomicfile"
 )
 
-// The hidden folder's format, which docs/command.md describes.
+// The hidden folder's format, which docs/formats.md describes.
 const (
 	stateFolder   = ".harborkit"
 	receiptFormat = 1

@@ -17,6 +17,9 @@
 // in two ways, such as 1,234, is refused. A workbook's dates become ISO 8601, and
 // a cell that is merged downwards stands in each of its rows.
 //
+// A formula gives its saved result. A :bool is true, false, yes, no, 1 or 0. 1.234
+// has two readings with semicolons, or with tabs and a decimal comma elsewhere.
+//
 // # Routes
 //
 // LinkHarbor documents no routes that write, so [Options] names them. Assumption:

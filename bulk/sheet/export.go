@@ -26,7 +26,8 @@ var unwritable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}
 // A number of over 15 digits goes in as text under :number. A column goes in as
 // :json if it is nested or mixed, or has text with control characters.
 //
-// A value that no cell can hold is an error, and then nothing is written.
+// A value that no cell can hold is an error, and then nothing is written. A cell
+// holds 32,767 characters.
 func WriteWorkbook(w io.Writer, records []json.RawMessage) error {
 	l := layout{kinds: map[string]kind{}}
 	for i, value := range records {

@@ -16,7 +16,8 @@ import (
 // client's base URL. Two syncs at once would each create the missing records, so
 // take it before [Table.Plan]. It lasts until unlock is called or the process ends.
 //
-// If another has the lock, the error matches [bulk.ErrTryLater].
+// If another has the lock, the error matches [bulk.ErrTryLater]. /{page}/links and
+// /home/links count as different paths.
 func (t *Table) Lock(dir string, client Client) (unlock func(), err error) {
 	base, err := route.ParseBase(client.BaseURL())
 	if err != nil {

@@ -26,6 +26,9 @@ type Client interface {
 // The error matches [ErrInvalid] if a column does not fit the listed records, a
 // record to change has no id, or a key is listed twice. It may also be one of [harborkit.All].
 // With [bulk.ErrTooManyDeletes] there is a plan, which can be shown but not applied.
+//
+// A column does not fit if it differs from a listed field only in letter case, or is
+// text where the listed values are not.
 func (t *Table) Plan(ctx context.Context, client Client) (*Plan, error) {
 	base, err := route.ParseBase(client.BaseURL())
 	if err != nil {

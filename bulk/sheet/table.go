@@ -56,6 +56,11 @@ var startsJSON = regexp.MustCompile(`^\s*(\[\s*\]\s*$|(\[\s*)?\{\s*["}])`)
 //
 // Unless reading r failed, the error matches [ErrInvalid]. It has a line for each
 // fault, up to 50, with its row and column.
+//
+// The header also settles comma, semicolon or tab. Titles above it, empty rows, line
+// ends and space around a header make no difference. The faults include a key that
+// is empty or comes twice, a repeated header, a value under no header, a bad typed
+// cell, a formula's error, and a path cell that is empty, "." or "..".
 func Read(r io.Reader, opts Options) (*Table, error) {
 	if err := opts.complete(); err != nil {
 		return nil, invalidError{err}

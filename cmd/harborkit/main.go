@@ -17,6 +17,42 @@
 //
 // See "harborkit help" and docs/command.md. The jobs are those of the packages
 // bulk/calls, bulk/sheet and bulk/compress.
+//
+// # Output
+//
+// Progress is a bar on a terminal, and elsewhere a line every 30 s and at each long
+// wait. Control characters from a server or a file are escaped, except by api --raw.
+// A job goes on if its reader leaves, as head does.
+//
+// api indents JSON, unless that would add over 64 KiB plus four times its size. Of a
+// body that is over the limit (32 MiB, or 1 MiB for a refusal), or a 2xx that is cut
+// off, it prints only the error. It prints a 2xx that is an HTML page, but exits
+// with 1 if the call is not safe to repeat. When a write fails after a 5xx or a lost
+// answer, the error says that the earlier attempt may have been applied.
+//
+// A job's JSON has total, left, a count for each outcome (done, skipped, planned,
+// failed, blocked, unknown, partial, edited), journal, any error, and items, which
+// lists all that were not skipped. A dry run adds requests and wait_seconds. sync
+// adds creates, updates, deletes, unchanged, kept, keyless, uncleared and
+// duplicates. compress adds ignored, and input_bytes, output_bytes and saved_bytes,
+// which cover earlier runs too.
+//
+// A job that reaches its end exits with 3 if an outage caused all of its failures
+// and left none unknown. compress exits with 1 while a folder cannot be read, until
+// it is excluded.
+//
+// # Files
+//
+// With no cache directory, or a store that is down, a command warns and paces itself
+// alone. The cache has the folders store and results. An empty file is refused at
+// run's default journal path, but is a new journal if --journal names it. --restart
+// forgets nothing until the key has been accepted. A sync's dry run takes no lock.
+//
+// # Windows
+//
+// compress expands * and ? in its paths, in any case, leaving out names that begin
+// with a dot. No Windows build has been run: that, a closed pipe's errors and the
+// erasing of the bar are tested on Linux with the Windows rules switched on.
 package main
 
 import (

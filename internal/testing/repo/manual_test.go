@@ -1,13 +1,6 @@
 package repo_test
 
 import (
-	"errors"
-	"go/ast"
-	"go/importer"
-	"go/parser"
-	"go/token"
-	"go/types"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,7 +10,6 @@ import (
 )
 
 var (
-	goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 	link    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	notWord = regexp.MustCompile(`[^\w -]`)
@@ -63,54 +55,4 @@ func anchors(page string) (all []string) {
 		all = append(all, strings.ReplaceAll(notWord.ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
 	}
 	return all
-}
-
-// A snippet is a whole file, or declarations or statements that may use what testdata/context.go declares.
-func TestSnippetsCompile(t *testing.T) {
-	const contextFile = "./internal/testing/repo/testdata/context.go"
-	archives := map[string]string{}
-	for _, line := range goList(t, "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", contextFile) {
-		path, archive, _ := strings.Cut(line, " ")
-		archives[path] = archive
-	}
-	files := token.NewFileSet()
-	compiled := importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) { return os.Open(archives[path]) })
-	context := read(t, filepath.Join(root, contextFile))
-	// A snippet that needs another library is run in the module that has it.
-	var elsewhere string
-	for _, name := range []string{"tracing_test.go", "metrics_test.go", "generated/client_test.go"} {
-		elsewhere += strings.Join(strings.Fields(read(t, root+"/bench/"+name)), " ")
-	}
-
-	for _, page := range manual() {
-		for _, m := range goBlock.FindAllStringSubmatch(read(t, page), -1) {
-			snippet, source := m[1], m[1]
-			switch word, _, _ := strings.Cut(snippet, " "); {
-			case strings.Contains(elsewhere, strings.Join(strings.Fields(snippet), " ")):
-				continue
-			case word == "func" || word == "type":
-				source = context + snippet
-			case word != "package":
-				source = context + "func _() error {\n" + snippet + "return nil\n}"
-			}
-			if err := compile(files, compiled, source, source == snippet); err != nil {
-				t.Errorf("%s: %v, in:\n%s", page, err, snippet)
-			}
-		}
-	}
-}
-
-// compile type-checks a file. Unless it is whole, it may leave variables unused.
-func compile(files *token.FileSet, imports types.Importer, source string, whole bool) (errs error) {
-	file, err := parser.ParseFile(files, "snippet.go", source, 0)
-	if err != nil {
-		return err
-	}
-	config := types.Config{Importer: imports, Error: func(err error) {
-		if whole || !strings.Contains(err.Error(), "declared and not used") {
-			errs = errors.Join(errs, err)
-		}
-	}}
-	_, _ = config.Check("snippet", files, []*ast.File{file}, nil) // config.Error hears every error.
-	return errs
 }

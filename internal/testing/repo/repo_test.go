@@ -1,5 +1,5 @@
 // Package repo_test checks the repository as a whole: what the root package
-// links, and that the manual's code and links are sound.
+// links, and that the manual's code runs and its links lead somewhere.
 package repo_test
 
 import (
@@ -15,11 +15,11 @@ const (
 	module = "github.com/harborkit/harborkit"
 )
 
-// goList returns the lines that go list prints in the root.
-func goList(t *testing.T, args ...string) []string {
+// goCommand returns the lines that the go command prints in the root.
+func goCommand(t *testing.T, args ...string) []string {
 	t.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), "go", args...)
 	cmd.Dir, cmd.Stderr = root, &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -33,7 +33,7 @@ func TestTheRootLinksLittle(t *testing.T) {
 		module + "/internal/", "golang.org/x/",
 		"github.com/hashicorp/go-retryablehttp", "github.com/hashicorp/go-cleanhttp", "github.com/cenkalti/backoff/v4",
 	}
-	for _, path := range goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".") {
+	for _, path := range goCommand(t, "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".") {
 		if path != module && !slices.ContainsFunc(allowed, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
 			t.Errorf("the root package links %s", path)
 		}
@@ -41,7 +41,7 @@ func TestTheRootLinksLittle(t *testing.T) {
 }
 
 func TestTheFakesShareNoCode(t *testing.T) {
-	if got := goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./fake"); len(got) != 1 {
+	if got := goCommand(t, "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./fake"); len(got) != 1 {
 		t.Errorf("package fake links %q", got)
 	}
 }

@@ -3,17 +3,13 @@ package snippet
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"log"
-	"net/http"
-	"net/url"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/jarcoal/httpmock"
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/harborkit/harborkit"
@@ -24,34 +20,38 @@ import (
 	"github.com/harborkit/harborkit/ingest"
 	"github.com/harborkit/harborkit/store/file"
 	"github.com/harborkit/harborkit/store/redis"
-	"github.com/harborkit/harborkit/store/storetest"
 )
 
-type Link struct{ ID, Slug, URL string }
+type Link struct {
+	ID   string `json:"id,omitzero"`
+	Slug string `json:"slug"`
+	URL  string `json:"url"`
+}
 
 var (
-	ctx    context.Context
-	t      *testing.T
-	lh     *harborkit.LinkHarbor
-	client *freefiletools.Client
-	server *fake.LinkHarbor
+	ctx context.Context
+	lh  *harborkit.LinkHarbor
 
-	path, route, name, value string
-	record                   Link
-	links                    []Link
-	wanted                   []Link
-	existing                 iter.Seq2[Link, error]
-	create                   func(context.Context, Link) error
-	update                   func(context.Context, Link, Link) error
-	dryRun                   bool
-	dir, keyID, keySecret    string
-	store                    harborkit.Store
-	open                     func(*testing.T) harborkit.Store
-	players                  []string
+	links   = []Link{{Slug: "shop"}, {Slug: "blog"}, {Slug: "jobs"}}
+	wanted  = []Link{{Slug: "shop", URL: "https://shop.example"}, {Slug: "blog"}, {Slug: "news"}}
+	players = []string{"creeper42", "alex"}
+	dir     = "store"
 )
 
-// Each import is used, whichever the snippet needs.
+// run runs a snippet's statements, against the fake that the environment names.
+func run(t *testing.T, snippet func() error) {
+	var err error
+	ctx = t.Context()
+	if lh, err = harborkit.NewLinkHarborFromEnv(); err == nil {
+		err = snippet()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Each import is used, whichever the snippets need.
 var _ = []any{
-	errors.New, fmt.Print, log.Print, http.Get, url.Parse, synctest.Test, time.Now, httpmock.Activate, goredis.NewClient,
-	bulk.ErrStopped, harbortest.LinkHarbor, ingest.New, file.New, redis.New, storetest.Check,
+	json.Valid, errors.New, fmt.Print, synctest.Test, time.Now, goredis.NewClient,
+	bulk.ErrStopped, fake.KeyID, freefiletools.New, harbortest.LinkHarbor, ingest.New, file.New, redis.New,
 }
