@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // Pages holds the calls on LinkHarbor's pages.
@@ -38,16 +40,10 @@ type Page struct {
 // Decode fills v from the page, as [json.Unmarshal] does, except that a number
 // decoded into an interface becomes a [json.Number] and so keeps every digit.
 func (p Page) Decode(v any) error {
-	if err := decodeExactly(p.JSON, v); err != nil {
+	if err := strictjson.Decode(p.JSON, v); err != nil {
 		return fmt.Errorf("decoding a page: %w", err)
 	}
 	return nil
-}
-
-func decodeExactly(data []byte, v any) error {
-	d := json.NewDecoder(bytes.NewReader(data))
-	d.UseNumber()
-	return d.Decode(v)
 }
 
 // MarshalJSON returns the page's JSON.
@@ -99,7 +95,7 @@ func (l *Listing[T]) decode(data []byte) (json.RawMessage, error) {
 	}
 	var items []T
 	list := fields["items"]
-	if err := decodeExactly(list, &items); err != nil {
+	if err := strictjson.Decode(list, &items); err != nil {
 		return nil, fmt.Errorf(`in "items": %w`, err)
 	}
 	delete(fields, "items")

@@ -70,7 +70,7 @@ func (o Object) Names() []string {
 }
 
 // Decode is [json.Unmarshal] of the first value in text, with every digit of a number kept.
-func Decode[T any](text []byte, dst *T) error {
+func Decode(text []byte, dst any) error {
 	dec := json.NewDecoder(bytes.NewReader(text))
 	dec.UseNumber()
 	return dec.Decode(dst)
