@@ -132,8 +132,9 @@ func WithJitter(d time.Duration) Option {
 
 // WithMaxWait sets the longest single wait, for a permit or before a retry: 65
 // minutes by default. A call that faces a longer one returns [ErrWaitTooLong] at
-// once. Zero never waits for budget. Time in the queue behind the client's other
-// calls is not foreseen, and only a deadline bounds it.
+// once, with a wait for budget in [APIError.RetryAfter]. Zero never waits for budget.
+// Time in the queue behind the client's other calls is not foreseen, and only a
+// deadline bounds it.
 func WithMaxWait(d time.Duration) Option {
 	return option(d >= 0, fmt.Sprintf("WithMaxWait: %v is negative", d), func(c *config) { c.maxWait = d })
 }
@@ -163,7 +164,10 @@ func WithBackgroundLimit(n int) Option {
 }
 
 // WithStore shares the budget, pauses, token and lockout with every client of
-// the same store. If the store fails, calls go on with local pacing.
+// the same store. The token and a lockout go only to clients with the same base URL,
+// key id and secret. A call updates the store twice: for its permit, and for its
+// answer. If the store fails, calls go on with local pacing. If it comes back empty,
+// running clients keep their token, and a new one fetches another.
 func WithStore(s Store) Option {
 	return option(s != nil, "WithStore: the store is nil", func(c *config) { c.store = s })
 }

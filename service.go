@@ -106,7 +106,7 @@ func FixedMinute(limit int) Window { return Window{window.FixedMinute, limit} }
 
 // RollingHour allows limit requests in any hour. A slot comes back an hour after its
 // answer. Headers show what others have spent, but only a 429 tells when that comes
-// back.
+// back, so an hour that others have filled can cost a 429 for each slot.
 func RollingHour(limit int) Window { return Window{window.RollingHour, limit} }
 
 // A Credential authenticates requests. No fmt verb prints its secret.

@@ -32,7 +32,8 @@ type Job[T any] struct {
 	// Do does an item's work, and must pass ctx to every call that it makes. It
 	// runs on several goroutines at once. A panic counts as an error.
 	Do func(ctx context.Context, item T) error
-	// Workers is how many items run at once: 4 by default. One keeps all order.
+	// Workers is how many items run at once: 4 by default, as LinkHarbor asks for
+	// few connections. One keeps all order.
 	Workers int
 
 	// Journal is the path of the file that records progress. It is created, with
@@ -57,7 +58,8 @@ type Job[T any] struct {
 	// of doing their work twice.
 	RerunUnknown bool
 	// DryRun calls Do for no item, and neither creates nor changes the journal.
-	// The items that would run end as [Planned], and the report gives their cost.
+	// The items that would run end as [Planned], and the report gives their cost,
+	// allowing for what other processes have spent of a shared budget.
 	DryRun bool
 
 	// Stop ends the job gently when it is closed. Attempts in flight finish. Items

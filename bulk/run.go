@@ -34,9 +34,11 @@ import (
 // 8 items in a row that end in a 5xx, a network failure or a 429, or in a rolling
 // hour 10 attempts in a row that end in one of the first two. Items that met those
 // in the last run do not count, so a rerun gets past items that themselves break the
-// server. From the second item in a row that an outage leaves [Unknown], items start
-// one at a time, after a pause that doubles from 0.25 s to 8 s, until one meets no
-// trouble.
+// server.
+//
+// The client does not back off for a [harborkit.AtMostOnce] call, so the job does.
+// From the second item in a row that an outage leaves [Unknown], items start one at a
+// time, after a pause that doubles from 0.25 s to 8 s, until one meets no trouble.
 func Run[T any](ctx context.Context, items iter.Seq2[T, error], job Job[T]) (Report, error) {
 	if items == nil {
 		return Report{}, errors.New("bulk: the items are nil")

@@ -8,6 +8,9 @@
 // fake can be made to misbehave with a [Fault], have its clock skewed, and be
 // asked what it saw ([Call], [Stats]).
 //
+// To test a whole program, serve a fake with [net/http/httptest.NewServer], and point
+// the program at it with LH_BASE_URL, FFT_BASE_URL or LH_INGEST_URL.
+//
 // The fakes were written from public documents and share no code with the
 // clients. Where those documents are silent, a comment starts with
 // "Assumption", and an error code that had to be made up starts with "fake_".

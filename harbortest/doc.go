@@ -13,7 +13,11 @@
 // The helpers share no state, so they suit parallel tests, and they open no
 // socket, so in a [testing/synctest] bubble an hour of waiting takes
 // milliseconds. Call them inside the bubble, with its t. All that they start has
-// stopped when the test ends.
+// stopped when the test ends. A bubble's clock starts at a full minute, on 1 January
+// 2000, and a real socket stops it: use no httptest.NewServer or Redis store there.
+//
+// Outside a bubble, waits are real. Shorten them with [harborkit.WithBackoff] and
+// WithJitter(0), or see the first error with WithMaxRetries(0).
 //
 // A client has the SDK's defaults unless the options say otherwise. The one
 // option that is overruled is [harborkit.WithHTTPClient], so that a test can

@@ -25,6 +25,7 @@ type Event struct {
 	ID string
 	// Data has at most 40 keys. Each value must encode as a JSON scalar, or as a
 	// list of them, which the server joins with ", ". A text takes 500 characters.
+	// A nested value is refused, as the server would drop it.
 	Data map[string]any
 	// State, if set, replaces the whole card.
 	State State

@@ -47,12 +47,21 @@
 // alone. The cache has the folders store and results. An empty file is refused at
 // run's default journal path, but is a new journal if --journal names it. --restart
 // forgets nothing until the key has been accepted. A sync's dry run takes no lock.
+// The password in a store's URL is never printed.
+//
+// # Proxy
+//
+// A request's headers may take 32 KiB and 10 s, and a body 2 minutes in either
+// direction. An idle connection is closed after 2 minutes, and past 4,096
+// connections further ones wait. In a terminal's foreground the proxy does not pass
+// SIGINT and SIGQUIT on, as the terminal sends them to its command too.
 //
 // # Windows
 //
 // compress expands * and ? in its paths, in any case, leaving out names that begin
 // with a dot. No Windows build has been run: that, a closed pipe's errors and the
 // erasing of the bar are tested on Linux with the Windows rules switched on.
+// Debian 12's wine 8.0 cannot start a Go 1.26 program, as it lacks bcryptprimitives.dll.
 package main
 
 import (

@@ -2,8 +2,8 @@
 //
 // The caller passes a client of github.com/redis/go-redis/v9, and with it the
 // choice of TLS, Sentinel or Cluster. Its default options will do. The server
-// must be Redis 5 or later and allow EVAL; it need not persist anything. The
-// layout of the keys is described in docs/formats.md.
+// must be Redis 5 or later, or Valkey, and allow EVAL; it need not persist anything.
+// docs/sharing.md has the ACL. The layout of the keys is described in docs/formats.md.
 package redis
 
 import (
