@@ -1,7 +1,7 @@
 // Package bench compares harborkit with other HTTP clients. It is a module of its
 // own, so that they stay out of the go.mod of harborkit's users.
 //
-// From the repository's root, this prints both tables of docs/figures.md:
+// From the repository's root, this prints the first three tables of docs/figures.md:
 //
 //	TMPDIR=/dev/shm go -C bench test -bench . -timeout 30m
 //

@@ -59,7 +59,7 @@ paging: take them from its reference.`,
 	flags.BoolVar(&f.DeleteAfterFailure, "delete-after-failure", false, "go on with deletes after a write has failed")
 	flags.BoolVar(&f.SkipDuplicates, "skip-duplicates", false, "leave alone the keys that the server holds twice")
 	flags.StringVar(&f.Encoding, "encoding", "", "the `name` of a text file's encoding, such as windows-1252 (default: UTF-8)")
-	flags.StringVar(&f.Sheet, "sheet", "", "the `name` of a workbook's sheet (default: the first)")
+	flags.StringVar(&f.Sheet, "sheet", "", "the `name` of a workbook's sheet (default: the first visible one)")
 	_ = errors.Join(cmd.MarkFlagRequired("path"), cmd.MarkFlagRequired("key")) // The flags exist.
 	return cmd
 }
