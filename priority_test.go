@@ -7,12 +7,15 @@ import (
 	"hash/crc32"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	hk "github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
 func background(ctx context.Context) context.Context {
@@ -71,6 +74,25 @@ func TestPriorities(t *testing.T) {
 		lh := connect(t, rt)
 		work(10, 1, func() { matches(t, get(within(t, 2*time.Second), lh), nil) })
 	})
+	virtual(t, "nor one whose round trip is slow", func(t *testing.T) {
+		srv := fake.NewLinkHarbor(fake.LinkHarborConfig{})
+		srv.Spend(560)
+		lh := connect(t, load.Delay(memnet.Direct(srv), time.Second, time.Second, 0))
+		must(t, get(t.Context(), lh))
+		work(10, 1, func() { matches(t, get(within(t, 2*time.Second), lh), nil) })
+	})
+	virtual(t, "calls that have time to be spaced out do not use up the minute", func(t *testing.T) {
+		_, rt := workspace(fake.LinkHarborConfig{})
+		lh := connect(t, rt)
+		time.Sleep(17 * time.Second)
+		var failed atomic.Int32
+		work(8, 200, func() {
+			if get(within(t, 10*time.Second), lh) != nil {
+				failed.Add(1)
+			}
+		})
+		equal(t, "failed calls", failed.Load(), 0)
+	})
 	for _, c := range []struct {
 		name        string
 		option      hk.Option
@@ -91,6 +113,22 @@ func TestPriorities(t *testing.T) {
 			equal(t, "served in the minute", served(), c.late)
 		})
 	}
+	virtual(t, "the limit counts calls that land in the next minute", func(t *testing.T) {
+		srv := fake.NewLinkHarbor(fake.LinkHarborConfig{})
+		lh := connect(t, load.Delay(memnet.Direct(srv), time.Second, time.Second, 0), hk.WithBackgroundLimit(10))
+		time.Sleep(57700 * time.Millisecond) // The token and one call take 2 s.
+		served := backlog(t, lh)
+		time.Sleep(time.Minute)
+		equal(t, "served", served(), 1+10)
+	})
+	virtual(t, "cancelled calls are no outage", func(t *testing.T) {
+		c := hourly(t, tools(fake.NewFreeFileTools(fake.FreeFileToolsConfig{})))
+		must(t, get(t.Context(), c))
+		work(8, 1, func() { matches(t, get(background(cancelledAfter(t, 700*time.Millisecond)), c), context.Canceled) })
+		start := time.Now()
+		work(4, 1, func() { matches(t, get(background(t.Context()), c), nil) })
+		equal(t, "time for the next calls", time.Since(start), time.Second)
+	})
 	virtual(t, "the limit is the background's alone, and the store's", func(t *testing.T) {
 		rt, opts := tools(fake.NewFreeFileTools(fake.FreeFileToolsConfig{})), []hk.Option{hk.WithBackgroundLimit(45), hk.WithStore(newGlassStore())}
 		served := backlog(t, hourly(t, rt, opts...))

@@ -2,6 +2,7 @@ package harborkit
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -113,7 +114,7 @@ var waitReasons = map[window.Reason]WaitReason{
 // answer returns what an attempt tells the pacer.
 func (s *Service) answer(o outcome, sentAt, endedAt time.Time) pace.Answer {
 	if o.resp == nil {
-		return pace.Answer{Answer: window.Answer{Charged: !o.unsent}}
+		return pace.Answer{Answer: window.Answer{Charged: !o.unsent, Canceled: errors.Is(o.interrupted, context.Canceled)}}
 	}
 	a, status := readHeaders(o.resp.Header), o.status()
 	a.SentAt, a.EndedAt = sentAt, endedAt

@@ -28,6 +28,7 @@ type bucket struct {
 	state   *shared.Value[stored]
 	queue   queue
 	guesses atomic.Int32 // pauses in a row whose length was guessed
+	slowest atomic.Int64 // of the recent round trips, as a Duration
 }
 
 // stored is the stored form of a bucket.
@@ -64,13 +65,12 @@ func (b *bucket) acquire(ctx context.Context, want Want) (*Permit, error) {
 		if !first && w.misses(stalled) {
 			return nil, &TooLongError{time.Until(stalled)}
 		}
-		// Spacing may take a quarter of the time that a foreground caller has.
 		var hurryAt, wakeAt time.Time
 		if w.lane == foreground && !deadline.IsZero() {
 			if stalled.After(arrived) {
 				arrived = stalled
 			}
-			hurryAt = arrived.Add(deadline.Sub(arrived) / 4)
+			hurryAt = arrived.Add(b.patience(deadline.Sub(arrived)))
 		}
 		if !first {
 			if wakeAt = hurryAt; !hurryAt.IsZero() && !time.Now().Before(hurryAt) {
@@ -98,6 +98,13 @@ func (b *bucket) acquire(ctx context.Context, want Want) (*Permit, error) {
 		w.sleep(ctx, wakeAt)
 	}
 	return nil, ctx.Err()
+}
+
+// patience is how much of a foreground caller's time spacing may take: all but two
+// round trips, kept between a quarter and three quarters. Callers that hurry sooner
+// use up the window early, and then all fail until the next.
+func (b *bucket) patience(has time.Duration) time.Duration {
+	return min(max(has-2*time.Duration(b.slowest.Load()), has/4), has-has/4)
 }
 
 // sleep returns when w is signalled, when ctx ends, or at until if that is not zero.

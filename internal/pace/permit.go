@@ -69,6 +69,9 @@ func (p *Permit) end(ctx context.Context, b *bucket, a Answer) {
 	} else if a.Served {
 		b.guesses.Store(0)
 	}
+	if took, was := int64(a.EndedAt.Sub(a.SentAt)), b.slowest.Load(); took > 0 {
+		b.slowest.Store(max(took, was-was/8))
+	}
 	b.state.Write(ctx, func(s *stored) {
 		now, _ := b.sync(s)
 		granted := p.granted

@@ -59,6 +59,8 @@ func (s *State) giveWay(p Policy, budget, left int) Wait {
 			return Wait{Yielding, sh.Slots[0].Back}
 		}
 		return Wait{Yielding, s.Now.Add(time.Hour)}
+	case p.BackgroundLimit > 0 && s.backgroundSpent()+s.Minute.Carried >= p.BackgroundLimit:
+		return Wait{Probing, s.Minute.start().Add(carryFor)} // The last minute's may land in this one.
 	case p.Kind == FixedMinute && p.Threshold > 0 && left > 0:
 		return Wait{Yielding, s.freeAt(p, float64(budget), float64(left))}
 	case sh.Failures > 0 && s.Hour.awaited(s.Now): // One at a time, or an outage would spend the hour.
@@ -120,7 +122,7 @@ func (sh *share) reportHour(p Policy, now time.Time, t Permit, a Answer) {
 	}
 	if a.Served {
 		sh.Failures, sh.RetryAt = 0, time.Time{}
-	} else if a.Charged && p.Backoff != nil {
+	} else if a.Charged && !a.Canceled && p.Backoff != nil {
 		sh.Failures, sh.RetryAt = sh.Failures+1, now.Add(min(p.Backoff(sh.Failures), MaxPause))
 	}
 }

@@ -93,6 +93,7 @@ type Permit struct {
 type Answer struct {
 	Charged  bool          // the request counted, or may have
 	Served   bool          // the service itself answered, with neither a 429 nor a 5xx
+	Canceled bool          // the caller gave it up unanswered, which says nothing of the service
 	Sent     time.Time     // when it left. Unlike the permit's At, it goes by what this answer has told of the clock.
 	Date     time.Time     // zero if missing
 	Limit    int           // 0 if missing
