@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/jarcoal/httpmock"
@@ -68,27 +69,30 @@ func TestEvents(t *testing.T) {
 
 func TestSecretsAreNeverPrinted(t *testing.T) {
 	t.Parallel()
-	var out bytes.Buffer
-	logger := slog.New(slog.NewTextHandler(&out, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	echo := reply(401, fmt.Sprintf(`{"message":"bad %s","details":["%s"]}`, mockToken, fake.KeySecret))
-	lh := connect(t, newScript(echo), hk.WithLogger(logger))
-	err := get(t.Context(), lh)
-	cred := hk.BearerKey(fake.KeySecret)
+	synctest.Test(t, func(t *testing.T) {
+		var out bytes.Buffer
+		logger := slog.New(slog.NewTextHandler(&out, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		echo := reply(401, fmt.Sprintf(`{"message":"bad %s","details":["%s"]}`, mockToken, fake.KeySecret))
+		lh := connect(t, newScript(echo), hk.WithLogger(logger))
+		err := get(t.Context(), lh)
+		synctest.Wait() // fmt reads the client's fields without its locks, so the exchange must be over.
+		cred := hk.BearerKey(fake.KeySecret)
 
-	for _, v := range []any{lh, *lh, lh.Client, *lh.Client, lh.Pages, *lh.Pages, cred, hk.Service{Credential: cred}, err, *asAPIError(t, err)} {
-		for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {
-			fmt.Fprintf(&out, verb+"\n", v)
+		for _, v := range []any{lh, *lh, lh.Client, *lh.Client, lh.Pages, *lh.Pages, cred, hk.Service{Credential: cred}, err, *asAPIError(t, err)} {
+			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {
+				fmt.Fprintf(&out, verb+"\n", v)
+			}
+			logger.Info("value", "v", v)
 		}
-		logger.Info("value", "v", v)
-	}
-	for _, secret := range []string{mockToken, fake.KeySecret} {
-		if strings.Contains(out.String(), secret) {
-			t.Errorf("%q was printed", secret)
+		for _, secret := range []string{mockToken, fake.KeySecret} {
+			if strings.Contains(out.String(), secret) {
+				t.Errorf("%q was printed", secret)
+			}
 		}
-	}
-	for _, want := range []string{"token refreshed", "status=401", "bad [redacted]"} {
-		if !strings.Contains(out.String(), want) {
-			t.Errorf("%q was not printed", want)
+		for _, want := range []string{"token refreshed", "status=401", "bad [redacted]"} {
+			if !strings.Contains(out.String(), want) {
+				t.Errorf("%q was not printed", want)
+			}
 		}
-	}
+	})
 }
