@@ -73,29 +73,40 @@ func (l *Link) usable() bool {
 	return !time.Now().Before(l.restUntil)
 }
 
-// record takes in how an update went: how long it took, whether the store
-// failed, and any fault in the value.
-func (l *Link) record(took time.Duration, failure, fault error) {
+// An outcome is how one update went.
+type outcome struct {
+	took      time.Duration
+	lostRaces int   // how often another client wrote first
+	failure   error // of the store
+	fault     error // in the value
+}
+
+// quick reports whether the store kept up. The time is spread over all the writes that
+// it took meanwhile, or clients would leave a busy store just when they need it most.
+func (o outcome) quick() bool { return o.took/time.Duration(1+o.lostRaces) < slowUpdate }
+
+// record takes an outcome into the store's health.
+func (l *Link) record(o outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	if idle := now.Sub(l.lastEnd) - took; took < slowUpdate || idle > took {
+	if idle := now.Sub(l.lastEnd) - o.took; o.quick() || idle > o.took {
 		l.drag = 0
 	}
-	l.drag, l.lastEnd = l.drag+took, now
-	if failure == nil && (l.drag >= maxDrag || took > timeout) {
-		failure = fmt.Errorf("the store is slow: an update took %v", took.Round(time.Millisecond))
+	l.drag, l.lastEnd = l.drag+o.took, now
+	if o.failure == nil && (l.drag >= maxDrag || o.took > timeout) {
+		o.failure = fmt.Errorf("the store is slow: an update took %v", o.took.Round(time.Millisecond))
 	}
-	if failure != nil {
-		l.restUntil, fault = now.Add(restFor), failure
+	if o.failure != nil {
+		l.restUntil, o.fault = now.Add(restFor), o.failure
 	}
 	healthy := l.lastFault.IsZero()
 	switch {
-	case fault != nil:
+	case o.fault != nil:
 		if l.lastFault = now; healthy {
-			l.changes = append(l.changes, fault)
+			l.changes = append(l.changes, o.fault)
 		}
-	case !healthy && took < slowUpdate && now.Sub(l.lastFault) >= healthyFor:
+	case !healthy && o.quick() && now.Sub(l.lastFault) >= healthyFor:
 		l.lastFault, l.changes = time.Time{}, append(l.changes, nil)
 	}
 }

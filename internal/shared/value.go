@@ -1,6 +1,7 @@
 package shared
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -99,18 +100,16 @@ func (v *Value[T]) share(ctx context.Context, change func(*T) bool) bool {
 	if !v.link.usable() {
 		return false
 	}
-	start := time.Now()
-	next, fault, failure := v.updateStored(ctx, change)
-	took := time.Since(start)
+	next, o := v.updateStored(ctx, change)
 	if next != nil {
 		v.mu.Lock()
 		v.local, v.ahead = next, false
 		v.mu.Unlock()
 	}
 	// A store is not at fault for a caller that left, or gave it no time.
-	excused := errors.Is(ctx.Err(), context.Canceled) || ctx.Err() != nil && took < fairChance
-	if failure == nil || !excused {
-		v.link.record(took, failure, fault)
+	excused := errors.Is(ctx.Err(), context.Canceled) || ctx.Err() != nil && o.took < fairChance
+	if o.failure == nil || !excused {
+		v.link.record(o)
 	}
 	return next != nil
 }
@@ -121,25 +120,29 @@ func (v *Value[T]) updateLocal(change func(*T) bool) {
 	v.ahead = change(v.local) || v.ahead
 }
 
-// updateStored returns the new value if the store now holds it. A fault is in
-// the value; a failure is the store's.
-func (v *Value[T]) updateStored(ctx context.Context, change func(*T) bool) (next *T, fault, failure error) {
+// updateStored returns the new value if the store now holds it.
+func (v *Value[T]) updateStored(ctx context.Context, change func(*T) bool) (next *T, o outcome) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	declined := false
+	start, declined := time.Now(), false
+	var last []byte
 	err := v.link.store.Update(ctx, v.key, ttl, func(old []byte) ([]byte, error) {
+		if last != nil && !bytes.Equal(old, last) {
+			o.lostRaces++
+		}
+		last = bytes.Clone(old)
 		var repaired bool
-		next, repaired, fault = v.reconcile(old)
+		next, repaired, o.fault = v.reconcile(old)
 		declined = next == nil || !change(next) && !repaired
 		if declined {
 			return nil, errUnchanged
 		}
 		return encode(next)
 	})
-	if err != nil && !declined {
-		return nil, nil, err
+	if o.took = time.Since(start); err != nil && !declined {
+		next, o.failure = nil, err
 	}
-	return next, fault, nil
+	return next, o
 }
 
 // reconcile returns the value to go on from, or nil if the stored one must be
