@@ -114,7 +114,8 @@ func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 		Total: p.changes(), OnProgress: s.OnProgress, OnResult: s.tell,
 	}, p.writes, p.deletes)
 	if report.Blocked > 0 {
-		err = fmt.Errorf("%w; the deletes of %s were withheld, which Syncer.DeleteAfterFailure would let go on", err, blockedKeys(report))
+		err = plain.Errorf("%w; the deletes of %s were withheld, which %s would let go on",
+			err, blockedKeys(report), plain.Option("Syncer.DeleteAfterFailure"))
 	}
 	return report, err
 }

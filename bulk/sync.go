@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // A Syncer says how to compare and change records. Key, Equal, Create and Update are required.
@@ -89,7 +90,7 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 	have, err := readSide(ctx, existing, s.Key)
 	if err == nil && !s.SkipDuplicates {
 		if err = have.checkDuplicates(); err != nil {
-			err = fmt.Errorf("%w; remove the extra ones, or leave those keys alone with Syncer.SkipDuplicates", err)
+			err = plain.Errorf("%w; remove the extra ones, or leave those keys alone with %s", err, plain.Option("Syncer.SkipDuplicates"))
 		}
 	}
 	if err != nil {

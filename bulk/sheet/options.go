@@ -3,13 +3,13 @@ package sheet
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // Options say how to read a file and where its rows go. Path and Key are required.
@@ -76,17 +76,19 @@ func (o *Options) complete() error {
 	})
 	switch {
 	case o.Path == "" || o.Key == "":
-		return errors.New("both Options.Path and Options.Key are needed")
+		return plain.Errorf("both %s and %s are needed", plain.Option("Options.Path"), plain.Option("Options.Key"))
 	case slices.Contains(columns, o.Key):
-		return fmt.Errorf("the column %s cannot be both the key and in Options.Path, where it is not sent", quote(o.Key))
+		return plain.Errorf("the column %s cannot be both the key and in %s, where it is not sent",
+			quote(o.Key), plain.Option("Options.Path"))
 	case !fillable(o.Path) || !fillable(o.UpdatePath):
 		return errors.New(`a path may have braces only around a name, and before any "?" (write a plain "{" as %7B)`)
 	case o.UpdatePath != "" && !ownPath:
-		return errors.New("every record would have the same Options.UpdatePath: put {id} in it")
+		return plain.Errorf("every record would have the same %s: put {id} in it", plain.Option("Options.UpdatePath"))
 	case !slices.Contains([]string{http.MethodPatch, http.MethodPut, http.MethodPost}, o.UpdateMethod):
-		return fmt.Errorf("the method %s cannot update a record: Options.UpdateMethod is PATCH, PUT or POST", quote(o.UpdateMethod))
+		return plain.Errorf("the method %s cannot update a record: %s is PATCH, PUT or POST",
+			quote(o.UpdateMethod), plain.Option("Options.UpdateMethod"))
 	case o.Delete && o.MaxDeletes < 1:
-		return errors.New("deleting needs a limit: set Options.MaxDeletes to 1 or more")
+		return plain.Errorf("deleting needs a limit: set %s to 1 or more", plain.Option("Options.MaxDeletes"))
 	}
 	return nil
 }

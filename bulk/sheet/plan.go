@@ -114,7 +114,7 @@ func (p *Plan) Summary() string {
 		s += "\nKeys left alone as several records have them: " + quoteAll(p.Duplicates)
 	}
 	if p.Uncleared > 0 {
-		s += fmt.Sprintf("\nEmpty cells whose field keeps its value: %d (Options.ClearEmpty sets them to null)", p.Uncleared)
+		s += fmt.Sprintf("\nEmpty cells whose field keeps its value: %d", p.Uncleared)
 	}
 	return s
 }

@@ -3,7 +3,6 @@ package sheet
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -21,18 +20,24 @@ const maxProblems = 50
 
 // problems gathers faults, so that they can all be put right in one go.
 type problems struct {
-	lines []string
+	lines []error
 	count int
 }
 
+// A lineError has its cause's text on one line, safe to print on a terminal.
+type lineError struct{ cause error }
+
+func (e lineError) Error() string { return plain.Line(e.cause.Error()) }
+func (e lineError) Unwrap() error { return e.cause }
+
 func (p *problems) add(format string, args ...any) {
 	if p.count++; p.count <= maxProblems {
-		p.lines = append(p.lines, plain.Line(fmt.Sprintf(format, args...)))
+		p.lines = append(p.lines, lineError{fmt.Errorf(format, args...)})
 	}
 }
 
 func (p *problems) at(row int, column, format string, args ...any) {
-	p.add("row %d, column %s: %s", row, quote(column), fmt.Sprintf(format, args...))
+	p.add("row %d, column %s: %w", row, quote(column), fmt.Errorf(format, args...))
 }
 
 // err returns an error with a line for each fault, or nil.
@@ -40,11 +45,11 @@ func (p *problems) err() error {
 	if p.count == 0 {
 		return nil
 	}
-	text := strings.Join(p.lines, "\n")
+	err := errors.Join(p.lines...)
 	if p.count > maxProblems {
-		text += fmt.Sprintf("\nand %d more", p.count-maxProblems)
+		err = fmt.Errorf("%w\nand %d more", err, p.count-maxProblems)
 	}
-	return invalidError{errors.New(text)}
+	return invalidError{err}
 }
 
 // quote makes text from a file or a server fit for a message.

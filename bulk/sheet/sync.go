@@ -128,12 +128,12 @@ func (p *Plan) check(base *url.URL) error {
 	}
 	for _, c := range p.changes.Update {
 		if err := unreachable(c.Existing); err != nil {
-			found.at(c.Wanted.row, p.table.opts.Key, "the record %s cannot be updated: %v", quote(c.Wanted.key), err)
+			found.at(c.Wanted.row, p.table.opts.Key, "the record %s cannot be updated: %w", quote(c.Wanted.key), err)
 		}
 	}
 	for _, listed := range p.changes.Delete {
 		if err := unreachable(listed); err != nil {
-			found.add("the record %s cannot be deleted: %v", quote(p.table.name(listed)), err)
+			found.add("the record %s cannot be deleted: %w", quote(p.table.name(listed)), err)
 		}
 	}
 	return found.err()

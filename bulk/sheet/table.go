@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // The limits on a file, and on what a workbook unpacks to.
@@ -74,7 +76,7 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 		columns: map[string]column{}, byName: map[string]*record{}, byPath: map[string]*record{},
 	}
 	if err := t.read(data); err != nil {
-		t.problems.add("%v", err)
+		t.problems.add("%w", err)
 	}
 	if err := t.problems.err(); err != nil {
 		return nil, err
@@ -97,7 +99,7 @@ func (t *Table) read(data []byte) error {
 	case bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")):
 		return errors.New("the file is an old .xls workbook, or has a password: save it as .xlsx without one")
 	case t.opts.Sheet != "":
-		return errors.New("the file is not a workbook, so Options.Sheet does not apply")
+		return plain.Errorf("the file is not a workbook, so %s does not apply", plain.Option("Options.Sheet"))
 	}
 	text, err := decodeText(data, t.opts.Encoding)
 	switch blank := len(bytes.TrimSpace(text)) == 0; {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 func (t *Table) readWorkbook(data []byte) error {
@@ -49,7 +51,8 @@ func (t *Table) readWorkbook(data []byte) error {
 	case g != nil || blank && len(sheets) == 1: // The second is what an empty listing gives.
 		return nil
 	case len(sheets) > 1:
-		return fmt.Errorf("in the sheet %s, %w; Options.Sheet can name one of %s", quote(w.name), search.failure(), quoteAll(sheets))
+		return plain.Errorf("in the sheet %s, %w; %s can name one of %s",
+			quote(w.name), search.failure(), plain.Option("Options.Sheet"), quoteAll(sheets))
 	}
 	return search.failure()
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // target returns the path at which a listed record is updated or deleted.
@@ -29,7 +30,8 @@ func (p *Plan) target(listed *record) (string, error) {
 	case err == nil:
 		return path, nil
 	case faulty == "id":
-		return "", fmt.Errorf("it has no id to use in its field %s (%w); Options.IDField can name another", quote(t.opts.IDField), err)
+		return "", plain.Errorf("it has no id to use in its field %s (%w); %s can name another",
+			quote(t.opts.IDField), err, plain.Option("Options.IDField"))
 	}
 	return "", fmt.Errorf("its field %s: %w", quote(faulty), err)
 }

@@ -27,14 +27,17 @@ func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option)
 	if a.maxWait < 0 {
 		return client, fmt.Errorf("--max-wait is %v; it must not be negative", a.maxWait)
 	}
+	if err := checkReserve(client, a.reserve); err != nil {
+		return client, err
+	}
 	if a.shared == nil {
 		if a.shared, err = a.openStore(); err != nil {
 			return client, err
 		}
 	}
-	opts := []harborkit.Option{harborkit.WithStore(a.shared), harborkit.WithMaxWait(a.maxWait), harborkit.WithHook(a.warnOfStore)}
+	opts := []harborkit.Option{harborkit.WithStore(a.shared), harborkit.WithMaxWait(a.maxWait), harborkit.WithReserve(a.reserve), harborkit.WithHook(a.warnOfStore)}
 	if client, err = newClient(slices.Concat(opts, a.pacing, more, a.options)...); err != nil {
-		return client, rewordedError{err, pacingFlags.Replace(err.Error())}
+		return client, err
 	}
 	a.cleanup = append(a.cleanup, client.Close)
 	return client, nil
@@ -45,6 +48,8 @@ func newFreeFileTools(opts ...harborkit.Option) (*freefiletools.Client, error) {
 	results, _ := cacheDir("results")
 	return freefiletools.NewFromEnv(freefiletools.Config{CacheDir: results}, opts...)
 }
+
+func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable)) != "" }
 
 func (a *app) warnOfStore(_ context.Context, e harborkit.Event) {
 	if e, ok := e.(harborkit.StoreEvent); ok && e.Err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,7 +18,7 @@ func (a *app) limitsCommand() *cobra.Command {
 		Short: "Show what is left of each budget",
 		Long: `Limits shows the budget of each service whose key is in the environment.
 
-The services report a budget only with an answer. So limits makes one LinkHarbor
+The services report a budget only with a response. So limits makes one LinkHarbor
 request, unless the minute is known to be spent. It makes none to FreeFileTools,
 and shows what earlier runs left in the store.`,
 		Example: `  harborkit limits
@@ -41,7 +40,7 @@ func (a *app) limits(ctx context.Context, _ []string) error {
 	budgets := map[string]budget{}
 	var errs []error
 	for _, s := range services {
-		if os.Getenv(s.variable) == "" {
+		if !isSet(s.variable) {
 			continue
 		}
 		r, err := s.load(ctx)
@@ -68,7 +67,7 @@ func (a *app) linkHarborBudget(ctx context.Context) (harborkit.Remaining, error)
 	if err != nil {
 		return harborkit.Remaining{}, err
 	}
-	// A spent minute is an answer too, and so is a key that may not list pages.
+	// A spent minute shows the budget too, and so does a key that may not list pages.
 	err = client.Do(ctx, http.MethodGet, "/v1/pages", nil, nil)
 	if err != nil && !errors.Is(err, harborkit.ErrRateLimited) && !errors.Is(err, harborkit.ErrForbidden) {
 		return harborkit.Remaining{}, workError{err}
@@ -77,7 +76,7 @@ func (a *app) linkHarborBudget(ctx context.Context) (harborkit.Remaining, error)
 }
 
 func (a *app) freeFileToolsBudget(ctx context.Context) (harborkit.Remaining, error) {
-	client, err := connect(a, newFreeFileTools)
+	client, err := a.connectBesideLinkHarbor()
 	if err != nil {
 		return harborkit.Remaining{}, err
 	}

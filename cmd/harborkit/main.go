@@ -100,6 +100,7 @@ type app struct {
 	json    bool
 	store   string
 	maxWait time.Duration
+	reserve int
 	pacing  []harborkit.Option
 
 	screen  *screen

@@ -54,3 +54,22 @@ func TestPacingFlagsReachTheClient(t *testing.T) {
 		r.run(exitOK, "pages --reserve=599 --max-wait=5s --budget-name=other")
 	})
 }
+
+func TestAReserveThatOnlyLinkHarborHasRoomForAppliesToItAlone(t *testing.T) {
+	withRig(t, func(r *rig) {
+		const note = "--reserve 100 applies only to LinkHarbor"
+		r.harbor.Spend(499)
+		for range 2 { // The second would spend the reserve.
+			r.run(exitOK, "limits --reserve 100").shows("100 of 600 left", "freefiletools:").says(note)
+		}
+		r.run(exitOK, "limits --reserve 49").hides("applies only")
+		r.run(exitUsage, "limits --reserve 600").says("--reserve is 600", "limit of 600")
+		r.run(exitUsage, "proxy --reserve 600").says("--reserve is 600", "limit of 600")
+
+		r.Setenv("LH_KEY_ID", "")
+		r.Setenv("LH_KEY_SECRET", "")
+		for _, command := range []string{"limits", "proxy", "compress a.jpg --out small"} {
+			r.run(exitUsage, command+" --reserve 50").says("--reserve is 50", "limit of 50")
+		}
+	})
+}

@@ -34,23 +34,8 @@ func registerPaging(cmd *cobra.Command, p *harborkit.Paging) {
 	cmd.MarkFlagsMutuallyExclusive("cursor", "page-param", "offset-param")
 }
 
-// asFlags turns the Go names in the library's advice into the flags that set them.
-var asFlags = strings.NewReplacer(
-	"ByCursor, ByPage or ByOffset", "--cursor FIELD:PARAM, --page-param or --offset-param",
-	"Syncer.SkipDuplicates", "--skip-duplicates", "Syncer.DeleteAfterFailure", "--delete-after-failure",
-	"Options.Path", "--path", "Options.Key", "--key", "Options.IDField", "--id-field",
-	"Options.UpdatePath", "--update-path", "Options.UpdateMethod", "--update-method",
-	"Options.MaxDeletes", "--max-deletes", "Options.ClearEmpty", "--clear-empty",
-	"Options.Encoding", "--encoding", "Options.Sheet", "--sheet",
-)
-
-// inFlags returns err, which may be nil, with its advice in terms of flags.
-func inFlags(err error) error {
-	if err == nil {
-		return nil
-	}
-	return rewordedError{err, asFlags.Replace(errorText(err))}
-}
+// asFlags turns the Go names in a listing's error into the flags that set them.
+var asFlags = strings.NewReplacer("ByCursor, ByPage or ByOffset", "--cursor FIELD:PARAM, --page-param or --offset-param")
 
 func (a *app) pagesCommand() *cobra.Command {
 	var paging harborkit.Paging

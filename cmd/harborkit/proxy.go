@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +31,7 @@ It runs COMMAND with the local variables in place of the real ones, passes
 signals on, and ends with its exit code. With no COMMAND it prints the variables,
 and serves until Ctrl-C.
 
-A wait beyond --max-wait is answered with a 429, but time in line behind other
+A wait beyond --max-wait gets a 429, but time in line behind other
 requests does not count towards it. A POST or a PATCH that may have been applied
 is not sent again.`,
 		Example: `  harborkit proxy -- node sync.js
@@ -86,7 +84,7 @@ func (a *app) proxyFor(ctx context.Context, server *proxy.Server, args []string)
 	child := exec.CommandContext(ctx, args[0], args[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
 	code, err := server.Run(child, signals)
-	release() // If its own children still wait for answers, a signal now ends the wait.
+	release() // If its own children still wait for responses, a signal now ends the wait.
 	close(stop)
 	if failed := <-served; failed != nil {
 		a.screen.note("warning: the proxy stopped early: %v", failed)
@@ -102,12 +100,11 @@ func (a *app) proxyConfig(f proxyFlags) (cfg proxy.Config, err error) {
 	if f.background {
 		cfg.Priority = harborkit.Background
 	}
-	isSet := func(name string) bool { return strings.TrimSpace(os.Getenv(name)) != "" }
 	if isSet("LH_KEY_ID") || isSet("LH_KEY_SECRET") { // Half a key is an error, so that a command never gets it.
 		cfg.LinkHarbor, err = connect(a, harborkit.NewLinkHarborFromEnv)
 	}
 	if err == nil && isSet("FFT_API_KEY") {
-		cfg.FreeFileTools, err = connect(a, newFreeFileTools)
+		cfg.FreeFileTools, err = a.connectBesideLinkHarbor()
 	}
 	if err == nil && cfg.LinkHarbor == nil && cfg.FreeFileTools == nil {
 		err = errors.New("no key is set: set LH_KEY_ID and LH_KEY_SECRET, or FFT_API_KEY")

@@ -1,6 +1,9 @@
 package main
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 func TestProxyNeedsAWholeKey(t *testing.T) {
 	withRig(t, func(r *rig) {
@@ -11,4 +14,11 @@ func TestProxyNeedsAWholeKey(t *testing.T) {
 		r.run(exitUsage, "proxy -- true").prints("").says("no key is set")
 		r.run(exitUsage, "proxy --port 70000").prints("").says("--port")
 	})
+}
+
+func TestProxyServesBothServicesWithAReserveAboveTheSmallerLimit(t *testing.T) {
+	setEnvironment(t, "http://127.0.0.1:1")
+	r := newRig(t) // In real time, as the proxy listens on loopback.
+	r.signals <- os.Interrupt
+	r.run(exitOK, "proxy --reserve 100").shows("LH_BASE_URL", "FFT_BASE_URL").says("applies only to LinkHarbor")
 }

@@ -43,7 +43,8 @@ update "a" in /demo/records
 delete "extra" in /demo/records
 1 to create, 1 to update, 1 to delete, 0 unchanged; 3 requests, 0s of waiting for budget
 Records left alone as they have no key: 1
-Empty cells whose field keeps its value: 1 (--clear-empty sets them to null)
+Empty cells whose field keeps its value: 1
+To set those fields to null, add --clear-empty.
 `)
 		r.run(exitOK, line+" --dry-run --json").shows(`"planned":3`, `"requests":3,"wait_seconds":0,"creates":1,"updates":1,"deletes":1`,
 			`"keyless":1,"uncleared":1`, `"key":"a","fields":[{"field":"title","old":"старый","new":"新\u001b"}],"outcome":"planned"`)

@@ -55,7 +55,10 @@ func (o *syncOutput) showPlan(plan *sheet.Plan, dryRun bool) {
 	}
 	if !o.json {
 		for line := range strings.SplitSeq(plan.Summary(), "\n") {
-			o.screen.result("%s", asFlags.Replace(line))
+			o.screen.result("%s", line)
+		}
+		if plan.Uncleared > 0 {
+			o.screen.result("To set those fields to null, add --clear-empty.")
 		}
 	}
 }

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/plain"
+)
+
+// flagNames has the flag that sets each option which the library's errors name.
+var flagNames = map[plain.Option]string{
+	"Syncer.DeleteAfterFailure": "--delete-after-failure",
+	"Syncer.SkipDuplicates":     "--skip-duplicates",
+
+	"Options.Encoding":     "--encoding",
+	"Options.IDField":      "--id-field",
+	"Options.Key":          "--key",
+	"Options.MaxDeletes":   "--max-deletes",
+	"Options.Path":         "--path",
+	"Options.Sheet":        "--sheet",
+	"Options.UpdateMethod": "--update-method",
+	"Options.UpdatePath":   "--update-path",
+}
+
+// inFlags returns err, which may be nil, with its advice in terms of flags.
+func inFlags(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := strings.TrimPrefix(plain.Reword(err, flagNames), "bulk: ")
+	if errors.Is(err, harborkit.ErrTruncated) {
+		text = asFlags.Replace(text)
+	}
+	return rewordedError{err, text}
+}
