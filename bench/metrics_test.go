@@ -22,7 +22,7 @@ import (
 func withMetrics(registry prometheus.Registerer, service string) harborkit.Option {
 	metrics := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"service": service}, registry))
 	calls := metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "harborkit_calls_total", Help: "Calls, by their last status: 0 if there was no answer.",
+		Name: "harborkit_calls_total", Help: "Calls, by their last status: 0 if there was no response.",
 	}, []string{"method", "route", "status"})
 	waited := metrics.NewHistogram(prometheus.HistogramOpts{
 		Name: "harborkit_wait_seconds", Help: "How long a call waited.", Buckets: []float64{0.1, 0.5, 5, 60, 3600},
