@@ -253,7 +253,7 @@ func TestNewFromEnv(t *testing.T) {
 }
 
 func BenchmarkValidate(b *testing.B) {
-	event := ingest.Event{Name: "tick", Data: map[string]any{"round": 3}, State: ingest.GameServer{Name: "Survival", Players: names(50)}}
+	event := ingest.Event{Name: "tick", Data: map[string]any{"round": 3}, State: ingest.GameServer{Name: "Survival", Online: true, Players: names(50)}}
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := event.Validate(); err != nil {

@@ -33,7 +33,7 @@ func link(n int) string { return "https://a.invalid/" + chars(n-len("https://a.i
 // fullCards returns cards whose every field is over its limit by the given amount.
 func fullCards(over int) (ingest.GameServer, ingest.Status) {
 	game := ingest.GameServer{
-		Name: chars(80 + over), PlayersOnline: -over, PlayersMax: -over, Players: append(names(49+over), chars(32+over)),
+		Name: chars(80 + over), Online: true, PlayersOnline: -over, PlayersMax: -over, Players: append(names(49+over), chars(32+over)),
 		Version: chars(40 + over), Map: chars(80 + over), Game: chars(60 + over), Address: chars(120 + over),
 		Description: chars(200 + over), ImageURL: link(512 + over), URL: link(512 + over), CTA: chars(40 + over),
 	}
@@ -169,7 +169,7 @@ func TestRefusals(t *testing.T) {
 		"other scheme":   {ingest.Event{State: ingest.GameServer{URL: "steam://x"}}, "state.url: not an http"},
 		"no host":        {ingest.Event{State: ingest.Status{ImageURL: "logo.png"}}, "state.image_url: not an http"},
 		"condition":      {ingest.Event{State: ingest.Status{State: "up"}}, `"up" is not one of [online offline busy away maintenance unknown]`},
-		"endless faults": {ingest.Event{State: ingest.GameServer{Players: slices.Repeat([]string{chars(33)}, 1000)}}, "; and 850 more"},
+		"endless faults": {ingest.Event{State: ingest.GameServer{Online: true, Players: slices.Repeat([]string{chars(33)}, 1000)}}, "; and 850 more"},
 	} {
 		t.Run(name, func(t *testing.T) { wantRefusal(t, tc.event.Validate(), tc.want) })
 	}
@@ -238,7 +238,7 @@ func TestServerTakesAnyFittedCard(t *testing.T) {
 		return b.String()
 	}
 	for range 100 {
-		card := ingest.GameServer{Name: text(160), Version: text(80), Map: text(160), Game: text(120), Description: text(400), CTA: text(80)}
+		card := ingest.GameServer{Online: true, Name: text(160), Version: text(80), Map: text(160), Game: text(120), Description: text(400), CTA: text(80)}
 		for range r.IntN(100) {
 			card.Players = append(card.Players, text(64))
 		}
@@ -246,6 +246,25 @@ func TestServerTakesAnyFittedCard(t *testing.T) {
 		send(t, client, ingest.Event{State: fitted})
 		if !reflect.DeepEqual(fitted.Fit(), fitted) {
 			t.Fatalf("a second Fit changed %+v", fitted)
+		}
+	}
+}
+
+func TestAServerWithPlayersMustBeOnline(t *testing.T) {
+	for _, card := range []ingest.GameServer{{Players: names(1)}, {PlayersOnline: 3}, ingest.GameServer{Players: names(80)}.Fit()} {
+		err := ingest.Event{State: card}.Validate()
+		if !errors.Is(err, harborkit.ErrInvalidRequest) || !strings.Contains(err.Error(), "set Online") {
+			t.Errorf("%+v: got %v", card, err)
+		}
+		if card.Online = true; (ingest.Event{State: card}).Validate() != nil {
+			t.Errorf("%+v is refused", card)
+		}
+	}
+	// Nothing was forgotten in these.
+	for _, fields := range []string{`"players": ["a"]`, `"online": false, "players": ["a"]`, `"online": false, "players_max": 20`} {
+		event, err := ingest.ParseEvent([]byte(`{"state": {"type": "game_server", ` + fields + `}}`))
+		if err = errors.Join(err, event.Fit().Validate()); err != nil {
+			t.Errorf("%s: %v", fields, err)
 		}
 	}
 }

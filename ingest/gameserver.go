@@ -19,7 +19,8 @@ const (
 type GameServer struct {
 	Name string // at most 80
 
-	// Online is always sent, so a card that does not set it shows the server as offline.
+	// Online is always sent. A card that has players and is not Online is refused,
+	// unless it was read from JSON that says so.
 	Online bool
 	// PlayersOnline is always sent. If it is 0, the different names in Players
 	// are counted instead, unless the 0 was read from JSON beside a list of
@@ -43,7 +44,9 @@ type GameServer struct {
 	// only from the vendor's sample code, which gives no limit.
 	JoinURL string
 
-	statedZero bool // a PlayersOnline of 0 means nobody, whatever Players holds
+	// What JSON has said outright, which a zero field cannot.
+	statedZero    bool // a PlayersOnline of 0 means nobody, whatever Players holds
+	statedOffline bool // the server is offline, although it has players
 }
 
 // Fit returns a copy of g that is cut to the limits: the first 50 players, and
@@ -79,6 +82,8 @@ func (g GameServer) count() int {
 	return len(distinct(g.Players))
 }
 
+func (g GameServer) hasPlayers() bool { return g.PlayersOnline > 0 || len(g.Players) > 0 }
+
 func (g GameServer) fitted() State { return g.Fit() }
 
 func (g *GameServer) texts() texts {
@@ -95,6 +100,9 @@ func (g *GameServer) texts() texts {
 
 func (g GameServer) check(p *problems) {
 	g.texts().check(p, "state.")
+	if !g.Online && g.hasPlayers() && !g.statedOffline {
+		p.add("state.online", "false, although the server has players: set Online, or leave the players out")
+	}
 	if g.PlayersOnline < 0 {
 		p.add("state.players_online", "%d, below the limit of 0", g.PlayersOnline)
 	}
@@ -130,6 +138,7 @@ func readGameServer(o object) GameServer {
 	take(o, "players", (*stringList)(&g.Players), "a list of strings")
 	counted := take(o, "players_online", (*wholeNumber)(&g.PlayersOnline), "a whole number")
 	g.statedZero = counted && g.PlayersOnline == 0 && len(g.Players) > 0
+	g.statedOffline = !g.Online && g.hasPlayers()
 	return g
 }
 
