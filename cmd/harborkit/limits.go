@@ -101,7 +101,7 @@ func newBudget(r harborkit.Remaining) budget {
 
 func describeBudget(r harborkit.Remaining, window string) string {
 	if !r.Known {
-		return "not known until a request has been answered"
+		return "not known until a request has been made"
 	}
 	s := fmt.Sprintf("%d of %d left this %s", r.Left, r.Limit, window)
 	if wait := time.Until(r.ResetAt).Round(time.Second); wait > 0 && r.Left < r.Limit {

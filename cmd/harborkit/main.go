@@ -28,7 +28,7 @@
 // body that is over the limit (32 MiB, or 1 MiB for a refusal), or a 2xx that is cut
 // off, it prints only the error. It prints a 2xx that is an HTML page, but exits
 // with 1 if the call is not safe to repeat. When a write fails after a 5xx or a lost
-// answer, the error says that the earlier attempt may have been applied.
+// response, the error says that the earlier attempt may have been applied.
 //
 // A job's JSON has total, left, a count for each outcome (done, skipped, planned,
 // failed, blocked, unknown, partial, edited), journal, any error, and items, which

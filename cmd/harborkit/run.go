@@ -44,7 +44,7 @@ look for it on the server, and then use --arrived or --rerun-unknown.
 
 FILE may be - for standard input, with --journal.`,
 		Example: `  harborkit run calls.jsonl --dry-run
-  harborkit run calls.jsonl --responses answers.jsonl
+  harborkit run calls.jsonl --responses responses.jsonl
   harborkit run calls.jsonl --arrived 3,17 --rerun-unknown
   harborkit run calls.jsonl --json | jq '.items[] | select(.error)'`,
 		Args: operands("FILE"),
@@ -54,7 +54,7 @@ FILE may be - for standard input, with --journal.`,
 	cmd.Flags().BoolVar(&f.repeatable, "repeatable", false, "declare that doing a POST or PATCH twice is harmless")
 	cmd.Flags().IntSliceVar(&f.arrived, "arrived", nil, "record the unknown calls on these `lines`, such as 3,17, as done without sending them")
 	cmd.Flags().BoolVar(&f.rerunUnknown, "rerun-unknown", false, "send the unknown calls again, at the risk of doubling them")
-	cmd.Flags().StringVar(&f.responses, "responses", "", "add each call's answer to this JSON Lines `file`")
+	cmd.Flags().StringVar(&f.responses, "responses", "", "add each call's response to this JSON Lines `file`")
 	cmd.Flags().StringVar(&f.journal, "journal", "", "keep progress in this `file` (default: beside FILE)")
 	cmd.Flags().BoolVar(&f.adopt, "adopt", false, "resume with a new key of the same workspace")
 	cmd.MarkFlagsMutuallyExclusive("adopt", "restart")
@@ -87,7 +87,7 @@ func (r callResult) String() string {
 // callReasons replace the library's errors, which speak of groups and of Go options.
 var callReasons = map[bulk.Outcome]string{
 	bulk.Blocked: "not sent, as an earlier call to its path is not done",
-	bulk.Partial: "applied, but its answer was cut off or too large",
+	bulk.Partial: "applied, but its response was cut off or too large",
 }
 
 func (a *app) run(ctx context.Context, file string, f runFlags) error {
@@ -103,9 +103,10 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 		if f.journal, err = usualJournal(file, client.BaseURL()); err != nil {
 			return fmt.Errorf("%w: name one with --journal", err)
 		}
-		if info, err := os.Stat(f.journal); err == nil && info.Size() == 0 && !f.restart {
-			return fmt.Errorf("nothing was sent, as the journal %s is empty, and may have lost the record of earlier runs: "+
-				"restore it, or add --restart to accept it and send every call", f.journal)
+		if !f.restart {
+			if err := checkForLostWork(f.journal, list); err != nil {
+				return err
+			}
 		}
 	}
 	log, err := openResponses(file, f)
@@ -186,14 +187,7 @@ func (a *app) readCalls(file, baseURL string) ([]calls.Call, error) {
 	return list, nil
 }
 
-func usualJournal(file, baseURL string) (string, error) {
-	if file == "-" {
-		return "", errors.New("standard input has no place for a journal")
-	}
-	return calls.JournalPath(file, baseURL)
-}
-
-// openResponses returns nil if no answers are to be saved.
+// openResponses returns nil if no responses are to be saved.
 func openResponses(file string, f runFlags) (*calls.Log, error) {
 	if f.responses == "" || f.dryRun {
 		return nil, nil
