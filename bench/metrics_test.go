@@ -56,7 +56,7 @@ func TestCallsBecomeMetrics(t *testing.T) {
 # HELP harborkit_budget_left Requests left in the window after the last call.
 # TYPE harborkit_budget_left gauge
 harborkit_budget_left{bucket="user",service="linkharbor"} 597
-# HELP harborkit_calls_total Calls, by their last status: 0 if there was no answer.
+# HELP harborkit_calls_total Calls, by their last status: 0 if there was no response.
 # TYPE harborkit_calls_total counter
 harborkit_calls_total{method="GET",route="/v1/pages",service="linkharbor",status="200"} 1
 harborkit_calls_total{method="GET",route="/v1/pages/{id}",service="linkharbor",status="404"} 2
