@@ -26,7 +26,7 @@ func TestCallEventComesOnceWithTheCost(t *testing.T) {
 	}{
 		"a success": {answers{counted("600", "7")}, within, "/v1/x", hk.CallEvent{StatusCode: 200, Attempts: 1, Waited: s, Duration: 2 * s}, nil},
 		"retries": {
-			answers{reply(429, "", "Retry-After", "3"), reply(401, ""), reply(500, "", "Retry-After", "2"), okay}, within, "/v1/x",
+			answers{reply(429, "", "Retry-After", "3"), reply(401, ""), reply(503, "", "Retry-After", "2"), okay}, within, "/v1/x",
 			hk.CallEvent{StatusCode: 200, Attempts: 4, Waited: 7 * s, Duration: 11 * s}, nil,
 		},
 		"a refusal":   {answers{reply(404, "")}, within, "/v1/x", hk.CallEvent{StatusCode: 404, Attempts: 1, Waited: s, Duration: 2 * s}, hk.ErrNotFound},

@@ -8,13 +8,13 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/ctxerr"
 	"github.com/harborkit/harborkit/internal/pace"
-	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/plain"
-	"github.com/harborkit/harborkit/internal/priority"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
 	"github.com/harborkit/harborkit/internal/vault"
@@ -33,6 +33,7 @@ type Client struct {
 	pacer    *pace.Pacer
 	tokens   *tokenSource // nil if the credential is sent as it is
 	wire     *wire.Transport
+	emitting *atomic.Int32 // events that are with a hook or the logger now
 }
 
 // NewClient returns a client of a service. It does no I/O.
@@ -59,7 +60,7 @@ func newClient(s Service, opts []Option) (*Client, error) {
 		return nil, fmt.Errorf("bad base URL: %w", err)
 	}
 	c := &Client{
-		service: s, cfg: cfg, base: base, link: shared.NewLink(cfg.store),
+		service: s, cfg: cfg, base: base, link: shared.NewLink(cfg.store), emitting: new(atomic.Int32),
 		identity: shared.Digest(base.String(), s.Credential.name()),
 		wire:     &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse},
 	}
@@ -91,20 +92,19 @@ func (c *Client) Close() {
 }
 
 // Do makes a JSON call to any route: it sends in, unless that is nil, and decodes
-// a 2xx into out, unless that is nil or the answer has no body by definition (HEAD,
-// 204 and 205). A [encoding/json.RawMessage] is sent exactly as it is. A 2xx that
-// is an HTML page gives [ErrBadResponse], as it may be a gateway's.
+// a 2xx into out, unless that is nil or the response has no body by definition (HEAD,
+// 204 and 205). A 2xx that is an HTML page gives [ErrBadResponse], as it may be a
+// gateway's. A number decoded into an interface is a [json.Number], with every digit.
+//
+// A [json.RawMessage], a []byte or an [io.Reader] of up to 32 MiB must hold JSON,
+// and is sent as it is. So is a [Body], whatever it holds. Any other value is encoded
+// by [json.Marshal], or refused if that would not send what it holds.
 //
 // The path is below the base URL and already escaped; put text from elsewhere
 // into it with [PathParam] and [Query].
 //
-// A 429 and a 5xx are retried for every method. A lost answer is retried only for
-// an idempotent one, and otherwise gives [ErrOutcomeUnknown], as an HTML page
-// then does too. [AtMostOnce] and [Repeatable] change that.
-//
-// Decoding is that of [json.Unmarshal], so a number in an interface becomes a
-// float64, which rounds ids above 2^53. Use an int64, a [json.Number] or a
-// [json.RawMessage] for those.
+// A POST or a PATCH that may have been applied is not sent again, and gives
+// [ErrOutcomeUnknown]. [Client.Send] has the retry rules.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	cfg := callConfig{req: Request{Method: method, Path: path, wantsJSON: true}}
 	invalid := cfg.build(in, out, opts)
@@ -125,13 +125,19 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 //     and pauses its bucket for up to 65 minutes. If it names no wait, that is 5 s (60
 //     s at FreeFileTools), doubling.
 //   - A 5xx backs off, or waits for Retry-After if that is longer. A lost or cut-off
-//     answer backs off too.
+//     response backs off too. Either may follow a write, so a request that is not
+//     safe to repeat ends with [ErrOutcomeUnknown] instead.
 //   - A 401 to a token gets a new one and one more attempt, and another if that token
 //     came from the [Store].
 //   - Any other 4xx, a proxy's 407, api_key_locked under any status, a bad certificate
 //     and a 3xx are final. Redirects are not followed.
 //
-// When retries run out, the error is the last attempt's.
+// When retries run out, the error is the last attempt's. If that had no effect and an
+// earlier one may have been applied, it also matches ErrOutcomeUnknown; but a DELETE
+// that then gets a 404 has succeeded, and its response is a 204.
+//
+// A write that is not safe to repeat is not sent once its waits have left it under
+// two round trips before its deadline. It gives [ErrWaitTooLong].
 func (c *Client) Send(ctx context.Context, req Request) (*Response, error) {
 	call := c.newCall(ctx, req)
 	if err := call.do(nil); err != nil {
@@ -151,26 +157,31 @@ type call struct {
 	ctx       context.Context
 	req       Request
 	observers observers
+	hooks     callctx.Chain
 	exchange  bool // it asks for a token, so it carries none
+	start     time.Time
 
 	// Of the latest attempt:
-	attempt Attempt
-	permit  *pace.Permit
-	token   *vault.Token
-	sentAt  time.Time
-	last    outcome
+	attempt  Attempt
+	permit   *pace.Permit
+	token    *vault.Token
+	observed bool                 // the observers have let it through, and it has not ended
+	done     func(callctx.Result) // likewise the hooks, which this tells of its end
+	sentAt   time.Time
+	last     outcome
 
-	counts    counts
-	attempts  int // that have ended
-	waited    time.Duration
-	waitingAt time.Time // when the present wait began
+	counts       counts
+	attempts     int  // that have ended
+	maybeApplied bool // one of those may have been
+	waited       time.Duration
+	waitingAt    time.Time // when the present wait began
 }
 
 func (c *Client) newCall(ctx context.Context, req Request) *call {
 	req.Method = cmp.Or(strings.ToUpper(req.Method), http.MethodGet)
 	path, _, _ := strings.Cut(req.Path, "?") // Until it is resolved.
 	return &call{
-		client: c, ctx: ctx, req: req, observers: observersOf(ctx),
+		client: c, ctx: ctx, req: req, observers: observersOf(ctx), hooks: callctx.HooksOf(ctx), start: time.Now(),
 		attempt: Attempt{Method: req.Method, Path: path, Repeatable: req.Repeat == RepeatAlways},
 	}
 }
@@ -178,7 +189,6 @@ func (c *Client) newCall(ctx context.Context, req Request) *call {
 // do checks the request, unless it is known to be invalid, makes attempts until
 // one is final, and tells the listeners what the call cost.
 func (c *call) do(invalid error) (err error) {
-	start := time.Now()
 	u, err := c.req.resolve(c.client.base)
 	if err = cmp.Or(invalid, err); err != nil {
 		err = fmt.Errorf("%s: %w: %w", plain.Short(c.attempt.Method+" "+c.attempt.Path, 100), ErrInvalidRequest, err)
@@ -190,7 +200,7 @@ func (c *call) do(invalid error) (err error) {
 	if !c.exchange && c.heard() {
 		c.emit(CallEvent{
 			Method: c.req.Method, Route: c.route(), StatusCode: c.last.status(), Attempts: c.attempts,
-			Waited: c.waited, Duration: time.Since(start), Remaining: c.client.Remaining(), Err: err,
+			Waited: c.waited, Duration: time.Since(c.start), Remaining: c.client.Remaining(), Err: err,
 		})
 	}
 	return err
@@ -198,7 +208,8 @@ func (c *call) do(invalid error) (err error) {
 
 // run makes the attempts.
 func (c *call) run(u *url.URL) error {
-	defer func() { c.permit.Release(c.ctx) }() // Unless it was reported; after a panic too.
+	defer func() { c.permit.Release(c.ctx) }()                                  // Unless it was reported; after a panic too.
+	defer c.tellHooks(callctx.Result{Sent: true, Effect: callctx.MaybeApplied}) // Only if the transport has panicked.
 	req := &http.Request{
 		Method: c.req.Method, URL: u, Host: u.Host, ContentLength: c.req.Body.Length,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
@@ -209,7 +220,10 @@ func (c *call) run(u *url.URL) error {
 		c.waited += time.Since(c.waitingAt)
 	}
 	if errors.Is(err, errSleepCut) {
-		return c.last.before(c.interrupted())
+		err = c.last.before(c.interrupted())
+	}
+	if err != nil && c.maybeApplied && c.last.effect == callctx.NotApplied {
+		return fmt.Errorf("%w: %w, and then: %w", ErrOutcomeUnknown, callctx.ErrEarlierAttempt, err)
 	}
 	return err
 }
@@ -217,24 +231,16 @@ func (c *call) run(u *url.URL) error {
 // prepare readies req for the next attempt.
 func (c *call) prepare(req *http.Request) error {
 	c.attempt.Number++
-	if err := c.acquire(); err != nil {
-		return c.last.before(err)
-	}
-	if err := c.observers.beforeSend(c.attempt); err != nil {
-		return c.last.before(c.wrap(err))
-	}
-	var err error
-	if c.permit.Expired() { // An observer has outlasted the window.
-		c.waitingAt = time.Now()
-		err = c.acquire()
-	}
+	err := c.admit()
 	if err == nil && c.req.Body.Length > 0 {
 		if req.Body, err = c.req.Body.Open(); err != nil {
 			err = c.wrap(unreadable(err))
 		}
 	}
 	if err != nil {
-		c.observers.notApplied(c.attempt)
+		if c.withdraw(); c.observed {
+			c.observers.notApplied(c.attempt)
+		}
 		return c.last.before(err)
 	}
 	req.Header = c.req.header()
@@ -247,41 +253,77 @@ func (c *call) prepare(req *http.Request) error {
 	return nil
 }
 
+// admit gets a permit and a token, and asks the observers and then the hooks. Any of
+// those can outlast the permit's window or meet a 429's pause, and then it starts again.
+func (c *call) admit() error {
+	for waitedBefore := c.waited; ; c.withdraw() {
+		err := c.acquire()
+		if err != nil {
+			return err
+		}
+		if c.permit.Stale() {
+			continue
+		}
+		c.waited, c.waitingAt = c.waited+time.Since(c.waitingAt), time.Time{}
+		if !c.observed {
+			if err = c.observers.beforeSend(c.attempt); err != nil {
+				return c.wrap(err)
+			}
+			c.observed = true
+		}
+		c.done, err = c.hooks.Send(callctx.Attempt{
+			Write: c.req.isWrite(), Repeatable: c.req.repeatable(), Declared: c.attempt.Repeatable, Waited: c.waited - waitedBefore,
+		})
+		switch by, bounded := c.sendBy(); {
+		case err != nil:
+			return c.wrap(err)
+		case bounded && time.Now().After(by):
+			return c.tooLate()
+		case !c.permit.Stale():
+			return nil
+		}
+		waitedBefore, c.waitingAt = c.waited, time.Now()
+	}
+}
+
+// withdraw gives back what admit got for an attempt that has not left.
+func (c *call) withdraw() {
+	c.permit.Release(c.ctx)
+	c.tellHooks(callctx.Result{})
+}
+
+func (c *call) tellHooks(r callctx.Result) {
+	if done := c.done; done != nil {
+		c.done = nil
+		done(r)
+	}
+}
+
 // acquire gets a permit and then a token, in that order because the wait for a
 // permit can outlast a token.
 func (c *call) acquire() (err error) {
-	want := pace.Want{
-		Route: c.req.Method + " " + route.Label(c.attempt.Path), MaxWait: c.client.cfg.maxWait,
-		Background: priority.IsBackground(c.ctx),
+	ctx := c.ctx
+	if by, bounded := c.sendBy(); bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, by)
+		defer cancel()
 	}
-	if c.exchange { // Callers of either priority wait for it.
-		want.Bucket, want.Background = tokenBucket, false
+	c.permit, err = c.client.pacer.Acquire(ctx, c.want())
+	switch refused, tooLong := errors.AsType[*pace.TooLongError](err); {
+	case tooLong:
+		return c.notSent(refused.Wait)
+	case err != nil && c.ctx.Err() == nil:
+		return c.tooLate()
+	case err != nil:
+		return c.interrupted()
+	case c.client.tokens == nil || c.exchange:
+		return nil
 	}
-	if c.last.status() == http.StatusTooManyRequests {
-		want.Refused = c.permit
+	onWait := func(why WaitReason, d time.Duration) { c.announce(WaitEvent{c.attempt, why, d}) }
+	if c.token, err = c.client.tokens.Token(c.ctx, onWait); err != nil {
+		return c.wrap(err)
 	}
-	if c.heard() {
-		want.OnWait = func(why window.Reason, d time.Duration) { c.emit(WaitEvent{c.attempt, waitReasons[why], d}) }
-	}
-	for {
-		c.permit.Release(c.ctx)
-		if c.permit, err = c.client.pacer.Acquire(c.ctx, want); err != nil {
-			if refused, ok := errors.AsType[*pace.TooLongError](err); ok {
-				return waitTooLong(refused.Wait, c.name(&APIError{Message: "not sent", RetryAfter: refused.Wait, cause: ErrRateLimited}))
-			}
-			return c.interrupted()
-		}
-		if c.client.tokens != nil && !c.exchange {
-			onWait := func(why WaitReason, d time.Duration) { c.observers.event(WaitEvent{c.attempt, why, d}) }
-			if c.token, err = c.client.tokens.Token(c.ctx, onWait); err != nil {
-				return c.wrap(err)
-			}
-		}
-		if !c.permit.Expired() && !c.permit.Paused() { // The token may have been long in coming.
-			c.waited, c.waitingAt = c.waited+time.Since(c.waitingAt), time.Time{}
-			return nil
-		}
-	}
+	return nil
 }
 
 // conclude reports an attempt to the pacer, the token source and the listeners,
@@ -292,26 +334,34 @@ func (c *call) conclude(resp *http.Response, err error) decision {
 	if o.rateLimited() && !o.api.waitGiven {
 		o.api.RetryAfter = rules.guess(max(c.counts.guesses, c.permit.Guesses))
 	}
-	c.last = o
 	c.attempts++
 
-	c.permit.Report(c.ctx, c.client.service.answer(o, c.sentAt, endedAt))
+	c.permit.Report(c.ctx, c.client.service.report(o, c.sentAt, endedAt))
 	if c.token != nil && o.locked() {
 		c.client.tokens.lockOut(c.ctx, o.api)
 	} else if c.token != nil && o.status() == http.StatusUnauthorized {
 		c.client.tokens.Reject(c.token)
 	}
-	if o.unsent || o.status()/100 == 4 {
+	ended, refused := AttemptEvent{c.attempt, o.status(), endedAt.Sub(c.sentAt), o.err}, o.refused(c.req.Repeat)
+	if c.maybeApplied && c.req.Method == http.MethodDelete && o.status() == http.StatusNotFound {
+		o, refused = deleted(o.resp), false // An earlier attempt removed it.
+	}
+	if c.req.isWrite() && !refused {
+		o.effect, c.maybeApplied = o.writeEffect(), true
+	}
+	c.last, c.observed = o, false
+	c.tellHooks(callctx.Result{Sent: true, Effect: o.effect, Err: o.err})
+	if refused {
 		c.observers.notApplied(c.attempt)
 	}
-	c.emit(AttemptEvent{c.attempt, o.status(), endedAt.Sub(c.sentAt), o.err})
+	c.emit(ended)
 
 	var d decision
 	if d, c.counts = decide(o, c.counts, rules); d.retry {
 		c.emit(RetryEvent{c.attempt, d.wait, o.err})
 		if next := c.attempt; d.wait > 0 {
 			next.Number++
-			c.emit(WaitEvent{next, d.reason, d.wait})
+			c.beginWait(WaitEvent{next, d.reason, d.wait})
 		}
 		c.waitingAt = time.Now()
 	}
@@ -350,8 +400,8 @@ func (c *call) read(resp *http.Response, err error) outcome {
 func (c *call) rules() rules {
 	s := &c.client.service
 	return rules{
-		retryConfig: c.client.cfg.retryConfig, method: c.req.Method, repeat: c.req.Repeat,
-		fallback: s.FallbackWait, window: s.Window.kind.Length(), patience: patience(c.ctx, c.client.cfg.maxWait),
+		retryConfig: c.client.cfg.retryConfig, repeatable: c.req.repeatable(),
+		fallback: s.FallbackWait, window: s.Window.kind.Length(), longestWait: longestWait(c.ctx, c.client.cfg.maxWait),
 	}
 }
 
@@ -370,17 +420,6 @@ func (c *call) route() string {
 		return route.Template(c.client.base, c.req.template)
 	}
 	return route.Label(c.attempt.Path)
-}
-
-// heard reports whether anyone listens to the call's events.
-func (c *call) heard() bool {
-	return len(c.observers) > 0 || c.client.cfg.hook != nil || c.client.cfg.logger != nil
-}
-
-// emit passes e to the call's observers and to the client's listeners.
-func (c *call) emit(e Event) {
-	c.observers.event(e)
-	c.client.emit(c.ctx, e)
 }
 
 // wrap names the call in err.

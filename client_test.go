@@ -92,7 +92,7 @@ func TestIdentityIsPinned(t *testing.T) {
 func TestDoBuildsTheRequest(t *testing.T) {
 	t.Parallel()
 	const raw = `{ "n": 12345678901234567890123, "s": "<&>" }`
-	s := newScript(reply(503, ""), reply(201, `{"id":"7"}`, "Etag", "abc"))
+	s := newScript(reply(503, "", "Retry-After", "0"), reply(201, `{"id":"7"}`, "Etag", "abc"))
 	var out struct{ ID string }
 	var resp hk.Response
 	must(t, connect(t, s, hk.WithBackoff(1, 1)).Do(t.Context(), "post", "/v1/pages/{page}/links?a=1", json.RawMessage(raw), &out,

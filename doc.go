@@ -15,16 +15,16 @@
 // as a window lasts: bound it with the context's deadline or [WithMaxWait], and it
 // returns [ErrWaitTooLong] at once instead.
 //
-// [Client.Send] says what is retried. Use [AtMostOnce] for a write that must not be
-// doubled, and [WithStore] to share one budget between processes.
+// [Client.Send] says what is retried. No write is doubled: one that may have been
+// applied, and is not safe to repeat, gives [ErrOutcomeUnknown]. Use [WithStore] to
+// share one budget between processes.
 //
 // # Errors
 //
 // Test an error with [errors.Is] and a sentinel such as [ErrRateLimited], or get the
 // server's answer with [errors.As] and an [*APIError]. An error can match several
-// sentinels, so test [ErrOutcomeUnknown] first. A request that ended in [ErrServer]
-// may have been applied, as may one that is safe to repeat and ended in
-// [ErrNetwork]. A 4xx is taken to have had no effect.
+// sentinels, so test [ErrOutcomeUnknown] first. A write that is safe to repeat and
+// ended in [ErrServer] or [ErrNetwork] may have been applied too. A 4xx is taken to have had no effect.
 //
 // [context.Canceled] and [context.DeadlineExceeded] match only when the caller's
 // context ended, never for an attempt's timeout. The last attempt's error is kept

@@ -44,7 +44,8 @@ var (
 	ErrInvalidRequest = errors.New("invalid request")
 	// ErrNetwork means that no whole answer came: a failed connection, a timeout or a cut-off body.
 	ErrNetwork = errors.New("network failure")
-	// ErrOutcomeUnknown means that the request was sent, may have been applied, and is not safe to repeat.
+	// ErrOutcomeUnknown means that a write may have been applied: it is not safe to
+	// repeat, or it was repeated and then refused.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 	// ErrWaitTooLong means that the next wait would pass the context's deadline or [WithMaxWait].
 	ErrWaitTooLong = errors.New("wait too long")
@@ -93,8 +94,8 @@ type APIError struct {
 	exchange  bool // the answer is the token exchange's, not that of the user's call
 }
 
-// Error gives the method, path, status, code, message, wait and request id, as
-// one line that is safe to print on a terminal.
+// Error gives the method, path, status, code, message, details, wait and request id,
+// as one line that is safe to print on a terminal.
 func (e *APIError) Error() string {
 	var parts []string
 	add := func(s string) {
@@ -110,6 +111,10 @@ func (e *APIError) Error() string {
 		add(e.Code)
 	}
 	add(e.Message)
+	var details bytes.Buffer
+	if json.Compact(&details, e.Details) == nil && details.String() != "null" {
+		add(details.String())
+	}
 	if e.cause != nil {
 		add(e.cause.Error())
 	}

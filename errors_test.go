@@ -60,7 +60,7 @@ func TestErrorsKeepTheAnswer(t *testing.T) {
 	}
 	const details = `{"max_bytes":65536,"max_kb":64,"big":12345678901234567890}`
 	e := fail(413, `{"error":"request_too_large","message":"Zu groß","request_id":"r1","details":`+details+`}`)
-	equal(t, "text", e.Error(), "POST /v1/links: 413 Request Entity Too Large: request_too_large: Zu groß (request id r1)")
+	equal(t, "text", e.Error(), "POST /v1/links: 413 Request Entity Too Large: request_too_large: Zu groß: {\"max_bytes\":65536,\"max_kb\":64,\"big\":12345678901234567890} (request id r1)")
 	equal(t, "MaxBytes", e.MaxBytes, 65536)
 	equal(t, "Details", string(e.Details), details)
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 // An Event is something that a client did: a [CallEvent], [AttemptEvent],
@@ -142,7 +144,8 @@ type Observer struct {
 	// go. An error stops it: the call fails, wrapping that error.
 	BeforeSend func(Attempt) error
 	// NotApplied runs when an attempt that BeforeSend let through certainly had
-	// no effect: it got a 4xx, such as a 429 or a 401, or never left this machine.
+	// no effect: it got a 4xx, such as a 429 or a 401, or a 503 that names a wait,
+	// or it never left this machine.
 	NotApplied func(Attempt)
 	// Event receives the calls' call, attempt, wait and retry events.
 	Event func(Event)
@@ -193,7 +196,30 @@ func (all observers) event(e Event) {
 	}
 }
 
-// emit passes e to the hook and the logger, after any news of the store. A nil e passes only that.
+// heard reports whether anyone listens to the call's events.
+func (c *call) heard() bool {
+	return len(c.observers) > 0 || len(c.client.cfg.hooks) > 0 || c.client.cfg.logger != nil
+}
+
+// emit passes e to the call's observers and to the client's listeners.
+func (c *call) emit(e Event) {
+	c.observers.event(e)
+	c.client.emit(c.ctx, e)
+}
+
+// announce tells those who follow this call of a wait.
+func (c *call) announce(e WaitEvent) {
+	c.observers.event(e)
+	c.hooks.Wait(callctx.Wait{Reason: string(e.Reason), Duration: e.Duration, Cause: c.last.err})
+}
+
+// beginWait tells the client's listeners too.
+func (c *call) beginWait(e WaitEvent) {
+	c.announce(e)
+	c.client.emit(c.ctx, e)
+}
+
+// emit passes e to the hooks and the logger, after any news of the store. A nil e passes only that.
 func (c *Client) emit(ctx context.Context, e Event) {
 	for _, err := range c.link.Changes() {
 		c.emit(ctx, StoreEvent{err})
@@ -201,8 +227,10 @@ func (c *Client) emit(ctx context.Context, e Event) {
 	if e == nil {
 		return
 	}
-	if c.cfg.hook != nil {
-		c.cfg.hook(ctx, e)
+	c.emitting.Add(1)
+	defer c.emitting.Add(-1)
+	for _, hook := range c.cfg.hooks {
+		hook(ctx, e)
 	}
 	if c.cfg.logger != nil {
 		level, msg, attrs := e.record()

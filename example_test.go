@@ -93,7 +93,7 @@ func ExampleClient_Do() {
 		Title string `json:"title"`
 	}
 	ctx := context.Background()
-	if err := lh.Do(ctx, http.MethodPost, "/v1/demo", record{"a/b", "Shop"}, nil, harborkit.AtMostOnce()); err != nil {
+	if err := lh.Do(ctx, http.MethodPost, "/v1/demo", record{"a/b", "Shop"}, nil); err != nil {
 		fmt.Println(err)
 	}
 
@@ -105,13 +105,14 @@ func ExampleClient_Do() {
 	// Output: 200 Shop <nil>
 }
 
-func ExampleAtMostOnce() {
+// A server can apply a write and still fail, so a POST is not sent again.
+func ExampleClient_Do_outcomeUnknown() {
 	lh, harbor, stop := demo()
 	defer stop()
 	records := harbor.Collection("/v1/demo")
 	harbor.Inject(fake.Fault{At: fake.AfterWrite, Status: http.StatusBadGateway})
 
-	err := lh.Do(context.Background(), http.MethodPost, "/v1/demo", map[string]string{"title": "Shop"}, nil, harborkit.AtMostOnce())
+	err := lh.Do(context.Background(), http.MethodPost, "/v1/demo", map[string]string{"title": "Shop"}, nil)
 	fmt.Println("unknown:", errors.Is(err, harborkit.ErrOutcomeUnknown), "stored:", len(records.Records()))
 	// Output: unknown: true stored: 1
 }

@@ -33,7 +33,7 @@ type config struct {
 	budgetName      string
 
 	logger *slog.Logger
-	hook   func(context.Context, Event)
+	hooks  []func(context.Context, Event)
 	clock  clock.Local
 }
 
@@ -187,6 +187,7 @@ func WithLogger(l *slog.Logger) Option {
 
 // WithHook passes each [Event] to hook, with the context of the call that caused
 // it. The hook runs in that call, so it must be quick and safe for concurrent use.
+// Hooks add up, and run in the order given.
 func WithHook(hook func(context.Context, Event)) Option {
-	return option(hook != nil, "WithHook: the hook is nil", func(c *config) { c.hook = hook })
+	return option(hook != nil, "WithHook: the hook is nil", func(c *config) { c.hooks = append(c.hooks, hook) })
 }

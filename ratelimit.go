@@ -3,6 +3,7 @@ package harborkit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/harborkit/harborkit/internal/pace"
 	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/priority"
+	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -111,8 +113,47 @@ var waitReasons = map[window.Reason]WaitReason{
 	window.BackingOff: WaitBackoff,
 }
 
-// answer returns what an attempt tells the pacer.
-func (s *Service) answer(o outcome, sentAt, endedAt time.Time) pace.Answer {
+// want describes the call's next attempt to the pacer.
+func (c *call) want() pace.Want {
+	want := pace.Want{
+		Route: c.req.Method + " " + route.Label(c.attempt.Path), MaxWait: c.client.cfg.maxWait,
+		Background: priority.IsBackground(c.ctx),
+		OnWait:     func(why window.Reason, d time.Duration) { c.beginWait(WaitEvent{c.attempt, waitReasons[why], d}) },
+	}
+	if c.exchange { // Callers of either priority wait for it.
+		want.Bucket, want.Background = tokenBucket, false
+	}
+	if c.last.status() == http.StatusTooManyRequests {
+		want.Refused = c.permit
+	}
+	return want
+}
+
+// sendBy returns the last moment at which a write that is not safe to repeat may
+// leave: two round trips before its deadline, or else its outcome would be unknown.
+// The first tenth of its time is always its own, so a call that need not wait goes.
+func (c *call) sendBy() (_ time.Time, bounded bool) {
+	deadline, bounded := c.ctx.Deadline()
+	if !bounded || c.req.repeatable() || c.ctx.Err() != nil {
+		return time.Time{}, false
+	}
+	return deadline.Add(-min(2*c.client.pacer.RoundTrip(), deadline.Sub(c.start)/10*9)), true
+}
+
+// tooLate is the error of a write that has waited past sendBy.
+func (c *call) tooLate() error {
+	return fmt.Errorf("%w: %w", ErrWaitTooLong, c.name(&APIError{
+		Message: "not sent, as too little time was left for a response", RetryAfter: c.client.Estimate(1), cause: ErrRateLimited,
+	}))
+}
+
+// notSent is the error of a call whose permit is too far off.
+func (c *call) notSent(wait time.Duration) error {
+	return waitTooLong(wait, c.name(&APIError{Message: "not sent", RetryAfter: wait, cause: ErrRateLimited}))
+}
+
+// report returns what an attempt tells the pacer.
+func (s *Service) report(o outcome, sentAt, endedAt time.Time) pace.Answer {
 	if o.resp == nil {
 		return pace.Answer{Answer: window.Answer{Charged: !o.unsent, Canceled: errors.Is(o.interrupted, context.Canceled)}}
 	}

@@ -3,10 +3,8 @@ package harborkit
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/route"
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 const jsonType = "application/json"
@@ -42,37 +41,20 @@ type Request struct {
 	template  string // Path before PathParam filled it in
 }
 
-// Repeat is a request's rule for resending after a 5xx or a lost answer. A 429,
-// and a request that provably was not sent, are retried under every rule.
+// Repeat says whether a write is resent after a 5xx or a lost response, when it may
+// have been applied. Under every rule, a request is resent after a 429, or if it
+// provably was not sent; and a GET, HEAD or OPTIONS is resent after any failure.
 type Repeat int
 
 const (
-	// RepeatByMethod resends after a 5xx, and after a lost answer only if the method is idempotent.
+	// RepeatByMethod resends a PUT or a DELETE. It resends a POST or a PATCH only
+	// after a 503 that names a wait, which is taken to have turned it away.
 	RepeatByMethod Repeat = iota
-	// RepeatAlways resends after either, as [Repeatable] does.
+	// RepeatAlways resends any write, as [Repeatable] does.
 	RepeatAlways
-	// RepeatNever resends after neither, as [AtMostOnce] does.
+	// RepeatNever resends none, as [AtMostOnce] does.
 	RepeatNever
 )
-
-// A Body is a request's content, which every attempt reads anew. The zero value is no body.
-type Body struct {
-	ContentType string
-	// Length is the exact number of bytes that each reader gives.
-	Length int64
-	// Open returns a reader of the whole content. An earlier attempt may still be
-	// using its reader, so they must not share a position. Each is closed.
-	Open func() (io.ReadCloser, error)
-}
-
-// BytesBody returns a body of data, which must not change while it is in use.
-func BytesBody(contentType string, data []byte) Body {
-	return Body{
-		ContentType: contentType,
-		Length:      int64(len(data)),
-		Open:        func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil },
-	}
-}
 
 // A Response is an answer, read whole.
 type Response struct {
@@ -86,7 +68,7 @@ func (r *Request) resolve(base *url.URL) (*url.URL, error) {
 	switch {
 	case !route.IsToken(r.Method):
 		return nil, errors.New("that is not an HTTP method")
-	case r.Body.Length < 0 || r.Body.Length > 0 && r.Body.Open == nil:
+	case r.Body.Length < 0 || r.Body.Length > 0 && r.Body.Open == nil || r.Body.Length == 0 && r.Body.hasContent():
 		return nil, errors.New("the body needs its length and an Open function")
 	}
 	if err := route.CheckHeader(r.Header); err != nil {
@@ -144,28 +126,9 @@ func (c *callConfig) build(in, out any, opts []CallOption) error {
 			c.req.Decode = func(r *Response) error { return decodeJSON(r, out) }
 		}
 	}
-	data, err := encodeJSON(in)
-	if data != nil {
-		c.req.Body = BytesBody(jsonType, data)
-	}
+	var err error
+	c.req.Body, err = bodyOf(in)
 	return err
-}
-
-func encodeJSON(in any) ([]byte, error) {
-	switch in := in.(type) {
-	case nil:
-		return nil, nil
-	case json.RawMessage:
-		if in != nil && !json.Valid(in) {
-			return nil, errors.New("the body is not valid JSON")
-		}
-		return in, nil
-	}
-	data, err := json.Marshal(in)
-	if err != nil {
-		return nil, fmt.Errorf("encoding the body: %w", err)
-	}
-	return data, nil
 }
 
 func decodeJSON(r *Response, out any) error {
@@ -175,19 +138,19 @@ func decodeJSON(r *Response, out any) error {
 	if len(bytes.TrimSpace(r.Body)) == 0 {
 		return errors.New("expected JSON, but the body is empty")
 	}
-	if err := json.Unmarshal(r.Body, out); err != nil {
+	if err := strictjson.Decode(r.Body, out); err != nil {
 		return fmt.Errorf("the body (Content-Type %q) is not the JSON expected: %w", r.Header.Get("Content-Type"), err)
 	}
 	return nil
 }
 
-// AtMostOnce never resends a request that may have been applied: a 5xx or a lost
-// answer gives [ErrOutcomeUnknown], wrapping the cause. A 429 is still retried.
-// Use it for writes that must not be doubled.
+// AtMostOnce is stricter than the default: a PUT or a DELETE that may have been
+// applied is not resent either, and no write is resent after a 503 that names a
+// wait. They give [ErrOutcomeUnknown]. It has no effect on a read.
 func AtMostOnce() CallOption { return repeat(RepeatNever) }
 
 // Repeatable declares the call safe to repeat, so that even a POST or a PATCH is
-// resent after a lost answer.
+// resent after a 5xx or a lost response.
 func Repeatable() CallOption { return repeat(RepeatAlways) }
 
 func repeat(r Repeat) CallOption {

@@ -6,14 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/vault"
 	"github.com/harborkit/harborkit/internal/wire"
 )
@@ -66,6 +70,8 @@ type outcome struct {
 	permanent   bool  // a retry would be lost in the same way
 	webPage     bool  // the 2xx is an HTML page, where JSON was asked for
 	interrupted error // the caller's context has ended
+
+	effect callctx.Effect
 }
 
 func (o *outcome) status() int {
@@ -77,6 +83,29 @@ func (o *outcome) status() int {
 
 func (o *outcome) locked() bool      { return o.api != nil && o.api.Code == CodeKeyLocked }
 func (o *outcome) rateLimited() bool { return o.status() == http.StatusTooManyRequests && !o.locked() }
+
+// refused reports whether the server turned the request away, or never had it.
+// Assumption: a 4xx had no effect, and neither had a 503 that names a wait, though
+// [RepeatNever] does not rely on the second.
+func (o *outcome) refused(r Repeat) bool {
+	return o.unsent || o.locked() || o.status()/100 == 4 ||
+		o.status() == http.StatusServiceUnavailable && o.api.waitGiven && r != RepeatNever
+}
+
+// writeEffect is the effect of a write that was not refused.
+func (o *outcome) writeEffect() callctx.Effect {
+	if o.status()/100 == 2 && !o.webPage {
+		return callctx.Applied
+	}
+	return callctx.MaybeApplied
+}
+
+// deleted is the outcome that stands for a DELETE's 404, when its own earlier attempt is the cause.
+func deleted(notFound *Response) outcome {
+	header := notFound.Header.Clone()
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Content-") })
+	return outcome{resp: &Response{StatusCode: http.StatusNoContent, Header: header}}
+}
 
 // failed notes a failure of the transport, and returns its error.
 func (o *outcome) failed(f *wire.Error) error {
@@ -130,14 +159,20 @@ func (o *outcome) before(err error) error {
 // rules are what a call's retries depend on.
 type rules struct {
 	retryConfig
-	method           string
-	repeat           Repeat
+	repeatable       bool
 	fallback, window time.Duration // the service's
-	patience         time.Duration // the longest wait that the call can afford now
+	longestWait      time.Duration // that the call can afford now
 }
 
-// patience returns the longest wait that is within maxWait and ends before ctx does.
-func patience(ctx context.Context, maxWait time.Duration) time.Duration {
+func (r *Request) isWrite() bool { return !route.IsRead(r.Method) }
+
+// repeatable reports whether r may be resent when it may have been applied.
+func (r *Request) repeatable() bool {
+	return !r.isWrite() || r.Repeat == RepeatAlways || r.Repeat != RepeatNever && route.IsIdempotent(r.Method)
+}
+
+// longestWait returns the longest wait that is within maxWait and ends before ctx does.
+func longestWait(ctx context.Context, maxWait time.Duration) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
 		return min(maxWait, time.Until(deadline)-1)
 	}
@@ -184,7 +219,7 @@ func decide(o outcome, n counts, r rules) (decision, counts) {
 			d = decision{retry: true}
 		}
 		n.renewed++
-	case status >= 500 && r.repeat == RepeatNever, (o.lost && !o.unsent || o.webPage) && !r.repeatable():
+	case (o.effect == callctx.MaybeApplied || o.effect == callctx.Applied && o.lost) && !r.repeatable:
 		d.err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, d.err)
 	case status >= 500, o.lost && !o.permanent && o.interrupted == nil:
 		if n.failed < r.maxRetries {
@@ -197,29 +232,17 @@ func decide(o outcome, n counts, r rules) (decision, counts) {
 	switch {
 	case d.retry && o.interrupted != nil:
 		d = decision{err: o.before(o.interrupted)}
-	case d.wait > max(0, r.patience):
+	case d.wait > max(0, r.longestWait):
 		d = decision{err: waitTooLong(d.wait, o.err)}
 	}
 	return d, n
-}
-
-// repeatable reports whether the call may be resent after a lost answer.
-func (r rules) repeatable() bool {
-	if r.repeat != RepeatByMethod {
-		return r.repeat == RepeatAlways
-	}
-	switch r.method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
-		return true
-	}
-	return false
 }
 
 // afterRateLimit adds jitter to the wait that a 429 asks for, if the call can afford it.
 func (r rules) afterRateLimit(asked time.Duration) time.Duration {
 	wait := asked
 	if r.jitter > 0 {
-		if jittered := wait + rand.N(r.jitter); jittered > wait && jittered <= r.patience {
+		if jittered := wait + rand.N(r.jitter); jittered > wait && jittered <= r.longestWait {
 			wait = jittered
 		}
 	}

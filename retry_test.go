@@ -44,6 +44,7 @@ func TestRetryTable(t *testing.T) {
 		limited   = func(wait string) httpmock.Responder {
 			return reply(429, `{"error":"rate_limited"}`, "Retry-After", wait)
 		}
+		busy       = reply(503, "", "Retry-After", "9")
 		once       = []hk.CallOption{hk.AtMostOnce()}
 		repeatable = []hk.CallOption{hk.Repeatable()}
 	)
@@ -79,7 +80,20 @@ func TestRetryTable(t *testing.T) {
 		{name: "5xx backs off", answers: answers{reply(500, "")}, sentAt: secs{0, .5, 1.5, 3.5, 7.5}, is: errs{hk.ErrServer}},
 		{name: "5xx stops doubling at 30 s", opts: []hk.Option{hk.WithMaxRetries(8)}, answers: answers{reply(502, "<html>")},
 			sentAt: secs{0, .5, 1.5, 3.5, 7.5, 15.5, 31.5, 61.5, 91.5}, is: errs{hk.ErrServer}},
-		{name: "501 is a 5xx, and a POST is resent", method: "POST", answers: answers{reply(501, ""), okay}, sentAt: secs{0, .5}},
+		{name: "501 is a 5xx, and a PUT is resent", method: "PUT", answers: answers{reply(501, ""), okay}, sentAt: secs{0, .5}},
+		{name: "5xx to a POST", method: "POST", answers: answers{reply(504, ""), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrServer}},
+		{name: "5xx to a POST declared repeatable", method: "POST", call: repeatable, answers: answers{reply(504, ""), okay}, sentAt: secs{0, .5}},
+		{name: "bare 503 to a PATCH", method: "PATCH", answers: answers{reply(503, ""), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
+		{name: "500 that names a wait", method: "POST", answers: answers{reply(500, "", "Retry-After", "2"), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
+		{name: "503 that names a wait", method: "POST", answers: answers{busy}, sentAt: secs{0, 9, 18, 27, 36}, is: errs{hk.ErrServer}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "503 that names a wait, at most once", method: "POST", call: once, answers: answers{busy, okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
+		{name: "5xx to a PUT without end", method: "PUT", answers: answers{reply(502, "")}, sentAt: secs{0, .5, 1.5, 3.5, 7.5}, is: errs{hk.ErrServer}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "5xx, then a refusal", method: "PUT", answers: answers{reply(502, ""), reply(422, "")}, sentAt: secs{0, .5}, is: errs{hk.ErrOutcomeUnknown, hk.ErrValidation}},
+		{name: "lost, then a long 429", method: "PUT", answers: answers{reset, limited("86400")}, sentAt: secs{0, .5}, is: errs{hk.ErrOutcomeUnknown, hk.ErrWaitTooLong}},
+		{name: "5xx to a read, then a refusal", answers: answers{reply(502, ""), reply(404, "")}, sentAt: secs{0, .5}, is: errs{hk.ErrNotFound}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "5xx to a DELETE, then a 404", method: "DELETE", answers: answers{reply(502, ""), reply(404, "")}, sentAt: secs{0, .5}},
+		{name: "a DELETE turned away, then a 404", method: "DELETE", answers: answers{busy, reply(404, "")}, sentAt: secs{0, 9}, is: errs{hk.ErrNotFound}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "a redirect of a POST", method: "POST", answers: answers{reply(303, "")}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
 		{name: "5xx obeys a longer Retry-After", answers: answers{reply(500, "", "Retry-After", "20"), reply(500, "", "Retry-After", "0"), okay}, sentAt: secs{0, 20, 21}},
 		{name: "5xx still backs off after a long wait", answers: answers{reply(500, ""), limited("1800"), reply(500, ""), okay}, sentAt: secs{0, .5, 1800.5, 1801.5}},
 		{
@@ -92,7 +106,7 @@ func TestRetryTable(t *testing.T) {
 		{name: "lost DELETE", method: "DELETE", answers: answers{reset, okay}, sentAt: secs{0, .5}},
 		{name: "lost POST", method: "POST", answers: answers{reset}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrNetwork}},
 		{name: "lost PATCH declared repeatable", method: "PATCH", call: repeatable, answers: answers{reset, okay}, sentAt: secs{0, .5}},
-		{name: "lost GET at most once", call: once, answers: answers{reset}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
+		{name: "lost GET at most once", call: once, answers: answers{reset, okay}, sentAt: secs{0, .5}},
 		{name: "POST that was never sent", method: "POST", call: once, answers: answers{refused, okay}, sentAt: secs{0, .5}},
 		{name: "stalled GET", answers: answers{stall, okay}, sentAt: secs{0, 30.5}},
 		{name: "stalled POST", method: "POST", answers: answers{stall}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}, isNot: errs{context.DeadlineExceeded, context.Canceled}},

@@ -1,6 +1,7 @@
 package harborkit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -33,6 +34,8 @@ type LinkHarbor struct {
 
 // NewLinkHarbor returns a client for an API key. Space around the id and the
 // secret is dropped. It does no I/O: the first call fetches a token.
+//
+// The base URL is that of [WithBaseURL], or else LH_BASE_URL, or else the service's.
 func NewLinkHarbor(keyID, keySecret string, opts ...Option) (*LinkHarbor, error) {
 	keyID, keySecret = strings.TrimSpace(keyID), strings.TrimSpace(keySecret)
 	switch {
@@ -43,7 +46,7 @@ func NewLinkHarbor(keyID, keySecret string, opts ...Option) (*LinkHarbor, error)
 	}
 	c, err := NewClient(Service{
 		Name:         "linkharbor",
-		BaseURL:      "https://dock.at-harbor.com",
+		BaseURL:      cmp.Or(strings.TrimSpace(os.Getenv("LH_BASE_URL")), "https://dock.at-harbor.com"),
 		Credential:   Credential{header: "Authorization", prefix: "Bearer ", pair: &keyPair{keyID, hide(keySecret)}},
 		Window:       FixedMinute(600),
 		FallbackWait: 5 * time.Second,
@@ -56,16 +59,12 @@ func NewLinkHarbor(keyID, keySecret string, opts ...Option) (*LinkHarbor, error)
 	return &LinkHarbor{Client: c, Pages: &Pages{c}}, nil
 }
 
-// NewLinkHarborFromEnv is [NewLinkHarbor] with the key in LH_KEY_ID and
-// LH_KEY_SECRET, and optionally the base URL in LH_BASE_URL, which opts overrule.
+// NewLinkHarborFromEnv is [NewLinkHarbor] with the key in LH_KEY_ID and LH_KEY_SECRET.
 func NewLinkHarborFromEnv(opts ...Option) (*LinkHarbor, error) {
 	for _, name := range []string{"LH_KEY_ID", "LH_KEY_SECRET"} {
 		if strings.TrimSpace(os.Getenv(name)) == "" {
 			return nil, fmt.Errorf("linkharbor: %s is not set", name)
 		}
-	}
-	if base := strings.TrimSpace(os.Getenv("LH_BASE_URL")); base != "" {
-		opts = append([]Option{WithBaseURL(base)}, opts...)
 	}
 	return NewLinkHarbor(os.Getenv("LH_KEY_ID"), os.Getenv("LH_KEY_SECRET"), opts...)
 }

@@ -1,6 +1,7 @@
 package harborkit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/ctxerr"
 	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/route"
@@ -87,7 +89,7 @@ func (s *tokenSource) Token(ctx context.Context, onWait func(WaitReason, time.Du
 	if valid(old) {
 		select {
 		case <-r.done:
-		case <-time.After(min(refreshGrace-time.Since(r.start), patience(ctx, 2*refreshGrace)/2)):
+		case <-time.After(min(refreshGrace-time.Since(r.start), longestWait(ctx, 2*refreshGrace)/2)):
 		case <-ctx.Done():
 			return nil, ctxerr.Of(ctx)
 		}
@@ -108,7 +110,7 @@ func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitRea
 		d := r.delay
 		s.mu.Unlock()
 		if wait := time.Until(d.until); wait > 0 {
-			if wait > patience(ctx, s.client.cfg.maxWait) {
+			if wait > longestWait(ctx, s.client.cfg.maxWait) {
 				return nil, fmt.Errorf("%w: %w", ErrNoToken, waitTooLong(wait, d.cause))
 			}
 			onWait(d.reason, wait)
@@ -132,13 +134,13 @@ func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitRea
 	}
 }
 
-// launch starts a refresh that keeps ctx's values, for tracing, but not its observers.
+// launch starts a refresh that keeps ctx's values, for tracing, but not its observers or hooks.
 func (s *tokenSource) launch(ctx context.Context, ranOut bool) *refresh {
 	r := &refresh{
 		start: time.Now(), ranOut: ranOut, done: make(chan struct{}), delay: &delay{replaced: make(chan struct{})},
 		err: errors.New("the exchange's goroutine ended without a result"),
 	}
-	ctx = context.WithValue(context.WithoutCancel(ctx), observersKey{}, nil)
+	ctx = callctx.WithoutHooks(context.WithValue(context.WithoutCancel(ctx), observersKey{}, nil))
 	ctx, r.cancel = context.WithTimeout(ctx, refreshTimeout)
 	go func() {
 		defer s.finish(r)
@@ -226,22 +228,14 @@ func (s *tokenSource) exchange(ctx context.Context, r *refresh, lease *vault.Lea
 		return nil, err
 	}
 	var g grant
-	cause := ErrRateLimited // of a wait that follows no attempt
-	call := s.client.newCall(ContextWithObserver(ctx, Observer{
+	call := s.client.newCall(callctx.WithHooks(ctx, callctx.Hooks{
+		Wait: func(w callctx.Wait) { s.announce(r, w.Duration, WaitReason(w.Reason), cmp.Or(w.Cause, ErrRateLimited)) },
 		// A wait, as after a 429, can outlast the lease, and all who took it over would then send together.
-		BeforeSend: func(Attempt) error {
+		Send: func(callctx.Attempt) (func(callctx.Result), error) {
 			if !lease.Renew(ctx) {
-				return errLeaseLost
+				return nil, errLeaseLost
 			}
-			return nil
-		},
-		Event: func(e Event) {
-			switch e := e.(type) {
-			case RetryEvent:
-				cause = e.Err
-			case WaitEvent:
-				s.announce(r, e.Duration, e.Reason, cause)
-			}
+			return nil, nil
 		},
 	}), Request{
 		Method: http.MethodPost, Path: tokenPath, wantsJSON: true,
@@ -296,12 +290,16 @@ func (s *tokenSource) lockOut(ctx context.Context, e *APIError) {
 	s.vault.LockOut(ctx, vault.Refusal{Status: e.StatusCode, Code: e.Code, Message: e.Message}, wait, !told)
 }
 
+// stop cancels the refresh that is under way. It waits for its end, unless the
+// caller may be a listener that the refresh is waiting for.
 func (s *tokenSource) stop() {
 	s.mu.Lock()
 	r := s.refresh
 	s.mu.Unlock()
-	if r != nil {
-		r.cancel()
+	if r == nil {
+		return
+	}
+	if r.cancel(); s.client.emitting.Load() == 0 {
 		<-r.done
 	}
 }

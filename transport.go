@@ -3,6 +3,7 @@ package harborkit
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -11,11 +12,9 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/ctxerr"
 )
-
-// maxHeldBody is the most that is kept in memory of a body that can be read only once.
-const maxHeldBody = 32 << 20
 
 // HTTPClient returns an [http.Client] whose requests are paced, authenticated and
 // retried like those of [Client.Do], for code that wants one, such as a generated
@@ -26,11 +25,12 @@ const maxHeldBody = 32 << 20
 //     on the http.Client would include the waits for budget.
 //   - The client's credential replaces the request's. A URL of another origin than
 //     [Client.BaseURL] gives [ErrInvalidRequest], and is not sent.
-//   - A body with no GetBody is held in memory for resending. One over 32 MiB gives
-//     [ErrTooLarge], and is not sent.
+//   - The request's Body is held in memory for resending. One over 32 MiB needs a
+//     GetBody that gives the same bytes, or it gives [ErrTooLarge], and is not sent.
 //   - When retries are over, the last answer is the response, whatever its status.
-//     Redirects are not followed. A failed token exchange, a lost answer and a
-//     permit that is too far off are errors, as they are from Do.
+//     Redirects are not followed. A failed token exchange, a lost response, a
+//     permit that is too far off, and a refusal after an attempt that may have been
+//     applied are errors, as they are from Do.
 //   - A response is decompressed, and any echo of the secret or the token in it is
 //     redacted. If the body of a non-2xx was cut off or is over 1 MiB, reading it fails.
 func (c *Client) HTTPClient(opts ...CallOption) *http.Client {
@@ -81,14 +81,15 @@ func (t *transport) request(req *http.Request) (Request, error) {
 	return cfg.req, err
 }
 
-// resendable returns req's body in a form that every attempt can read.
+// resendable returns req's Body in a form that every attempt can read. GetBody is
+// not taken on trust, as it is left stale when a Body is replaced.
 func resendable(req *http.Request) (body Body, err error) {
-	body = Body{Length: req.ContentLength, Open: req.GetBody}
-	switch {
-	case body.Open == nil:
-		body, err = hold(req.Body, req.ContentLength)
-	case body.Length <= 0: // Not known.
-		body.Length, err = io.Copy(io.Discard, req.Body)
+	if req.GetBody == nil || req.ContentLength <= maxHeldBody {
+		var data []byte
+		data, err = hold(req.Body, req.ContentLength)
+		body = BytesBody("", data)
+	} else {
+		body, err = Body{Length: req.ContentLength, Open: req.GetBody}, checkGetBody(req)
 	}
 	if err != nil && req.Context().Err() != nil {
 		err = fmt.Errorf("reading its body: %w", ctxerr.Of(req.Context()))
@@ -96,27 +97,31 @@ func resendable(req *http.Request) (body Body, err error) {
 	return body, err
 }
 
-// hold reads r into memory. Its length is as declared, if that is above zero.
-func hold(r io.Reader, declared int64) (_ Body, err error) {
-	var data []byte
-	if declared <= maxHeldBody {
-		data, err = io.ReadAll(io.LimitReader(r, maxHeldBody+1))
+// checkGetBody fails unless req's GetBody gives what its Body does.
+func checkGetBody(req *http.Request) error {
+	first, second := sha256.New(), sha256.New()
+	if _, err := io.Copy(first, req.Body); err != nil {
+		return fmt.Errorf("reading its body: %w", err)
 	}
-	switch n := int64(len(data)); {
+	again, err := req.GetBody()
+	if err == nil {
+		defer again.Close() //nolint:errcheck // It is only read.
+		_, err = io.Copy(second, again)
+	}
+	switch {
 	case err != nil:
-		return Body{}, fmt.Errorf("reading its body: %w", err)
-	case max(n, declared) > maxHeldBody:
-		return Body{}, fmt.Errorf("%w: at most %d MiB of a body can be held for resending", ErrTooLarge, maxHeldBody>>20)
-	case declared > 0 && n != declared:
-		return Body{}, fmt.Errorf("its body has %d bytes, but its ContentLength is %d", n, declared)
+		return fmt.Errorf("reading its body: %w", err)
+	case !bytes.Equal(first.Sum(nil), second.Sum(nil)):
+		return fmt.Errorf("%w, and its GetBody gives other bytes", errNotHeld)
 	}
-	return BytesBody("", data), nil
+	return nil
 }
 
 // refused reports whether the call's error is its last answer, a non-2xx, rather
 // than something that kept another attempt from following that answer.
 func (c *call) refused(err error) bool {
-	return c.last.resp != nil && c.last.status()/100 != 2 && c.attempt.Number == c.attempts && !errors.Is(err, c.ctx.Err())
+	return c.last.resp != nil && c.last.status()/100 != 2 && c.attempt.Number == c.attempts &&
+		!errors.Is(err, c.ctx.Err()) && !errors.Is(err, callctx.ErrEarlierAttempt)
 }
 
 // response converts the call's last answer.

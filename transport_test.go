@@ -85,7 +85,7 @@ func TestHTTPClientResendsEveryKindOfBodyAndLeavesTheRequestAlone(t *testing.T) 
 		virtual(t, name, func(t *testing.T) {
 			lh, srv := harbortest.LinkHarbor(t)
 			srv.Collection("/records")
-			srv.Inject(fake.Fault{Status: 429, RetryAfter: time.Minute}, fake.Fault{Status: 401}, fake.Fault{Status: 503})
+			srv.Inject(fake.Fault{Status: 429, RetryAfter: time.Minute}, fake.Fault{Status: 401}, fake.Fault{Status: 503, RetryAfter: time.Second})
 			body := &oneShot{Reader: strings.NewReader(record)}
 			req := httpRequest(t.Context(), t, "POST", lh.BaseURL()+"/records?a=1#part", body)
 			req.Header = http.Header{"Authorization": {"Bearer theirs"}, "authorization": {"too"}, "Accept-Encoding": {"br"}}
@@ -134,8 +134,9 @@ func TestHTTPClientGivesTheLastAnswerAsAResponse(t *testing.T) {
 	}{
 		{name: "a refusal", status: 404, attempts: 1},
 		{name: "a redirect", status: 307, attempts: 1},
-		{name: "an outage", status: 503, attempts: 5},
-		{name: "a write that is not resent", status: 502, attempts: 1, opts: []harborkit.CallOption{harborkit.AtMostOnce()}},
+		{name: "an outage", status: 503, attempts: 5, retryAfter: "1"},
+		{name: "a write that is not resent", status: 502, attempts: 1},
+		{name: "a write that is safe to repeat", status: 502, attempts: 5, opts: []harborkit.CallOption{harborkit.Repeatable()}},
 		{name: "a new token refused too", status: 401, attempts: 2},
 		{name: "429s without end", status: 429, attempts: 5, retryAfter: "1"},
 		{name: "a 429 too long to wait for", status: 429, attempts: 1, retryAfter: "86400"},
@@ -163,7 +164,7 @@ func TestHTTPClientGivesAnErrorForWhatIsNotTheServicesAnswer(t *testing.T) {
 		{"a lost answer", []fake.Fault{{At: fake.AfterWrite, Drop: true}}, harborkit.ErrOutcomeUnknown},
 		{"a 2xx that is cut off", []fake.Fault{{At: fake.MidAnswer, Drop: true}}, harborkit.ErrOutcomeUnknown},
 		{"cancelled before a retry", []fake.Fault{{Status: 503, RetryAfter: time.Hour}}, context.Canceled},
-		{"stopped by an observer", []fake.Fault{{Status: 503, Times: 2}}, errVeto},
+		{"stopped by an observer", []fake.Fault{{Status: 503, RetryAfter: time.Second, Times: 2}}, errVeto},
 	} {
 		virtual(t, tc.name, func(t *testing.T) {
 			lh, srv := harbortest.LinkHarbor(t)

@@ -51,7 +51,7 @@ func post(b *testing.B, items, workers int, journal bool) {
 			return bulk.Item{Key: fmt.Sprintf("%016x", uint64(n)*0x9e3779b97f4a7c15), Fingerprint: "v1"}
 		},
 		Do: func(ctx context.Context, n int) error {
-			return client.Do(ctx, http.MethodPost, "/records", n, nil, harborkit.AtMostOnce())
+			return client.Do(ctx, http.MethodPost, "/records", n, nil)
 		},
 	}
 	if journal {

@@ -13,11 +13,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
 	"github.com/harborkit/harborkit/ingest"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 // crash runs a job for a while, and leaves it with the journal that killing the
@@ -69,7 +69,7 @@ func TestCrashPoints(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(t *testing.T, r *rig) {
-				r.job.Do = r.createWithRetries
+				r.job.Do = r.createRepeatably
 				c.prepare(r)
 				crash(t, time.Second, upTo(1), &r.job)
 
@@ -86,10 +86,10 @@ func TestCrashPoints(t *testing.T) {
 func TestJournalHasAWriteBeforeItLeaves(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		var copies [][]byte
-		// An observer of the job's context hears of an attempt after the job does.
-		ctx := harborkit.ContextWithObserver(t.Context(), harborkit.Observer{BeforeSend: func(harborkit.Attempt) error {
+		// The hooks of the job's context run after the job's own.
+		ctx := callctx.WithHooks(t.Context(), callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {
 			copies = append(copies, readFile(t, r.job.Journal))
-			return nil
+			return nil, nil
 		}})
 		r.job.Workers = 1
 		if _, err := bulk.Run(ctx, upTo(5), r.job); err != nil || len(copies) != 5 {

@@ -11,23 +11,23 @@
 //
 // # What counts as sent
 //
-// A job follows the calls made with each item's context, through
-// [harborkit.ContextWithObserver]. Before any request but a GET or HEAD leaves,
-// the journal records the item as sent; a refusal such as a 429 takes that back.
+// A job follows the calls made with each item's context. Before a write leaves, the
+// journal records the item as sent; a refusal such as a 429 takes that back.
 // So an item that was only waiting when the process died simply runs next time.
 // Changes made by other means cannot be seen: see [Job.Client].
 //
 // An item whose write was in flight or awaiting a retry, or that was between two
 // writes or had only just finished, is [Unknown]: at most one for each worker.
 //
-// Without [harborkit.AtMostOnce], a write that still gets a 5xx after its retries
-// leaves its item [Failed], so the next run sends it again. A call declared
-// [harborkit.Repeatable], as an upload is, counts as no write, unless the process
-// dies.
+// A POST or a PATCH that meets a 5xx or loses its response leaves its item Unknown,
+// as does any other [harborkit.ErrOutcomeUnknown]. A write that is safe to repeat and
+// still gets a 5xx after its retries leaves it [Failed], so the next run sends it again.
+// The success of a call declared [harborkit.Repeatable], as an upload is, counts as
+// no write, unless the process dies.
 //
 // # Memory
 //
-// A job does not hold its items, only a digest of each key and a bounded part of
-// each failure: see [Report.Failures]. The journal is mapped into memory, so the
+// A job does not hold its items, only a digest of each key and the first
+// 1,000 failures: see [Report.Failures]. The journal is mapped into memory, so the
 // system's cache of it shows in the resident size.
 package bulk

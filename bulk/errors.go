@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -13,7 +14,7 @@ var (
 	// ErrIncomplete means that the job reached its end, and [Report.Failures] is not empty.
 	ErrIncomplete = errors.New("some items are not done")
 	// ErrStopped means that [Job.Stop] ended the job with items left to do.
-	ErrStopped = errors.New("stopped")
+	ErrStopped = callctx.ErrStopped
 	// ErrTryLater means that the service cannot be used for now: the key is locked,
 	// no token came, a wait is too long, or there is an outage. It wraps the cause.
 	ErrTryLater = errors.New("try again later")

@@ -71,7 +71,7 @@ func ExampleRun_resume() {
 		Journal:  filepath.Join(dir, "links.journal"),
 		Describe: func(l link) bulk.Item { return bulk.Item{Key: l.Slug, Fingerprint: l.URL} },
 		Do: func(ctx context.Context, l link) error {
-			return lh.Do(ctx, http.MethodPost, "/example/links", l, nil, harborkit.AtMostOnce())
+			return lh.Do(ctx, http.MethodPost, "/example/links", l, nil)
 		},
 	}
 	links := []link{{Slug: "shop", URL: "https://example.com/shop"}, {Slug: "blog", URL: "https://example.com/blog"}}
@@ -98,7 +98,7 @@ func ExampleSync() {
 		Key:    func(l link) string { return l.Slug },
 		Equal:  func(existing, wanted link) bool { return existing.URL == wanted.URL },
 		Create: func(ctx context.Context, l link) error {
-			return lh.Do(ctx, http.MethodPost, "/example/links", l, nil, harborkit.AtMostOnce())
+			return lh.Do(ctx, http.MethodPost, "/example/links", l, nil)
 		},
 		Update: func(ctx context.Context, existing, wanted link) error {
 			return lh.Do(ctx, http.MethodPut, "/example/links/{id}", wanted, nil, harborkit.PathParam("id", existing.ID))

@@ -28,7 +28,7 @@ func failures(t *testing.T, n int, fail func() error) []bulk.Result {
 	}, bulk.Counts{Failed: n}, bulk.ErrIncomplete).Failures())
 }
 
-func TestFailureKeepsLittleOfALargeAnswer(t *testing.T) {
+func TestFailureKeepsLittleOfALargeResponse(t *testing.T) {
 	large := strings.Repeat("\x1bé", 2000)
 	for name, answer := range map[string]harborkit.APIError{
 		"code":       {Code: large},
@@ -48,15 +48,8 @@ func TestFailureKeepsLittleOfALargeAnswer(t *testing.T) {
 			if runtime.GC(); original.Value() != nil {
 				t.Error("the answer is still in memory")
 			}
-			api, ok := errors.AsType[*harborkit.APIError](kept)
-			if !ok || api.StatusCode != http.StatusUnprocessableEntity || api.Header != nil || api.Details != nil && !json.Valid(api.Details) {
-				t.Fatalf("the answer is kept as %#v", api)
-			}
-			if size := len(kept.Error() + api.Code + api.Message + api.RequestID + string(api.Details)); size > 4<<10 {
-				t.Errorf("%d bytes are kept", size)
-			}
-			if !errors.Is(kept, harborkit.ErrValidation) || !errors.Is(kept, context.DeadlineExceeded) || errors.Is(kept, harborkit.ErrServer) {
-				t.Errorf("%v matches other sentinels than before", kept)
+			if wantText(t, kept.Error(), "saving", "422"); len(kept.Error()) > 4<<10 {
+				t.Errorf("%d bytes are kept", len(kept.Error()))
 			}
 		})
 	}
@@ -69,18 +62,13 @@ func TestFailureKeepsLittleOfALongText(t *testing.T) {
 	}
 }
 
-func TestFailuresPastTheFirstThousandKeepOnlyABriefText(t *testing.T) {
+func TestFailuresPastTheFirstThousandAreOnlyCounted(t *testing.T) {
 	kept := failures(t, 1001, func() error {
 		return &harborkit.APIError{StatusCode: http.StatusUnprocessableEntity, Message: strings.Repeat("é", 200), Details: []byte(`{"field":"title"}`)}
 	})
-	if api, ok := errors.AsType[*harborkit.APIError](kept[999].Err); !ok || len(api.Message) != 400 {
-		t.Errorf("failure 1,000 is not whole: %v", kept[999])
+	if api, ok := errors.AsType[*harborkit.APIError](kept[999].Err); len(kept) != 1000 || !ok || len(api.Message) != 400 {
+		t.Errorf("%d are kept, and failure 1,000 is %v", len(kept), kept[999])
 	}
-	last := kept[1000]
-	if last.Key != "1001" || len(last.Err.Error()) > 200 || errors.As(last.Err, new(*harborkit.APIError)) || !errors.Is(last.Err, harborkit.ErrValidation) {
-		t.Errorf("failure 1,001 is %#v", last.Err)
-	}
-	wantText(t, last.String(), "422", `{"field":"title"}`)
 }
 
 func TestFailureShowsTheDetailsOfA422(t *testing.T) {

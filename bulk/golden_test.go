@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"testing"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -63,9 +64,9 @@ func TestFormat1IsWritten(t *testing.T) {
 		r.run(2, bulk.Counts{Skipped: 1, Done: 1}, nil)
 
 		r.job.Describe = describeGolden
-		r.server.Inject(fake.Fault{}, fake.Fault{Status: 301}, fake.Fault{}, fake.Fault{Status: 503, Times: 5}, fake.Fault{Status: 422})
+		r.server.Inject(fake.Fault{}, fake.Fault{Status: 301}, fake.Fault{}, fake.Fault{Status: 503, RetryAfter: time.Second, Times: 5}, fake.Fault{Status: 422})
 		r.job.Do = func(ctx context.Context, n int) error {
-			return errors.Join(r.createWithRetries(ctx, n), map[int]error{4: errBroken}[n])
+			return errors.Join(r.create(ctx, n), map[int]error{4: errBroken}[n])
 		}
 		r.run(6, bulk.Counts{Skipped: 1, Done: 1, Unknown: 1, Partial: 1, Failed: 2}, bulk.ErrIncomplete)
 		if got := readBuckets(t, r.job.Journal); !reflect.DeepEqual(got, golden()) {

@@ -60,14 +60,10 @@ func describe(like bulk.Item) func(int) bulk.Item {
 }
 
 func (r *rig) create(ctx context.Context, n int) error {
-	return r.client.Do(ctx, http.MethodPost, route, numbered{n}, nil, harborkit.AtMostOnce())
-}
-
-// createWithRetries is create by the client's default rule, which resends after a 5xx.
-func (r *rig) createWithRetries(ctx context.Context, n int) error {
 	return r.client.Do(ctx, http.MethodPost, route, numbered{n}, nil)
 }
 
+// createRepeatably is create by the client's default rule, which resends after a 5xx.
 func (r *rig) createRepeatably(ctx context.Context, n int) error {
 	return r.client.Do(ctx, http.MethodPost, route, numbered{n}, nil, harborkit.Repeatable())
 }

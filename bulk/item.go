@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"time"
 
-	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/itemid"
 )
 
@@ -66,25 +65,22 @@ func (r *runner) settle(arrived []Item) error {
 
 // execute runs an item, and records how it ended.
 func (r *runner) execute(it Item, prior record, do func(context.Context) error) (Outcome, error) {
-	ctx, cancel := context.WithCancelCause(r.ctx)
-	defer cancel(nil)
-	t := &tracker{runner: r, item: it, prior: prior, next: prior.next(it), cancel: cancel}
+	t := &tracker{runner: r, item: it, prior: prior, next: prior.next(it)}
 	began := time.Now()
-	defer func() { r.tally.addWork(max(0, time.Since(began)-time.Duration(t.waited.Load()))) }()
+	defer func() { r.tally.addWork(max(0, time.Since(began)-t.waited)) }()
 	if r.clientless {
 		if err := t.markSent().wait(); err != nil {
 			return toDo, err
 		}
 	}
-	ctx = context.WithValue(ctx, trackerKey{}, t)
-	ctx = harborkit.ContextWithObserver(itemid.With(ctx, t.next.seed(r.journal.Job, it.Key)), t.observer())
-	release := context.AfterFunc(r.stopping, func() { t.interrupt() })
-	err := withDetails(protect(ctx, do))
-	release()
+	ctx := t.follow(itemid.With(r.ctx, t.next.seed(r.journal.Job, it.Key)))
+	ctx, release := callctx.WithStop(ctx, r.stopping, t.committed)
+	err := protect(ctx, do)
+	stopped := release()
 	r.tally.doneWaiting(t)
 
 	fatal := fatalError(it, err)
-	outcome, after := t.conclude(err, fatal != nil)
+	outcome, after := t.conclude(err, stopped || fatal != nil || err != nil && errors.Is(err, context.Cause(r.stopping)))
 	if t.marked || after != prior {
 		r.journal.put(it.Key, after).keepPace()
 	}
@@ -113,58 +109,4 @@ func protect(ctx context.Context, do func(context.Context) error) error {
 		err = do(ctx)
 	}()
 	return <-result
-}
-
-// conclude returns the item's outcome and record, given what its function returned.
-func (t *tracker) conclude(err error, fatal bool) (Outcome, record) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err == nil {
-		return Done, t.next.with(stateDone)
-	}
-	panicked := errors.As(err, new(*panicError))
-	interrupted := !panicked && (t.cut || fatal || t.ctx.Err() != nil)
-	after := t.next
-	after.Outage = isOutage(err) && !interrupted
-
-	outcome := Failed
-	switch {
-	case t.applied > 0:
-		outcome, after.State = Partial, statePartial
-	case t.unsafeToRerun(err, interrupted) || t.clientless && (panicked || t.ctx.Err() != nil):
-		outcome, after.State = Unknown, stateSent
-	case !t.wrote() && !after.Outage:
-		after = t.prior
-	case t.prior.State == stateSent:
-		after.State = stateSent // This failure says nothing of the earlier run's write.
-	default:
-		after.State = stateFailed
-	}
-	if t.prior.State == statePartial {
-		after.State = statePartial
-	}
-	switch {
-	case outcome != Failed && !t.item.Repeatable:
-		return outcome, after
-	case interrupted:
-		return toDo, after
-	}
-	return Failed, after
-}
-
-// unsafeToRerun reports whether running the item again could double a write. A call
-// that the client was repeating by its own rules, until it ran out of retries or
-// was interrupted, is no worse for being repeated by the next run.
-func (t *tracker) unsafeToRerun(err error, interrupted bool) bool {
-	if errors.Is(err, harborkit.ErrOutcomeUnknown) {
-		return true
-	}
-	repeatable := 0
-	if interrupted || isOutage(err) {
-		repeatable = t.resent
-	}
-	if slices.ContainsFunc(t.transient, func(last error) bool { return errors.Is(err, last) }) {
-		repeatable++
-	}
-	return t.writes > repeatable
 }

@@ -94,7 +94,7 @@ func (r *runner) easeIn() bool {
 		if left <= 0 {
 			return true
 		}
-		r.tally.waiting(nil, harborkit.WaitEvent{Reason: harborkit.WaitBackoff, Duration: left})
+		r.tally.waiting(nil, harborkit.WaitBackoff, left)
 		select {
 		case <-time.After(left):
 		case <-o.changed:

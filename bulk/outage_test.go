@@ -67,7 +67,7 @@ func TestPauseEndsWithTheJob(t *testing.T) {
 }
 
 func TestSmallJobSaysToTryLaterIfAnOutageIsAllThatFailed(t *testing.T) {
-	down := fake.Fault{Status: 503, Times: 5}
+	down := fake.Fault{Status: 503, RetryAfter: time.Second, Times: 5}
 	for name, c := range map[string]struct {
 		second fake.Fault
 		later  bool
@@ -79,7 +79,7 @@ func TestSmallJobSaysToTryLaterIfAnOutageIsAllThatFailed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(t *testing.T, r *rig) {
 				r.server.Inject(down, c.second)
-				r.job.Do, r.job.Workers = r.createWithRetries, 1
+				r.job.Do, r.job.Workers = r.create, 1
 				_, err := bulk.Run(t.Context(), upTo(2), r.job)
 				if !errors.Is(err, bulk.ErrIncomplete) || errors.Is(err, bulk.ErrTryLater) != c.later {
 					t.Errorf("got %v", err)

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/ctxerr"
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -182,11 +181,7 @@ func (s Syncer[T]) do(ctx context.Context, c step[T]) error {
 	case ActionUpdate:
 		return s.Update(ctx, c.existing, c.record)
 	}
-	err := s.Delete(ctx, c.record)
-	if errors.Is(err, harborkit.ErrNotFound) && MaybeApplied(ctx) {
-		return nil // The earlier attempt removed it.
-	}
-	return err
+	return s.Delete(ctx, c.record)
 }
 
 func (s Syncer[T]) tell(c step[T], r Result) {

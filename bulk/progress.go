@@ -34,7 +34,7 @@ type tally struct {
 	onProgress func(Progress)
 
 	progress   Progress
-	failures   *failureList
+	failures   []Result
 	unserved   int             // the items that are Failed because the service was unusable
 	ran, calls int             // the items that were run or planned, and their declared calls
 	running    map[string]bool // the keys of those that have not ended
@@ -56,7 +56,7 @@ type wait struct {
 func newTally(f forecast, workers, total int, onProgress func(Progress)) *tally {
 	return &tally{
 		lock: make(chan struct{}, 1), forecast: f, workers: workers, onProgress: onProgress,
-		progress: Progress{Total: total}, failures: new(failureList), running: map[string]bool{}, waits: map[*tracker]wait{},
+		progress: Progress{Total: total}, running: map[string]bool{}, waits: map[*tracker]wait{},
 	}
 }
 
@@ -88,8 +88,8 @@ func (t *tally) ended(r Result, tell func()) {
 	t.locked(func() {
 		t.progress.add(r.Outcome)
 		delete(t.running, r.Key)
-		if r.Err != nil {
-			t.failures.add(r)
+		if r.Err != nil && len(t.failures) < maxFailures {
+			t.failures = append(t.failures, bounded(r))
 		}
 		if r.Outcome == Failed && isUnusable(r.Err) {
 			t.unserved++
@@ -104,12 +104,12 @@ func (t *tally) anyFailure() (failed bool) {
 	return failed
 }
 
-func (t *tally) waiting(who *tracker, e harborkit.WaitEvent) {
+func (t *tally) waiting(who *tracker, reason harborkit.WaitReason, d time.Duration) {
 	t.locked(func() {
 		t.waitsMu.Lock()
-		t.waits[who] = wait{e.Reason, time.Now().Add(e.Duration)}
+		t.waits[who] = wait{reason, time.Now().Add(d)}
 		t.waitsMu.Unlock()
-		if e.Reason == harborkit.WaitBudget || e.Reason == harborkit.WaitRateLimited {
+		if reason == harborkit.WaitBudget || reason == harborkit.WaitRateLimited {
 			t.estimated = time.Time{} // This may be the last news for a long time.
 		}
 		t.publish()

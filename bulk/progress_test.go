@@ -59,7 +59,7 @@ func TestProgressGivesTheWaitAndItsReason(t *testing.T) {
 	} {
 		withRig(t, func(t *testing.T, r *rig) {
 			c.prepare(r)
-			r.job.Do = r.createWithRetries
+			r.job.Do = r.createRepeatably
 			events, began := recordProgress(&r.job), time.Now()
 			ctx := t.Context()
 			if reason == harborkit.WaitSlowdown {

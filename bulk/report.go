@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,8 +44,7 @@ const (
 type Result struct {
 	Key     string
 	Outcome Outcome
-	// Err is set if and only if the outcome is a failure. Its text ends with the
-	// start of any [harborkit.APIError.Details], which say what a 422 refused.
+	// Err is set if and only if the outcome is a failure.
 	Err error
 }
 
@@ -52,7 +52,7 @@ type Result struct {
 func (r Result) String() string {
 	s := fmt.Sprintf("%s %s", r.Outcome, showKey(r.Key))
 	if r.Err != nil {
-		s += ": " + errorLine(r.Err, lineText)
+		s += ": " + plain.Short(r.Err.Error(), maxLine)
 	}
 	return s
 }
@@ -115,21 +115,16 @@ type Report struct {
 	Restarted bool
 
 	journal  string
-	failures *failureList
+	failures []Result
 }
 
 // AllSkipped reports whether the job had items, and earlier runs had done them all.
 func (r Report) AllSkipped() bool { return r.Skipped > 0 && r.Skipped == r.Total }
 
-// Failures lists each item that ended in a failure, in order of ending. It may be
-// used any number of times.
-//
-// Memory is bounded by shortening errors; [Job.OnResult] gets each one whole. Of
-// the first 1,000, one that holds over 4 KiB keeps a line of text and a trimmed
-// [harborkit.APIError], without headers or long details. Later ones keep 200 bytes
-// of text. A shortened error still matches the sentinels of harborkit, of an
-// item's failure here, and of package context, but no others.
-func (r Report) Failures() iter.Seq[Result] { return r.failures.all }
+// Failures lists the first 1,000 items that ended in a failure, in order of ending.
+// An error that holds over 4 KiB is kept only as the start of its text. [Counts] has
+// the number of all failures, and [Job.OnResult] gets each one whole.
+func (r Report) Failures() iter.Seq[Result] { return slices.Values(r.failures) }
 
 // String sums up the job in one line.
 func (r Report) String() string {

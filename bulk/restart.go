@@ -15,10 +15,10 @@ import (
 
 // acceptsKey reports whether an attempt's answer shows that the credentials work: it is a
 // success, or the service's own refusal of the request. One with no code may be a gateway's.
-func acceptsKey(e harborkit.AttemptEvent) bool {
-	refusal, ok := errors.AsType[*harborkit.APIError](e.Err)
-	return e.Err == nil || ok && refusal.Code != "" && !isUnusable(e.Err) &&
-		!errors.Is(e.Err, harborkit.ErrUnauthorized) && !errors.Is(e.Err, harborkit.ErrKeyLocked)
+func acceptsKey(err error) bool {
+	refusal, ok := errors.AsType[*harborkit.APIError](err)
+	return err == nil || ok && refusal.Code != "" && !isUnusable(err) &&
+		!errors.Is(err, harborkit.ErrUnauthorized) && !errors.Is(err, harborkit.ErrKeyLocked)
 }
 
 // setAside keeps the file's job out of the way of a new one.

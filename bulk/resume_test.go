@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 )
@@ -148,9 +147,9 @@ func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 			return errors.Join(list(ctx, r), errBroken)
 		}, failed},
 		"a write that the client retried in vain": {[]fake.Fault{down}, func(ctx context.Context, r *rig) error {
-			return r.createWithRetries(ctx, 1)
+			return r.createRepeatably(ctx, 1)
 		}, failed},
-		"a 5xx to a write made at most once": {[]fake.Fault{{Status: 503}}, func(ctx context.Context, r *rig) error {
+		"a 5xx to a POST": {[]fake.Fault{{Status: 503}}, func(ctx context.Context, r *rig) error {
 			return r.create(ctx, 1)
 		}, unknown},
 		"a lost answer whose error is replaced": {[]fake.Fault{lostAnswer}, func(ctx context.Context, r *rig) error {
@@ -161,7 +160,7 @@ func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 			return list(ctx, r)
 		}, unknown},
 		"a 5xx, then a refusal of the retry": {[]fake.Fault{{At: fake.AfterWrite, Status: 502}, {Status: 409}}, func(ctx context.Context, r *rig) error {
-			return r.createWithRetries(ctx, 1)
+			return r.createRepeatably(ctx, 1)
 		}, unknown},
 		"a write, then a refused one": {[]fake.Fault{{}, {Status: 422}}, func(ctx context.Context, r *rig) error {
 			return errors.Join(r.create(ctx, 1), r.create(ctx, 2))
@@ -176,7 +175,7 @@ func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 			panic(fmt.Sprint(r.create(ctx, 1)))
 		}, partial},
 		"a 2xx that cannot be decoded": {nil, func(ctx context.Context, r *rig) error {
-			return r.client.Do(ctx, http.MethodPost, route, numbered{1}, new(string), harborkit.AtMostOnce())
+			return r.client.Do(ctx, http.MethodPost, route, numbered{1}, new(string))
 		}, partial},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -36,7 +36,7 @@ import (
 // in the last run do not count, so a rerun gets past items that themselves break the
 // server.
 //
-// The client does not back off for a [harborkit.AtMostOnce] call, so the job does.
+// The client does not back off for a write that it cannot repeat, so the job does.
 // From the second item in a row that an outage leaves [Unknown], items start one at a
 // time, after a pause that doubles from 0.25 s to 8 s, until one meets no trouble.
 func Run[T any](ctx context.Context, items iter.Seq2[T, error], job Job[T]) (Report, error) {

@@ -73,8 +73,8 @@ func TestFailureOrPanicDoesNotStopTheRest(t *testing.T) {
 	wantText(t, report.String(), "2 done, 3 failed")
 }
 
-func TestReportListsEachOfManyFailures(t *testing.T) {
-	const n = 2500 // More than are kept whole.
+func TestReportListsTheFirstThousandFailuresInOrder(t *testing.T) {
+	const n = 2500
 	report := runJob(t, upTo(n), bulk.Job[int]{
 		Workers: 1, Describe: describe(bulk.Item{}),
 		Do: func(_ context.Context, n int) error { return fmt.Errorf("error %d", n) },
@@ -89,8 +89,8 @@ func TestReportListsEachOfManyFailures(t *testing.T) {
 				t.Fatalf("got %v, want %s", failure, want)
 			}
 		}
-		if i != n {
-			t.Errorf("%d failures are listed, want %d", i, n)
+		if i != 1000 {
+			t.Errorf("%d failures are listed, want 1000", i)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func TestFatalErrorStopsTheJob(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(t *testing.T, r *rig) {
-				r.job.Do, r.job.Workers, r.job.Total = r.createWithRetries, 1, 20
+				r.job.Do, r.job.Workers, r.job.Total = r.createRepeatably, 1, 20
 				c.fault.Times = always
 				r.server.Inject(c.fault)
 				report, err := bulk.Run(t.Context(), upTo(20), r.job)
@@ -116,7 +116,7 @@ func TestStopEndsWaitsAtOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(t *testing.T, r *rig) {
-				r.job.Do = r.createWithRetries
+				r.job.Do = r.createRepeatably
 				prepare(r)
 				if took := r.stopAtOnce(6, bulk.Counts{}); took != 0 {
 					t.Errorf("stopping took %v", took)

@@ -38,7 +38,7 @@ func (r *rig) syncer(existing string) bulk.Syncer[link] {
 		Key:   func(l link) string { return l.Slug },
 		Equal: func(existing, wanted link) bool { return strings.EqualFold(existing.URL, wanted.URL) },
 		Create: func(ctx context.Context, l link) error {
-			return r.client.Do(ctx, http.MethodPost, route, l, nil, harborkit.AtMostOnce())
+			return r.client.Do(ctx, http.MethodPost, route, l, nil)
 		},
 		Update: func(ctx context.Context, existing, wanted link) error {
 			return r.client.Do(ctx, http.MethodPut, route+"/"+existing.ID, wanted, nil)

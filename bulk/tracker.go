@@ -3,39 +3,29 @@ package bulk
 import (
 	"context"
 	"errors"
-	"net/http"
-	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/wire"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
-// A tracker follows the calls of one run of one item. It keeps the item's record
-// true while they are made, and interrupts the item when a gentle stop allows.
+// A tracker follows the calls of one run of one item, and keeps the item's record
+// true while they are made.
 type tracker struct {
 	*runner
 	item        Item
 	prior, next record // the journal's record before this run, and this run's
-	cancel      context.CancelCauseFunc
-	waited      atomic.Int64 // by its calls, as a Duration
 
-	mu       sync.Mutex
-	inFlight int  // attempts of any method
-	refused  int  // attempts that were not applied, and whose AttemptEvent is yet to come
-	answered bool // an attempt has ended, and no wait has begun since
-	cut      bool // a gentle stop has interrupted the item
-
-	harmless int // attempts that may have changed something, and are declared safe to repeat
-
-	writes    int     // the other attempts that may have. Of those:
-	applied   int     // the ones that got a 2xx,
-	resent    int     // the ones that the client chose to repeat,
-	transient []error // and the errors of other server and network failures
+	mu      sync.Mutex
+	waited  time.Duration // by its calls
+	writing int           // writes in flight
+	wrote   bool          // a write may have been applied
+	unknown bool          // and one of those is not safe to repeat
+	applied bool          // a write was applied, other than one declared repeatable
 
 	marked bool    // the item's record says "sent"
-	mark   *commit // in which it came to
+	mark   *commit // the commit that recorded it as sent
 }
 
 type trackerKey struct{}
@@ -51,31 +41,23 @@ func MaybeApplied(ctx context.Context) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	earlier := t.prior.State != stateNone && t.prior.State != stateDone // A refused item gets no record.
-	return t.wrote() || earlier && t.prior.Fingerprint == t.next.Fingerprint
+	return t.wrote || earlier && t.prior.Fingerprint == t.next.Fingerprint
 }
 
-func isWrite(a harborkit.Attempt) bool {
-	return a.Method != http.MethodGet && a.Method != http.MethodHead
+// follow returns a context whose calls t follows.
+func (t *tracker) follow(ctx context.Context) context.Context {
+	return callctx.WithHooks(context.WithValue(ctx, trackerKey{}, t), callctx.Hooks{Send: t.send, Wait: func(w callctx.Wait) {
+		if !t.halted() || t.committed() {
+			t.tally.waiting(t, harborkit.WaitReason(w.Reason), w.Duration)
+		}
+	}})
 }
-
-func (t *tracker) observer() harborkit.Observer {
-	return harborkit.Observer{BeforeSend: t.beforeSend, NotApplied: t.notApplied, Event: t.event}
-}
-
-// count returns the counter of the write a.
-func (t *tracker) count(a harborkit.Attempt) *int {
-	if a.Repeatable {
-		return &t.harmless
-	}
-	return &t.writes
-}
-
-// wrote reports whether this run of the item may have changed something.
-func (t *tracker) wrote() bool { return t.writes+t.harmless > 0 }
 
 // committed reports whether interrupting the item now could leave it half done.
 func (t *tracker) committed() bool {
-	return t.clientless || !t.item.Repeatable && t.writes > t.resent
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.clientless || !t.item.Repeatable && (t.applied || t.unknown)
 }
 
 // markSent returns the commit that records the item as sent.
@@ -86,118 +68,85 @@ func (t *tracker) markSent() *commit {
 	return t.mark
 }
 
-func (t *tracker) beforeSend(a harborkit.Attempt) error {
+// send lets an attempt leave: a write only once the journal has it.
+func (t *tracker) send(a callctx.Attempt) (func(callctx.Result), error) {
 	if t.clientless && t.journal.path != "" {
-		return errUnbound
+		return nil, errUnbound
 	}
 	t.tally.doneWaiting(t)
-	mark, err := t.admit(a)
-	if err != nil {
-		return err
-	}
-	if err = mark.wait(); err != nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.withdraw(a)
-		t.cut = true
-	}
-	return err
-}
-
-func (t *tracker) admit(a harborkit.Attempt) (*commit, error) {
+	var mark *commit
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.cut || t.halted() && !t.committed() {
-		t.cut = true
-		return nil, ErrStopped
+	if t.waited += a.Waited; a.Write {
+		t.writing++
+		mark = t.markSent()
 	}
-	t.inFlight++
-	if !isWrite(a) {
-		return nil, nil
+	t.mu.Unlock()
+	if err := mark.wait(); err != nil {
+		t.ended(a, callctx.Result{})
+		return nil, err
 	}
-	*t.count(a)++
-	return t.markSent(), nil
+	return func(r callctx.Result) { t.ended(a, r) }, nil
 }
 
-func (t *tracker) notApplied(a harborkit.Attempt) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.refused++
-	t.withdraw(a)
-}
-
-// withdraw undoes admit.
-func (t *tracker) withdraw(a harborkit.Attempt) {
-	t.inFlight--
-	if !isWrite(a) {
+func (t *tracker) ended(a callctx.Attempt, r callctx.Result) {
+	if r.Sent {
+		t.halted() // So that a Stop that was closed meanwhile holds for the next attempt.
+		t.watchAttempt(r.Err, t.prior)
+		if acceptsKey(r.Err) {
+			t.journal.accepted.Store(true)
+		}
+	}
+	if !a.Write {
 		return
 	}
-	if *t.count(a)--; !t.wrote() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.writing--
+	t.wrote = t.wrote || r.Effect != callctx.NotApplied
+	t.unknown = t.unknown || r.Effect == callctx.MaybeApplied && !a.Repeatable
+	t.applied = t.applied || r.Effect == callctx.Applied && !a.Declared
+	if t.writing == 0 && !t.wrote {
 		t.marked = false
 		t.journal.put(t.item.Key, t.prior)
 	}
 }
 
-func (t *tracker) event(e harborkit.Event) {
-	switch e := e.(type) {
-	case harborkit.CallEvent:
-		t.waited.Add(int64(e.Waited))
-	case harborkit.AttemptEvent:
-		t.attempted(e)
-		t.watchAttempt(e.Err, t.prior)
-	case harborkit.RetryEvent:
-		t.retrying(e)
-	case harborkit.WaitEvent:
-		t.mu.Lock()
-		t.answered = false
-		t.mu.Unlock()
-		if !t.halted() || !t.interrupt() {
-			t.tally.waiting(t, e)
-		}
-	}
-}
-
-func (t *tracker) attempted(e harborkit.AttemptEvent) {
-	if acceptsKey(e) {
-		t.journal.accepted.Store(true)
-	}
+// conclude returns the item's outcome and record, given what its function returned,
+// and whether something other than its own fault cut it short.
+func (t *tracker) conclude(err error, cutShort bool) (Outcome, record) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.answered = true
-	success := e.StatusCode/100 == 2
-	if t.refused > 0 && !success {
-		t.refused--
-		return
+	if err == nil {
+		return Done, t.next.with(stateDone)
 	}
-	t.inFlight--
+	panicked := errors.As(err, new(*panicError))
+	interrupted := !panicked && (cutShort || t.ctx.Err() != nil)
+	// A write whose retries were only cut short is no worse for being repeated by the next run.
+	reported := errors.Is(err, harborkit.ErrOutcomeUnknown) && (!interrupted || !errors.Is(err, callctx.ErrEarlierAttempt))
+	after := t.next
+	after.Outage = isOutage(err) && !interrupted
+
+	outcome := Failed
 	switch {
-	case !isWrite(e.Attempt) || e.Repeatable:
-	case isOutage(e.Err) && !success:
-		t.transient = append(t.transient, e.Err)
-	case success && !errors.Is(e.Err, wire.ErrWebPage): // A gateway's 2xx does not show that the service acted.
-		t.applied++
+	case t.applied:
+		outcome, after.State = Partial, statePartial
+	case t.unknown || t.writing > 0 || reported || t.clientless && (panicked || t.ctx.Err() != nil):
+		outcome, after.State = Unknown, stateSent
+	case !t.wrote && !after.Outage:
+		after = t.prior
+	case t.prior.State == stateSent:
+		after.State = stateSent // This failure says nothing of the earlier run's write.
+	default:
+		after.State = stateFailed
 	}
-}
-
-func (t *tracker) retrying(e harborkit.RetryEvent) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.answered = false
-	if i := slices.Index(t.transient, e.Err); i >= 0 {
-		t.transient = slices.Delete(t.transient, i, i+1)
-		t.resent++
+	if t.prior.State == statePartial {
+		after.State = statePartial
 	}
-}
-
-// interrupt cancels the item if it is only waiting, and reports whether it did.
-// One that has an answer in hand is left to use it.
-func (t *tracker) interrupt() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.inFlight > 0 || t.answered || t.committed() {
-		return false
+	switch {
+	case outcome != Failed && !t.item.Repeatable:
+		return outcome, after
+	case interrupted:
+		return toDo, after
 	}
-	t.cut = true
-	t.cancel(ErrStopped)
-	return true
+	return Failed, after
 }

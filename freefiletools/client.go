@@ -25,6 +25,8 @@ type Client struct {
 
 // New returns a client. It does no I/O. As a tool may work for long in silence,
 // [harborkit.WithTimeout] is 2 minutes unless opts set it.
+//
+// The base URL is that of [harborkit.WithBaseURL], or else FFT_BASE_URL, or else the service's.
 func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	if err := c.check(); err != nil {
 		return nil, fmt.Errorf("freefiletools: %w", err)
@@ -34,7 +36,7 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	room := harborkit.WithMaxResponseBytes(2 * max(maxUpload, defaultMaxUploadBytes))
 	api, err := harborkit.NewClient(harborkit.Service{
 		Name:         "freefiletools",
-		BaseURL:      "https://freefiletools.io",
+		BaseURL:      cmp.Or(strings.TrimSpace(os.Getenv("FFT_BASE_URL")), "https://freefiletools.io"),
 		Credential:   harborkit.HeaderKey("X-Api-Key", c.APIKey),
 		Window:       harborkit.RollingHour(50),
 		FallbackWait: time.Minute,
@@ -49,14 +51,10 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	return client, nil
 }
 
-// NewFromEnv is [New] with the key in FFT_API_KEY, and optionally the base URL in
-// FFT_BASE_URL. A key in c and a base URL in opts overrule them.
+// NewFromEnv is [New] with the key in FFT_API_KEY, unless c has one.
 func NewFromEnv(c Config, opts ...harborkit.Option) (*Client, error) {
 	if c.APIKey = cmp.Or(c.APIKey, strings.TrimSpace(os.Getenv("FFT_API_KEY"))); c.APIKey == "" {
 		return nil, errors.New("freefiletools: FFT_API_KEY is not set")
-	}
-	if base := strings.TrimSpace(os.Getenv("FFT_BASE_URL")); base != "" {
-		opts = append([]harborkit.Option{harborkit.WithBaseURL(base)}, opts...)
 	}
 	return New(c, opts...)
 }

@@ -135,6 +135,9 @@ func TestNewFromEnv(t *testing.T) {
 		identity(freefiletools.New(freefiletools.Config{APIKey: "fft_env"}, harborkit.WithBaseURL("https://env.invalid"))) {
 		t.Error("the variables were not used")
 	}
+	if client, _ := freefiletools.New(freefiletools.Config{APIKey: "fft_own"}); client.BaseURL() != "https://env.invalid" {
+		t.Errorf("New goes to %s", client.BaseURL())
+	}
 	c, base := freefiletools.Config{APIKey: "fft_own"}, harborkit.WithBaseURL("https://own.invalid")
 	if identity(freefiletools.NewFromEnv(c, base)) != identity(freefiletools.New(c, base)) {
 		t.Error("the variables overruled the arguments")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/ctxerr"
 	"github.com/harborkit/harborkit/internal/priority"
 )
@@ -44,13 +45,13 @@ func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, a accept)
 		return stored, nil
 	}
 	// The permit may be an hour off, and another process may store the result by then.
-	lookAgain := harborkit.Observer{BeforeSend: func(harborkit.Attempt) error {
+	lookAgain := callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {
 		if stored = c.cache.get(ctx, k); stored != nil {
-			return errStored
+			return nil, errStored
 		}
-		return nil
+		return nil, nil
 	}}
-	result, err := c.send(harborkit.ContextWithObserver(ctx, lookAgain), f, a)
+	result, err := c.send(callctx.WithHooks(ctx, lookAgain), f, a)
 	if stored != nil {
 		return stored, nil
 	}

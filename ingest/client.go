@@ -101,8 +101,7 @@ func signer(key string) func(body []byte) string {
 // Send it again under that ID, and it counts once whether or not it had arrived.
 //
 // Cards keep the order in which Send was called on this client. Their attempts go
-// one at a time, so a [harborkit.Observer]'s BeforeSend and NotApplied must not wait
-// for another card. A foreground card passes the [harborkit.Background] ones that
+// one at a time. A foreground card passes the [harborkit.Background] ones that
 // are waiting. A card that a newer one overtakes, in that way or during a backoff,
 // is dropped, and the rest of its event is still sent: see [Receipt.Superseded]. An
 // event without a card waits for no other.
@@ -135,12 +134,8 @@ func (c *Client) post(ctx context.Context, e Event) (Receipt, error) {
 		return Receipt{}, err
 	}
 	if e.card() != nil {
-		var release func()
-		ctx, release = c.order.follow(ctx)
-		defer release()
+		ctx = c.order.follow(ctx)
 	}
-	// The last observer added hears first, so a 429 is counted before the next card is let go.
-	ctx = harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: c.order.countPause})
 	header := http.Header{"Accept": {"application/json"}}
 	if c.sign != nil {
 		// The secret alone authenticates, so it is sent too.
@@ -153,11 +148,8 @@ func (c *Client) post(ctx context.Context, e Event) (Receipt, error) {
 		Repeat: harborkit.RepeatAlways,
 		Decode: func(resp *harborkit.Response) error { return receipt.decode(resp, c.secret()) },
 	}
-	for { // A new call waits out a pause as others do, without holding up any card.
-		if _, err := c.client.Send(ctx, req); !errors.Is(err, errPaused) {
-			return receipt, err
-		}
-	}
+	_, err = c.client.Send(ctx, req)
+	return receipt, err
 }
 
 // idLength is the length of an id that Send makes.

@@ -7,7 +7,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bench/generated"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
@@ -18,7 +17,7 @@ func TestThroughA429AndAnExpiredToken(t *testing.T) {
 		lh, server := harbortest.LinkHarbor(t)
 		server.Collection("/demo/records")
 
-		api, err := generated.NewClientWithResponses(lh.BaseURL(), generated.WithHTTPClient(lh.HTTPClient(harborkit.AtMostOnce())))
+		api, err := generated.NewClientWithResponses(lh.BaseURL(), generated.WithHTTPClient(lh.HTTPClient()))
 		if err != nil {
 			t.Fatal(err)
 		}

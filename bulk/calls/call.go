@@ -37,23 +37,20 @@ var methods = []string{
 	http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
 }
 
-// Send makes the call and returns the last answer, which is zero if none came. A
-// POST or a PATCH goes [harborkit.AtMostOnce], unless repeatable declares that
-// doing it twice is harmless.
+// Send makes the call and returns the last response, which is zero if none came.
+// repeatable declares that doing it twice is harmless, as [harborkit.Repeatable] does.
 func (c Call) Send(ctx context.Context, client harborkit.Doer, repeatable bool) (harborkit.Response, error) {
 	var resp harborkit.Response
 	if err := checkMethod(c.Method); err != nil {
 		return resp, fmt.Errorf("%w: %w", harborkit.ErrInvalidRequest, err)
 	}
-	repeat := harborkit.AtMostOnce()
-	if repeatable || c.idempotent() {
-		repeat = harborkit.Repeatable()
+	opts := []harborkit.CallOption{harborkit.CaptureResponse(&resp)}
+	if repeatable {
+		opts = append(opts, harborkit.Repeatable())
 	}
-	err := client.Do(ctx, c.Method, c.Path, c.Body, nil, repeat, harborkit.CaptureResponse(&resp))
+	err := client.Do(ctx, c.Method, c.Path, c.Body, nil, opts...)
 	return resp, err
 }
-
-func (c Call) idempotent() bool { return c.Method != http.MethodPost && c.Method != http.MethodPatch }
 
 // changesRecord reports whether the call changes what is at its path, so that the
 // result depends on the order of such calls.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
@@ -56,7 +57,7 @@ func Job(client Client, list []Call, opts Options) (bulk.Job[Call], error) {
 		Describe: func(c Call) bulk.Item {
 			item := bulk.Item{
 				Key: c.Key, Fingerprint: c.digest(),
-				Repeatable: opts.Repeatable || c.idempotent(), Dependent: c.changesRecord(),
+				Repeatable: opts.Repeatable || route.IsIdempotent(c.Method), Dependent: c.changesRecord(),
 			}
 			if c.Line > 0 {
 				item.Name = fmt.Sprintf("line %d", c.Line)
@@ -67,7 +68,7 @@ func Job(client Client, list []Call, opts Options) (bulk.Job[Call], error) {
 			return item
 		},
 		Do: func(ctx context.Context, c Call) error {
-			ctx = harborkit.ContextWithObserver(ctx, harborkit.Observer{BeforeSend: opts.Responses.admit})
+			ctx = callctx.WithHooks(ctx, callctx.Hooks{Send: opts.Responses.admit})
 			resp, err := c.Send(ctx, client, opts.Repeatable)
 			opts.Responses.add(c, resp)
 			if c.Method == http.MethodDelete && errors.Is(err, harborkit.ErrNotFound) && bulk.MaybeApplied(ctx) {

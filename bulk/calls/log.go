@@ -9,6 +9,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/safejson"
 )
 
@@ -64,11 +65,11 @@ func endsMidLine(path string, size int64) bool {
 
 // admit stops an attempt whose answer would be lost. It is asked when the attempt
 // has its permit, as the log may fail during the wait.
-func (l *Log) admit(harborkit.Attempt) error {
+func (l *Log) admit(callctx.Attempt) (func(callctx.Result), error) {
 	if err := l.failure(); err != nil {
-		return fmt.Errorf("%w: %w", bulk.ErrFatal, err)
+		return nil, fmt.Errorf("%w: %w", bulk.ErrFatal, err)
 	}
-	return nil
+	return nil, nil
 }
 
 func (l *Log) add(c Call, resp harborkit.Response) {

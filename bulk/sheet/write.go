@@ -57,13 +57,12 @@ func (p *Plan) delete(ctx context.Context, listed *record) error {
 	return p.send(ctx, http.MethodDelete, path, nil)
 }
 
-// send never repeats a POST that may have been applied. The next sync sees whether it was.
+// send makes a write. A PATCH only sets fields, so it is safe to repeat.
 func (p *Plan) send(ctx context.Context, method, path string, body json.RawMessage) error {
-	repeat := harborkit.Repeatable()
-	if method == http.MethodPost {
-		repeat = harborkit.AtMostOnce()
+	if method == http.MethodPatch {
+		return p.client.Do(ctx, method, path, body, nil, harborkit.Repeatable())
 	}
-	return p.client.Do(ctx, method, path, body, nil, repeat)
+	return p.client.Do(ctx, method, path, body, nil)
 }
 
 // overlay returns the JSON of an object with some fields set anew.

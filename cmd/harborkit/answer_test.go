@@ -62,7 +62,7 @@ func TestAFailedWriteTellsOfAnEarlierAttempt(t *testing.T) {
 		applied := fake.Fault{At: fake.AfterWrite, Status: http.StatusBadGateway}
 		r.run(exitOK, "api POST /demo/records -d {}")
 		r.harbor.Inject(applied)
-		r.run(exitFailed, "api DELETE /demo/records/rec_1").says("404", warning)
+		r.run(exitOK, "api DELETE /demo/records/rec_1")
 		r.wantRecords(0)
 		r.harbor.Inject(applied, fake.Fault{Status: http.StatusConflict})
 		r.run(exitFailed, "api POST /demo/records -d {} --repeatable").says("409", warning)

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/calls"
 	"github.com/harborkit/harborkit/internal/safejson"
 	"github.com/harborkit/harborkit/internal/wire"
@@ -77,10 +76,8 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 		}
 	}
 	var resp harborkit.Response
-	var maybeApplied bool
 	err = a.once(ctx, client, func(ctx context.Context) (err error) {
 		resp, err = call.Send(ctx, client, f.repeatable)
-		maybeApplied = bulk.MaybeApplied(ctx)
 		return err
 	})
 	// A page in place of a token leaves no answer, and one that is not whole has a wire.Error.
@@ -90,9 +87,6 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 	}
 	if webPage && call.Method == http.MethodGet {
 		return nil // The page is all that a read has to show, and it changed nothing.
-	}
-	if err != nil && maybeApplied && !errors.Is(err, harborkit.ErrOutcomeUnknown) && !errors.Is(err, harborkit.ErrBadResponse) {
-		return errors.Join(err, errors.New("an earlier attempt may have been applied, as it got no clear answer"))
 	}
 	return err
 }

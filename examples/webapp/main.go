@@ -47,7 +47,7 @@ func importRecords(ctx context.Context, lh *harborkit.LinkHarbor, n int) (bulk.R
 		Workers:  32,
 		Describe: func(title string) bulk.Item { return bulk.Item{Key: title} },
 		Do: func(ctx context.Context, title string) error {
-			return lh.Do(ctx, http.MethodPost, route, map[string]string{"title": title}, nil, harborkit.AtMostOnce())
+			return lh.Do(ctx, http.MethodPost, route, map[string]string{"title": title}, nil)
 		},
 	})
 }

@@ -120,6 +120,9 @@ func (p *Pacer) View() (v window.View) {
 	return v
 }
 
+// RoundTrip returns how long the slowest of the main bucket's recent requests took.
+func (p *Pacer) RoundTrip() time.Duration { return time.Duration(p.main.slowest.Load()) }
+
 // Load brings the main bucket up to date from the store. It fails only if ctx ends.
 func (p *Pacer) Load(ctx context.Context) error {
 	return p.main.state.Update(ctx, func(s *stored) bool {

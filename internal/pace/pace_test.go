@@ -123,10 +123,10 @@ func TestAPermitEndsOnceAndWithItsMinute(t *testing.T) {
 		released := r.permit()
 		released.Release(r.Context())
 		released.Release(r.Context())
-		if left := r.View().Left; left != 9 || kept.Expired() {
-			r.Errorf("%d are left, and the permit's expiry is %v", left, kept.Expired())
+		if left := r.View().Left; left != 9 || kept.Stale() {
+			r.Errorf("%d are left, and the permit's expiry is %v", left, kept.Stale())
 		}
-		if time.Sleep(time.Until(r.start.Add(2 * time.Minute))); !kept.Expired() {
+		if time.Sleep(time.Until(r.start.Add(2 * time.Minute))); !kept.Stale() {
 			r.Error("the permit outlived its minute")
 		}
 	})

@@ -28,15 +28,13 @@ type Answer struct {
 	SentAt, EndedAt time.Time // on the local clock
 }
 
-// Expired reports whether the permit's window has ended.
-func (p *Permit) Expired() bool {
-	pacer := p.bucket.pacer
-	now, _ := pacer.server.at(pacer.cfg.Clock.Now())
-	return !p.granted.Expires.IsZero() && !now.Before(p.granted.Expires)
+// Stale reports whether the permit's window has ended, or a 429 has paused its bucket.
+func (p *Permit) Stale() (stale bool) {
+	p.bucket.peek(func(s *window.State, now time.Time) {
+		stale = now.Before(s.PausedUntil) || !p.granted.Expires.IsZero() && !now.Before(p.granted.Expires)
+	})
+	return stale
 }
-
-// Paused reports whether a 429 has paused the bucket since the permit was granted.
-func (p *Permit) Paused() bool { return p.bucket.paused() }
 
 // Release gives back a permit that was not used. It does nothing if the permit is nil or has ended.
 func (p *Permit) Release(ctx context.Context) {

@@ -65,12 +65,12 @@ func (s *service) explain(err error) answer {
 		a := refusal(http.StatusServiceUnavailable, "proxy_full", fmt.Sprintf("The proxy holds %d MiB of bodies already. The request was not sent.", maxHeld>>20))
 		a.header = http.Header{"Retry-After": {"5"}}
 		return a
+	case errors.Is(err, harborkit.ErrOutcomeUnknown):
+		return refusal(http.StatusBadGateway, "proxy_outcome_unknown", "The request may have been applied ("+err.Error()+").")
 	case errors.Is(err, harborkit.ErrWaitTooLong) && api != nil && errors.Is(api, harborkit.ErrRateLimited):
 		return s.tooManyRequests(api.RetryAfter)
 	case errors.Is(err, harborkit.ErrNoToken):
 		return refusal(http.StatusBadGateway, "proxy_no_token", "The proxy got no token: "+whyNoToken(err, api))
-	case errors.Is(err, harborkit.ErrOutcomeUnknown):
-		return refusal(http.StatusBadGateway, "proxy_outcome_unknown", "The outcome is unknown: the request may have been applied, and was not sent again ("+err.Error()+").")
 	case errors.Is(err, harborkit.ErrInvalidRequest) && errors.Is(err, harborkit.ErrTooLarge):
 		return refusal(http.StatusRequestEntityTooLarge, "proxy_too_large", err.Error())
 	case errors.Is(err, harborkit.ErrInvalidRequest):

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 // A client is either service's.
@@ -25,16 +26,16 @@ type client interface {
 // A service is where requests are forwarded to.
 type service struct {
 	client
-	idempotent, other http.RoundTripper // by the request's method
-	rateLimit         func(seconds int) body
+	transport http.RoundTripper
+	rateLimit func(seconds int) body
 }
 
 func newService(c client, repeatable bool, rateLimit func(int) body) *service {
-	rule := harborkit.AtMostOnce()
+	var opts []harborkit.CallOption
 	if repeatable {
-		rule = harborkit.Repeatable()
+		opts = append(opts, harborkit.Repeatable())
 	}
-	return &service{c, c.HTTPClient().Transport, c.HTTPClient(rule).Transport, rateLimit}
+	return &service{c, c.HTTPClient(opts...).Transport, rateLimit}
 }
 
 // A relay is one request on its way through the proxy.
@@ -44,16 +45,14 @@ type relay struct {
 	w       http.ResponseWriter
 	ctx     context.Context
 	claim   claim
-	ended   harborkit.CallEvent
+	lastErr error // of the latest attempt
 }
 
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, s *service) {
 	y := &relay{proxy: p, service: s, w: w, claim: claim{total: &p.held}}
-	y.ctx = harborkit.ContextWithObserver(harborkit.ContextWithPriority(r.Context(), p.cfg.Priority), harborkit.Observer{
-		Event: func(e harborkit.Event) {
-			if e, ok := e.(harborkit.CallEvent); ok {
-				y.ended = e
-			}
+	y.ctx = callctx.WithHooks(harborkit.ContextWithPriority(r.Context(), p.cfg.Priority), callctx.Hooks{
+		Send: func(callctx.Attempt) (func(callctx.Result), error) {
+			return func(r callctx.Result) { y.lastErr = r.Err }, nil
 		},
 	})
 	w.Header()["Content-Type"] = nil // Or net/http would add one where the service gave none.
@@ -85,11 +84,7 @@ func (y *relay) RoundTrip(out *http.Request) (*http.Response, error) {
 	if err := y.claim.request(out); err != nil {
 		return nil, err
 	}
-	switch out.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete:
-		return y.service.idempotent.RoundTrip(out)
-	}
-	return y.service.other.RoundTrip(out)
+	return y.service.transport.RoundTrip(out)
 }
 
 // check readies the service's answer for the caller.
@@ -98,7 +93,7 @@ func (y *relay) check(resp *http.Response) error {
 	_ = http.NewResponseController(y.w).SetWriteDeadline(time.Now().Add(transferTimeout)) // The write will fail too.
 
 	// A 429 that names no wait gets the one that the client would have guessed.
-	if e, ok := errors.AsType[*harborkit.APIError](y.ended.Err); ok && resp.StatusCode == http.StatusTooManyRequests && e.RetryAfter > 0 {
+	if e, ok := errors.AsType[*harborkit.APIError](y.lastErr); ok && resp.StatusCode == http.StatusTooManyRequests && e.RetryAfter > 0 {
 		resp.Header.Set("Retry-After", cmp.Or(resp.Header.Get("Retry-After"), fmt.Sprint(seconds(e.RetryAfter))))
 	}
 	_, err := resp.Body.Read(nil) // Only a body that is not whole fails.

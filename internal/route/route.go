@@ -148,6 +148,16 @@ func escapeStray(s string) string {
 	return b.String()
 }
 
+// IsRead reports whether a method changes nothing (RFC 9110, section 9.2.1).
+func IsRead(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
+}
+
+// IsIdempotent reports whether a method's second request changes nothing more than its first.
+func IsIdempotent(method string) bool {
+	return IsRead(method) || method == http.MethodPut || method == http.MethodDelete
+}
+
 // IsToken reports whether s can be an HTTP method or a header's name.
 func IsToken(s string) bool {
 	for _, c := range []byte(s) {

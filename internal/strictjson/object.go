@@ -69,9 +69,15 @@ func (o Object) Names() []string {
 	return slices.DeleteFunc(slices.Clone(o.names), func(name string) bool { return o.values[name] == nil })
 }
 
-// Decode is [json.Unmarshal] of the first value in text, with every digit of a number kept.
+// Decode is [json.Unmarshal], except that a number in an interface keeps every digit.
 func Decode(text []byte, dst any) error {
 	dec := json.NewDecoder(bytes.NewReader(text))
 	dec.UseNumber()
-	return dec.Decode(dst)
+	if err := dec.Decode(dst); err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(text[dec.InputOffset():])) > 0 {
+		return errors.New("more text follows the JSON value")
+	}
+	return nil
 }

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -183,4 +185,24 @@ func TestAFailedHandshakeIsFinal(t *testing.T) {
 		srv := loopback(t, start, func(http.ResponseWriter, *http.Request) {})
 		get(t, over(nil), "https://"+srv.Listener.Addr().String()).is(t, Blocked, says)
 	}
+}
+
+// Real connections show these only in a race with a GOAWAY.
+func TestAConnectionThatEndsBeforeAnythingIsWrittenSentNothing(t *testing.T) {
+	for connections, says := range map[int]string{1: "GOAWAY", 2: "dropped"} {
+		attempt(mocked(func(r *http.Request) (*http.Response, error) {
+			for range connections {
+				conn, _ := net.Pipe()
+				httptrace.ContextClientTrace(r.Context()).GotConn(httptrace.GotConnInfo{Conn: conn})
+			}
+			return nil, cmp.Or(r.Context().Err(), errors.New("http2: Transport received GOAWAY from server"))
+		}), request(t.Context(), "POST", inMemory, "{}")).is(t, Unsent, says)
+	}
+}
+
+func TestAFailedDialForAResendIsNotUnsent(t *testing.T) {
+	attempt(mocked(func(r *http.Request) (*http.Response, error) {
+		httptrace.ContextClientTrace(r.Context()).WroteHeaderField(":method", nil)
+		return nil, &net.OpError{Op: "dial", Err: errors.New("refused")}
+	}), request(t.Context(), "POST", inMemory, "")).is(t, Lost, "refused")
 }

@@ -46,15 +46,21 @@ func classify(err error, dog *watchdog, conn *connTrace) *Error {
 	if cause := dog.uploadErr(); cause != nil {
 		return &Error{BadBody, cause}
 	}
-	neverConnected := conn.asked.Load() && !conn.got.Load()
+	neverConnected, written := conn.asked.Load() && !conn.got.Load(), conn.written.Load()
 	switch {
+	case conn.aborted.Load() && !written:
+		return &Error{Unsent, errDropped}
 	case conn.aborted.Load():
 		return &Error{Lost, errDropped}
+	case unprocessed(err):
+		return &Error{Unsent, err}
+	case written: // Even if the error is that of a second connection.
 	case failedHandshake(err), errors.Is(err, errProxy):
 		return &Error{Blocked, err}
 	case neverConnected && namesRefusal(err):
 		return &Error{Blocked, fmt.Errorf("%w: %w", errProxy, err)}
-	case neverConnected, failedToConnect(err), unprocessed(err):
+	// A write can race with the end of a context, but not with that of a connection.
+	case neverConnected, failedToConnect(err), conn.got.Load() && !dog.ended():
 		return &Error{Unsent, dog.explain(err)}
 	}
 	return &Error{Lost, dog.explain(err)}

@@ -73,6 +73,13 @@ func (w *watchdog) stop() (expired bool) {
 	return w.expired
 }
 
+// ended reports whether the attempt has timed out, or its caller has left.
+func (w *watchdog) ended() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.expired || w.caller.Err() != nil
+}
+
 // explain replaces err if the watchdog caused it. While the caller's own context
 // is alive, the result does not match a context's errors, as net/http's timeouts do.
 func (w *watchdog) explain(err error) error {

@@ -47,7 +47,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			t.discard(next)
 		}
 	}()
-	conn := &connTrace{abort: dog.cancel}
+	conn := &connTrace{abort: dog.cancel, hasBody: req.Body != nil}
 	req = req.WithContext(conn.attach(ctx))
 	if req.Body != nil {
 		req.Body = dog.upload(req.Body, req.ContentLength)

@@ -123,7 +123,7 @@ func useHarbor(ctx context.Context, lh *harborkit.LinkHarbor, c *call) error {
 	switch {
 	case c.id%2 == 0:
 		c.kind = write
-		return lh.Do(ctx, http.MethodPost, "/v1/writes/"+strconv.Itoa(c.id), json.RawMessage(`{}`), nil, harborkit.AtMostOnce())
+		return lh.Do(ctx, http.MethodPost, "/v1/writes/"+strconv.Itoa(c.id), json.RawMessage(`{}`), nil)
 	case c.id%101 == 0:
 		return lh.Do(ctx, http.MethodGet, "/v1/missing", nil, nil)
 	}
