@@ -2,10 +2,6 @@ package harborkit_test
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"hash/crc32"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -146,33 +142,4 @@ func TestPriorities(t *testing.T) {
 		time.Sleep(time.Minute)
 		equal(t, "served", served(), 40)
 	})
-	virtual(t, "a store's writer may drop what a job goes by", func(t *testing.T) {
-		srv, rt := workspace(fake.LinkHarborConfig{})
-		store := newGlassStore()
-		served := backlog(t, connect(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
-			store.mu.Lock()
-			store.rewrite(withoutShare)
-			store.mu.Unlock()
-			return rt.RoundTrip(r)
-		}), hk.WithStore(store)))
-		refused := 0
-		for i := range 900 {
-			if granted := srv.Spend(1); i >= 300 {
-				refused += 1 - granted
-			}
-			if time.Sleep(200 * time.Millisecond); i == 299 {
-				defer func(before int) { equal(t, "the job got most of the rest", served()-before > 580, true) }(served())
-			}
-		}
-		equal(t, "a neighbour's refused calls", refused, 0)
-	})
-}
-
-// withoutShare rewrites a stored value as the first release does.
-func withoutShare(value []byte) []byte {
-	var envelope struct{ Data map[string]json.RawMessage }
-	_ = json.Unmarshal(value, &envelope) // Failing that, the client finds it damaged.
-	delete(envelope.Data, "share")
-	data, _ := json.Marshal(envelope.Data)
-	return fmt.Appendf(nil, `{"v":1,"crc":%d,"data":%s}`, crc32.ChecksumIEEE(data), data)
 }

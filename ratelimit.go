@@ -74,15 +74,13 @@ func (c *Client) LoadRemaining(ctx context.Context) (Remaining, error) {
 	return c.Remaining(), err
 }
 
-// Estimate is [Client.EstimateFor] of foreground calls.
-func (c *Client) Estimate(calls int) time.Duration { return c.EstimateFor(Foreground, calls) }
-
-// EstimateFor returns how long pacing would hold up that many further calls, behind
-// those that are waiting. It goes by the budget as last seen, or else the documented
-// limit, and leaves out round trips. Only for the background does it allow for what
-// others have lately spent in a minute. It does no I/O.
-func (c *Client) EstimateFor(p Priority, calls int) time.Duration {
-	return c.pacer.Estimate(p == Background, calls)
+// Estimate returns how long pacing would hold up that many further calls made with
+// ctx, behind those that are waiting. It goes by the budget as the [Store] or this
+// client last saw it, or else the documented limit, and leaves out round trips. Only
+// for [Background] calls does it allow for what others spend. It sends no request.
+func (c *Client) Estimate(ctx context.Context, calls int) time.Duration {
+	_, _ = c.LoadRemaining(ctx) // Failing that, the budget as last seen will do.
+	return c.pacer.Estimate(priority.IsBackground(ctx), calls)
 }
 
 // Window returns the span over which the service counts requests: an hour for a
@@ -143,7 +141,7 @@ func (c *call) sendBy() (_ time.Time, bounded bool) {
 // tooLate is the error of a write that has waited past sendBy.
 func (c *call) tooLate() error {
 	return fmt.Errorf("%w: %w", ErrWaitTooLong, c.name(&APIError{
-		Message: "not sent, as too little time was left for a response", RetryAfter: c.client.Estimate(1), cause: ErrRateLimited,
+		Message: "not sent, as too little time was left for a response", RetryAfter: c.client.pacer.Estimate(false, 1), cause: ErrRateLimited,
 	}))
 }
 

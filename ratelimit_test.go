@@ -267,7 +267,7 @@ func TestEstimateMatchesTheRun(t *testing.T) {
 	for _, calls := range []int{0, 30, 45, 50, 51, 170, 460} {
 		virtual(t, fmt.Sprint(calls), func(t *testing.T) {
 			c, start := hourly(t, newScript(okay)), time.Now()
-			estimate := c.Estimate(calls)
+			estimate := c.Estimate(t.Context(), calls)
 			crowd(t, c, calls)
 			equal(t, "estimate", estimate, time.Since(start))
 		})

@@ -200,5 +200,5 @@ func exists(path string) bool {
 // unlimited stands in for a client, with a fixed identity.
 type unlimited struct{}
 
-func (unlimited) Identity() string           { return "unlimited" }
-func (unlimited) Estimate(int) time.Duration { return 0 }
+func (unlimited) Identity() string                            { return "unlimited" }
+func (unlimited) Estimate(context.Context, int) time.Duration { return 0 }

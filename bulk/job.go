@@ -11,13 +11,11 @@ import (
 )
 
 // A Client is what a job needs to know of the harborkit client that does its work.
-// If it also has harborkit.Client's methods LoadRemaining, EstimateFor and Window,
-// estimates allow for others, and an outage cannot spend a rolling hour.
 type Client interface {
 	// Identity tells one base URL and key from another. A journal is bound to it.
 	Identity() string
-	// Estimate returns how long the budget would hold up that many more calls.
-	Estimate(calls int) time.Duration
+	// Estimate returns how long the budget would hold up that many more calls made with ctx.
+	Estimate(ctx context.Context, calls int) time.Duration
 }
 
 // A Job says what to do with each item. Only Describe and Do are required.

@@ -37,7 +37,7 @@ type outage struct {
 }
 
 func newOutage(c Client) *outage {
-	paced, ok := c.(pacedClient)
+	paced, ok := c.(interface{ Window() time.Duration })
 	return &outage{hourly: ok && paced.Window() >= time.Hour, gate: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 }
 
@@ -94,7 +94,7 @@ func (r *runner) easeIn() bool {
 		if left <= 0 {
 			return true
 		}
-		r.tally.waiting(nil, harborkit.WaitBackoff, left)
+		r.reporter.waiting(nil, harborkit.WaitBackoff, left)
 		select {
 		case <-time.After(left):
 		case <-o.changed:

@@ -1,10 +1,11 @@
 package bulk
 
 import (
-	"sync"
+	"context"
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/priority"
 )
 
 // Progress is the state of a job at one moment.
@@ -26,135 +27,93 @@ type Progress struct {
 // estimateEvery spaces out calls of Client.Estimate, which plays out whole windows.
 const estimateEvery = time.Second
 
-// A tally counts what happens in a job, and tells the job's callbacks.
-type tally struct {
-	lock       chan struct{} // not a mutex, which would stop a synctest clock under a callback that sleeps
-	forecast   forecast
-	workers    int
+// A reporter runs a job's callbacks on one goroutine of its own, so that no two
+// run at once and none runs under a lock.
+type reporter struct {
+	ctx        context.Context
+	client     Client // may be nil
+	tally      *tally
 	onProgress func(Progress)
 
-	progress   Progress
-	failures   []Result
-	unserved   int             // the items that are Failed because the service was unusable
-	ran, calls int             // the items that were run or planned, and their declared calls
-	running    map[string]bool // the keys of those that have not ended
-	timed      int             // those whose Do has returned
-	worked     time.Duration   // and the time that it took, less its calls' waits
-	estimated  time.Time
+	results chan func()
+	news    chan struct{} // a wait has begun
+	closed  chan struct{}
 
-	// A wait ends as an attempt is about to go, which must not wait for a callback:
-	// that may be making a call which is behind the attempt.
-	waitsMu sync.Mutex
-	waits   map[*tracker]wait // nil stands for the item that is yet to start
+	finish, estimated time.Time
 }
 
-type wait struct {
-	reason harborkit.WaitReason
-	until  time.Time
+func startReporter(ctx context.Context, c Client, t *tally, onProgress func(Progress)) *reporter {
+	r := &reporter{
+		ctx: ctx, client: c, tally: t, onProgress: onProgress,
+		results: make(chan func()), news: make(chan struct{}, 1), closed: make(chan struct{}),
+	}
+	go r.run()
+	return r
 }
 
-func newTally(f forecast, workers, total int, onProgress func(Progress)) *tally {
-	return &tally{
-		lock: make(chan struct{}, 1), forecast: f, workers: workers, onProgress: onProgress,
-		progress: Progress{Total: total}, running: map[string]bool{}, waits: map[*tracker]wait{},
+func (r *reporter) run() {
+	defer close(r.closed)
+	for {
+		select {
+		case report, ok := <-r.results:
+			if !ok {
+				return
+			}
+			report()
+		case <-r.news:
+			r.publish()
+		}
 	}
 }
 
-func (t *tally) locked(f func()) {
-	t.lock <- struct{}{}
-	defer func() { <-t.lock }()
-	f()
+// close returns when no callback is running, or will.
+func (r *reporter) close() {
+	close(r.results)
+	<-r.closed
 }
 
-// starting notes an item that is about to run.
-func (t *tally) starting(it Item) {
-	t.locked(func() {
-		if t.ran == 0 {
-			t.estimated = time.Time{} // The last estimate counted items that were then skipped.
-		}
-		t.ran++
-		t.running[it.Key] = true
-		t.calls += it.calls()
-	})
-}
-
-// addWork notes how long an item worked.
-func (t *tally) addWork(d time.Duration) {
-	t.locked(func() { t.timed, t.worked = t.timed+1, t.worked+d })
-}
-
-// ended counts a result, and calls tell before it reports progress.
-func (t *tally) ended(r Result, tell func()) {
-	t.locked(func() {
-		t.progress.add(r.Outcome)
-		delete(t.running, r.Key)
-		if r.Err != nil && len(t.failures) < maxFailures {
-			t.failures = append(t.failures, bounded(r))
-		}
-		if r.Outcome == Failed && isUnusable(r.Err) {
-			t.unserved++
-		}
+// ended counts a result, calls tell, and reports progress. It returns when it has done so.
+func (r *reporter) ended(result Result, tell func()) {
+	done := make(chan struct{})
+	r.results <- func() {
+		defer close(done)
+		r.tally.ended(result)
 		tell()
-		t.publish()
-	})
+		r.publish()
+	}
+	<-done
 }
 
-func (t *tally) anyFailure() (failed bool) {
-	t.locked(func() { failed = t.progress.NotDone() > 0 })
-	return failed
+// waiting notes a wait that is beginning. It does not wait for the callback, which
+// may be making a call that is behind this one.
+func (r *reporter) waiting(who *tracker, reason harborkit.WaitReason, d time.Duration) {
+	r.tally.waiting(who, reason, d)
+	select {
+	case r.news <- struct{}{}:
+	default:
+	}
 }
 
-func (t *tally) waiting(who *tracker, reason harborkit.WaitReason, d time.Duration) {
-	t.locked(func() {
-		t.waitsMu.Lock()
-		t.waits[who] = wait{reason, time.Now().Add(d)}
-		t.waitsMu.Unlock()
-		if reason == harborkit.WaitBudget || reason == harborkit.WaitRateLimited {
-			t.estimated = time.Time{} // This may be the last news for a long time.
-		}
-		t.publish()
-	})
-}
-
-func (t *tally) doneWaiting(who *tracker) {
-	t.waitsMu.Lock()
-	defer t.waitsMu.Unlock()
-	delete(t.waits, who)
-}
-
-func (t *tally) publish() {
-	if t.onProgress == nil {
+func (r *reporter) publish() {
+	if r.onProgress == nil {
 		return
 	}
-	now := time.Now()
-	t.estimate(now)
-	p := t.progress
-	t.waitsMu.Lock()
-	for _, w := range t.waits {
-		if w.until.After(now) && w.until.After(p.WaitUntil) {
-			p.WaitReason, p.WaitUntil = w.reason, w.until
+	p, left := r.tally.progress()
+	if now := time.Now(); r.client != nil && p.Total > 0 {
+		if left.items > 0 && (left.changed || now.Sub(r.estimated) >= estimateEvery) {
+			r.estimated, r.finish = now, now.Add(max(r.client.Estimate(r.ctx, left.calls), left.work))
+		}
+		if p.Finish = r.finish; left.items <= 0 || p.Finish.Before(now) {
+			p.Finish = now
 		}
 	}
-	t.waitsMu.Unlock()
-	t.onProgress(p)
+	r.onProgress(p)
 }
 
-func (t *tally) estimate(now time.Time) {
-	p := &t.progress
-	if t.forecast.client == nil || p.Total == 0 {
-		return
+// estimate returns how long the budget would hold up a job's calls.
+func estimate(ctx context.Context, c Client, calls int) time.Duration {
+	if c == nil || calls == 0 {
+		return 0
 	}
-	left := p.Total - p.Ended()
-	if left > 0 && now.Sub(t.estimated) >= estimateEvery {
-		// The client knows of the running items' calls: they are in flight, or in its queue.
-		calls := max(0, left-len(t.running))
-		if t.ran > 0 {
-			calls = int(float64(calls) * float64(t.calls) / float64(t.ran))
-		}
-		rounds := float64(left) / float64(t.workers) / float64(max(1, t.timed))
-		t.estimated, p.Finish = now, now.Add(max(t.forecast.wait(calls), time.Duration(rounds*float64(t.worked))))
-	}
-	if left <= 0 || p.Finish.Before(now) {
-		p.Finish = now
-	}
+	return c.Estimate(priority.BackgroundByDefault(ctx), calls)
 }

@@ -90,7 +90,7 @@ func feed[T any](r *runner, job Job[T], items iter.Seq2[T, error]) error {
 				return
 			}
 			result := Result{it.Key, outcome, err}
-			r.tally.ended(result, func() {
+			r.reporter.ended(result, func() {
 				if job.OnResult != nil {
 					job.OnResult(value, result)
 				}
@@ -157,15 +157,15 @@ func (r *runner) finish(unread error) (Report, error) {
 	closeErr := r.close()
 
 	t := r.tally
-	report := Report{Counts: t.progress.Counts, Total: r.read, journal: r.journal.path, failures: t.failures}
-	if unread != nil && t.progress.Total == 0 {
+	report := Report{Counts: t.counts, Total: r.read, journal: r.journal.path, failures: t.failures}
+	if unread != nil && t.total == 0 {
 		report.Total = 0
 	} else if unread != nil {
-		report.Total = max(r.read, t.progress.Total)
+		report.Total = max(r.read, t.total)
 	}
 	report.Restarted = r.journal.restart && !r.dryRun && !r.journal.undone
 	if r.dryRun {
-		report.Requests, report.Estimate = t.calls, estimate(r.ctx, t.forecast.client, t.calls)
+		report.Requests, report.Estimate = t.calls, estimate(r.ctx, r.reporter.client, t.calls)
 	}
 
 	var err error

@@ -18,11 +18,11 @@ type runner struct {
 	stop     <-chan struct{}
 	stopping context.Context // ends when the job is to stop gently, with the reason as its cause
 	halt     context.CancelCauseFunc
-	closed   chan struct{}
 
 	journal      *journal
 	scheduler    *scheduler
 	tally        *tally
+	reporter     *reporter
 	outage       *outage
 	keys         *keySet
 	failedGroups *keySet
@@ -36,10 +36,10 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 	}
 	r := &runner{
 		ctx: priority.BackgroundByDefault(ctx), rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, clientless: job.Client == nil,
-		stop: job.Stop, closed: make(chan struct{}),
+		stop:      job.Stop,
 		journal:   blankJournal(job),
 		scheduler: newScheduler(workers),
-		tally:     newTally(newForecast(ctx, job.Client), workers, job.Total, job.OnProgress),
+		tally:     newTally(workers, job.Total),
 		outage:    newOutage(job.Client),
 		keys:      newKeySet(), failedGroups: newKeySet(),
 	}
@@ -62,13 +62,14 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 		arrived = append(arrived, job.Describe(value))
 	}
 	if err := r.settle(arrived); err != nil {
-		return nil, errors.Join(err, r.close())
+		return nil, errors.Join(err, r.journal.close())
 	}
+	r.reporter = startReporter(r.ctx, job.Client, r.tally, job.OnProgress)
 	go func() {
 		select {
 		case <-r.stop:
 			r.halt(ErrStopped)
-		case <-r.closed:
+		case <-r.reporter.closed:
 		}
 	}()
 	return r, nil
@@ -85,6 +86,6 @@ func (r *runner) halted() bool {
 }
 
 func (r *runner) close() error {
-	close(r.closed)
+	r.reporter.close()
 	return r.journal.close()
 }

@@ -48,7 +48,7 @@ func MaybeApplied(ctx context.Context) bool {
 func (t *tracker) follow(ctx context.Context) context.Context {
 	return callctx.WithHooks(context.WithValue(ctx, trackerKey{}, t), callctx.Hooks{Send: t.send, Wait: func(w callctx.Wait) {
 		if !t.halted() || t.committed() {
-			t.tally.waiting(t, harborkit.WaitReason(w.Reason), w.Duration)
+			t.reporter.waiting(t, harborkit.WaitReason(w.Reason), w.Duration)
 		}
 	}})
 }

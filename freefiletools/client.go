@@ -79,11 +79,8 @@ func (c *Client) LoadRemaining(ctx context.Context) (harborkit.Remaining, error)
 
 // Estimate returns how long pacing would hold up that many further requests.
 // See [harborkit.Client.Estimate].
-func (c *Client) Estimate(calls int) time.Duration { return c.api.Estimate(calls) }
-
-// EstimateFor is [Client.Estimate] for calls of a given priority. See [harborkit.Client.EstimateFor].
-func (c *Client) EstimateFor(p harborkit.Priority, calls int) time.Duration {
-	return c.api.EstimateFor(p, calls)
+func (c *Client) Estimate(ctx context.Context, calls int) time.Duration {
+	return c.api.Estimate(ctx, calls)
 }
 
 // Window returns the span over which the service counts requests: an hour.

@@ -60,7 +60,7 @@ func TestNewClientLearnsOfASpentHourFromTheStore(t *testing.T) {
 		if got, err := second.LoadRemaining(t.Context()); err != nil || !got.Known || got.Left != 0 {
 			t.Errorf("got %+v, %v; want nothing left", got, err)
 		}
-		if got := second.Estimate(1).Round(time.Minute); got != time.Hour {
+		if got := second.Estimate(t.Context(), 1).Round(time.Minute); got != time.Hour {
 			t.Errorf("the estimate is %v, want an hour", got)
 		}
 		_, err := second.Call(t.Context(), echoOf(text("x")))

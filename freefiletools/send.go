@@ -32,7 +32,7 @@ func (c *Client) run(ctx context.Context, req Request, a accept) (*Result, error
 	if priority.IsBackground(ctx) {
 		p = harborkit.Background
 	}
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.EstimateFor(p, 1) {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.Estimate(ctx, 1) {
 		// Behind an identical call, it would wait until its deadline instead of failing at once.
 		return c.sendUnlessStored(ctx, k, f, a)
 	}

@@ -173,7 +173,9 @@ func (c *Client) Identity() string {
 
 // Estimate returns how long the given number of further events would be held up.
 // No rate limit is documented, so that is zero except during a 429's pause.
-func (c *Client) Estimate(calls int) time.Duration { return c.client.Estimate(calls) }
+func (c *Client) Estimate(ctx context.Context, calls int) time.Duration {
+	return c.client.Estimate(ctx, calls)
+}
 
 // Close closes idle connections, as [harborkit.Client.Close] does. It is
 // optional, and the client remains usable.

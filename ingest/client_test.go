@@ -192,14 +192,14 @@ func TestCutOffReceiptIsRetriedAndARefusalKeepsItsReason(t *testing.T) {
 func TestEstimateIsThePause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, server := harbortest.Ingest(t, harborkit.WithMaxRetries(0))
-		if got := client.Estimate(1e6); got != 0 {
+		if got := client.Estimate(t.Context(), 1e6); got != 0 {
 			t.Errorf("with no limit known: %v", got)
 		}
 		server.Inject(fake.Fault{Status: 429, RetryAfter: time.Minute})
 		if _, err := client.Send(t.Context(), ping); !errors.Is(err, harborkit.ErrRateLimited) {
 			t.Fatal(err)
 		}
-		if got := client.Estimate(10); got < time.Minute || got > time.Minute+2*time.Second {
+		if got := client.Estimate(t.Context(), 10); got < time.Minute || got > time.Minute+2*time.Second {
 			t.Errorf("during a minute's pause: %v", got)
 		}
 	})

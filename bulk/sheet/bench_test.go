@@ -24,9 +24,9 @@ func (s *shelf) Do(_ context.Context, _, _ string, _, out any, _ ...harborkit.Ca
 	return json.Unmarshal(page, out)
 }
 
-func (*shelf) BaseURL() string            { return "https://linkharbor.invalid" }
-func (*shelf) Identity() string           { return "shelf" }
-func (*shelf) Estimate(int) time.Duration { return 0 }
+func (*shelf) BaseURL() string                             { return "https://linkharbor.invalid" }
+func (*shelf) Identity() string                            { return "shelf" }
+func (*shelf) Estimate(context.Context, int) time.Duration { return 0 }
 
 // catalogue returns a CSV file of 10 columns, and a listing of all its rows. The first of every so many differs.
 func catalogue(rows, every int) (file []byte, pages [][]byte) {

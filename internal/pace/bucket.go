@@ -45,9 +45,6 @@ func (s *stored) merge(local *stored) {
 	s.Merge(&local.State)
 }
 
-// Restore implements [shared.Restorer].
-func (s *stored) Restore(local *stored) { s.State.Restore(&local.State) }
-
 func newBucket(p *Pacer, name string, policy window.Policy) *bucket {
 	key := "budget-" + shared.Digest(p.cfg.Budget, name)
 	return &bucket{pacer: p, name: name, policy: policy, state: shared.NewValue(p.cfg.Link, key, (*stored).merge)}

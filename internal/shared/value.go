@@ -23,12 +23,6 @@ type Value[T any] struct {
 	ahead bool // local has changes that the store lacks
 }
 
-// A Restorer is a value with fields that clients of an earlier release drop when they write it.
-type Restorer[T any] interface {
-	// Restore fills those in from this client's last copy, and keeps no references into it.
-	Restore(local *T)
-}
-
 // NewValue returns a value that starts as the zero T. After an outage, merge
 // adds to the stored value what happened to the local one; it must not keep
 // references into local.
@@ -161,9 +155,6 @@ func (v *Value[T]) reconcile(old []byte) (value *T, repaired bool, fault error) 
 			value, err = decode[T](data)
 		}
 		return value, v.ahead || fault != nil, errors.Join(fault, err)
-	}
-	if r, ok := any(value).(Restorer[T]); ok {
-		r.Restore(v.local)
 	}
 	if v.ahead {
 		v.merge(value, v.local)

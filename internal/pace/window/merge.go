@@ -63,11 +63,3 @@ func (s *State) Merge(o *State) {
 		sh.Demand = theirs.Demand
 	}
 }
-
-// Restore takes from an earlier copy of the state what a client of the first
-// release has dropped from s in writing it.
-func (s *State) Restore(o *State) {
-	if s.Share.LastPermit.IsZero() && s.Share.LastForeground.IsZero() {
-		s.Share = o.Share.clone()
-	}
-}

@@ -15,7 +15,7 @@ const (
 	probeEvery = 3 * time.Second
 )
 
-// share is what background requests go by. Clients of the first release drop it when they write.
+// share is what background requests go by.
 type share struct {
 	LastPermit     time.Time `json:"last_permit,omitzero"`     // of the background
 	LastForeground time.Time `json:"last_foreground,omitzero"` // likewise

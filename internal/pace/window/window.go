@@ -139,7 +139,7 @@ type counter interface {
 
 // advance brings s up to now, and returns its counter: nil if it has none.
 func (s *State) advance(p Policy, now time.Time) counter {
-	if !s.Now.IsZero() { // Earlier releases stored longer pauses.
+	if !s.Now.IsZero() { // A stored pause may be longer.
 		s.PausedUntil = earlier(s.PausedUntil, s.Now.Add(MaxPause))
 	}
 	s.Now = later(s.Now, now)
