@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/pace"
-	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/priority"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
@@ -95,7 +94,7 @@ func (c *Client) newPacer() *pace.Pacer {
 	}
 	return pace.New(pace.Config{
 		Main: c.service.bucket, Budget: budget, Link: c.link, Clock: cfg.clock,
-		Policy: window.Policy{
+		Policy: pace.Policy{
 			Kind: w.kind, Limit: w.limit, Threshold: cfg.threshold, Reserve: cfg.reserve,
 			SpreadAll: cfg.thresholdSet, BackgroundLimit: cfg.backgroundLimit, Backoff: cfg.backoff,
 			Grace: min(cfg.jitter, time.Minute) + time.Second, // By then the call that got the 429 is back.
@@ -103,12 +102,12 @@ func (c *Client) newPacer() *pace.Pacer {
 	})
 }
 
-var waitReasons = map[window.Reason]WaitReason{
-	window.Spreading:  WaitSlowdown,
-	window.Exhausted:  WaitBudget,
-	window.Paused:     WaitRateLimited,
-	window.Yielding:   WaitYield,
-	window.BackingOff: WaitBackoff,
+var waitReasons = map[pace.Reason]WaitReason{
+	pace.Spreading:  WaitSlowdown,
+	pace.Exhausted:  WaitBudget,
+	pace.Paused:     WaitRateLimited,
+	pace.Yielding:   WaitYield,
+	pace.BackingOff: WaitBackoff,
 }
 
 // want describes the call's next attempt to the pacer.
@@ -116,7 +115,7 @@ func (c *call) want() pace.Want {
 	want := pace.Want{
 		Route: c.req.Method + " " + route.Label(c.attempt.Path), MaxWait: c.client.cfg.maxWait,
 		Background: priority.IsBackground(c.ctx),
-		OnWait:     func(why window.Reason, d time.Duration) { c.beginWait(WaitEvent{c.attempt, waitReasons[why], d}) },
+		OnWait:     func(why pace.Reason, d time.Duration) { c.beginWait(WaitEvent{c.attempt, waitReasons[why], d}) },
 	}
 	if c.exchange { // Callers of either priority wait for it.
 		want.Bucket, want.Background = tokenBucket, false
@@ -151,9 +150,9 @@ func (c *call) notSent(wait time.Duration) error {
 }
 
 // report returns what an attempt tells the pacer.
-func (s *Service) report(o outcome, sentAt, endedAt time.Time) pace.Answer {
+func (s *Service) report(o outcome, sentAt, endedAt time.Time) pace.Response {
 	if o.resp == nil {
-		return pace.Answer{Answer: window.Answer{Charged: !o.unsent, Canceled: errors.Is(o.interrupted, context.Canceled)}}
+		return pace.Response{Charged: !o.unsent, Canceled: errors.Is(o.interrupted, context.Canceled)}
 	}
 	a, status := readHeaders(o.resp.Header), o.status()
 	a.SentAt, a.EndedAt = sentAt, endedAt
@@ -169,7 +168,7 @@ func (s *Service) report(o outcome, sentAt, endedAt time.Time) pace.Answer {
 }
 
 // readHeaders returns what an answer's headers say of the budget and the time.
-func readHeaders(h http.Header) (a pace.Answer) {
+func readHeaders(h http.Header) (a pace.Response) {
 	text := func(name string) string { return strings.TrimSpace(h.Get(name)) }
 	number := func(name string) (int, bool) {
 		n, err := strconv.ParseUint(text(name), 10, 31)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/pace/window"
+	"github.com/harborkit/harborkit/internal/pace"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
@@ -94,19 +94,19 @@ type Service struct {
 // A Window is how a service counts requests. The zero value means that no limit
 // is known, so only a 429 slows calls down.
 type Window struct {
-	kind  window.Kind
+	kind  pace.Kind
 	limit int
 }
 
 // FixedMinute allows limit requests in each minute of the server's clock. That clock
 // is learned from Date. After a busy minute the next opens 0.1 s late, in case the
 // clock that counts lags.
-func FixedMinute(limit int) Window { return Window{window.FixedMinute, limit} }
+func FixedMinute(limit int) Window { return Window{pace.FixedMinute, limit} }
 
 // RollingHour allows limit requests in any hour. A slot comes back an hour after its
 // answer. Headers show what others have spent, but only a 429 tells when that comes
 // back, so an hour that others have filled can cost a 429 for each slot.
-func RollingHour(limit int) Window { return Window{window.RollingHour, limit} }
+func RollingHour(limit int) Window { return Window{pace.RollingHour, limit} }
 
 // A Credential authenticates requests. No fmt verb prints its secret.
 type Credential struct {
@@ -166,7 +166,7 @@ func (s Service) check() error {
 		return fmt.Errorf("the credential's header %q is not a header name", c.header)
 	case !route.IsHeaderValue(c.secret()):
 		return errors.New("the credential has a line break or another control character inside it")
-	case s.Window.kind != window.None && s.Window.limit < 1:
+	case s.Window.kind != pace.None && s.Window.limit < 1:
 		return fmt.Errorf("the window's limit is %d; it must be at least 1", s.Window.limit)
 	case s.FallbackWait < 0:
 		return fmt.Errorf("the fallback wait is %v; it must not be negative", s.FallbackWait)

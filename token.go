@@ -12,7 +12,7 @@ import (
 
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/ctxerr"
-	"github.com/harborkit/harborkit/internal/pace/window"
+	"github.com/harborkit/harborkit/internal/pace"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/vault"
 )
@@ -285,7 +285,7 @@ func (g *grant) decode(r *Response) error {
 func (s *tokenSource) lockOut(ctx context.Context, e *APIError) {
 	wait, told := e.RetryAfter, e.Code == CodeKeyLocked && e.RetryAfter > 0
 	if !told || wait > longestBelieved {
-		wait = min(wait, window.MaxPause)
+		wait = min(wait, pace.MaxPause)
 	}
 	s.vault.LockOut(ctx, vault.Refusal{Status: e.StatusCode, Code: e.Code, Message: e.Message}, wait, !told)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/clock"
-	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -24,7 +23,7 @@ const (
 type bucket struct {
 	pacer   *Pacer
 	name    string
-	policy  window.Policy
+	policy  Policy
 	state   *shared.Value[stored]
 	queue   queue
 	guesses atomic.Int32 // pauses in a row whose length was guessed
@@ -33,19 +32,19 @@ type bucket struct {
 
 // stored is the stored form of a bucket.
 type stored struct {
-	window.State
-	Written clock.Stamp `json:"written"`         // the writer's own clock at State.Now
-	Synced  bool        `json:"synced,omitzero"` // State.Now rests on a Date
+	state
+	Written clock.Stamp `json:"written"`         // the writer's own clock at state.Now
+	Synced  bool        `json:"synced,omitzero"` // state.Now rests on a Date
 }
 
 func (s *stored) merge(local *stored) {
 	if local.Now.After(s.Now) {
 		s.Written, s.Synced = local.Written, local.Synced
 	}
-	s.Merge(&local.State)
+	s.state.merge(&local.state)
 }
 
-func newBucket(p *Pacer, name string, policy window.Policy) *bucket {
+func newBucket(p *Pacer, name string, policy Policy) *bucket {
 	key := "budget-" + shared.Digest(p.cfg.Budget, name)
 	return &bucket{pacer: p, name: name, policy: policy, state: shared.NewValue(p.cfg.Link, key, (*stored).merge)}
 }
@@ -81,13 +80,13 @@ func (b *bucket) acquire(ctx context.Context, want Want) (*Permit, error) {
 			}
 			until := time.Now().Add(wait)
 			switch {
-			case reason == window.Probing: // An answer may end it at any moment.
-			case reason == window.Spreading && !hurryAt.IsZero() && until.After(hurryAt):
+			case reason == Probing: // An answer may end it at any moment.
+			case reason == Spreading && !hurryAt.IsZero() && until.After(hurryAt):
 				b.queue.hurry(w)
 				continue
 			case wait > want.MaxWait || w.misses(until):
 				return nil, &TooLongError{wait}
-			case b.queue.announce(w, until, reason != window.Spreading && reason != window.Yielding) && want.OnWait != nil:
+			case b.queue.announce(w, until, reason != Spreading && reason != Yielding) && want.OnWait != nil:
 				b.queue.stepAside(w, func() { want.OnWait(reason, wait) })
 			}
 			wakeAt = time.Now().Add(min(time.Until(until), b.poll(reason)))
@@ -117,36 +116,34 @@ func (w *waiter) sleep(ctx context.Context, until time.Time) {
 	}
 }
 
-func (b *bucket) poll(reason window.Reason) time.Duration {
+func (b *bucket) poll(reason Reason) time.Duration {
 	switch {
 	case b.pacer.cfg.Link == nil:
 		return pollLocal
-	case reason == window.Probing:
+	case reason == Probing:
 		return pollProbe
 	}
 	return pollShared
 }
 
 // take returns a permit, or why and how long to wait for one.
-func (b *bucket) take(ctx context.Context, want Want, w *waiter) (*Permit, window.Reason, time.Duration, error) {
-	ask := window.Want{Background: want.Background, Urgent: w.lane == urgent}
-	if want.Refused != nil {
-		ask.Refused = want.Refused.granted.At
-	}
-	var granted window.Permit
-	var wait window.Wait
+func (b *bucket) take(ctx context.Context, want Want, w *waiter) (*Permit, Reason, time.Duration, error) {
+	want.urgent = w.lane == urgent
+	var granted Permit
+	var wait Wait
 	var now time.Time
 	err := b.state.Update(ctx, func(s *stored) (changed bool) {
 		now, changed = b.sync(s)
 		slow := s.Minute.SlowSince
-		granted, wait = s.Take(b.policy, ask, now)
-		w.served.Store(wait.Reason == window.Go)
-		return changed || wait.Reason == window.Go || !slow.Equal(s.Minute.SlowSince)
+		granted, wait = s.take(b.policy, want, now)
+		w.served.Store(wait.Reason == Go)
+		return changed || wait.Reason == Go || !slow.Equal(s.Minute.SlowSince)
 	})
-	if err != nil || wait.Reason != window.Go {
+	if err != nil || wait.Reason != Go {
 		return nil, wait.Reason, wait.Until.Sub(now), err
 	}
-	return &Permit{Guesses: int(b.guesses.Load()), bucket: b, route: want.Route, background: want.Background, granted: granted}, window.Go, 0, nil
+	granted.Guesses, granted.bucket, granted.route = int(b.guesses.Load()), b, want.Route
+	return &granted, Go, 0, nil
 }
 
 // sync returns the server's time, to apply to s, and whether s had to be moved back to it.
@@ -166,7 +163,7 @@ func (b *bucket) sync(s *stored) (now time.Time, rewound bool) {
 	}
 	ahead := s.Now.Sub(now)
 	if rewound = ahead > clockTolerance || ahead > 0 && !s.Synced; rewound {
-		s.Rewind(now)
+		s.rewind(now)
 	}
 	if !now.Before(s.Now) {
 		s.Written, s.Synced = stamp, s.Synced || synced
@@ -175,15 +172,15 @@ func (b *bucket) sync(s *stored) (now time.Time, rewound bool) {
 }
 
 // peek shows read the state as last seen, and the server's time.
-func (b *bucket) peek(read func(s *window.State, now time.Time)) {
+func (b *bucket) peek(read func(s *state, now time.Time)) {
 	b.state.Peek(func(s *stored) {
 		now, _ := b.pacer.server.at(b.pacer.cfg.Clock.Now())
-		read(&s.State, now)
+		read(&s.state, now)
 	})
 }
 
 // paused reports whether a 429's pause is in force, as last seen.
 func (b *bucket) paused() (paused bool) {
-	b.peek(func(s *window.State, now time.Time) { paused = now.Before(s.PausedUntil) })
+	b.peek(func(s *state, now time.Time) { paused = now.Before(s.PausedUntil) })
 	return paused
 }

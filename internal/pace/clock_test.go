@@ -6,8 +6,6 @@ import (
 	"time"
 )
 
-var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-
 func TestServerEstimateIsATightLowerBound(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	within := func(d time.Duration) time.Duration { return time.Duration(r.Int64N(int64(d))) }

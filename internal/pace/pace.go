@@ -1,6 +1,6 @@
 // Package pace decides who may send, and when. A caller gets a [Permit] from
 // [Pacer.Acquire], sends one request, and hands the permit back with what the
-// answer said. The arithmetic is in package window.
+// response said.
 package pace
 
 import (
@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/clock"
-	"github.com/harborkit/harborkit/internal/pace/window"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -25,10 +24,10 @@ const (
 
 // Config describes a budget.
 type Config struct {
-	Policy window.Policy // of the main bucket
-	Main   string        // the main bucket's name; empty if answers name none
-	Budget string        // names the buckets in the store
-	Link   *shared.Link  // nil without a store
+	Policy Policy       // of the main bucket
+	Main   string       // the main bucket's name; empty if answers name none
+	Budget string       // names the buckets in the store
+	Link   *shared.Link // nil without a store
 	Clock  clock.Local
 }
 
@@ -63,7 +62,10 @@ type Want struct {
 	Refused *Permit
 	// OnWait, if set, is told of a wait that is beginning, unless another waiter has
 	// been. It runs on the caller's goroutine, and others may pass meanwhile.
-	OnWait func(window.Reason, time.Duration)
+	OnWait func(Reason, time.Duration)
+
+	urgent   bool // it has no time to be spaced out
+	imagined bool // it is part of an estimate, so it can learn nothing
 }
 
 // A TooLongError refuses a want whose wait would pass its deadline or its MaxWait.
@@ -111,10 +113,10 @@ func (p *Pacer) remember(route string, b *bucket) {
 }
 
 // View returns the main bucket as last seen, with its times on the local clock.
-func (p *Pacer) View() (v window.View) {
+func (p *Pacer) View() (v View) {
 	local := p.cfg.Clock.Now()
-	p.main.peek(func(s *window.State, now time.Time) {
-		v = s.View(p.main.policy, now)
+	p.main.peek(func(s *state, now time.Time) {
+		v = s.view(p.main.policy, now)
 		v.ResetAt, v.SeenAt = p.server.toLocal(v.ResetAt), local.Add(min(0, v.SeenAt.Sub(now)))
 	})
 	return v
@@ -134,11 +136,11 @@ func (p *Pacer) Load(ctx context.Context) error {
 // Estimate returns how long the main bucket would hold up that many requests, behind those that are waiting.
 func (p *Pacer) Estimate(background bool, requests int) time.Duration {
 	b := p.main
-	var state *window.State
+	var last *state
 	var at time.Time
-	b.peek(func(s *window.State, now time.Time) {
-		state, at = s.Clone(), now
+	b.peek(func(s *state, now time.Time) {
+		last, at = s.clone(), now
 		requests = min(requests, math.MaxInt/2) + b.queue.ahead(laneOf(background))
 	})
-	return state.Estimate(b.policy, background, at, requests)
+	return last.estimate(b.policy, background, at, requests)
 }

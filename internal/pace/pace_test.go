@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/clock"
-	"github.com/harborkit/harborkit/internal/pace/window"
 )
 
 // A rig is a pacer of ten requests a minute, which spaces them evenly and has spent the present minute.
@@ -26,9 +25,9 @@ type rig struct {
 
 func withRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		policy := window.Policy{Kind: window.FixedMinute, Limit: 10, Threshold: 1, SpreadAll: true}
+		policy := Policy{Kind: FixedMinute, Limit: 10, Threshold: 1, SpreadAll: true}
 		r := &rig{T: t, Pacer: New(Config{Policy: policy, Clock: clock.System()}), start: time.Now()}
-		r.permit().Report(t.Context(), Answer{Answer: window.Answer{Charged: true, Served: true, Limit: 10, HasLeft: true}})
+		r.permit().Report(t.Context(), Response{Charged: true, Served: true, Limit: 10, HasLeft: true})
 		test(r)
 	})
 }
@@ -55,7 +54,7 @@ func (r *rig) arrive(ctx context.Context, name string, want Want) {
 		r.order = append(r.order, name)
 		r.mu.Unlock()
 		if err == nil {
-			p.Report(ctx, Answer{Answer: window.Answer{Charged: true, Served: true}})
+			p.Report(ctx, Response{Charged: true, Served: true})
 		}
 	})
 	synctest.Wait()
@@ -98,7 +97,7 @@ func TestACallerWhoLeavesOrDawdlesHoldsUpNobody(t *testing.T) {
 	withRig(t, func(r *rig) {
 		ctx, cancel := context.WithCancel(r.Context())
 		r.arrive(ctx, "first", Want{})
-		r.arrive(r.Context(), "dawdler", Want{OnWait: func(window.Reason, time.Duration) { time.Sleep(5 * time.Minute) }})
+		r.arrive(r.Context(), "dawdler", Want{OnWait: func(Reason, time.Duration) { time.Sleep(5 * time.Minute) }})
 		r.arrive(r.Context(), "last", Want{})
 		cancel()
 		r.wantOrder("first left", "last", "dawdler")

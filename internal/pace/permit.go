@@ -3,8 +3,6 @@ package pace
 import (
 	"context"
 	"time"
-
-	"github.com/harborkit/harborkit/internal/pace/window"
 )
 
 // A Permit allows one request. End it with [Permit.Report] or [Permit.Release].
@@ -13,25 +11,39 @@ type Permit struct {
 	// Guesses is how many of the bucket's pauses in a row had a guessed length.
 	Guesses int
 
-	bucket     *bucket
-	route      string
+	at         time.Time
+	expires    time.Time // it must not be used from then on; zero for never
 	background bool
-	granted    window.Permit
-	ended      bool
+
+	id, responses, held int // see hour.take
+
+	bucket *bucket
+	route  string
+	ended  bool
 }
 
-// An Answer is what became of a permit's request.
-type Answer struct {
-	window.Answer
-	Bucket          string    // the one that the answer names, if any
-	Guessed         bool      // PauseFor is a guess
+// A Response is what became of a permit's request. The zero value gives the permit back.
+type Response struct {
+	Charged  bool // the request counted, or may have
+	Served   bool // the service itself responded, with neither a 429 nor a 5xx
+	Canceled bool // the caller gave it up, which says nothing of the service
+
+	Bucket   string        // the one that the response names, if any
+	Date     time.Time     // zero if missing
+	Limit    int           // 0 if missing
+	Left     int           // valid if HasLeft
+	HasLeft  bool          // false if missing
+	PauseFor time.Duration // above 0 for a 429
+	Guessed  bool          // PauseFor is a guess
+
 	SentAt, EndedAt time.Time // on the local clock
+	sent            time.Time // SentAt on the server's, by what this response has told of it
 }
 
 // Stale reports whether the permit's window has ended, or a 429 has paused its bucket.
 func (p *Permit) Stale() (stale bool) {
-	p.bucket.peek(func(s *window.State, now time.Time) {
-		stale = now.Before(s.PausedUntil) || !p.granted.Expires.IsZero() && !now.Before(p.granted.Expires)
+	p.bucket.peek(func(s *state, now time.Time) {
+		stale = now.Before(s.PausedUntil) || !p.expires.IsZero() && !now.Before(p.expires)
 	})
 	return stale
 }
@@ -39,12 +51,12 @@ func (p *Permit) Stale() (stale bool) {
 // Release gives back a permit that was not used. It does nothing if the permit is nil or has ended.
 func (p *Permit) Release(ctx context.Context) {
 	if p != nil && !p.ended {
-		p.end(ctx, p.bucket, Answer{})
+		p.end(ctx, p.bucket, Response{})
 	}
 }
 
 // Report books the answer in the bucket that it names, even if ctx has ended.
-func (p *Permit) Report(ctx context.Context, a Answer) {
+func (p *Permit) Report(ctx context.Context, a Response) {
 	b, pacer := p.bucket, p.bucket.pacer
 	// During a pause the clock is left alone, as a better estimate would shorten the pause.
 	if !a.Date.IsZero() && (b.paused() || !pacer.server.observe(a.Date, a.SentAt, a.EndedAt)) {
@@ -60,7 +72,7 @@ func (p *Permit) Report(ctx context.Context, a Answer) {
 	p.end(ctx, b, a)
 }
 
-func (p *Permit) end(ctx context.Context, b *bucket, a Answer) {
+func (p *Permit) end(ctx context.Context, b *bucket, a Response) {
 	p.ended = true
 	if a.Guessed { // Requests that were in flight together count as one.
 		b.guesses.CompareAndSwap(int32(p.Guesses), int32(p.Guesses)+1)
@@ -72,11 +84,11 @@ func (p *Permit) end(ctx context.Context, b *bucket, a Answer) {
 	}
 	b.state.Write(ctx, func(s *stored) {
 		now, _ := b.sync(s)
-		granted := p.granted
-		if a.Sent, _ = b.pacer.server.at(a.SentAt); b != p.bucket {
-			granted = s.Claim(b.policy, now, a.Sent, p.background)
+		granted := *p
+		if a.sent, _ = b.pacer.server.at(a.SentAt); b != p.bucket {
+			granted = s.claim(b.policy, now, a.sent, p.background)
 		}
-		s.Report(b.policy, now, granted, a.Answer)
+		s.report(b.policy, now, granted, a)
 	})
 	b.queue.wakeFirst()
 }

@@ -1,4 +1,4 @@
-package window
+package pace
 
 import (
 	"testing"
@@ -9,22 +9,22 @@ var minutely = Policy{Kind: FixedMinute, Limit: 600, Threshold: 0.2}
 
 // job sends background requests that are answered at once, from one second of a minute
 // until another, and returns how many went. others gives their count at each second.
-func job(s *State, from, until float64, others func(second float64) int) (sent int) {
+func job(s *state, from, until float64, others func(second float64) int) (sent int) {
 	for now := epoch.Add(seconds(from)); now.Before(epoch.Add(seconds(until))); {
-		permit, wait := s.Take(minutely, Want{Background: true}, now)
+		permit, wait := s.take(minutely, Want{Background: true}, now)
 		if wait.Reason != Go {
 			now = wait.Until
 			continue
 		}
 		sent++
 		left := 600 - s.backgroundSpent() - others(now.Sub(epoch).Seconds())
-		s.Report(minutely, now, permit, Answer{Charged: true, Served: true, Sent: now, Left: left, HasLeft: true})
+		s.report(minutely, now, permit, Response{Charged: true, Served: true, sent: now, Left: left, HasLeft: true})
 	}
 	return sent
 }
 
 func TestAJobTakesItsTenthAndThenWhatABurstHasLeft(t *testing.T) {
-	var s State
+	var s state
 	burst := func(float64) int { return 300 }
 	if sent := job(&s, 2, 8, burst); sent != 60 {
 		t.Errorf("%d went while the burst might go on", sent)
@@ -35,7 +35,7 @@ func TestAJobTakesItsTenthAndThenWhatABurstHasLeft(t *testing.T) {
 }
 
 func TestTheLastOfWhatIsFreeIsSpacedOut(t *testing.T) {
-	var s State
+	var s state
 	steady := func(second float64) int { return int(5 * second) }
 	// They are left 200 and a margin of 42, which frees 258.
 	if first, later := job(&s, 20, 20.001, steady), job(&s, 20.001, 30, steady); first != 198 || later < 50 {
@@ -44,12 +44,12 @@ func TestTheLastOfWhatIsFreeIsSpacedOut(t *testing.T) {
 }
 
 func TestAJobLeavesHalfOfANewMinutesProbes(t *testing.T) {
-	var s State
+	var s state
 	job(&s, 59, 59.001, func(float64) int { return 598 })
 	for _, background := range []bool{true, false} {
 		granted := 0
 		for range 20 {
-			if _, wait := s.Take(minutely, Want{Background: background}, epoch.Add(61*time.Second)); wait.Reason == Go {
+			if _, wait := s.take(minutely, Want{Background: background}, epoch.Add(61*time.Second)); wait.Reason == Go {
 				granted++
 			}
 		}
@@ -61,14 +61,14 @@ func TestAJobLeavesHalfOfANewMinutesProbes(t *testing.T) {
 
 func TestAnHoursBackgroundLimitSurvivesAMerge(t *testing.T) {
 	p, want := Policy{Kind: RollingHour, Limit: 50, BackgroundLimit: 2}, Want{Background: true}
-	var copies [2]State
+	var copies [2]state
 	for i := range copies {
 		now := epoch.Add(time.Duration(i) * time.Minute)
-		permit, _ := copies[i].Take(p, want, now)
-		copies[i].Report(p, now, permit, Answer{Charged: true, Served: true})
+		permit, _ := copies[i].take(p, want, now)
+		copies[i].report(p, now, permit, Response{Charged: true, Served: true})
 	}
-	copies[0].Merge(&copies[1])
-	if _, wait := copies[0].Take(p, want, epoch.Add(2*time.Minute)); wait != (Wait{Yielding, epoch.Add(time.Hour)}) {
+	copies[0].merge(&copies[1])
+	if _, wait := copies[0].take(p, want, epoch.Add(2*time.Minute)); wait != (Wait{Yielding, epoch.Add(time.Hour)}) {
 		t.Errorf("wait = %v, want one for the first slot", wait)
 	}
 }

@@ -1,4 +1,4 @@
-package window
+package pace
 
 import (
 	"slices"
@@ -35,7 +35,7 @@ func (sh share) clone() share {
 }
 
 // backgroundSpent counts the window's background requests, with those in flight.
-func (s *State) backgroundSpent() int {
+func (s *state) backgroundSpent() int {
 	n := s.Share.Demand.Spent + s.Share.Demand.InFlight + s.Share.Slots.held()
 	for _, p := range s.Hour.Pending {
 		if p.Background {
@@ -46,10 +46,10 @@ func (s *State) backgroundSpent() int {
 }
 
 // hasForeground reports whether some of the others are our own foreground calls.
-func (s *State) hasForeground() bool { return s.Now.Sub(s.Share.LastForeground) < time.Minute }
+func (s *state) hasForeground() bool { return s.Now.Sub(s.Share.LastForeground) < time.Minute }
 
 // giveWay returns the wait that a background request has on top of any other, with left of budget unspent.
-func (s *State) giveWay(p Policy, budget, left int) Wait {
+func (s *state) giveWay(p Policy, budget, left int) Wait {
 	switch sh := &s.Share; {
 	case p.BackgroundLimit > 0 && s.backgroundSpent() >= p.BackgroundLimit:
 		if p.Kind == FixedMinute {
@@ -71,7 +71,7 @@ func (s *State) giveWay(p Policy, budget, left int) Wait {
 }
 
 // freeAt returns when a background request may have one of the requests that are left of a minute.
-func (s *State) freeAt(p Policy, budget, left float64) time.Time {
+func (s *state) freeAt(p Policy, budget, left float64) time.Time {
 	sh, d, end := &s.Share, &s.Share.Demand, s.Minute.End
 	rate, remaining := d.rate(&s.Minute), end.Sub(s.Now)
 	open := end.Add(-seconds(60 * left / (budget * min(p.Threshold, leftOpen))))
@@ -104,16 +104,16 @@ func seconds(s float64) time.Duration { return time.Duration(min(s, 3600) * floa
 // take notes a permit.
 func (sh *share) take(k Kind, m *minute, t Permit) {
 	if !t.background {
-		sh.LastForeground = t.At
+		sh.LastForeground = t.at
 		return
 	}
-	if sh.LastPermit = t.At; k == FixedMinute && m.holds(t.At) {
+	if sh.LastPermit = t.at; k == FixedMinute && m.holds(t.at) {
 		sh.Demand.InFlight++
 	}
 }
 
 // reportHour books an answer in a rolling hour.
-func (sh *share) reportHour(p Policy, now time.Time, t Permit, a Answer) {
+func (sh *share) reportHour(p Policy, now time.Time, t Permit, a Response) {
 	if t.background && a.Charged {
 		sh.Slots.add(slotOf(now, t, a))
 	}

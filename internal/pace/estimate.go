@@ -1,14 +1,14 @@
-package window
+package pace
 
 import (
 	"cmp"
 	"time"
 )
 
-// Estimate returns how long pacing would hold up n more requests, if each were
+// estimate returns how long pacing would hold up n more requests, if each were
 // answered at once. Only for the background does it allow for others. It does not change s.
-func (s *State) Estimate(p Policy, background bool, now time.Time, n int) time.Duration {
-	s = s.Clone()
+func (s *state) estimate(p Policy, background bool, now time.Time, n int) time.Duration {
+	s = s.clone()
 	s.advance(p, now)
 	if background && n > 0 && s.Share.Demand.Usual >= 1 {
 		return max(0, s.finishAmongOthers(p, float64(n)).Sub(now), s.PausedUntil.Sub(now))
@@ -21,7 +21,7 @@ func (s *State) Estimate(p Policy, background bool, now time.Time, n int) time.D
 	if limited { // Others is an upper bound, and the limit was chosen to fit beside them.
 		s.Hour.Others = min(s.Hour.Others, max(0, s.limit(p)-p.BackgroundLimit))
 	}
-	v := s.View(p, now)
+	v := s.view(p, now)
 	if p.Kind == None || v.Limit == 0 || !limited && float64(v.Left-p.Reserve-n) > p.Threshold*float64(v.Limit) {
 		n = min(n, 1) // They all go when the first does.
 	}
@@ -29,7 +29,7 @@ func (s *State) Estimate(p Policy, background bool, now time.Time, n int) time.D
 }
 
 // play spends n requests with no one else about, and returns how long that takes.
-func (s *State) play(p Policy, want Want, now time.Time, n int) time.Duration {
+func (s *state) play(p Policy, want Want, now time.Time, n int) time.Duration {
 	// Whole windows past the second are all alike, so they need not be played out.
 	budget := max(1, s.limit(p)-p.Reserve)
 	if want.Background {
@@ -38,12 +38,12 @@ func (s *State) play(p Policy, want Want, now time.Time, n int) time.Duration {
 	skipped := max(0, n/budget-2)
 	at := now
 	for n -= skipped * budget; n > 0; {
-		permit, wait := s.Take(p, want, at)
+		permit, wait := s.take(p, want, at)
 		if wait.Reason != Go {
 			at = wait.Until
 			continue
 		}
-		s.Report(p, at, permit, Answer{Charged: true, Served: true})
+		s.report(p, at, permit, Response{Charged: true, Served: true})
 		n--
 	}
 	return at.Sub(now) + time.Duration(min(skipped, 1e6))*p.Kind.Length()
@@ -52,7 +52,7 @@ func (s *State) play(p Policy, want Want, now time.Time, n int) time.Duration {
 // finishAmongOthers returns when n background requests will have gone, if others
 // spend their usual count of each minute. The last go early in a minute, but chance
 // decides in which, so the result is a mean that lies between the two.
-func (s *State) finishAmongOthers(p Policy, n float64) time.Time {
+func (s *state) finishAmongOthers(p Policy, n float64) time.Time {
 	d, limit, budget := &s.Share.Demand, float64(s.limit(p)), float64(s.limit(p)-p.Reserve)
 	most := min(budget, cmp.Or(float64(p.BackgroundLimit), budget))
 	if s.hasForeground() {

@@ -1,11 +1,11 @@
-package window
+package pace
 
 import (
 	"slices"
 	"time"
 )
 
-// A View is a State as users see it.
+// A View is a state as users see it.
 type View struct {
 	Known       bool // headers have been seen
 	Limit, Left int
@@ -13,8 +13,8 @@ type View struct {
 	ResetAt     time.Time // when budget next comes back; zero if none is spent or no window is known
 }
 
-// Clone returns a copy that shares nothing with s.
-func (s *State) Clone() *State {
+// clone returns a copy that shares nothing with s.
+func (s *state) clone() *state {
 	c := *s
 	c.Hour.Slots = slices.Clone(s.Hour.Slots)
 	c.Hour.Pending = slices.Clone(s.Hour.Pending)
@@ -22,9 +22,9 @@ func (s *State) Clone() *State {
 	return &c
 }
 
-// View describes s at now, without changing it.
-func (s *State) View(p Policy, now time.Time) View {
-	s = s.Clone()
+// view describes s at now, without changing it.
+func (s *state) view(p Policy, now time.Time) View {
+	s = s.clone()
 	v := View{Known: s.Limit > 0, Limit: s.limit(p), SeenAt: s.SeenAt}
 	if v.SeenAt.IsZero() { // The only answers have straddled a minute's end.
 		v.SeenAt = s.LastPermit

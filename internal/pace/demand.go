@@ -1,4 +1,4 @@
-package window
+package pace
 
 import (
 	"math"
@@ -59,7 +59,7 @@ func (d *demand) advance(m *minute, limit int) {
 
 // report books an answer whose headers say that used requests of m are gone, or -1.
 func (d *demand) report(m *minute, t Permit, sent time.Time, charged bool, used int) {
-	if t.background && m.holds(t.At) {
+	if t.background && m.holds(t.at) {
 		d.InFlight = max(0, d.InFlight-1)
 	}
 	if t.background && charged {

@@ -1,7 +1,4 @@
-// Package window is the arithmetic of pacing: given what is known of a bucket
-// and the server's time, may a request go, and if not, when? It reads no clock
-// and does no I/O, so one logic serves a state in memory, in a file or in Redis.
-package window
+package pace
 
 import (
 	"cmp"
@@ -51,15 +48,6 @@ type Policy struct {
 	Grace time.Duration
 }
 
-// A Want describes the request that asks for a permit.
-type Want struct {
-	Background bool      // it gives way to others
-	Urgent     bool      // it has no time to be spaced out
-	Refused    time.Time // if its last attempt got a 429, that permit's At
-
-	imagined bool // it is part of an estimate, so it can learn nothing
-}
-
 // Reason says why a request must wait.
 type Reason int
 
@@ -80,31 +68,10 @@ type Wait struct {
 	Until  time.Time
 }
 
-// A Permit allows one request. Each must be handed back to [State.Report].
-type Permit struct {
-	At      time.Time
-	Expires time.Time // the permit must not be used from then on; zero for never
-
-	background        bool
-	id, answers, held int // see hour.take
-}
-
-// An Answer is what became of a permit. The zero value gives the permit back.
-type Answer struct {
-	Charged  bool          // the request counted, or may have
-	Served   bool          // the service itself answered, with neither a 429 nor a 5xx
-	Canceled bool          // the caller gave it up unanswered, which says nothing of the service
-	Sent     time.Time     // when it left. Unlike the permit's At, it goes by what this answer has told of the clock.
-	Date     time.Time     // zero if missing
-	Limit    int           // 0 if missing
-	Left     int           // valid if HasLeft
-	HasLeft  bool          // false if missing
-	PauseFor time.Duration // above 0 for a 429
-}
-
-// State is all that is known of one bucket. Its times are the server's. Its
-// JSON form is a stored format.
-type State struct {
+// A state is all that is known of one bucket. Its times are the server's, and its
+// JSON form is a stored format. Its methods are the arithmetic of pacing: they read no
+// clock and do no I/O, so one logic serves a state in memory, in a file or in Redis.
+type state struct {
 	Now         time.Time `json:"now"`                   // the latest time it was brought up to
 	Limit       int       `json:"limit,omitzero"`        // from the headers
 	SeenAt      time.Time `json:"seen_at,omitzero"`      // the last answer that told of the budget
@@ -115,7 +82,7 @@ type State struct {
 	Share       share     `json:"share,omitzero"`
 }
 
-// counter is the part of a State that differs between kinds of window.
+// counter is the part of a state that differs between kinds of window.
 type counter interface {
 	// spent includes the requests in flight.
 	spent() int
@@ -125,20 +92,20 @@ type counter interface {
 	// opensAt is the time before which nothing may go, whatever the count.
 	opensAt(limit int) time.Time
 	// refillAt is when budget next comes back.
-	refillAt(s *State, want Want, reserve int) time.Time
+	refillAt(s *state, want Want, reserve int) time.Time
 	// spreadUntil is when the next of left requests is due, once the budget is low.
-	spreadUntil(s *State, limit, left int) time.Time
+	spreadUntil(s *state, limit, left int) time.Time
 	// probe is how long a request may go unanswered before another follows it,
 	// and the age at which evidence is stale.
 	probe() (lease time.Duration, staleBefore time.Time)
 	take(at time.Time, background bool) Permit
 	// report books an answer whose headers say that used requests are gone (-1
 	// if they do not), and says whether it describes the current window.
-	report(s *State, p Policy, t Permit, a Answer, used int) bool
+	report(s *state, p Policy, t Permit, a Response, used int) bool
 }
 
 // advance brings s up to now, and returns its counter: nil if it has none.
-func (s *State) advance(p Policy, now time.Time) counter {
+func (s *state) advance(p Policy, now time.Time) counter {
 	if !s.Now.IsZero() { // A stored pause may be longer.
 		s.PausedUntil = earlier(s.PausedUntil, s.Now.Add(MaxPause))
 	}
@@ -156,12 +123,12 @@ func (s *State) advance(p Policy, now time.Time) counter {
 	return nil
 }
 
-func (s *State) limit(p Policy) int {
+func (s *state) limit(p Policy) int {
 	return cmp.Or(s.Limit, p.Limit)
 }
 
-// Take grants a permit, or says how long to wait before asking again.
-func (s *State) Take(p Policy, want Want, now time.Time) (Permit, Wait) {
+// take grants a permit, or says how long to wait before asking again.
+func (s *state) take(p Policy, want Want, now time.Time) (Permit, Wait) {
 	c := s.advance(p, now)
 	if s.Now.Before(s.PausedUntil) {
 		return Permit{}, Wait{Paused, s.PausedUntil}
@@ -172,9 +139,9 @@ func (s *State) Take(p Policy, want Want, now time.Time) (Permit, Wait) {
 	return s.grant(p, c, s.Now, want.Background), Wait{}
 }
 
-func (s *State) grant(p Policy, c counter, at time.Time, background bool) Permit {
+func (s *state) grant(p Policy, c counter, at time.Time, background bool) Permit {
 	if s.LastPermit = s.Now; c == nil {
-		return Permit{At: at}
+		return Permit{at: at, background: background}
 	}
 	t := c.take(at, background)
 	s.Share.take(p.Kind, &s.Minute, t)
@@ -182,7 +149,7 @@ func (s *State) grant(p Policy, c counter, at time.Time, background bool) Permit
 }
 
 // due returns when the next request may go, which may be in the past.
-func (s *State) due(p Policy, want Want, c counter) Wait {
+func (s *state) due(p Policy, want Want, c counter) Wait {
 	limit, wasPaused := s.limit(p), !s.PausedUntil.IsZero()
 	if c == nil || limit == 0 {
 		if wasPaused && !s.LastPermit.Before(s.PausedUntil) {
@@ -190,7 +157,7 @@ func (s *State) due(p Policy, want Want, c counter) Wait {
 		}
 		return Wait{}
 	}
-	if kept := s.PausedUntil.Add(p.Grace); p.Kind == RollingHour && wasPaused && kept.After(s.Now) && want.Refused.Before(s.LastPermit) {
+	if kept := s.PausedUntil.Add(p.Grace); p.Kind == RollingHour && wasPaused && kept.After(s.Now) && (want.Refused == nil || want.Refused.at.Before(s.LastPermit)) {
 		return Wait{Probing, kept}
 	}
 	if opens := c.opensAt(limit); opens.After(s.Now) {
@@ -201,7 +168,7 @@ func (s *State) due(p Policy, want Want, c counter) Wait {
 	left := budget - c.spent()
 
 	// Background spending spaces out no foreground request.
-	spread := !want.Urgent && float64(left+s.backgroundSpent()) <= p.Threshold*float64(budget)
+	spread := !want.urgent && float64(left+s.backgroundSpent()) <= p.Threshold*float64(budget)
 	if want.Background {
 		spread = p.SpreadAll && float64(left) <= p.Threshold*float64(budget)
 	}
@@ -242,9 +209,9 @@ func (s *State) due(p Policy, want Want, c counter) Wait {
 	return Wait{}
 }
 
-// Report ends a permit. For a request that turned out to belong to this bucket
-// after taking its permit from another, get the permit from [State.Claim].
-func (s *State) Report(p Policy, now time.Time, t Permit, a Answer) {
+// report ends a permit. For a request that turned out to belong to this bucket
+// after taking its permit from another, get the permit from claim.
+func (s *state) report(p Policy, now time.Time, t Permit, a Response) {
 	c := s.advance(p, now)
 	if a.PauseFor > 0 {
 		s.PausedUntil = later(s.PausedUntil, s.Now.Add(min(a.PauseFor, MaxPause)))
@@ -257,7 +224,7 @@ func (s *State) Report(p Policy, now time.Time, t Permit, a Answer) {
 	}
 	if current && (used >= 0 || a.Served && a.Charged) {
 		s.SeenAt = s.Now
-		if !t.At.Before(s.PausedUntil) {
+		if !t.at.Before(s.PausedUntil) {
 			s.PausedUntil = time.Time{}
 		}
 	}
@@ -265,7 +232,7 @@ func (s *State) Report(p Policy, now time.Time, t Permit, a Answer) {
 
 // readCount adopts an answer's limit and returns how many requests it says are
 // gone, or -1 if it does not say, or says nonsense.
-func (s *State) readCount(p Policy, a Answer) int {
+func (s *state) readCount(p Policy, a Response) int {
 	limit := cmp.Or(a.Limit, s.limit(p))
 	if limit == 0 || !a.HasLeft || a.Left > limit {
 		return -1
@@ -281,8 +248,8 @@ func (s *State) readCount(p Policy, a Answer) int {
 	return limit - a.Left
 }
 
-// Claim books a request that was sent at sentAt without a permit of this bucket.
-func (s *State) Claim(p Policy, now, sentAt time.Time, background bool) Permit {
+// claim books a request that was sent at sentAt without a permit of this bucket.
+func (s *state) claim(p Policy, now, sentAt time.Time, background bool) Permit {
 	return s.grant(p, s.advance(p, now), sentAt, background)
 }
 

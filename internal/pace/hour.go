@@ -1,4 +1,4 @@
-package window
+package pace
 
 import (
 	"slices"
@@ -16,10 +16,10 @@ const (
 
 // hour counts a window in which each request holds a slot for an hour.
 type hour struct {
-	Slots   slots     `json:"slots,omitempty"`   // ours
-	Pending []pending `json:"pending,omitempty"` // permits not yet reported, oldest first
-	Permits int       `json:"turns,omitzero"`    // ever granted
-	Answers int       `json:"answers,omitzero"`  // ever added to Slots
+	Slots     slots     `json:"slots,omitempty"`   // ours
+	Pending   []pending `json:"pending,omitempty"` // permits not yet reported, oldest first
+	Permits   int       `json:"turns,omitzero"`    // ever granted
+	Responses int       `json:"answers,omitzero"`  // ever added to Slots
 
 	Others     int       `json:"others,omitzero"`      // slots that someone else holds
 	OthersBack time.Time `json:"others_back,omitzero"` // when all of those are back at the latest
@@ -75,7 +75,7 @@ func (h *hour) awaited(now time.Time) bool {
 // slots are back, and it may earn a 429. A background request risks that unless
 // one of ours is about to return. Any other does only when none of ours is due, or a
 // 429 has shown that theirs are coming back.
-func (h *hour) refillAt(s *State, want Want, reserve int) time.Time {
+func (h *hour) refillAt(s *state, want Want, reserve int) time.Time {
 	next := h.nextBack(s.Now)
 	if h.Others == 0 || h.awaited(s.Now) || reserve > 0 {
 		return next
@@ -93,7 +93,7 @@ func (h *hour) refillAt(s *State, want Want, reserve int) time.Time {
 
 // spreadUntil spaces what is left until a slot comes back, but never wider than
 // the even rate, and not at all if the slot is nearer than that.
-func (h *hour) spreadUntil(s *State, limit, left int) time.Time {
+func (h *hour) spreadUntil(s *state, limit, left int) time.Time {
 	even := time.Hour / time.Duration(limit)
 	next := h.nextBack(s.Now)
 	if next.Sub(s.Now) <= even || !s.PausedUntil.IsZero() {
@@ -107,10 +107,10 @@ func (h *hour) spreadUntil(s *State, limit, left int) time.Time {
 func (h *hour) take(at time.Time, background bool) Permit {
 	h.Permits++
 	h.Pending = append(h.Pending, pending{h.Permits, at, background})
-	return Permit{At: at, Expires: at.Add(permitLife), background: background, id: h.Permits, answers: h.Answers, held: h.Slots.held()}
+	return Permit{at: at, expires: at.Add(permitLife), background: background, id: h.Permits, responses: h.Responses, held: h.Slots.held()}
 }
 
-func (h *hour) report(s *State, p Policy, t Permit, a Answer, used int) bool {
+func (h *hour) report(s *state, p Policy, t Permit, a Response, used int) bool {
 	now := s.Now
 	s.Share.reportHour(p, now, t, a)
 	if i := slices.IndexFunc(h.Pending, func(p pending) bool { return p.ID == t.id }); i >= 0 {
@@ -118,7 +118,7 @@ func (h *hour) report(s *State, p Policy, t Permit, a Answer, used int) bool {
 	} else {
 		h.Others = max(0, h.Others-1) // Its lease ran out.
 	}
-	overlapped := max(0, h.Answers-t.answers)
+	overlapped := max(0, h.Responses-t.responses)
 	this := 0
 	if a.Charged {
 		this = 1
@@ -137,14 +137,14 @@ func (h *hour) report(s *State, p Policy, t Permit, a Answer, used int) bool {
 		h.Returning = h.Returning && h.Others > 0
 	}
 	if a.Charged {
-		h.Answers++
+		h.Responses++
 		h.Slots.add(slotOf(now, t, a))
 	}
 	return true
 }
 
 // slotOf returns the slot of a request that was charged.
-func slotOf(now time.Time, t Permit, a Answer) slot {
+func slotOf(now time.Time, t Permit, a Response) slot {
 	// Date is rounded down, so the request counts from before Date plus a second.
-	return slot{earlier(t.At, now).Add(time.Hour), later(now, a.Date.Add(time.Second)).Add(time.Hour), 1}
+	return slot{earlier(t.at, now).Add(time.Hour), later(now, a.Date.Add(time.Second)).Add(time.Hour), 1}
 }

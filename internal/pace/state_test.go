@@ -1,4 +1,4 @@
-package window
+package pace
 
 import (
 	"encoding/json"
@@ -22,12 +22,12 @@ func TestMain(m *testing.M) {
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// A world is a State, and a model of the server that it is pacing for. Requests
+// A world is a state, and a model of the server that it is pacing for. Requests
 // arrive and answers return in any order.
 type world struct {
 	*rapid.T
 	policy     Policy
-	state      State
+	state      state
 	now        time.Time
 	charged    []time.Time
 	background []time.Time // those of charged
@@ -36,7 +36,7 @@ type world struct {
 
 type flight struct {
 	permit  Permit
-	answer  Answer
+	answer  Response
 	arrived bool
 }
 
@@ -66,7 +66,7 @@ func (w *world) counting(requests []time.Time) (n int) {
 }
 
 func (w *world) take() Wait {
-	permit, wait := w.state.Take(w.policy, Want{Background: rapid.Bool().Draw(w.T, "background")}, w.now)
+	permit, wait := w.state.take(w.policy, Want{Background: rapid.Bool().Draw(w.T, "background")}, w.now)
 	if wait.Reason == Go {
 		w.flights = append(w.flights, flight{permit: permit})
 	} else if !wait.Until.After(w.now) || wait.Until.Sub(w.now) > w.policy.Kind.Length()+2*time.Minute {
@@ -79,7 +79,7 @@ func (w *world) take() Wait {
 func (w *world) advance(i int) {
 	f := &w.flights[i]
 	if f.arrived {
-		w.state.Report(w.policy, w.now, f.permit, f.answer)
+		w.state.report(w.policy, w.now, f.permit, f.answer)
 		w.flights = slices.Delete(w.flights, i, i+1)
 		return
 	}
@@ -96,7 +96,7 @@ func (w *world) advance(i int) {
 	if n := w.counting(w.background); w.policy.BackgroundLimit > 0 && n > w.policy.BackgroundLimit {
 		w.Fatalf("at %v the background had spent %d under %+v", w.now, n, w.policy)
 	}
-	f.arrived, f.answer = true, Answer{Charged: !free, Served: true, Sent: f.permit.At, Date: w.now.Truncate(time.Second)}
+	f.arrived, f.answer = true, Response{Charged: !free, Served: true, sent: f.permit.at, Date: w.now.Truncate(time.Second)}
 	if rapid.Bool().Draw(w.T, "headers") {
 		f.answer.Limit, f.answer.Left, f.answer.HasLeft = w.policy.Limit, w.policy.Limit-w.used(), true
 	}
@@ -104,7 +104,7 @@ func (w *world) advance(i int) {
 
 // sleep passes time. No round trip lasts longer than a permit is carried.
 func (w *world) sleep(d time.Duration) {
-	for len(w.flights) > 0 && w.now.Add(d).Sub(w.flights[0].permit.At) >= carryFor {
+	for len(w.flights) > 0 && w.now.Add(d).Sub(w.flights[0].permit.at) >= carryFor {
 		w.advance(0)
 	}
 	w.now = w.now.Add(d)
@@ -134,10 +134,10 @@ func TestNeverOverspendsAndThenGrantsAWholeWindow(t *testing.T) {
 		w.sleep(w.policy.Kind.Length() + carryFor)
 		w.now = w.now.Truncate(time.Minute).Add(2 * time.Minute)
 		budget := w.policy.Limit - w.policy.Reserve
-		if d := w.state.Estimate(w.policy, false, w.now, budget); d >= w.policy.Kind.Length() {
+		if d := w.state.estimate(w.policy, false, w.now, budget); d >= w.policy.Kind.Length() {
 			t.Fatalf("a fresh window's budget takes %v", d)
 		}
-		if d := w.state.Estimate(w.policy, false, w.now, budget+1); d < w.policy.Kind.Length() {
+		if d := w.state.estimate(w.policy, false, w.now, budget+1); d < w.policy.Kind.Length() {
 			t.Fatalf("more than a window's budget takes only %v", d)
 		}
 	})
@@ -147,7 +147,7 @@ func TestStoringMergingAndLookingChangeNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
 		w.play()
-		encode := func(s *State) string {
+		encode := func(s *state) string {
 			data, err := json.Marshal(s)
 			if err != nil {
 				t.Fatal(err)
@@ -155,13 +155,13 @@ func TestStoringMergingAndLookingChangeNothing(t *testing.T) {
 			return string(data)
 		}
 		want := encode(&w.state)
-		var stored State
+		var stored state
 		if err := json.Unmarshal([]byte(want), &stored); err != nil {
 			t.Fatal(err)
 		}
-		w.state.View(w.policy, w.now.Add(time.Minute))
-		w.state.Estimate(w.policy, true, w.now, 30)
-		stored.Merge(&w.state)
+		w.state.view(w.policy, w.now.Add(time.Minute))
+		w.state.estimate(w.policy, true, w.now, 30)
+		stored.merge(&w.state)
 		if got := encode(&stored); got != want || encode(&w.state) != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
@@ -171,17 +171,17 @@ func TestStoringMergingAndLookingChangeNothing(t *testing.T) {
 func TestTheHoursLogStaysSmallAndNeverFreesASlotEarly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p, now := Policy{Kind: RollingHour, Limit: 5000}, epoch
-		var s State
+		var s state
 		var sent []time.Time
 		for range 300 {
 			now = now.Add(time.Duration(rapid.IntRange(0, 30).Draw(t, "gap")) * time.Second)
-			permit, _ := s.Take(p, Want{}, now)
-			s.Report(p, now, permit, Answer{Charged: true, Served: true})
+			permit, _ := s.take(p, Want{}, now)
+			s.report(p, now, permit, Response{Charged: true, Served: true})
 			sent = append(sent, now)
 		}
 		now = now.Add(time.Duration(rapid.IntRange(0, 3600).Draw(t, "later")) * time.Second)
 		held := len(slices.DeleteFunc(sent, func(at time.Time) bool { return now.Sub(at) >= time.Hour }))
-		if left := s.View(p, now).Left; left > p.Limit-held || len(s.Hour.Slots) > maxSlots {
+		if left := s.view(p, now).Left; left > p.Limit-held || len(s.Hour.Slots) > maxSlots {
 			t.Fatalf("%d left with %d held, in %d entries", left, held, len(s.Hour.Slots))
 		}
 	})
@@ -190,15 +190,15 @@ func TestTheHoursLogStaysSmallAndNeverFreesASlotEarly(t *testing.T) {
 func TestADeadProcessesPermitsDoNotBlock(t *testing.T) {
 	for kind, lease := range map[Kind]time.Duration{FixedMinute: 2 * time.Second, RollingHour: 10 * time.Second} {
 		p := Policy{Kind: kind, Limit: 50}
-		var s State
-		s.Take(p, Want{}, epoch)
-		if _, wait := s.Take(p, Want{}, epoch); wait != (Wait{Probing, epoch.Add(lease)}) {
+		var s state
+		s.take(p, Want{}, epoch)
+		if _, wait := s.take(p, Want{}, epoch); wait != (Wait{Probing, epoch.Add(lease)}) {
 			t.Errorf("wait = %v, want one lease", wait)
 		}
 		now := epoch.Add(permitLease)
-		permit, _ := s.Take(p, Want{}, now)
-		s.Report(p, now, permit, Answer{Charged: true, Served: true, Limit: 50, Left: 49, HasLeft: true})
-		if left := s.View(p, now).Left; left != 49 {
+		permit, _ := s.take(p, Want{}, now)
+		s.report(p, now, permit, Response{Charged: true, Served: true, Limit: 50, Left: 49, HasLeft: true})
+		if left := s.view(p, now).Left; left != 49 {
 			t.Errorf("left = %d, want the header's 49", left)
 		}
 	}

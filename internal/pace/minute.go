@@ -1,4 +1,4 @@
-package window
+package pace
 
 import (
 	"cmp"
@@ -52,7 +52,7 @@ func (m *minute) advance(now time.Time) {
 
 func (m *minute) spent() int                           { return m.Used + m.InFlight + m.Carried }
 func (m *minute) inFlight() int                        { return m.InFlight }
-func (m *minute) refillAt(*State, Want, int) time.Time { return m.End }
+func (m *minute) refillAt(*state, Want, int) time.Time { return m.End }
 
 // overcounted reports whether a header has included requests that are still in flight.
 func (m *minute) overcounted() bool { return m.InFlight > 0 && m.Used > m.Own+m.Others }
@@ -69,7 +69,7 @@ func (m *minute) probe() (time.Duration, time.Time) { return probeLease, m.start
 // spreadUntil spaces what is left evenly over the rest of the minute, after
 // setting aside what others will spend if they go on as they have since the
 // budget became low. Their earlier burst says nothing of that.
-func (m *minute) spreadUntil(s *State, limit, left int) time.Time {
+func (m *minute) spreadUntil(s *state, limit, left int) time.Time {
 	if m.SlowSince.IsZero() {
 		m.SlowSince, m.OthersBefore = s.Now, m.Others
 	}
@@ -98,16 +98,16 @@ func (m *minute) take(at time.Time, background bool) Permit {
 	} else {
 		m.InFlight++
 	}
-	return Permit{At: at, Expires: m.End, background: background}
+	return Permit{at: at, expires: m.End, background: background}
 }
 
-func (m *minute) report(s *State, _ Policy, t Permit, a Answer, used int) bool {
+func (m *minute) report(s *state, _ Policy, t Permit, a Response, used int) bool {
 	now := s.Now
 	if a.Date.IsZero() {
 		a.Date = now
 	}
 	answeredNow := !a.Date.Before(m.start())
-	grantedNow := m.holds(t.At)
+	grantedNow := m.holds(t.at)
 	if grantedNow {
 		m.InFlight = max(0, m.InFlight-1)
 	} else {
@@ -116,7 +116,7 @@ func (m *minute) report(s *State, _ Policy, t Permit, a Answer, used int) bool {
 
 	// A request that straddles the full minute may have been charged to either
 	// side, so it counts against this one and its headers are ignored.
-	current := (grantedNow || m.holds(a.Sent)) && answeredNow
+	current := (grantedNow || m.holds(a.sent)) && answeredNow
 	if current && used >= 0 && m.Before > 0 {
 		if used > m.Before && used > m.spent()+1 && now.Sub(m.start()) < staleFor && 2*m.Before > cmp.Or(a.Limit, used) {
 			current, m.LastStale = false, now
@@ -138,6 +138,6 @@ func (m *minute) report(s *State, _ Policy, t Permit, a Answer, used int) bool {
 	} else {
 		used = -1
 	}
-	s.Share.Demand.report(m, t, earlier(a.Sent, now), a.Charged && answeredNow, used)
+	s.Share.Demand.report(m, t, earlier(a.sent, now), a.Charged && answeredNow, used)
 	return current
 }

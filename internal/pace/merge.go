@@ -1,10 +1,10 @@
-package window
+package pace
 
 import "time"
 
-// Rewind moves a state that was written by a clock running ahead back to now.
+// rewind moves a state that was written by a clock running ahead back to now.
 // What it holds keeps its distance from the present.
-func (s *State) Rewind(now time.Time) {
+func (s *state) rewind(now time.Time) {
 	by := now.Sub(s.Now)
 	shift := func(times ...*time.Time) {
 		for _, t := range times {
@@ -30,9 +30,9 @@ func (s *State) Rewind(now time.Time) {
 	s.Now = now
 }
 
-// Merge adds what another copy of the state learned while the two were apart.
+// merge adds what another copy of the state learned while the two were apart.
 // Where they differ it keeps the one that allows less.
-func (s *State) Merge(o *State) {
+func (s *state) merge(o *state) {
 	if o.SeenAt.After(s.SeenAt) {
 		s.SeenAt, s.Limit = o.SeenAt, o.Limit
 	}
@@ -52,7 +52,7 @@ func (s *State) Merge(o *State) {
 	h := &s.Hour
 	h.Slots.merge(o.Hour.Slots)
 	h.Permits = max(h.Permits, o.Hour.Permits)
-	h.Answers = max(h.Answers, o.Hour.Answers)
+	h.Responses = max(h.Responses, o.Hour.Responses)
 	h.Others = max(h.Others, o.Hour.Others)
 	h.OthersBack = later(h.OthersBack, o.Hour.OthersBack)
 
