@@ -20,7 +20,7 @@
 // damaged one is a miss, and the folder may be deleted at any time. Other files in
 // it are left alone.
 //
-// Identical calls on one client make one request, but one whose deadline is nearer
-// than Estimate(1) does not wait for another. Across processes, a waiting call looks
-// again just before it sends, and two that send together both pay.
+// Identical calls on one client make one request, but one whose deadline comes
+// before the next permit does not wait for another. Across processes, a waiting call
+// looks again just before it sends, and two that send together both pay.
 package freefiletools

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"time"
 )
 
 // A File is something to upload. Making one does no I/O: a fault in it is
@@ -18,70 +17,58 @@ import (
 // unknown bytes. The name goes in UTF-8, with control characters and quotes
 // percent-encoded.
 type File struct {
-	name   string
-	source source
+	name string
+	// load may stop early at any size above limit.
+	load func(ctx context.Context, limit int64) (content, error)
+}
+
+// A content is a file's bytes, which can be read many times.
+type content struct {
+	size int64
+	open func() (io.ReadCloser, error)
 }
 
 // FromPath is the regular file at path. It is streamed from disk, and is not held
 // open while a call waits. A call whose file changes under it fails with
 // [harborkit.ErrInvalidRequest] rather than send other bytes than it began with.
-func FromPath(path string) File { return File{path, diskFile(path)} }
+func FromPath(path string) File {
+	return File{path, func(context.Context, int64) (content, error) { return onDisk(path) }}
+}
 
 // FromBytes is a file with the given content, which is not copied and must not
 // change while a call uses it.
-func FromBytes(name string, data []byte) File { return File{name, memoryFile(data)} }
+func FromBytes(name string, data []byte) File {
+	return File{name, func(context.Context, int64) (content, error) { return inMemory(data), nil }}
+}
 
 // FromReader is a file with what is left in r. The first call to use it reads r,
 // to its end or just past the size limit, and the File keeps those bytes in memory
 // for retries and later calls. That call notices cancellation between reads. It
 // does not close r.
 func FromReader(name string, r io.Reader) File {
-	return File{name, &readerFile{r: r, busy: make(semaphore, 1)}}
+	f := &readerFile{r: r, busy: make(semaphore, 1)}
+	return File{name, f.load}
 }
 
 // String returns the path or name that the file was made with.
 func (f File) String() string { return f.name }
 
-// A source is where a file's bytes come from.
-type source interface {
-	// load returns content that can be read many times. It may stop early at any size above limit.
-	load(ctx context.Context, limit int64) (content, error)
-}
-
-type content interface {
-	// stat returns the size, and the time of the last change if there is one.
-	stat() (size int64, modified time.Time, err error)
-	open() (io.ReadCloser, error)
-}
-
-type diskFile string
-
-func (d diskFile) load(context.Context, int64) (content, error) { return d, nil }
-
-func (d diskFile) open() (io.ReadCloser, error) { return os.Open(string(d)) }
-
-func (d diskFile) stat() (int64, time.Time, error) {
-	info, err := os.Stat(string(d))
+func onDisk(path string) (content, error) {
+	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return 0, time.Time{}, err
+		return content{}, err
 	case info.IsDir():
-		return 0, time.Time{}, errors.New("it is a directory")
+		return content{}, errors.New("it is a directory")
 	case !info.Mode().IsRegular():
-		return 0, time.Time{}, errors.New("it is not a regular file; a pipe or a device needs FromReader")
+		return content{}, errors.New("it is not a regular file; a pipe or a device needs FromReader")
 	}
-	return info.Size(), info.ModTime(), nil
+	return content{info.Size(), func() (io.ReadCloser, error) { return os.Open(path) }}, nil
 }
 
-type memoryFile []byte
-
-func (m memoryFile) load(context.Context, int64) (content, error) { return m, nil }
-
-func (m memoryFile) open() (io.ReadCloser, error) {
-	return io.NopCloser(bytes.NewReader(m)), nil
+func inMemory(data []byte) content {
+	return content{int64(len(data)), func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}
 }
-
-func (m memoryFile) stat() (int64, time.Time, error) { return int64(len(m)), time.Time{}, nil }
 
 // A readerFile keeps all that it has read, so a load that was cancelled, or had
 // a lower limit, loses nothing for the next.
@@ -94,28 +81,23 @@ type readerFile struct {
 
 func (f *readerFile) load(ctx context.Context, limit int64) (c content, err error) {
 	if f.r == nil {
-		return nil, errors.New("the reader is nil")
+		return c, errors.New("the reader is nil")
 	}
 	err = f.busy.do(ctx, func() error {
+		piece := make([]byte, 32<<10)
 		for f.err == nil && int64(f.data.Len()) <= limit {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			f.readOnce(limit + 1 - int64(f.data.Len()))
+			var n int
+			n, f.err = io.LimitReader(f.r, limit+1-int64(f.data.Len())).Read(piece)
+			f.data.Write(piece[:n])
 		}
 		if f.err != nil && f.err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
 			return f.err
 		}
-		c = memoryFile(f.data.Bytes())
+		c = inMemory(f.data.Bytes())
 		return nil
 	})
 	return c, err
-}
-
-func (f *readerFile) readOnce(most int64) {
-	f.data.Grow(bytes.MinRead)
-	room := f.data.AvailableBuffer()[:min(int64(f.data.Available()), most)]
-	var n int
-	n, f.err = f.r.Read(room)
-	f.data.Write(room[:n])
 }

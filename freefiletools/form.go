@@ -80,9 +80,12 @@ func (f *form) open(before []string, end string) (io.ReadCloser, error) {
 	var files closers
 	for i, u := range f.uploads {
 		if err := u.recheck(); err != nil {
-			return nil, err
+			return nil, errors.Join(err, files.Close())
 		}
-		file := u.reader()
+		file, err := u.reader()
+		if err != nil {
+			return nil, errors.Join(err, files.Close())
+		}
 		pieces, files = append(pieces, strings.NewReader(before[i]), file), append(files, file)
 	}
 	return struct {

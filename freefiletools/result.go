@@ -16,7 +16,7 @@ import (
 // A Result is the file that a tool made. It belongs to the caller.
 type Result struct {
 	Data []byte
-	// ContentType is the answer's, or if it had none, what Data looks like.
+	// ContentType is the response's, or if it had none, what Data looks like.
 	ContentType string
 	// Cached is true if the result came from the cache, or from an identical call
 	// made at the same time, instead of from a request of its own.

@@ -17,14 +17,14 @@ type CompressParams struct {
 }
 
 // CompressImage returns a smaller version of an image, by POST /api/image-compress.
-// The call is safe to repeat, so it is retried after a 429, a 5xx or a lost answer.
+// The call is safe to repeat, so it is retried after a 429, a 5xx or a lost response.
 //
 // A file that cannot be sent gives [harborkit.ErrInvalidRequest], and costs no
-// request. An answer that is empty, cut off, or is text, JSON or markup other
+// request. A response that is empty, cut off, or is text, JSON or markup other
 // than SVG, is never returned: it gives [harborkit.ErrBadResponse]. One that begins
 // like an image is accepted whatever its declared type, and so are bytes of no known
-// format. A JPEG, PNG, GIF or WebP that lacks its end counts as cut off, unless the
-// cut is within its first header.
+// format. A JPEG, PNG, GIF or WebP that lacks its end counts as cut off, unless too
+// little is left to tell it from a mock's signature and filler.
 func (c *Client) CompressImage(ctx context.Context, f File, p CompressParams) (*Result, error) {
 	// Assumption: quality is a percentage. The vendor gives no range.
 	if p.Quality < 0 || p.Quality > 100 {

@@ -1,14 +1,15 @@
 package freefiletools
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"path/filepath"
-	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/mediatype"
@@ -21,9 +22,7 @@ var errChanged = errors.New("it changed after the call began")
 // attempt, and the cache's key, to those bytes.
 type upload struct {
 	Part
-	content     content
-	size        int64
-	modified    time.Time
+	content
 	sum         []byte
 	contentType string
 }
@@ -31,7 +30,7 @@ type upload struct {
 // newUpload checks a file, given the size of those before it in the request.
 func (c *Client) newUpload(ctx context.Context, p Part, before int64) (*upload, error) {
 	switch {
-	case p.File.source == nil:
+	case p.File.load == nil:
 		return nil, errors.New("a File is unset: make it with FromPath, FromBytes or FromReader")
 	case p.File.name == "":
 		return nil, errors.New("a file's name or path is empty")
@@ -51,10 +50,7 @@ func (u *upload) measure(ctx context.Context, before, limit int64) (err error) {
 	if u.Field == "" {
 		return errors.New("its field's name is empty")
 	}
-	if u.content, err = u.File.source.load(ctx, limit-before); err != nil {
-		return err
-	}
-	u.size, u.modified, err = u.content.stat()
+	u.content, err = u.File.load(ctx, limit-before)
 	switch {
 	case err != nil:
 		return err
@@ -76,7 +72,7 @@ func tooLarge(limit int64) error {
 
 // fingerprint reads the file to learn its digest and its type.
 func (u *upload) fingerprint() error {
-	r, err := u.content.open()
+	r, err := u.open()
 	if err != nil {
 		return err
 	}
@@ -103,17 +99,43 @@ func (u *upload) named(err error) error {
 	return fmt.Errorf("%s: %w", plain.Short(u.File.name, 1000), err)
 }
 
-// recheck finds most changes before an attempt is sent, when they cost no request.
+// recheck finds a change before an attempt is sent, when it costs no request.
 func (u *upload) recheck() error {
-	size, modified, err := u.content.stat()
-	switch {
-	case err != nil:
-		return u.named(err)
-	case size != u.size:
-		return u.named(errChanged)
-	case modified.Equal(u.modified):
-		return nil
+	r, err := u.reader()
+	if err != nil {
+		return err
 	}
-	_, err = io.Copy(io.Discard, u.reader()) // It may only have been touched.
+	defer r.Close() //nolint:errcheck // It was only read.
+	_, err = io.Copy(io.Discard, r)
 	return err
+}
+
+// reader returns the file's bytes. If they have changed it fails instead of ending, so
+// that the form stays incomplete, and no result is cached under another file's key.
+func (u *upload) reader() (io.ReadCloser, error) {
+	file, err := u.open()
+	if err != nil {
+		return nil, u.named(err)
+	}
+	return &verifier{ReadCloser: file, u: u, digest: sha256.New()}, nil
+}
+
+type verifier struct {
+	io.ReadCloser
+	u      *upload
+	digest hash.Hash
+	offset int64
+}
+
+func (v *verifier) Read(p []byte) (int, error) {
+	n, err := v.ReadCloser.Read(p)
+	v.digest.Write(p[:n])
+	v.offset += int64(n)
+	switch ended := errors.Is(err, io.EOF); {
+	case err != nil && !ended:
+		return 0, v.u.named(err)
+	case v.offset > v.u.size, ended && !bytes.Equal(v.digest.Sum(nil), v.u.sum):
+		return 0, v.u.named(errChanged)
+	}
+	return n, err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -150,7 +151,8 @@ func TestFileChangesWhileItsCallWaits(t *testing.T) {
 		"edited":                {rewrite(edited, later), "a.txt: it changed", 0},
 		"shortened":             {rewrite(original[1:], then), "a.txt: it changed", 0},
 		"removed":               {os.Remove, "a.txt: ", 0},
-		"edited, its time kept": {rewrite(edited, then), "a.txt: it changed", 1},
+		"lengthened":            {rewrite(append(original, 'x'), then), "a.txt: it changed", 0},
+		"edited, its time kept": {rewrite(edited, then), "a.txt: it changed", 0},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			client, server := connect(t, freefiletools.Config{})
@@ -176,6 +178,30 @@ func TestFileChangesWhileItsCallWaits(t *testing.T) {
 				t.Errorf("the server accepted %+v", uploads)
 			}
 		})
+	}
+}
+
+func TestFileChangesWhileItIsSent(t *testing.T) {
+	original := bytes.Repeat([]byte("x"), 100_000)
+	for name, changed := range map[string][]byte{
+		"edited": append(bytes.Clone(original[1:]), 'y'), "shortened": original[1:], "lengthened": bytes.Repeat(original, 2),
+	} {
+		path := onDisk(t, "a.txt", original)
+		transport := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			defer r.Body.Close() //nolint:errcheck // It was only read.
+			begun, _ := io.CopyN(io.Discard, r.Body, 1000)
+			must(t, os.WriteFile(path, changed, 0o600))
+			n, err := io.Copy(io.Discard, r.Body)
+			if err == nil || begun+n >= r.ContentLength {
+				t.Errorf("%s: the whole form was sent", name)
+			}
+			return nil, err
+		})
+		client, err := freefiletools.New(freefiletools.Config{APIKey: fake.APIKey},
+			harborkit.WithBaseURL("https://tools.invalid"), harborkit.WithHTTPClient(&http.Client{Transport: transport}))
+		must(t, err)
+		_, err = client.Call(t.Context(), echoOf(freefiletools.FromPath(path)))
+		wantError(t, err, harborkit.ErrInvalidRequest, "a.txt: it changed")
 	}
 }
 

@@ -2,10 +2,12 @@ package freefiletools_test
 
 import (
 	"bytes"
+	"image"
 	"image/gif"
 	"image/png"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -19,16 +21,20 @@ func images(tb testing.TB) map[string][]byte {
 	var asPNG, asGIF bytes.Buffer
 	must(tb, png.Encode(&asPNG, noise(24)))
 	must(tb, gif.Encode(&asGIF, noise(24), &gif.Options{NumColors: 4}))
+	var animated bytes.Buffer
+	frame, err := gif.Decode(bytes.NewReader(asGIF.Bytes()))
+	must(tb, err)
+	must(tb, gif.EncodeAll(&animated, &gif.GIF{Image: slices.Repeat([]*image.Paletted{frame.(*image.Paletted)}, 2), Delay: []int{1, 1}}))
 	thumbnail := slices.Concat([]byte("Exif\x00\x00"), photo(1))
 	exif := slices.Concat([]byte{0xff, 0xd8, 0xff, 0xe1, byte((len(thumbnail) + 2) >> 8), byte(len(thumbnail) + 2)}, thumbnail)
 	return map[string][]byte{
-		"JPEG": photo(24), "PNG": asPNG.Bytes(), "GIF": asGIF.Bytes(),
+		"JPEG": photo(24), "PNG": asPNG.Bytes(), "GIF": asGIF.Bytes(), "animated GIF": animated.Bytes(),
 		"JPEG with a thumbnail": slices.Concat(exif, photo(24)[2:]),
 		"WebP":                  slices.Concat([]byte("RIFF\x0c\x01\x00\x00WEBPVP8L\x00\x01\x00\x00"), make([]byte, 256)),
 	}
 }
 
-func TestAnswerThatIsNoResult(t *testing.T) {
+func TestResponseThatIsNoResult(t *testing.T) {
 	const page = "<!DOCTYPE html><title>Sign in</title>"
 	for name, tc := range map[string]struct {
 		contentType, body string
@@ -82,7 +88,7 @@ func TestAnswerThatIsNoResult(t *testing.T) {
 	}
 }
 
-// HTTP cannot show such a cut if the answer has no length, or a proxy gave it a new one.
+// HTTP cannot show such a cut if the response has no length, or a proxy gave it a new one.
 func TestImageThatStopsShortIsFetchedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		whole := photo(24)
@@ -110,6 +116,16 @@ func TestEveryCutPastTheFirstHeadersIsFound(t *testing.T) {
 		for n := headers; n < len(whole); n++ {
 			if !freefiletools.CutOff(whole[:n]) {
 				t.Errorf("%d of the %d bytes of a %s count as whole", n, len(whole), format)
+			}
+		}
+	}
+}
+
+func TestAMocksSignatureAndFillerIsNotCutOff(t *testing.T) {
+	for _, signature := range []string{"\xff\xd8\xff", "\xff\xd8\xff\xe0\x00\x10JFIF\x00", "\x89PNG\r\n\x1a\n", "GIF89a", "RIFF....WEBPVP8 "} {
+		for _, filler := range []string{"", "a mock", strings.Repeat("x", 5000), string(make([]byte, 5000))} {
+			if freefiletools.CutOff([]byte(signature + filler)) {
+				t.Errorf("%q and %.10q count as cut off", signature, filler)
 			}
 		}
 	}
