@@ -52,14 +52,14 @@ func TestRetryNeverPushesTwice(t *testing.T) {
 		duplicate bool
 		wait      time.Duration
 	}{
-		"429":             {fake.Fault{Status: 429, RetryAfter: time.Minute}, false, time.Minute},
-		"429 with no ask": {fake.Fault{Status: 429}, false, 5 * time.Second},
-		"503":             {fake.Fault{Status: 503}, false, time.Second / 2},
-		"broken upload":   {fake.Fault{At: fake.MidUpload, Drop: true}, false, time.Second / 2},
-		"502 once taken":  {fake.Fault{At: fake.AfterWrite, Status: 502}, true, time.Second / 2},
-		"lost answer":     {fake.Fault{At: fake.AfterWrite, Drop: true}, true, time.Second / 2},
-		"cut-off answer":  {fake.Fault{At: fake.MidAnswer, Drop: true}, true, time.Second / 2},
-		"stalled answer":  {fake.Fault{At: fake.AfterWrite, Delay: time.Hour}, true, 30*time.Second + time.Second/2},
+		"429":              {fake.Fault{Status: 429, RetryAfter: time.Minute}, false, time.Minute},
+		"429 with no ask":  {fake.Fault{Status: 429}, false, 5 * time.Second},
+		"503":              {fake.Fault{Status: 503}, false, time.Second / 2},
+		"broken upload":    {fake.Fault{At: fake.MidUpload, Drop: true}, false, time.Second / 2},
+		"502 once taken":   {fake.Fault{At: fake.AfterWrite, Status: 502}, true, time.Second / 2},
+		"lost response":    {fake.Fault{At: fake.AfterWrite, Drop: true}, true, time.Second / 2},
+		"cut-off response": {fake.Fault{At: fake.MidAnswer, Drop: true}, true, time.Second / 2},
+		"stalled response": {fake.Fault{At: fake.AfterWrite, Delay: time.Hour}, true, 30*time.Second + time.Second/2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -61,11 +61,11 @@ func TestOlderCardNeverOverwritesANewerOne(t *testing.T) {
 		superseded bool
 		want       []string
 	}{
-		"in backoff":      {fake.Fault{Status: 503}, "joined", 0, true, []string{"b:new", "joined:"}},
-		"with no name":    {fake.Fault{Status: 503}, "", 0, true, []string{"b:new", "state.updated:"}},
-		"its answer lost": {fake.Fault{At: fake.AfterWrite, Drop: true}, "joined", 0, true, []string{"joined:old", "b:new"}},
-		"in flight":       {fake.Fault{Delay: time.Second}, "joined", time.Second, false, []string{"joined:old", "b:new"}},
-		"slow to fail":    {fake.Fault{Delay: time.Second, Status: 503}, "joined", time.Second, true, []string{"b:new", "joined:"}},
+		"in backoff":        {fake.Fault{Status: 503}, "joined", 0, true, []string{"b:new", "joined:"}},
+		"with no name":      {fake.Fault{Status: 503}, "", 0, true, []string{"b:new", "state.updated:"}},
+		"its response lost": {fake.Fault{At: fake.AfterWrite, Drop: true}, "joined", 0, true, []string{"joined:old", "b:new"}},
+		"in flight":         {fake.Fault{Delay: time.Second}, "joined", time.Second, false, []string{"joined:old", "b:new"}},
+		"slow to fail":      {fake.Fault{Delay: time.Second, Status: 503}, "joined", time.Second, true, []string{"b:new", "joined:"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -1,9 +1,6 @@
 package ingest
 
-import (
-	"net/url"
-	"strings"
-)
+import "net/url"
 
 const maxURL = 512
 
@@ -55,13 +52,8 @@ func (ts texts) fit() {
 
 // cut returns the first characters of s, with invalid UTF-8 replaced.
 func cut(s string, limit int) string {
-	s = strings.ToValidUTF8(s, "\uFFFD")
-	for i := range s {
-		if limit--; limit < 0 {
-			return s[:i]
-		}
-	}
-	return s
+	runes := []rune(s)
+	return string(runes[:min(len(runes), limit)])
 }
 
 // wire returns a card of the given type with the fields that are not empty.

@@ -47,7 +47,7 @@ func TestExclude(t *testing.T) {
 			{"in/c.GIF in/raw/e.jpg", []string{"raw"}, "c"},
 			{"in/raw", []string{"raw", "in"}, "e"},
 		} {
-			tree, err := compress.FindExcluding(strings.Fields(tc.paths), "out", tc.patterns)
+			tree, err := compress.Find(strings.Fields(tc.paths), "out", tc.patterns...)
 			r.must(err)
 			got := ""
 			for _, f := range tree.Files {
@@ -58,13 +58,13 @@ func TestExclude(t *testing.T) {
 			}
 		}
 
-		tree, err := compress.FindExcluding([]string{"in/2024", "in/raw"}, "out", []string{"2024"})
+		tree, err := compress.Find([]string{"in/2024", "in/raw"}, "out", "2024")
 		r.must(err)
 		if got := tree.Files[0].Output; got != filepath.FromSlash("out/raw/e.jpg") {
 			r.Errorf("a pattern moved another output to %s", got)
 		}
 		for _, bad := range []string{"", "a/[b"} {
-			if _, err := compress.FindExcluding([]string{"in"}, "out", []string{bad}); !errors.Is(err, path.ErrBadPattern) {
+			if _, err := compress.Find([]string{"in"}, "out", bad); !errors.Is(err, path.ErrBadPattern) {
 				r.Errorf("%q gave %v", bad, err)
 			}
 		}

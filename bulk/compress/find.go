@@ -27,41 +27,16 @@ import (
 // case. The folders, which are not ignored if one is the only path, are @eaDir,
 // #recycle, #snapshot, @__thumb, @Recycle, @Recently-Snapshot, $RECYCLE.BIN,
 // RECYCLER, System Volume Information, __MACOSX and Network Trash Folder.
-func Find(paths []string, out string) (*Tree, error) { return FindExcluding(paths, out, nil) }
-
-// FindExcluding is [Find], less the files and folders that match one of the patterns.
 //
-// A pattern has the syntax of [path.Match], ignores case, and is compared with the
-// end of a path: "*.gif" and "raw" match names at any depth, and "2024/raw" matches raw
-// in any folder named 2024. "**" stands for any number of folders, or none. Patterns
-// never change where the other outputs go.
-func FindExcluding(paths []string, out string, patterns []string) (*Tree, error) {
-	t, err := find(paths, out, patterns)
-	if err != nil {
-		return nil, fmt.Errorf("compress: %w", plainError{err})
-	}
-	return t, nil
-}
-
-func find(paths []string, out string, patterns []string) (*Tree, error) {
+// Files and folders that match a pattern in exclude are ignored too. A pattern has the
+// syntax of [path.Match], ignores case, and is compared with the end of a path: "*.gif"
+// and "raw" match names at any depth, and "2024/raw" matches raw in any folder named
+// 2024. "**" stands for any number of folders, or none. Patterns never change where
+// the other outputs go.
+func Find(paths []string, out string, exclude ...string) (*Tree, error) {
 	f := finder{seen: map[string]bool{}}
-	var err error
-	if f.exclude, err = parsePatterns(patterns); err != nil {
-		return nil, err
-	}
-	if f.outInfo, err = os.Stat(out); out == "" {
-		return nil, errors.New("the output folder's path is empty")
-	} else if err == nil && !f.outInfo.IsDir() {
-		return nil, fmt.Errorf("the output folder %s is a file", out)
-	}
-	if f.out, err = resolve(out); err != nil {
-		return nil, err
-	}
-	if err := f.addPaths(paths); err != nil {
-		return nil, err
-	}
-	if err := f.place(out); err != nil {
-		return nil, err
+	if err := f.find(paths, out, exclude); err != nil {
+		return nil, fmt.Errorf("compress: %w", plain.Error(err))
 	}
 	return &f.Tree, nil
 }
@@ -74,10 +49,28 @@ type finder struct {
 	seen    map[string]bool // the inputs, so that one named twice counts once
 }
 
+func (f *finder) find(paths []string, out string, exclude []string) (err error) {
+	if f.exclude, err = parsePatterns(exclude); err != nil {
+		return err
+	}
+	if f.outInfo, err = os.Stat(out); out == "" {
+		return errors.New("the output folder's path is empty")
+	} else if err == nil && !f.outInfo.IsDir() {
+		return fmt.Errorf("the output folder %s is a file", out)
+	}
+	if f.out, err = resolve(out); err != nil {
+		return err
+	}
+	if err := f.addPaths(paths); err != nil {
+		return err
+	}
+	return f.place(out)
+}
+
 func (f *finder) ignore(path, reason string) { f.Ignored = append(f.Ignored, Ignored{path, reason}) }
 
 func (f *finder) unreadable(path string, err error) {
-	f.Unreadable = append(f.Unreadable, plainError{err})
+	f.Unreadable = append(f.Unreadable, plain.Error(err))
 	f.ignore(path, "cannot be read")
 }
 
@@ -164,7 +157,7 @@ func (f *finder) addFolder(dir, absDir string, outs []string) error {
 func (f *finder) addFile(path, abs string, info fs.FileInfo, outs []string) {
 	switch {
 	case f.seen[abs]:
-	case formatOfName(path) == nil:
+	case formatOfName(path) == "":
 		f.ignore(path, "not named as an image")
 	case !info.Mode().IsRegular():
 		f.ignore(path, "not a regular file")
@@ -175,9 +168,3 @@ func (f *finder) addFile(path, abs string, info fs.FileInfo, outs []string) {
 	}
 	f.seen[abs] = true
 }
-
-// A plainError is an error whose text, file names and all, is safe on a terminal.
-type plainError struct{ error }
-
-func (e plainError) Error() string { return plain.Line(e.error.Error()) }
-func (e plainError) Unwrap() error { return e.error }

@@ -2,46 +2,34 @@ package compress
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/harborkit/harborkit/internal/mediatype"
 )
 
-type format struct {
-	name, mediaType string
-	extensions      []string
-}
-
+// formats has the name of each extension's format. Its media type is that name after "image/".
+//
 // Assumption: the service takes these. The vendor does not list its formats.
-var formats = []*format{
-	{"AVIF", "image/avif", []string{".avif"}},
-	{"BMP", "image/bmp", []string{".bmp"}},
-	{"GIF", "image/gif", []string{".gif"}},
-	{"HEIC", "image/heic", []string{".heic", ".heif"}},
-	{"JPEG", "image/jpeg", []string{".jfif", ".jpeg", ".jpg"}},
-	{"PNG", "image/png", []string{".png"}},
-	{"TIFF", "image/tiff", []string{".tif", ".tiff"}},
-	{"WebP", "image/webp", []string{".webp"}},
+var formats = map[string]string{
+	".avif": "AVIF",
+	".bmp":  "BMP",
+	".gif":  "GIF",
+	".heic": "HEIC", ".heif": "HEIC",
+	".jfif": "JPEG", ".jpeg": "JPEG", ".jpg": "JPEG",
+	".png": "PNG",
+	".tif": "TIFF", ".tiff": "TIFF",
+	".webp": "WebP",
 }
 
-// formatOfName returns the format that path's extension stands for, or nil.
-func formatOfName(path string) *format {
-	extension := strings.ToLower(filepath.Ext(path))
-	for _, f := range formats {
-		if slices.Contains(f.extensions, extension) {
-			return f
-		}
-	}
-	return nil
-}
+// formatOfName returns the format that path's extension stands for, or "".
+func formatOfName(path string) string { return formats[strings.ToLower(filepath.Ext(path))] }
 
 // otherFormat names the format that data begins like, unless it is unknown or the one that path promises.
 func otherFormat(path string, data []byte) string {
 	sniffed := mediatype.Sniff(data)
-	for _, f := range formats {
-		if f.mediaType == sniffed && f != formatOfName(path) {
-			return f.name
+	for _, name := range formats {
+		if strings.EqualFold("image/"+name, sniffed) && name != formatOfName(path) {
+			return name
 		}
 	}
 	return ""

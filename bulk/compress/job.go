@@ -12,6 +12,7 @@ import (
 
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/freefiletools"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // Options adjust a [Tree.Job].
@@ -105,7 +106,7 @@ func (c compressor) inspect(f *File) (want receipt, size int64, err error) {
 func (c compressor) do(ctx context.Context, f *File) (err error) {
 	defer func() {
 		if err != nil {
-			f.OutputSize, err = 0, plainError{err}
+			f.OutputSize, err = 0, plain.Error(err)
 		}
 	}()
 	if err := f.checkCollision(); err != nil {

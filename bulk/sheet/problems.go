@@ -24,15 +24,9 @@ type problems struct {
 	count int
 }
 
-// A lineError has its cause's text on one line, safe to print on a terminal.
-type lineError struct{ cause error }
-
-func (e lineError) Error() string { return plain.Line(e.cause.Error()) }
-func (e lineError) Unwrap() error { return e.cause }
-
 func (p *problems) add(format string, args ...any) {
 	if p.count++; p.count <= maxProblems {
-		p.lines = append(p.lines, lineError{fmt.Errorf(format, args...)})
+		p.lines = append(p.lines, plain.Error(fmt.Errorf(format, args...)))
 	}
 }
 

@@ -63,7 +63,7 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 	if paths, err = expandWildcards(paths); err != nil {
 		return err
 	}
-	tree, err := compress.FindExcluding(paths, f.out, f.exclude)
+	tree, err := compress.Find(paths, f.out, f.exclude...)
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func TestCompressSaysWhenAnOutputIsOfAnotherFormat(t *testing.T) {
 		r.files.Inject(fake.Fault{Status: http.StatusOK, Header: http.Header{"Content-Type": {"image/png"}}, Body: photo(2, 16), Times: 2})
 		r.run(exitOK, "compress logo.png -o out").shows("logo.png", "it holds a JPEG")
 		if r.read("out/logo.png") != photo(2, 16) {
-			r.Error("the output is not the answer")
+			r.Error("the output is not the result")
 		}
 		r.run(exitOK, "compress logo.png -o other --json").shows(`"holds":"JPEG"`)
 		r.run(exitOK, "compress cat.JFIF -o out").hides("holds")

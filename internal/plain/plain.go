@@ -28,3 +28,11 @@ func Short(s string, n int) string {
 	}
 	return Line(s)
 }
+
+// Error wraps err, which must not be nil, so that its text is a [Line].
+func Error(err error) error { return lineError{err} }
+
+type lineError struct{ cause error }
+
+func (e lineError) Error() string { return Line(e.cause.Error()) }
+func (e lineError) Unwrap() error { return e.cause }
