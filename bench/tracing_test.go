@@ -108,7 +108,7 @@ func TestNoSpanHoldsAQuery(t *testing.T) {
 	ctx, job := otel.Tracer("test").Start(t.Context(), "job")
 	_ = lh.Do(ctx, http.MethodGet, "/v1/pages"+query, nil, nil)
 	_ = lh.Do(ctx, http.MethodGet, "/refused"+query, nil, nil)
-	_ = lh.Do(ctx, http.MethodPost, "/garbled"+query, nil, nil, harborkit.AtMostOnce())
+	_ = lh.Do(ctx, http.MethodPost, "/garbled"+query, nil, nil)
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, lh.BaseURL()+"/v1/pages"+query, nil)
 	if resp, err := lh.HTTPClient().Do(req); err == nil {
 		_ = resp.Body.Close()

@@ -34,10 +34,9 @@ func LostJournal(journal string, list []Call) (string, error) {
 			continue
 		}
 		// If the present journal cannot be read, the job itself refuses to start.
-		if resumed, unusable := bulk.HasSent(journal, writes); resumed || unusable != nil {
-			break
+		if resumed, unusable := bulk.HasSent(journal, writes); !resumed && unusable == nil {
+			return path, err
 		}
-		return path, err
 	}
 	return "", nil
 }
