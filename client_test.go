@@ -147,7 +147,7 @@ func TestBadCallsAreRefusedBeforeSending(t *testing.T) {
 
 func TestResponseBodies(t *testing.T) {
 	t.Parallel()
-	for _, body := range []string{"", "<html>", "null", "[]", "{}", `{"items":null}`, `{"items":{}}`, `{"items":[]} x`} {
+	for _, body := range []string{"", "<html>", "null", "{}", `{"items":null}`, `{"items":{}}`, `{"items":[]} x`} {
 		pages, err := connect(t, newScript(reply(200, body))).Pages.List(t.Context())
 		matches(t, err, hk.ErrBadResponse)
 		equal(t, "status", asAPIError(t, err).StatusCode, 200)
@@ -267,7 +267,7 @@ func TestWhatHappensInBeforeSend(t *testing.T) {
 func TestListingsKeepEverything(t *testing.T) {
 	t.Parallel()
 	const page = `{"id":12345678901234567890123, "title":"Café"}`
-	lh := connect(t, newScript(reply(200, `{"items":[`+page+`],"next":"abc"}`)))
+	lh := connect(t, newScript(reply(200, `{"items":[`+page+`],"name":"abc"}`)))
 	pages, err := lh.Pages.List(t.Context())
 	must(t, err)
 	equal(t, "page", pages[0].String(), page)
@@ -281,5 +281,5 @@ func TestListingsKeepEverything(t *testing.T) {
 	listing, err := hk.List[struct{ Title string }](t.Context(), lh, "/v1/links")
 	must(t, err)
 	equal(t, "title", listing.Items[0].Title, "Café")
-	equal(t, "next", string(listing.Fields["next"]), `"abc"`)
+	equal(t, "name", string(listing.Fields["name"]), `"abc"`)
 }

@@ -3,13 +3,12 @@ package harborkit
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
-	"net/http"
 
+	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
@@ -24,11 +23,10 @@ func (p *Pages) All(ctx context.Context, paging Paging) iter.Seq2[Page, error] {
 	return All[Page](ctx, p.client, pagesPath, paging)
 }
 
-// List returns the pages in one answer of GET /v1/pages, even if there are more.
-// [Pages.All] reads them all, or says that it could not.
+// List returns every page of GET /v1/pages, or an error, as [List] does.
 func (p *Pages) List(ctx context.Context) ([]Page, error) {
-	listing, err := List[Page](ctx, p.client, pagesPath)
-	return listing.Items, err
+	all, err := List[Page](ctx, p.client, pagesPath)
+	return all.Items, err
 }
 
 // A Page is a LinkHarbor page. The vendor does not document its fields, so it
@@ -63,94 +61,110 @@ type Doer interface {
 	Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error
 }
 
-// List GETs a route that answers {"items": [...]}. It returns that one answer,
-// even if there are more, which [All] would follow. A 200 without the list is an
-// error, never an empty listing. Numbers decode as in [Page.Decode].
+// List returns all that [All] yields with the zero [Paging], or an error and no
+// items. If the listing changes while it is read, List starts again, twice at most.
 func List[T any](ctx context.Context, c Doer, path string, opts ...CallOption) (Listing[T], error) {
-	var listing Listing[T]
-	if err := c.Do(ctx, http.MethodGet, path, nil, &listing, opts...); err != nil {
-		return Listing[T]{}, err
-	}
-	return listing, nil
+	return listing.Collect(func() (Listing[T], error) {
+		w, items := newWalk(c, path, Paging{}, opts), []T{}
+		err := readAll(ctx, w, func(item T) bool {
+			items = append(items, item)
+			return true
+		})
+		if err != nil {
+			return Listing[T]{}, err
+		}
+		return Listing[T]{items, w.fields}, nil
+	})
 }
 
-// A Listing is the answer of a route that returns {"items": [...]}.
+// A Listing is the items of a route that returns {"items": [...]} or a bare array.
+// As the out of [Client.Do] it takes one response, whether or not there are more.
 type Listing[T any] struct {
 	Items []T
-	// Fields holds the answer's other fields, such as a cursor if the route has one.
+	// Fields holds the other fields of the last response.
 	Fields map[string]json.RawMessage
 }
 
-// UnmarshalJSON fails unless data is an object with a list under "items".
+// UnmarshalJSON fails unless data is a list, or an object with one under "items".
 func (l *Listing[T]) UnmarshalJSON(data []byte) error {
-	_, err := l.decode(data)
+	_, err := l.decode(data, "")
 	return err
 }
 
-// decode fills l, and returns the JSON of its items.
-func (l *Listing[T]) decode(data []byte) (json.RawMessage, error) {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(data, &fields) != nil || !bytes.HasPrefix(fields["items"], []byte("[")) {
-		return nil, errors.New(`expected an object with a list under "items"`)
+// decode fills l from a response whose list is under in, and returns the list's JSON.
+func (l *Listing[T]) decode(data []byte, in string) (json.RawMessage, error) {
+	list, fields, err := listing.Split(data, in)
+	if err != nil {
+		return nil, err
 	}
 	var items []T
-	list := fields["items"]
 	if err := strictjson.Decode(list, &items); err != nil {
-		return nil, fmt.Errorf(`in "items": %w`, err)
+		return nil, fmt.Errorf("in the list: %w", err)
 	}
-	delete(fields, "items")
 	l.Items, l.Fields = items, fields
 	return list, nil
 }
 
-// ErrTruncated means that [All] could not read a listing to its end.
+// ErrTruncated means that a listing could not be read whole.
 var ErrTruncated = errors.New("the listing is cut short")
 
-// All yields the items of every answer of a route that [List] could read. Each
-// answer is fetched when the loop needs it, as a call of its own with opts. An
-// error is the last thing yielded.
+// All yields every item of a route that returns {"items": [...]}, a bare array, or
+// a list that [Paging.In] names. Each response is fetched when the loop needs it, as
+// a call of its own with opts. A 200 without the list is an error, never an empty
+// listing. Numbers decode as in [Page.Decode]. An error is the last thing yielded.
 //
-// The error is [ErrTruncated] if a cursor, a link or a page repeats, or if the
-// last answer shows that there is more by one of these signs. They are common
-// conventions, and not the vendor's:
+// The listing is whole, or the error is [ErrTruncated]:
 //
-//   - a Link header with rel="next" that was not followed;
-//   - "has_more": true;
-//   - a "next", "next_cursor", "next_page" or "next_page_token" that is not empty;
-//   - an integer "total" above the number of items read.
+//   - A response shows that there is more, and p does not say how to ask for it. The
+//     signs are a field or a header about a next page, more items, a continuation or
+//     a cursor, and a count of items or pages above what was read. They are known by
+//     their words, in any spelling and at any depth outside the list.
+//   - An item comes again, the items shift, or the total falls. The listing has then
+//     changed, or the server ignores p. Items are known by their id if they have one.
+//   - There are 100 empty pages in a row, or over 1,000,000 items.
 func All[T any](ctx context.Context, c Doer, path string, p Paging, opts ...CallOption) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		w, err := newWalk(c, path, p, opts)
-		for more := true; more && err == nil; {
-			var a listingPage[T]
-			if err = w.fetch(ctx, &a); err != nil {
-				break
-			}
-			if len(a.Items) > 0 && !w.firstSight(string(a.digest[:])) {
-				err = w.repeated("a page")
-				break
-			}
-			for _, item := range a.Items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-			more, err = w.advance(len(a.Items), a.Fields)
-		}
-		if err != nil {
+		w := newWalk(c, path, p, opts)
+		if err := readAll(ctx, w, func(item T) bool { return yield(item, nil) }); err != nil {
 			yield(*new(T), err)
 		}
 	}
 }
 
-// A listingPage is one answer of a listing, with a digest of its items to know it again by.
-type listingPage[T any] struct {
-	Listing[T]
-	digest [sha256.Size]byte
+// readAll passes each new item of a walk to yield, until that returns false.
+func readAll[T any](ctx context.Context, w *walk, yield func(T) bool) error {
+	if err := w.check(); err != nil {
+		return err
+	}
+	for more := true; more; {
+		r := listResponse[T]{in: w.in}
+		if err := w.fetch(ctx, &r); err != nil {
+			return err
+		}
+		fresh, err := w.admit(listing.Items(r.list, w.idField), r.Fields)
+		if err != nil {
+			return err
+		}
+		for _, i := range fresh {
+			if !yield(r.Items[i]) {
+				return nil
+			}
+		}
+		if more, err = w.advance(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (a *listingPage[T]) UnmarshalJSON(data []byte) error {
-	items, err := a.decode(data)
-	a.digest = sha256.Sum256(items)
+// A listResponse is one response of a walk.
+type listResponse[T any] struct {
+	Listing[T]
+	in   string
+	list json.RawMessage
+}
+
+func (r *listResponse[T]) UnmarshalJSON(data []byte) (err error) {
+	r.list, err = r.decode(bytes.Clone(data), r.in)
 	return err
 }

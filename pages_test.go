@@ -17,13 +17,13 @@ import (
 	"github.com/harborkit/harborkit/harbortest"
 )
 
-// serveListing answers every GET with the next of the answers, each a body and
+// serveListing serves every GET with the next of the responses, each a body and
 // perhaps, after a "|", a Link header. It returns the targets asked for.
-func serveListing(t *testing.T, answers ...string) (*harborkit.LinkHarbor, *[]string) {
+func serveListing(t *testing.T, responses ...string) (*harborkit.LinkHarbor, *[]string) {
 	client, server := harbortest.LinkHarbor(t)
 	asked := new([]string)
 	server.Handle("GET /", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, link, _ := strings.Cut(answers[min(len(*asked), len(answers)-1)], "|")
+		body, link, _ := strings.Cut(responses[min(len(*asked), len(responses)-1)], "|")
 		*asked = append(*asked, r.URL.RequestURI())
 		w.Header().Set("Link", link)
 		fmt.Fprint(w, body)
@@ -45,13 +45,13 @@ func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
 	cursor, page, offset := harborkit.ByCursor("meta.next", "c"), harborkit.ByPage("p"), harborkit.ByOffset("o")
 	for name, c := range map[string]struct {
 		paging    harborkit.Paging
-		answers   string // one to a line
+		responses string // one to a line
 		items     string
 		asked     string
 		truncated string
 	}{
-		"one answer": {link, `{"items":[1],"total":1,"has_more":false,"next":null,"next_page":0,"next_cursor":""}`, "[1]", "/l", ""},
-		"no sign":    {link, `{"items":[1],"total":"9","count":9,"cursor":"x","has_more":"true","meta":{"next":"x"}}|</x>; rel=prev`, "[1]", "/l", ""},
+		"one response": {link, `{"items":[1],"total":1,"has_more":false,"next":null,"next_page":0,"next_cursor":""}`, "[1]", "/l", ""},
+		"no sign":      {link, `{"items":[1],"count":1,"total_clicks":9,"next_invoice":"x","prev_cursor":"x","more_info":"/x"}|</x>; rel=prev`, "[1]", "/l", ""},
 		"links": {link, `{"items":[1]}|</x>; title="a, <b>; rel=next"; rel=last, <?a=1,2#top>; REL="last Next"
 			{"items":[]}|<https://linkharbor.invalid/m/n>;rel=next
 			{"items":[2]}|<o>; rel=next
@@ -59,31 +59,80 @@ func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
 		"cursors": {cursor, `{"items":[1],"meta":{"next":"a&b"}}
 			{"items":[],"meta":{"next":12345678901234567890}}
 			{"items":[2],"meta":{"next":null}}`, "[1 2]", "/l /l?c=a%26b /l?c=12345678901234567890", ""},
+		"a link about another resource": {link, `{"items":[1]}|</x>; rel=next; anchor="/other"`, "[1]", "/l", ""},
+		"links in the body": {link, `{"items":[1],"links":{"next":"/a"}}
+			{"items":[2],"_links":{"next":{"href":"https://linkharbor.invalid/b"}}}
+			{"items":[3],"links":[{"rel":"self","href":"/b"},{"rel":"next","href":"?c"}]}
+			{"items":[4],"links":{"next":null}}`, "[1 2 3 4]", "/l /a /b /b?c", ""},
+		"a link in place of a cursor": {cursor, `{"items":[1]}|</x>; rel=next
+			{"items":[2]}`, "[1 2]", "/l /x", ""},
 		"an empty cursor":  {cursor, `{"items":[1],"meta":{"next":""}}`, "[1]", "/l", ""},
 		"a missing cursor": {cursor, `{"items":[1]}`, "[1]", "/l", ""},
-		"pages":            {page, "{\"items\":[1,2]}\n{\"items\":[3]}\n{\"items\":[]}", "[1 2 3]", "/l?p=1 /l?p=2 /l?p=3", ""},
-		"offsets":          {offset, "{\"items\":[1,2]}\n{\"items\":[3]}\n{\"items\":[]}", "[1 2 3]", "/l?o=0 /l?o=2 /l?o=3", ""},
-		"has_more false":   {page, `{"items":[1],"has_more":false}`, "[1]", "/l?p=1", ""},
-		"a null next":      {page, `{"items":[1],"next":null}`, "[1]", "/l?p=1", ""},
-		"a total reached":  {offset, "{\"items\":[1],\"total\":2,\"next\":null}\n{\"items\":[2],\"total\":2}", "[1 2]", "/l?o=0 /l?o=1", ""},
+		"a cursor of 0":    {cursor, `{"items":[1],"meta":{"next":0}}`, "[1]", "/l", ""},
+		"a cursor of 0 with more": {cursor, `{"items":[1],"meta":{"next":0,"more":true}}
+			{"items":[2]}`, "[1 2]", "/l /l?c=0", ""},
+		"a cursor after the end": {cursor, `{"items":[1],"has_more":false,"meta":{"next":"a"}}`, "[1]", "/l", ""},
+		"another list's end": {cursor, `{"items":[1],"tags":{"has_more":false},"meta":{"next":"a"}}
+			{"items":[2],"cursor":"a"}`, "[1 2]", "/l /l?c=a", ""},
+		"a cursor that stands still": {cursor, `{"items":[1],"meta":{"next":"a"}}
+			{"items":[],"meta":{"next":"a"}}`, "[1]", "/l /l?c=a", ""},
+		"a link that stands still": {link, `{"items":[]}|</x>; rel=next`, "[]", "/l /x", ""},
+		"pages from 0": {page, `[1,2]
+			[3]
+			[]`, "[1 2 3]", "/l /l?p=1 /l?p=2", ""},
+		"pages from 1": {page, `[1,2]
+			[1,2]
+			[3]
+			[]`, "[1 2 3]", "/l /l?p=1 /l?p=2 /l?p=3", ""},
+		"everything without a page": {page, `[1,2,3]
+			[1,2]
+			[3]
+			[]`, "[1 2 3]", "/l /l?p=1 /l?p=2 /l?p=3", ""},
+		"nothing without a page": {page, `{"items":[],"has_more":false}
+			{"items":[1],"has_more":false}`, "[1]", "/l /l?p=1", ""},
+		"a last page counted from 0": {page, `{"items":[1],"page":0,"last_page":1}
+			{"items":[2],"page":1,"last_page":1}`, "[1 2]", "/l /l?p=1", ""},
+		"a count of each page": {page, `{"items":[1,2],"count":2}
+			{"items":[3],"count":1}
+			{"items":[],"count":0}`, "[1 2 3]", "/l /l?p=1 /l?p=2", ""},
+		"equal items without ids": {page, `[1,1]
+			[2,3]
+			[3,3]
+			[]`, "[1 1 2 3 3 3]", "/l /l?p=1 /l?p=2 /l?p=3", ""},
+		"offsets": {offset, `[1,2]
+			[2,3]
+			[3]`, "[1 2 3]", "/l?o=0 /l?o=1 /l?o=2", ""},
+		"has_more false": {page, `{"items":[1],"has_more":false}`, "[1]", "/l", ""},
+		"a null next":    {page, `{"items":[1],"next":null}`, "[1]", "/l", ""},
+		"a total reached": {offset, `{"items":[1],"total":2,"next":null}
+			{"items":[2],"total":2}`, "[1 2]", "/l?o=0 /l?o=1", ""},
+		"unpaged": {harborkit.Unpaged().In("a.b"), `{"a":{"b":[1],"total":9}}|</x>; rel=next`, "[1]", "/l", ""},
 
-		"has_more":         {link, `{"items":[1],"has_more": true}`, "[1]", "/l", `"has_more": true; say how it is paged, with ByCursor`},
-		"next":             {link, `{"items":[1],"next":"/x"}`, "[1]", "/l", `"next"`},
-		"next_cursor":      {cursor, `{"items":[1],"next_cursor":"x"}`, "[1]", "/l", `"next_cursor"; check the style`},
-		"next_page":        {link, `{"items":[1],"next_page":2}`, "[1]", "/l", `"next_page"`},
-		"next_page_token":  {link, `{"items":[1],"next_page_token":"x"}`, "[1]", "/l", `"next_page_token"`},
-		"total":            {page, `{"items":[1],"has_more":false,"total":2}`, "[1]", "/l?p=1", `after 1 items: its last answer has "total": 2`},
-		"an empty page":    {offset, `{"items":[],"has_more":true}`, "[]", "/l?o=0", "has_more"},
-		"an unused link":   {cursor, `{"items":[1]}|</x>; rel=next`, "[1]", "/l", "Link header"},
-		"another origin":   {link, `{"items":[1]}|<https://other.invalid/l?secret>; rel=next`, "[1]", "/l", "cannot be followed"},
-		"a malformed link": {link, `{"items":[1]}|</%zz?secret>; rel=next`, "[1]", "/l", "malformed"},
-		"an odd cursor":    {cursor, `{"items":[1],"meta":{"next":{"a":1}}}`, "[1]", "/l", "not a string or a number"},
-		"a cursor again":   {cursor, `{"items":[],"meta":{"next":"a"}}`, "[]", "/l /l?c=a", "a second time"},
-		"a link again":     {link, `{"items":[]}|</x>; rel=next`, "[]", "/l /x", "a second time"},
-		"a page again":     {page, "{\"items\":[1],\"n\":1}\n{\"items\":[2]}\n{\"items\":[1],\"n\":3}", "[1 2]", "/l?p=1 /l?p=2 /l?p=3", "a page came a second time"},
+		"has_more":            {link, `{"items":[1],"has_more": true}`, "[1]", "/l", `the field "has_more" shows that there is more; say how it is paged, with All and ByCursor`},
+		"a mistyped cursor":   {cursor, `{"items":[1],"next_cursor":"secret"}`, "[1]", "/l", `"next_cursor" shows that there is more; check the style`},
+		"a token like a path": {link, `{"items":[1],"nextPageToken":"/secret"}`, "[1]", "/l", `"nextPageToken"`},
+		"another list's link": {link, `{"items":[1],"tags":{"next":"/tags?secret"}}`, "[1]", "/l", `"tags.next"`},
+		"total":               {page, `{"items":[1],"has_more":false,"total":2}`, "[1]", "/l", `after 1 items: the field "total" says that there are 2`},
+		"a total only at first": {cursor, `{"items":[1],"total":3,"meta":{"next":"a"}}
+			{"items":[2]}`, "[1 2]", "/l /l?c=a", `there are 3`},
+		"a total that falls": {page, `{"items":[1],"total":4}
+			{"items":[3],"total":3}`, "[1]", "/l /l?p=1", `fell from 4 to 3`},
+		"an empty page": {offset, `{"items":[],"has_more":true}`, "[]", "/l?o=0", `has_more`},
+		"a shift": {offset, `[1,2]
+			[3,4]`, "[1 2]", "/l?o=0 /l?o=1", `shifted`},
+		"another origin":   {link, `{"items":[1],"next":"https://other.invalid/l?secret"}`, "[1]", "/l", `cannot be followed`},
+		"a malformed link": {link, `{"items":[1]}|</%zz?secret>; rel=next`, "[1]", "/l", `malformed`},
+		"an odd cursor":    {cursor, `{"items":[1],"meta":{"next":{"a":1}}}`, "[1]", "/l", `not a string or a number`},
+		"a cursor again": {cursor, `{"items":[1],"meta":{"next":"a"}}
+			{"items":[2],"meta":{"next":"a"}}`, "[1 2]", "/l /l?c=a", `a second time`},
+		"a probe that moves": {page, `{"items":[1],"more":true}
+			{"items":[1],"more":false}`, "[1]", "/l /l?p=1", "nothing new"},
+		"a page again": {page, `[1]
+			[2]
+			[1]`, "[1 2]", "/l /l?p=1 /l?p=2", `had come before`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			client, asked := serveListing(t, strings.Split(c.answers, "\n")...)
+			client, asked := serveListing(t, strings.Split(c.responses, "\n")...)
 			items, err := drain(harborkit.All[int](t.Context(), client, "/l", c.paging))
 			if fmt.Sprint(items) != c.items || strings.Join(*asked, " ") != c.asked {
 				t.Errorf("got %v from %v, want %s from %s", items, *asked, c.items, c.asked)
@@ -99,8 +148,8 @@ func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
 
 func TestAllKeepsTheCallersOptionsOnEveryPage(t *testing.T) {
 	for paging, want := range map[harborkit.Paging]string{
-		{}:                    "/a%2Fb/l?p=7&z=1&p=8&q=x /a%2Fb/l?p=2&q=x",
-		harborkit.ByPage("p"): "/a%2Fb/l?z=1&p=1&q=x /a%2Fb/l?z=1&p=2&q=x",
+		{}:                    "/a%2Fb/l?p=7&z=1&p=8&q=x /a%2Fb/l?p=2",
+		harborkit.ByPage("p"): "/a%2Fb/l?z=1&q=x /a%2Fb/l?z=1&p=1&q=x",
 	} {
 		const last = `{"items":[2],"has_more":false}`
 		client, asked := serveListing(t, `{"items":[1]}|<?p=2>; rel=next`, last)

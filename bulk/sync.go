@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -66,7 +67,7 @@ func (s Syncer[T]) check() error {
 	return nil
 }
 
-// Sync reads both sides once, compares them in memory, and returns the changes
+// Sync reads both sides, compares them in memory, and returns the changes
 // that would make the existing records the wanted ones. It writes nothing: print
 // the plan for a dry run, or call [Plan.Apply].
 //
@@ -75,7 +76,8 @@ func (s Syncer[T]) check() error {
 // but not applied.
 //
 // The listing must be whole, as one from [harborkit.All] is: a record that it leaves
-// out is created again.
+// out is created again. If it fails because it changed while it was read, Sync
+// ranges over existing again, twice at most.
 func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Syncer[T]) (*Plan[T], error) {
 	if err := s.check(); err != nil {
 		return nil, fmt.Errorf("bulk: %w", err)
@@ -87,7 +89,7 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 	if err != nil {
 		return nil, fmt.Errorf("bulk: the wanted records: %w", err)
 	}
-	have, err := readSide(ctx, existing, s.Key)
+	have, err := readListing(ctx, existing, s.Key)
 	if err == nil && !s.SkipDuplicates {
 		if err = have.checkDuplicates(); err != nil {
 			err = plain.Errorf("%w; remove the extra ones, or leave those keys alone with %s", err, plain.Option("Syncer.SkipDuplicates"))
@@ -128,6 +130,19 @@ type side[T any] struct {
 	records    []T
 	index      map[string][]int // each key's places in records
 	duplicates []string         // the keys with more than one
+}
+
+// readListing is [readSide] for a listing, which starts again if it changes meanwhile.
+func readListing[T any](ctx context.Context, records iter.Seq2[T, error], keyOf func(T) string) (side[T], error) {
+	var earlier error
+	return listing.Collect(func() (side[T], error) {
+		s, err := readSide(ctx, records, keyOf)
+		if err == nil && len(s.records) == 0 {
+			err = earlier // An iterator that serves only once must not pass for an empty listing.
+		}
+		earlier = err
+		return s, err
+	})
 }
 
 func readSide[T any](ctx context.Context, records iter.Seq2[T, error], keyOf func(T) string) (side[T], error) {

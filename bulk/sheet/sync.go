@@ -34,7 +34,7 @@ func (t *Table) Plan(ctx context.Context, client Client) (*Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the base URL: %w", err)
 	}
-	p := &Plan{table: t, client: client, survey: newSurvey(), updates: map[*record]*record{}}
+	p := &Plan{table: t, client: client, updates: map[*record]*record{}}
 	changes, err := bulk.Sync(ctx, p.listed(ctx), bulk.Values(t.rows), p.syncer())
 	if errors.Is(err, bulk.ErrDuplicateKey) {
 		return nil, invalidError{err}
@@ -49,12 +49,16 @@ func (t *Table) Plan(ctx context.Context, client Client) (*Plan, error) {
 	return p, err
 }
 
-// listed yields the records of every collection that have a key.
+// listed yields the records of every collection that have a key. Each pass starts afresh.
 func (p *Plan) listed(ctx context.Context) iter.Seq2[*record, error] {
 	return func(yield func(*record, error) bool) {
-		t := p.table
+		t, paging := p.table, p.table.opts.Paging
+		if id := t.opts.IDField; id != "id" && id != t.opts.Key { // A key that is listed twice has an error of its own.
+			paging = paging.IDField(id)
+		}
+		p.survey, p.Keyless = newSurvey(), 0
 		for _, path := range t.collections {
-			for item, err := range harborkit.All[json.RawMessage](ctx, p.client, path, t.opts.Paging) {
+			for item, err := range harborkit.All[json.RawMessage](ctx, p.client, path, paging) {
 				if err != nil {
 					yield(nil, err)
 					return

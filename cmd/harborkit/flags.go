@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"strings"
 
-	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -21,6 +19,10 @@ var flagNames = map[plain.Option]string{
 	"Options.Sheet":        "--sheet",
 	"Options.UpdateMethod": "--update-method",
 	"Options.UpdatePath":   "--update-path",
+
+	"All and ByCursor, ByPage or ByOffset": "--cursor FIELD:PARAM, --page-param or --offset-param",
+	"Paging.In":                            "--items",
+	"Unpaged":                              "--unpaged",
 }
 
 // inFlags returns err, which may be nil, with its advice in terms of flags.
@@ -28,9 +30,5 @@ func inFlags(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := strings.TrimPrefix(plain.Reword(err, flagNames), "bulk: ")
-	if errors.Is(err, harborkit.ErrTruncated) {
-		text = asFlags.Replace(text)
-	}
-	return rewordedError{err, text}
+	return rewordedError{err, strings.TrimPrefix(plain.Reword(err, flagNames), "bulk: ")}
 }

@@ -24,9 +24,9 @@ func (a *app) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list PATH",
 		Short: "Print a LinkHarbor collection, or save it as a workbook to edit and sync",
-		Long: `List reads every page of a route that answers {"items": [...]}, and prints each
-item as a line of JSON, or with --json all as one array. If the listing cannot be
-read to its end, it prints and saves nothing.
+		Long: `List reads every page of a route that returns {"items": [...]}, a bare array, or
+a list that --items names. It prints each item as a line of JSON, or with --json all
+as one array. If the listing cannot be read whole, it prints and saves nothing.
 
 A workbook's headers carry the columns' types, so that sync reads it back as the
 same records.`,

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-const listing = `{"method": "GET", "path": "/v1/pages"}` + "\n"
+const getPages = `{"method": "GET", "path": "/v1/pages"}` + "\n"
 
 func TestABadPacingFlagIsNamed(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.write("calls.jsonl", listing)
+		r.write("calls.jsonl", getPages)
 		for _, flag := range []string{
 			"--reserve=-1", "--reserve=600", "--reserve=x", "--slowdown=1.5", "--slowdown=NaN", "--budget-name=",
 			"--per-window=0", "--per-window=-3", "--per-window=5 --foreground",
@@ -31,7 +31,7 @@ func TestOnlyJobsGiveWay(t *testing.T) {
 		"sync rows.csv --path /demo/records --key slug": true, "api GET /v1/pages": false, "pages": false,
 	} {
 		withRig(t, func(r *rig) {
-			r.write("calls.jsonl", listing)
+			r.write("calls.jsonl", getPages)
 			r.write("rows.csv", "slug\nshop\n")
 			r.harbor.Spend(400) // At this rate, others need all the rest.
 			r.run(exitOK, "pages")
@@ -48,7 +48,7 @@ func TestOnlyJobsGiveWay(t *testing.T) {
 
 func TestPacingFlagsReachTheClient(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.write("calls.jsonl", listing+strings.Replace(listing, "pages", "pages?2", 1))
+		r.write("calls.jsonl", getPages+strings.Replace(getPages, "pages", "pages?2", 1))
 		r.run(exitTryLater, "run calls.jsonl --per-window=1 --max-wait=5s").shows("1 done")
 		r.run(exitTryLater, "pages --reserve=599 --max-wait=5s")
 		r.run(exitOK, "pages --reserve=599 --max-wait=5s --budget-name=other")

@@ -16,7 +16,7 @@ func TestPages(t *testing.T) {
 	})
 }
 
-func TestPagesTakesPagingFlagsAndWarnsOfMore(t *testing.T) {
+func TestPagesTakesPagingFlagsAndFailsWhenCutShort(t *testing.T) {
 	withRig(t, func(r *rig) {
 		pages := r.harbor.Collection("/v1/pages")
 		r.must(pages.Seed(json.RawMessage(`{"id":1}`), json.RawMessage(`{"id":2}`)))
@@ -24,7 +24,8 @@ func TestPagesTakesPagingFlagsAndWarnsOfMore(t *testing.T) {
 			"--cursor=next_cursor:cursor": fake.PageByCursor, "--page-param=page": fake.PageByNumber, "--offset-param=offset": fake.PageByOffset,
 		} {
 			pages.Paginate(1, style)
-			r.run(exitOK, "pages --json").prints(`[{"id":1}]`+"\n").says("warning: there are more pages", "--cursor FIELD:PARAM, --page-param")
+			r.run(exitUsage, "pages --json").prints("").says("cut short", "with --cursor FIELD:PARAM, --page-param", "--unpaged")
+			r.run(exitOK, "pages --json --unpaged").prints(`[{"id":1}]` + "\n")
 			r.run(exitOK, "pages --json "+flag).prints(`[{"id":1},{"id":2}]` + "\n").hides("warning")
 		}
 		r.run(exitUsage, "pages --cursor next").says("FIELD:PARAM")

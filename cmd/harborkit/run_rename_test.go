@@ -94,13 +94,13 @@ func TestAFileThatIsRenamedInMidRunMustWait(t *testing.T) {
 
 func TestALostJournalHoldsUpNoOtherWork(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.write("old.jsonl", listing+posts(1))
+		r.write("old.jsonl", getPages+posts(1))
 		r.run(exitOK, "run old.jsonl")
-		r.write("copy.jsonl", listing+posts(1))
+		r.write("copy.jsonl", getPages+posts(1))
 		r.run(exitOK, "run copy.jsonl").prints("2 done\n")
 		r.renameCalls()
 
-		r.write("other.jsonl", listing+strings.TrimPrefix(posts(2), posts(1)))
+		r.write("other.jsonl", getPages+strings.TrimPrefix(posts(2), posts(1)))
 		r.run(exitOK, "run other.jsonl").prints("2 done\n")
 		r.Setenv("LH_BASE_URL", "http://127.0.0.1:2") // The first run was a trial.
 		r.run(exitOK, "run new.jsonl").prints("2 done\n")

@@ -86,7 +86,7 @@ func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	}
 
 	var plan *sheet.Plan
-	err = a.once(ctx, client, func(ctx context.Context) (err error) {
+	err = a.whileListing(ctx, client, func(ctx context.Context) (err error) {
 		plan, err = table.Plan(ctx, client)
 		return err
 	})

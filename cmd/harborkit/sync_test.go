@@ -141,7 +141,7 @@ func TestListSavesAllOrNothing(t *testing.T) {
 		r.records.Paginate(1, fake.PageByOffset)
 		r.write("old.xlsx", "precious")
 		r.run(exitUsage, "list "+demoPath).prints("").says("--offset-param")
-		r.run(exitUsage, "list "+demoPath+" --out old.xlsx").says(`"total": 2`)
+		r.run(exitUsage, "list "+demoPath+" --out old.xlsx").says(`"total" says that there are 2`)
 		r.run(exitFailed, "list "+demoPath+" --out old.xlsx --offset-param offset").says(`record 1, field "a"`)
 		r.run(exitUsage, "list "+demoPath+" --out links.csv").says(".xlsx or .jsonl")
 		r.run(exitUsage, "list "+demoPath+" --out nowhere/links.xlsx").says("nowhere")

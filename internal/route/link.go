@@ -17,18 +17,21 @@ var (
 )
 
 // NextLink returns the target of the first Link (RFC 8288) with the relation "next", or "".
+// A link with an anchor is about another resource, and is passed over.
 func NextLink(h http.Header) string {
 	for _, link := range linkValue.FindAllStringSubmatch(strings.Join(h.Values("Link"), ","), -1) {
+		params := url.Values{}
 		for _, param := range linkParam.FindAllStringSubmatch(strings.ToLower(link[2]), -1) {
-			if param[1] == "rel" && slices.Contains(strings.Fields(strings.Trim(param[2], `"'`)), "next") {
-				return strings.TrimSpace(link[1])
-			}
+			params.Add(param[1], strings.Trim(param[2], `"' `))
+		}
+		if params.Get("anchor") == "" && slices.Contains(strings.Fields(strings.Join(params["rel"], " ")), "next") {
+			return strings.TrimSpace(link[1])
 		}
 	}
 	return ""
 }
 
-// Follow returns where link leads from the answer to path, in a form that
+// Follow returns where link leads from the response to path, in a form that
 // [Resolve] takes. If baseURL is empty, path is taken to start at its origin's root.
 func Follow(baseURL, path, link string) (string, error) {
 	from, err := url.Parse(path)

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/listing"
+)
+
+// registerPaging adds the flags that set p.
+func registerPaging(cmd *cobra.Command, p *harborkit.Paging) {
+	var items string
+	by := func(style func(string) harborkit.Paging) func(string) error {
+		return func(param string) error {
+			if *p = style(param).In(items); param == "" {
+				return errors.New("name a query parameter")
+			}
+			return nil
+		}
+	}
+	flags := cmd.Flags()
+	flags.Func("cursor", "page by sending each response's FIELD back in the query, given as `FIELD:PARAM`", func(text string) error {
+		field, param, _ := strings.Cut(text, ":")
+		if *p = harborkit.ByCursor(field, param).In(items); field == "" || param == "" {
+			return errors.New("write FIELD:PARAM, as in next_cursor:cursor")
+		}
+		return nil
+	})
+	flags.Func("page-param", "page by counting, from 0 or 1 as the server does, in this query `parameter`", by(harborkit.ByPage))
+	flags.Func("offset-param", "page by sending the number of items to skip in this query `parameter`", by(harborkit.ByOffset))
+	flags.BoolFunc("unpaged", "take one response for the whole listing, even if it looks paged", func(text string) error {
+		on, err := strconv.ParseBool(text)
+		if on {
+			*p = harborkit.Unpaged().In(items)
+		}
+		return err
+	})
+	flags.Func("items", "the `field` that holds the list, which may be dotted (default: items, or a bare array)", func(field string) error {
+		items, *p = field, p.In(field)
+		return nil
+	})
+	cmd.MarkFlagsMutuallyExclusive("cursor", "page-param", "offset-param", "unpaged")
+}
+
+// reportListingEvery is how often a long listing gets a line of progress.
+const reportListingEvery = 5 * time.Second
+
+// whileListing runs read under [app.once], and shows its progress if it takes long.
+func (a *app) whileListing(ctx context.Context, client bulk.Client, read func(context.Context) error) error {
+	responses, shownAt := 0, time.Now()
+	err := a.once(harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: func(e harborkit.Event) {
+		if call, ok := e.(harborkit.CallEvent); ok && call.Err == nil {
+			if responses++; responses > 1 && time.Since(shownAt) >= reportListingEvery {
+				a.screen.note("still listing: %d responses read", responses)
+				shownAt = time.Now()
+			}
+		}
+	}}), client, read)
+	if noList, ok := errors.AsType[*listing.NoListError](err); ok && noList.Lists != nil {
+		return errors.Unwrap(err) // It is the user's to fix, and so no [workError].
+	}
+	return err
+}
+
+// collect returns a whole listing, or an error.
+func collect[T any](ctx context.Context, a *app, client bulk.Client, list func(context.Context) iter.Seq2[T, error]) (items []T, err error) {
+	err = a.whileListing(ctx, client, func(ctx context.Context) (err error) {
+		items, err = listing.Collect(func() ([]T, error) {
+			items := []T{}
+			for item, err := range list(ctx) {
+				if err != nil {
+					return nil, err
+				}
+				items = append(items, item)
+			}
+			return items, nil
+		})
+		return err
+	})
+	return items, inFlags(err)
+}
+
+// printItems prints JSON Lines, or with --json one array.
+func printItems[T any](a *app, items []T) (err error) {
+	if a.json {
+		return a.screen.json(items)
+	}
+	for _, item := range items {
+		err = errors.Join(err, a.screen.json(item))
+	}
+	return err
+}
