@@ -23,27 +23,44 @@ func Items(list json.RawMessage, idField string) []Item {
 	_ = json.Unmarshal(list, &values) // Split has checked it.
 	items := make([]Item, len(values))
 	for i, value := range values {
-		items[i] = identify(value, idField)
+		items[i].JSON = value
+		items[i].identify(idField)
 	}
 	return items
 }
 
-func identify(value json.RawMessage, idField string) Item {
-	var fields Fields
-	_ = json.Unmarshal(value, &fields) // What is not an object has none.
-	for _, name := range []string{idField, "id", "ID", "Id", "_id", "uuid", "guid"} {
-		if id := bytes.Trim(fields[name], `"`); len(id) > 0 && string(id) != "null" {
-			return Item{maphash.Bytes(seed, id), true, value}
-		}
+func (it *Item) identify(idField string) {
+	// Most items have an id, and a struct finds it at a fraction of a map's cost.
+	var usual struct {
+		ID, UUID, GUID json.RawMessage
+		Underscored    json.RawMessage `json:"_id"`
 	}
-	var key uint64
+	_ = json.Unmarshal(it.JSON, &usual) // What is not an object has no fields.
+	if idField == "" && it.takeID(usual.ID, usual.Underscored, usual.UUID, usual.GUID) {
+		return
+	}
+	var fields Fields
+	_ = json.Unmarshal(it.JSON, &fields)
+	if it.takeID(fields[idField], usual.ID) {
+		return
+	}
 	for name, v := range fields {
 		if v[0] == '"' {
-			key += maphash.String(seed, name+string(v))
+			it.Key += maphash.String(seed, name+string(v))
 		}
 	}
-	if key == 0 {
-		key = maphash.Bytes(seed, value)
+	if it.Key == 0 {
+		it.Key = maphash.Bytes(seed, it.JSON)
 	}
-	return Item{key, false, value}
+}
+
+// takeID makes the first of ids that is not empty the item's, and reports whether there was one.
+func (it *Item) takeID(ids ...json.RawMessage) bool {
+	for _, id := range ids {
+		if id := bytes.Trim(id, `"`); len(id) > 0 && string(id) != "null" {
+			it.Key, it.HasID = maphash.Bytes(seed, id), true
+			break
+		}
+	}
+	return it.HasID
 }

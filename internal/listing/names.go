@@ -1,6 +1,9 @@
 package listing
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Assumption: the vendor documents no paging, so a name means what it does in most APIs.
 const (
@@ -29,6 +32,13 @@ var (
 	envelope = about("", positionWords+"info response nav navigation view")
 )
 
+var ideas = slices.Concat(moreName.ideas, cutName.ideas, lastName.ideas, nextName.ideas, cursorName.ideas, pageName.ideas, totalName.ideas)
+
+// hasIdea quickly rules out most of the folded names that are no sign.
+func hasIdea(name string) bool {
+	return slices.ContainsFunc(ideas, func(idea string) bool { return strings.Contains(name, idea) })
+}
+
 // A pattern matches a folded name that is made of paging words only, of which one
 // carries an idea. So "hasNextPage" is a sign, and "total_clicks" and "next_invoice" are not.
 type pattern struct{ ideas, others []string }
@@ -44,9 +54,9 @@ func (p pattern) matches(name string) bool {
 	return len(name) <= longest && p.spells(name, len(p.ideas) == 0)
 }
 
-func (p pattern) spells(name string, hasIdea bool) bool {
+func (p pattern) spells(name string, found bool) bool {
 	if name == "" {
-		return hasIdea
+		return found
 	}
 	for _, word := range p.ideas {
 		if rest, ok := strings.CutPrefix(name, word); ok && p.spells(rest, true) {
@@ -54,7 +64,7 @@ func (p pattern) spells(name string, hasIdea bool) bool {
 		}
 	}
 	for _, word := range p.others {
-		if rest, ok := strings.CutPrefix(name, word); ok && (p.spells(rest, hasIdea) || strings.HasPrefix(rest, "s") && p.spells(rest[1:], hasIdea)) {
+		if rest, ok := strings.CutPrefix(name, word); ok && (p.spells(rest, found) || strings.HasPrefix(rest, "s") && p.spells(rest[1:], found)) {
 			return true
 		}
 	}

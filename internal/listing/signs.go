@@ -73,7 +73,7 @@ type Response struct {
 func ReadSigns(r Response) Signs {
 	r.Path, _, _ = strings.Cut(r.Path, "?")
 	noun := fold(cmp.Or(r.In[strings.LastIndex(r.In, ".")+1:], path.Base(r.Path)))
-	s := reader{Response: r, noun: strings.NewReplacer(noun, "", strings.TrimSuffix(noun, "s"), "")}
+	s := reader{Response: r, noun: strings.TrimSuffix(noun, "s")}
 	if link := route.NextLink(r.Header); link != "" {
 		s.Link = Sign{"Link", true, link}
 		s.Next, s.ownNext = s.Link, true
@@ -90,13 +90,16 @@ func ReadSigns(r Response) Signs {
 	return s.Signs
 }
 
-// headerFields returns headers as fields. One that holds JSON has fields of its own.
+// headerFields returns the headers that may be signs, as fields. One that holds JSON has fields of its own.
 func headerFields(h http.Header) Fields {
 	fields := Fields{}
 	for name := range h {
 		value := h.Get(name)
 		if name == "Content-Range" && !strings.HasPrefix(value, "bytes") { // items 0-24/319
 			value = fmt.Sprintf(`{"total":%q}`, value[strings.LastIndex(value, "/")+1:])
+		}
+		if !hasIdea(fold(name)) && !strings.HasPrefix(value, "{") {
+			continue
 		}
 		if fields[name] = []byte(value); !json.Valid(fields[name]) {
 			fields[name], _ = json.Marshal(value) // It is a string.
@@ -109,7 +112,7 @@ func headerFields(h http.Header) Fields {
 type reader struct {
 	Response
 	Signs
-	noun           *strings.Replacer // removes the list's own name, as in "total_links"
+	noun           string // the list's own name, which is a paging word too, as in "total_links"
 	header         bool
 	page, lastPage Count
 	// A foreign field may be about something else, so it cannot overrule the listing's own.
@@ -123,7 +126,7 @@ func (s *reader) read(f field) bool {
 	count := Count{Sign: sign, N: int(min(number, math.MaxInt32))}
 	isCount := err == nil && number >= 0 && number == math.Trunc(number)
 	isFlag := sign.Value == "true" || sign.Value == "false"
-	short := s.noun.Replace(f.key)
+	short := strings.Replace(f.key, s.noun, "item", 1)
 	is := func(name pattern) bool {
 		return name.matches(f.key) || short != f.key && name.matches(short)
 	}
