@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/ctxerr"
 	"github.com/harborkit/harborkit/internal/pace"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/route"
@@ -434,4 +433,4 @@ func (c *call) name(e *APIError) *APIError {
 }
 
 // interrupted is the error of a call whose context has ended.
-func (c *call) interrupted() error { return c.wrap(ctxerr.Of(c.ctx)) }
+func (c *call) interrupted() error { return c.wrap(callctx.Err(c.ctx)) }

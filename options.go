@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
+	"github.com/harborkit/harborkit/internal/shared"
 )
 
 // An Option configures a client. A bad value makes the constructor fail. Of two
@@ -34,7 +34,7 @@ type config struct {
 
 	logger *slog.Logger
 	hooks  []func(context.Context, Event)
-	clock  clock.Local
+	clock  shared.Clock
 }
 
 type retryConfig struct {
@@ -50,7 +50,7 @@ func newConfig(s Service, opts []Option) (config, error) {
 		retryConfig: retryConfig{maxRetries: 4, backoffInitial: 500 * time.Millisecond, backoffMax: 30 * time.Second, jitter: 2 * time.Second},
 		maxWait:     65 * time.Minute,
 		threshold:   0.2,
-		clock:       clock.System(),
+		clock:       shared.SystemClock(),
 	}
 	for _, opt := range opts {
 		if opt == nil {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/pace"
-	"github.com/harborkit/harborkit/internal/priority"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
 )
@@ -33,7 +33,7 @@ const (
 // ContextWithPriority returns a context whose calls have the priority p, on every
 // client. A value other than [Background] counts as [Foreground].
 func ContextWithPriority(ctx context.Context, p Priority) context.Context {
-	return priority.With(ctx, p == Background)
+	return callctx.WithPriority(ctx, p == Background)
 }
 
 // Remaining is what a client knows of its budget.
@@ -79,7 +79,7 @@ func (c *Client) LoadRemaining(ctx context.Context) (Remaining, error) {
 // for [Background] calls does it allow for what others spend. It sends no request.
 func (c *Client) Estimate(ctx context.Context, calls int) time.Duration {
 	_, _ = c.LoadRemaining(ctx) // Failing that, the budget as last seen will do.
-	return c.pacer.Estimate(priority.IsBackground(ctx), calls)
+	return c.pacer.Estimate(callctx.IsBackground(ctx), calls)
 }
 
 // Window returns the span over which the service counts requests: an hour for a
@@ -114,7 +114,7 @@ var waitReasons = map[pace.Reason]WaitReason{
 func (c *call) want() pace.Want {
 	want := pace.Want{
 		Route: c.req.Method + " " + route.Label(c.attempt.Path), MaxWait: c.client.cfg.maxWait,
-		Background: priority.IsBackground(c.ctx),
+		Background: callctx.IsBackground(c.ctx),
 		OnWait:     func(why pace.Reason, d time.Duration) { c.beginWait(WaitEvent{c.attempt, waitReasons[why], d}) },
 	}
 	if c.exchange { // Callers of either priority wait for it.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/ctxerr"
 	"github.com/harborkit/harborkit/internal/pace"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/vault"
@@ -91,7 +90,7 @@ func (s *tokenSource) Token(ctx context.Context, onWait func(WaitReason, time.Du
 		case <-r.done:
 		case <-time.After(min(refreshGrace-time.Since(r.start), longestWait(ctx, 2*refreshGrace)/2)):
 		case <-ctx.Done():
-			return nil, ctxerr.Of(ctx)
+			return nil, callctx.Err(ctx)
 		}
 		if t := s.vault.Current(); valid(t) {
 			return t, nil
@@ -119,9 +118,9 @@ func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitRea
 		case <-d.replaced:
 		case <-ctx.Done():
 			if d.cause != nil {
-				return nil, fmt.Errorf("%w; %w: %w", ctxerr.Of(ctx), ErrNoToken, d.cause)
+				return nil, fmt.Errorf("%w; %w: %w", callctx.Err(ctx), ErrNoToken, d.cause)
 			}
-			return nil, ctxerr.Of(ctx)
+			return nil, callctx.Err(ctx)
 		case <-r.done:
 			if t := s.vault.Current(); valid(t) {
 				return t, nil

@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/ctxerr"
 )
 
 // HTTPClient returns an [http.Client] whose requests are paced, authenticated and
@@ -92,7 +91,7 @@ func resendable(req *http.Request) (body Body, err error) {
 		body, err = Body{Length: req.ContentLength, Open: req.GetBody}, checkGetBody(req)
 	}
 	if err != nil && req.Context().Err() != nil {
-		err = fmt.Errorf("reading its body: %w", ctxerr.Of(req.Context()))
+		err = fmt.Errorf("reading its body: %w", callctx.Err(req.Context()))
 	}
 	return body, err
 }

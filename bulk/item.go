@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/itemid"
 )
 
 // toDo is the outcome of an item that has not ended.
@@ -73,7 +72,7 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 			return toDo, err
 		}
 	}
-	ctx := t.follow(itemid.With(r.ctx, t.next.seed(r.journal.Job, it.Key)))
+	ctx := t.follow(callctx.WithSeed(r.ctx, t.next.seed(r.journal.Job, it.Key)))
 	ctx, release := callctx.WithStop(ctx, r.stopping, t.committed)
 	err := protect(ctx, do)
 	stopped := release()

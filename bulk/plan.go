@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -101,7 +101,7 @@ func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 	if err := p.checkDeletes(); err != nil {
 		return Report{}, err
 	}
-	if err := ctxerr.Of(ctx); err != nil {
+	if err := callctx.Err(ctx); err != nil {
 		return Report{Total: p.changes()}, fmt.Errorf("bulk: %w", err)
 	}
 	if p.applied.Swap(true) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/priority"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 // Progress is the state of a job at one moment.
@@ -115,5 +115,5 @@ func estimate(ctx context.Context, c Client, calls int) time.Duration {
 	if c == nil || calls == 0 {
 		return 0
 	}
-	return c.Estimate(priority.BackgroundByDefault(ctx), calls)
+	return c.Estimate(callctx.BackgroundByDefault(ctx), calls)
 }

@@ -9,7 +9,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 // Run passes each item to job.Do, and returns when nothing is running any more.
@@ -175,7 +175,7 @@ func (r *runner) finish(unread error) (Report, error) {
 	case unread != nil && !errors.Is(unread, ErrStopped):
 		err = unread
 	case unread != nil || report.Ended() < r.read:
-		err = cmp.Or(ctxerr.Of(r.ctx), ErrStopped)
+		err = cmp.Or(callctx.Err(r.ctx), ErrStopped)
 	case report.NotDone() > 0 && !r.dryRun:
 		err = fmt.Errorf("%w: %s", ErrIncomplete, report.summary())
 		if t.unserved > 0 && t.unserved+report.Blocked == report.NotDone() {

@@ -5,8 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/harborkit/harborkit/internal/ctxerr"
-	"github.com/harborkit/harborkit/internal/priority"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 // A runner is the state of one run, apart from what depends on the items' type.
@@ -35,7 +34,7 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 		workers = 1 // So that results come in the items' order.
 	}
 	r := &runner{
-		ctx: priority.BackgroundByDefault(ctx), rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, clientless: job.Client == nil,
+		ctx: callctx.BackgroundByDefault(ctx), rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, clientless: job.Client == nil,
 		stop:      job.Stop,
 		journal:   blankJournal(job),
 		scheduler: newScheduler(workers),
@@ -46,7 +45,7 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 	r.stopping, r.halt = context.WithCancelCause(context.Background())
 
 	// A job that is over before it begins must not restart its journal.
-	err := ctxerr.Of(ctx)
+	err := callctx.Err(ctx)
 	switch {
 	case err != nil || job.Journal == "":
 	case job.DryRun:

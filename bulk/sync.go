@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/harborkit/harborkit/internal/ctxerr"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -167,7 +167,7 @@ func readSide[T any](ctx context.Context, records iter.Seq2[T, error], keyOf fun
 		s.index[key], s.records = append(s.index[key], n), append(s.records, record)
 	}
 	// An iterator may end quietly with its context, and half a listing must not pass for all.
-	return s, ctxerr.Of(ctx)
+	return s, callctx.Err(ctx)
 }
 
 func (s side[T]) checkDuplicates() error {

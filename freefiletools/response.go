@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/mediatype"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 // An accept says what a call takes as its result. The values are part of the cache's keys.
@@ -32,9 +32,9 @@ var (
 // check refuses a 2xx that is evidently not a result. Bytes of no known format
 // pass, as the formats that the service makes are not documented.
 func (a accept) check(r *harborkit.Response) error {
-	declared := mediatype.Parse(r.Header.Get("Content-Type"))
+	declared := wire.MediaType(r.Header.Get("Content-Type"))
 	text := bytes.TrimPrefix(r.Body, []byte("\ufeff"))
-	sniffed := mediatype.Sniff(text)
+	sniffed := wire.SniffType(text)
 	text = bytes.TrimSpace(text)
 	switch {
 	case len(r.Body) == 0:

@@ -10,7 +10,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/atomicfile"
-	"github.com/harborkit/harborkit/internal/mediatype"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 // A Result is the file that a tool made. It belongs to the caller.
@@ -26,7 +26,7 @@ type Result struct {
 }
 
 func newResult(r *harborkit.Response) *Result {
-	return &Result{Data: r.Body, ContentType: cmp.Or(r.Header.Get("Content-Type"), mediatype.Sniff(r.Body))}
+	return &Result{Data: r.Body, ContentType: cmp.Or(r.Header.Get("Content-Type"), wire.SniffType(r.Body))}
 }
 
 // shared returns a copy for another caller.

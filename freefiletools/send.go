@@ -9,8 +9,6 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/ctxerr"
-	"github.com/harborkit/harborkit/internal/priority"
 )
 
 // errStored stops an attempt whose result has appeared in the cache.
@@ -29,7 +27,7 @@ func (c *Client) run(ctx context.Context, req Request, a accept) (*Result, error
 	}
 	k := keyOf(c.api.BaseURL(), f, a)
 	p := harborkit.Foreground
-	if priority.IsBackground(ctx) {
+	if callctx.IsBackground(ctx) {
 		p = harborkit.Background
 	}
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.Estimate(ctx, 1) {
@@ -82,4 +80,4 @@ func refuse(cause error) error {
 }
 
 // interrupted is the error of a call whose context has ended.
-func interrupted(ctx context.Context) error { return fmt.Errorf("freefiletools: %w", ctxerr.Of(ctx)) }
+func interrupted(ctx context.Context) error { return fmt.Errorf("freefiletools: %w", callctx.Err(ctx)) }

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/mediatype"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 var errChanged = errors.New("it changed after the call began")
@@ -77,14 +77,14 @@ func (u *upload) fingerprint() error {
 		return err
 	}
 	defer r.Close() //nolint:errcheck // It was only read.
-	digest, head := sha256.New(), make([]byte, min(u.size, mediatype.SniffLen))
+	digest, head := sha256.New(), make([]byte, min(u.size, wire.SniffLen))
 	if _, err = io.ReadFull(io.TeeReader(r, digest), head); err == nil {
 		_, err = io.CopyN(digest, r, u.size-int64(len(head)))
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errChanged
 	}
-	u.sum, u.contentType = digest.Sum(nil), mediatype.OfFile(u.name(), head)
+	u.sum, u.contentType = digest.Sum(nil), wire.FileType(u.name(), head)
 	return err
 }
 

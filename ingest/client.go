@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/itemid"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
@@ -156,7 +156,7 @@ func (c *Client) post(ctx context.Context, e Event) (Receipt, error) {
 const idLength = 32
 
 func newID(ctx context.Context, name string) string {
-	if id, ok := itemid.Next(ctx, name); ok {
+	if id, ok := callctx.NextID(ctx, name); ok {
 		return id
 	}
 	var random [idLength / 2]byte

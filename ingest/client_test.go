@@ -19,7 +19,7 @@ import (
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
 	"github.com/harborkit/harborkit/ingest"
-	"github.com/harborkit/harborkit/internal/itemid"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 var ping = ingest.Event{Name: "ping"}
@@ -116,7 +116,7 @@ func TestCrowdLosesNoEventToALimit(t *testing.T) {
 func TestBulkItemLendsItsID(t *testing.T) {
 	client, server := harbortest.Ingest(t)
 	for _, item := range []string{"a", "b", "a"} { // The second run of "a" repeats the first.
-		ctx := itemid.With(t.Context(), item)
+		ctx := callctx.WithSeed(t.Context(), item)
 		for _, e := range []ingest.Event{ping, ping, {Name: "ping", ID: "own"}} {
 			if _, err := client.Send(ctx, e); err != nil {
 				t.Fatal(err)

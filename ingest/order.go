@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/ctxerr"
-	"github.com/harborkit/harborkit/internal/priority"
 )
 
 var errSuperseded = errors.New("a newer card has been sent")
@@ -35,7 +33,7 @@ func newCardOrder() *cardOrder {
 // instead of making an attempt after a newer card's.
 func (o *cardOrder) follow(ctx context.Context) context.Context {
 	number, locks := o.cards.Add(1), []chan struct{}{o.background, o.inFlight}
-	if !priority.IsBackground(ctx) {
+	if !callctx.IsBackground(ctx) {
 		locks = locks[1:]
 	}
 	unlock := func(held []chan struct{}) {
@@ -49,7 +47,7 @@ func (o *cardOrder) follow(ctx context.Context) context.Context {
 			case lock <- struct{}{}:
 			case <-ctx.Done():
 				unlock(locks[:i])
-				return nil, ctxerr.Of(ctx)
+				return nil, callctx.Err(ctx)
 			}
 		}
 		if number < o.newest {

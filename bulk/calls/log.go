@@ -10,7 +10,7 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/safejson"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // A Log is a JSON Lines file of answers, refusals included, in order of arrival:
@@ -82,7 +82,7 @@ func (l *Log) add(c Call, resp harborkit.Response) {
 	} else {
 		entry.Text = string(resp.Body)
 	}
-	line, _ := safejson.Line(entry) // Strings, numbers and valid JSON cannot fail.
+	line, _ := plain.JSONLine(entry) // Strings, numbers and valid JSON cannot fail.
 	l.write(line)
 }
 

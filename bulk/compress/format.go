@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/harborkit/harborkit/internal/mediatype"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 // formats has the name of each extension's format. Its media type is that name after "image/".
@@ -26,7 +26,7 @@ func formatOfName(path string) string { return formats[strings.ToLower(filepath.
 
 // otherFormat names the format that data begins like, unless it is unknown or the one that path promises.
 func otherFormat(path string, data []byte) string {
-	sniffed := mediatype.Sniff(data)
+	sniffed := wire.SniffType(data)
 	for _, name := range formats {
 		if strings.EqualFold("image/"+name, sniffed) && name != formatOfName(path) {
 			return name

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/harborkit/harborkit/internal/safejson"
+	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
@@ -73,7 +73,7 @@ func textOf(value json.RawMessage) (text string) {
 
 // encode returns the JSON of a string or of decoded JSON, with text in any script left readable.
 func encode[T any](v T) json.RawMessage {
-	line, _ := safejson.Line(v) // Those cannot fail.
+	line, _ := plain.JSONLine(v) // Those cannot fail.
 	return bytes.TrimSuffix(line, []byte("\n"))
 }
 

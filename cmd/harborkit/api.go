@@ -14,7 +14,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk/calls"
-	"github.com/harborkit/harborkit/internal/safejson"
+	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/wire"
 )
 
@@ -109,7 +109,7 @@ func (a *app) printBody(body []byte, raw bool) {
 	case a.json:
 		_ = a.screen.json(string(body))
 	case isJSON:
-		a.screen.raw(safejson.Indented(body))
+		a.screen.raw(plain.IndentJSON(body))
 	case len(body) > 0:
 		for line := range strings.Lines(string(body)) {
 			a.screen.result("%s", strings.TrimRight(line, "\r\n"))

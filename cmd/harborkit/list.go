@@ -15,7 +15,7 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk/sheet"
 	"github.com/harborkit/harborkit/internal/atomicfile"
-	"github.com/harborkit/harborkit/internal/safejson"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 func (a *app) listCommand() *cobra.Command {
@@ -90,7 +90,7 @@ func save(file string, records []json.RawMessage) error {
 		}
 	} else {
 		for _, record := range records {
-			line, _ := safejson.Line(record) // It has been parsed.
+			line, _ := plain.JSONLine(record) // It has been parsed.
 			data.Write(line)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/proxy"
+	"github.com/harborkit/harborkit/cmd/harborkit/internal/proxy"
 )
 
 type proxyFlags struct {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
-	"github.com/harborkit/harborkit/internal/priority"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 // A shell runs scripts that have harborkit on their PATH, against fakes on loopback.
@@ -146,7 +146,7 @@ func TestProxyFlags(t *testing.T) {
 	var background atomic.Bool
 	s.options = []harborkit.Option{harborkit.WithHook(func(ctx context.Context, e harborkit.Event) {
 		if _, ok := e.(harborkit.CallEvent); ok {
-			background.Store(priority.IsBackground(ctx))
+			background.Store(callctx.IsBackground(ctx))
 		}
 	})}
 	for _, tc := range []struct {

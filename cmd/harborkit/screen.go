@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/harborkit/harborkit/internal/plain"
-	"github.com/harborkit/harborkit/internal/safejson"
 )
 
 // A screen is all of the command's output. It makes text safe for a terminal, and
@@ -39,7 +38,7 @@ func line(format string, args ...any) []byte {
 
 // json prints v on stdout, on one line.
 func (s *screen) json(v any) error {
-	text, err := safejson.Line(v)
+	text, err := plain.JSONLine(v)
 	s.raw(text)
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -33,8 +32,8 @@ type bucket struct {
 // stored is the stored form of a bucket.
 type stored struct {
 	state
-	Written clock.Stamp `json:"written"`         // the writer's own clock at state.Now
-	Synced  bool        `json:"synced,omitzero"` // state.Now rests on a Date
+	Written shared.Stamp `json:"written"`         // the writer's own clock at state.Now
+	Synced  bool         `json:"synced,omitzero"` // state.Now rests on a Date
 }
 
 func (s *stored) merge(local *stored) {

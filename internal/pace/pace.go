@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -28,7 +27,7 @@ type Config struct {
 	Main   string       // the main bucket's name; empty if answers name none
 	Budget string       // names the buckets in the store
 	Link   *shared.Link // nil without a store
-	Clock  clock.Local
+	Clock  shared.Clock
 }
 
 // A Pacer holds the buckets of one budget. It is safe for concurrent use.

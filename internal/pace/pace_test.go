@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
+	"github.com/harborkit/harborkit/internal/shared"
 )
 
 // A rig is a pacer of ten requests a minute, which spaces them evenly and has spent the present minute.
@@ -26,7 +26,7 @@ type rig struct {
 func withRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		policy := Policy{Kind: FixedMinute, Limit: 10, Threshold: 1, SpreadAll: true}
-		r := &rig{T: t, Pacer: New(Config{Policy: policy, Clock: clock.System()}), start: time.Now()}
+		r := &rig{T: t, Pacer: New(Config{Policy: policy, Clock: shared.SystemClock()}), start: time.Now()}
 		r.permit().Report(t.Context(), Response{Charged: true, Served: true, Limit: 10, HasLeft: true})
 		test(r)
 	})

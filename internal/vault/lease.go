@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
+	"github.com/harborkit/harborkit/internal/shared"
 )
 
 const (
@@ -15,8 +15,8 @@ const (
 
 // lease is the stored form of a [Lease].
 type lease struct {
-	Holder string      `json:"holder"`
-	Since  clock.Stamp `json:"since"`
+	Holder string       `json:"holder"`
+	Since  shared.Stamp `json:"since"`
 }
 
 // A Lease is the right to fetch the next token. End it with [Lease.Store] or

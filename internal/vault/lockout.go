@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/shared"
 )
 
 // Failed exchanges lock the user's IP address, so after a refusal they rest,
@@ -25,7 +25,7 @@ type Refusal struct {
 
 // lockout is the stored form of a [LockoutError].
 type lockout struct {
-	Since clock.Stamp   `json:"since"`
+	Since shared.Stamp  `json:"since"`
 	For   time.Duration `json:"for_ns"`
 	Refusal
 }

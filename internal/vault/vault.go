@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -24,7 +23,7 @@ type Token struct {
 
 	id    string // tells tokens apart, even if the server repeats a value
 	value func() string
-	clock clock.Local
+	clock shared.Clock
 	// When it was asked for. The monotonic clock stops while a machine sleeps,
 	// and the wall clock can be set back, so the older of the two ages counts.
 	mono, wall time.Time
@@ -40,7 +39,7 @@ func (t *Token) Left() time.Duration {
 
 // A Vault holds one key's token. It is safe for concurrent use.
 type Vault struct {
-	clock  clock.Local
+	clock  shared.Clock
 	aead   cipher.AEAD
 	record *shared.Value[record]
 
@@ -60,12 +59,12 @@ type record struct {
 type sealedToken struct {
 	ID       string        `json:"id"`
 	Sealed   []byte        `json:"sealed"`
-	Issued   clock.Stamp   `json:"issued"`
+	Issued   shared.Stamp  `json:"issued"`
 	Lifetime time.Duration `json:"lifetime_ns"`
 }
 
 // New returns the vault of a client's identity and secret. The link may be nil.
-func New(link *shared.Link, local clock.Local, identity, secret string) (*Vault, error) {
+func New(link *shared.Link, local shared.Clock, identity, secret string) (*Vault, error) {
 	// The record's name comes from the secret too, so that a client with a wrong
 	// secret can neither replace the token nor lock out those with the right one.
 	keys, err := hkdf.Key(sha256.New, []byte(secret), []byte(identity), "harborkit token v1", 48)
@@ -137,6 +136,6 @@ func (v *Vault) seal(value string, lifetime time.Duration, mono, wall time.Time)
 	t := &Token{lifetime, true, rand.Text(), func() string { return value }, v.clock, mono, wall}
 	return t, sealedToken{
 		ID: t.id, Sealed: v.aead.Seal(nil, nil, []byte(value), []byte(t.id)),
-		Issued: clock.Stamp{Host: v.clock.Host(), At: wall}, Lifetime: lifetime,
+		Issued: shared.Stamp{Host: v.clock.Host(), At: wall}, Lifetime: lifetime,
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/clock"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -49,7 +48,7 @@ func (w *world) Update(_ context.Context, key string, _ time.Duration, change fu
 }
 
 func (w *world) open(host, secret string) *Vault {
-	v, err := New(shared.NewLink(w), clock.Local{
+	v, err := New(shared.NewLink(w), shared.Clock{
 		Host: func() string { return host },
 		Now:  func() time.Time { return time.Now().UTC().Add(w.offset[host]) },
 	}, "identity", secret)
@@ -153,7 +152,7 @@ func TestTokens(t *testing.T) {
 		w.fetch(w.process(), "one")
 		time.Sleep(time.Minute)
 		equal(w, "left here", w.adopt(w.process()).Left(), 14*time.Minute)
-		equal(w, "left there", w.adopt(w.open("there", "secret")).Left(), 14*time.Minute-clock.MaxSkew)
+		equal(w, "left there", w.adopt(w.open("there", "secret")).Left(), 14*time.Minute-shared.MaxSkew)
 	})
 	inWorld(t, "what happened during an outage reaches the store", func(w *world) {
 		v := w.process()

@@ -1,15 +1,15 @@
-package safejson_test
+package plain_test
 
 import (
 	"encoding/json"
 	"strings"
 	"testing"
 
-	"github.com/harborkit/harborkit/internal/safejson"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 func TestLineEscapesControlsAndKeepsTheRest(t *testing.T) {
-	got, err := safejson.Line(json.RawMessage("{\n \"a\": \"\u009b\u202e\x7f <é>\\u001b\", \"n\": 12345678901234567890.10}"))
+	got, err := plain.JSONLine(json.RawMessage("{\n \"a\": \"\u009b\u202e\x7f <é>\\u001b\", \"n\": 12345678901234567890.10}"))
 	want := `{"a":"\u009b\u202e\u007f <é>\u001b","n":12345678901234567890.10}` + "\n"
 	if string(got) != want || err != nil {
 		t.Errorf("got %q, %v; want %q", got, err, want)
@@ -26,7 +26,7 @@ func TestIndented(t *testing.T) {
 		"deep":                 {nested("1,\r\n \"\u009b\""), nested("1,\n \"\\u009b\"")},
 		"less deep, but wide":  {wide, wide},
 	} {
-		if got := string(safejson.Indented([]byte(tc.text))); got != tc.want+"\n" {
+		if got := string(plain.IndentJSON([]byte(tc.text))); got != tc.want+"\n" {
 			t.Errorf("%s: got %d bytes, %.100q", name, len(got), got)
 		}
 	}

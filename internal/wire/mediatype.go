@@ -1,5 +1,4 @@
-// Package mediatype tells what kind of file some bytes are.
-package mediatype
+package wire
 
 import (
 	"bytes"
@@ -17,14 +16,14 @@ const SniffLen = 512
 // photoBrands are bytes 4 to 11 of the photo formats that net/http does not know.
 var photoBrands = map[string]string{"ftypheic": "image/heic", "ftypheix": "image/heic", "ftypavif": "image/avif"}
 
-// Sniff returns the media type that data begins like.
-func Sniff(data []byte) string {
+// SniffType returns the media type that data begins like.
+func SniffType(data []byte) string {
 	if len(data) >= 12 {
 		if photo, ok := photoBrands[string(data[4:12])]; ok {
 			return photo
 		}
 	}
-	sniffed := Parse(http.DetectContentType(data))
+	sniffed := MediaType(http.DetectContentType(data))
 	// Some signatures of media are mere letters, as a bitmap's "BM" is. Those of documents are not.
 	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(sniffed, "application/") && isText(data) {
 		return "text/plain"
@@ -38,18 +37,18 @@ func isText(data []byte) bool {
 	return data[0] < utf8.RuneSelf && !bytes.ContainsFunc(data[:min(len(data), SniffLen)], func(r rune) bool { return r < '\t' })
 }
 
-// OfFile returns a file's real type: a PNG named photo.jpg is a PNG. The name
+// FileType returns a file's real type: a PNG named photo.jpg is a PNG. The name
 // decides only where many formats begin alike, as SVG and other text do.
-func OfFile(name string, head []byte) string {
-	sniffed := Sniff(head)
+func FileType(name string, head []byte) string {
+	sniffed := SniffType(head)
 	if strings.HasPrefix(sniffed, "text/") || sniffed == "application/zip" || sniffed == "application/octet-stream" {
-		return cmp.Or(Parse(mime.TypeByExtension(filepath.Ext(name))), sniffed)
+		return cmp.Or(MediaType(mime.TypeByExtension(filepath.Ext(name))), sniffed)
 	}
 	return sniffed
 }
 
-// Parse drops a content type's parameters. It is empty for a malformed one.
-func Parse(contentType string) string {
+// MediaType drops a content type's parameters. It is empty for a malformed one.
+func MediaType(contentType string) string {
 	contentType, _, _ = strings.Cut(contentType, ",") // A proxy may have repeated it.
 	media, _, _ := mime.ParseMediaType(contentType)
 	return media

@@ -1,5 +1,4 @@
-// Package ctxerr says why a context has ended.
-package ctxerr
+package callctx
 
 import (
 	"context"
@@ -7,8 +6,8 @@ import (
 	"fmt"
 )
 
-// Of is nil until ctx ends, and then matches both its error and its cause.
-func Of(ctx context.Context) error {
+// Err is nil until ctx ends, and then matches both its error and its cause.
+func Err(ctx context.Context) error {
 	err := ctx.Err()
 	if cause := context.Cause(ctx); err != nil && !errors.Is(cause, err) {
 		return fmt.Errorf("%w: %w", err, cause)

@@ -1,5 +1,4 @@
-// Package safejson writes JSON that cannot drive a terminal, and means the same.
-package safejson
+package plain
 
 import (
 	"bytes"
@@ -9,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// Line encodes v on one line, which ends in a line break.
-func Line(v any) ([]byte, error) {
+// JSONLine encodes v on one line, which ends in a line break and cannot drive a terminal.
+func JSONLine(v any) ([]byte, error) {
 	var text bytes.Buffer
 	enc := json.NewEncoder(&text)
 	enc.SetEscapeHTML(false)
@@ -20,10 +19,10 @@ func Line(v any) ([]byte, error) {
 	return escape(text.Bytes()), nil
 }
 
-// Indented lays out valid JSON for people to read, and ends it in a line break.
+// IndentJSON lays out valid JSON for people to read, and ends it in a line break.
 // Indentation grows with the square of the nesting, so text that it would swell
 // out of proportion keeps the layout that it has.
-func Indented(text []byte) []byte {
+func IndentJSON(text []byte) []byte {
 	const indent, allowance, growth = "  ", 64 << 10, 4
 	text = bytes.TrimSpace(text)
 	var indented bytes.Buffer

@@ -1,6 +1,4 @@
-// Package clock relates this machine's clock to those of other machines, which
-// need not agree.
-package clock
+package shared
 
 import (
 	"os"
@@ -11,17 +9,17 @@ import (
 // MaxSkew is how far apart the clocks of machines that share a store may be.
 const MaxSkew = time.Minute
 
-// Local is one machine's wall clock.
-type Local struct {
+// A Clock is one machine's wall clock, which need not agree with those of others.
+type Clock struct {
 	// Host tells this machine from others.
 	Host func() string
 	// Now has no monotonic reading, so differences include time spent suspended.
 	Now func() time.Time
 }
 
-// System returns this machine's clock.
-func System() Local {
-	return Local{Host: hostname, Now: func() time.Time { return time.Now().UTC() }}
+// SystemClock returns this machine's clock.
+func SystemClock() Clock {
+	return Clock{Host: hostname, Now: func() time.Time { return time.Now().UTC() }}
 }
 
 var hostname = sync.OnceValue(func() string {
@@ -36,11 +34,11 @@ type Stamp struct {
 }
 
 // Stamp reads the clock.
-func (l Local) Stamp() Stamp { return Stamp{Host: l.Host(), At: l.Now()} }
+func (l Clock) Stamp() Stamp { return Stamp{Host: l.Host(), At: l.Now()} }
 
 // Since bounds the time that has passed since s. The bounds are equal when s
 // was made on this machine.
-func (l Local) Since(s Stamp) (least, most time.Duration) {
+func (l Clock) Since(s Stamp) (least, most time.Duration) {
 	now := l.Now()
 	var skew time.Duration
 	if s.Host == "" || s.Host != l.Host() {
