@@ -44,12 +44,6 @@ const (
 	ActionDelete Action = "delete"
 )
 
-// A FieldChange is one field of an update, with its values as they are to be shown.
-type FieldChange struct{ Field, Old, New string }
-
-// String gives the change as one line that is safe to print on a terminal.
-func (c FieldChange) String() string { return plain.Line(c.Field + ": " + c.Old + " -> " + c.New) }
-
 // Summary gives the plan's counts and cost in one line.
 func (p *Plan[T]) Summary() string {
 	s := fmt.Sprintf("%d to create, %d to update, %d to delete, %d unchanged", len(p.Create), len(p.Update), len(p.Delete), p.Unchanged)
@@ -62,8 +56,7 @@ func (p *Plan[T]) Summary() string {
 	return s + "; " + cost(p.Requests, p.Estimate)
 }
 
-// String gives a line for each change, with the fields of [Syncer.Diff] below an
-// update, and then the summary. It is safe to print on a terminal.
+// String gives a line for each change, and then the summary. It is safe to print on a terminal.
 func (p *Plan[T]) String() string {
 	if p.syncer.Key == nil { // The plan was made by hand, and cannot name its records.
 		return p.Summary()
@@ -75,11 +68,6 @@ func (p *Plan[T]) String() string {
 	}
 	for _, c := range p.Update {
 		line(ActionUpdate, c.Wanted)
-		if p.syncer.Diff != nil {
-			for _, field := range p.syncer.Diff(c.Existing, c.Wanted) {
-				fmt.Fprintf(&b, "  %v\n", field)
-			}
-		}
 	}
 	for _, r := range p.Delete {
 		line(ActionDelete, r)

@@ -23,14 +23,11 @@ type Syncer[T any] struct {
 	// Equal reports whether an existing record needs no update. It should ignore
 	// the fields that the server fills in.
 	Equal func(existing, wanted T) bool
-	// Diff, if set, lists the fields in which two records that are not Equal differ,
-	// for [Plan.String] to show.
-	Diff func(existing, wanted T) []FieldChange
 	// SkipDuplicates leaves alone each key that several existing records have, and
 	// lists it in [Plan.Duplicates]. Otherwise there is no plan.
 	SkipDuplicates bool
 
-	// Create should make its call with harborkit.AtMostOnce. If the answer is
+	// Create should make its call with harborkit.AtMostOnce. If the response is
 	// lost, the next sync sees whether the record exists.
 	Create func(ctx context.Context, wanted T) error
 	Update func(ctx context.Context, existing, wanted T) error

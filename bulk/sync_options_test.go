@@ -11,16 +11,6 @@ import (
 	"github.com/harborkit/harborkit/fake"
 )
 
-func TestPlanShowsEachUpdatesFields(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
-		s := r.syncer("a=старый")
-		s.Diff = func(existing, wanted link) []bulk.FieldChange {
-			return []bulk.FieldChange{{Field: "url", Old: existing.URL, New: wanted.URL}}
-		}
-		wantText(t, r.plan(s, "a=新\x1b").String(), "update \"a\"\n  url: старый -> 新\\x1b\n0 to create")
-	})
-}
-
 func TestGroupsKeepTheirOrderPastAFailure(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		s := r.syncer("changed=1 extra=1")

@@ -48,11 +48,11 @@ type Change struct {
 func (c Change) String() string {
 	lines := []string{fmt.Sprintf("%s %s in %s", c.Action, quote(c.Key), plain.Line(c.Path))}
 	for _, f := range c.Fields {
-		line := plain.Line(f.Name + ": " + show(f.New))
+		value := show(f.New)
 		if c.Action == bulk.ActionUpdate {
-			line = bulk.FieldChange{Field: f.Name, Old: show(f.Old), New: show(f.New)}.String()
+			value = show(f.Old) + " -> " + value
 		}
-		lines = append(lines, line)
+		lines = append(lines, plain.Line(f.Name+": "+value))
 	}
 	return strings.Join(lines, "\n  ")
 }
