@@ -76,7 +76,7 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 		}
 	}
 	var resp harborkit.Response
-	err = a.once(ctx, client, func(ctx context.Context) (err error) {
+	err = a.call(ctx, func(ctx context.Context) (err error) {
 		resp, err = call.Send(ctx, client, f.repeatable)
 		return err
 	})

@@ -70,6 +70,24 @@ func TestCtrlCEndsTheWaitOfOneCall(t *testing.T) {
 	})
 }
 
+func TestCtrlCLetsOneCallInFlightFinish(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.harbor.Inject(fake.Fault{At: fake.AfterWrite, Delay: 10 * time.Second})
+		time.AfterFunc(time.Second, func() { r.signals <- os.Interrupt })
+		r.run(exitOK, "api POST /demo/records -d {}").shows("rec_1").says("Stopping")
+	})
+}
+
+func TestCtrlCDuringTheListingsLastRequestStopsASync(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("links.csv", "slug\na\n")
+		r.harbor.Inject(fake.Fault{Path: demoPath, Delay: 10 * time.Second})
+		time.AfterFunc(time.Second, func() { r.signals <- os.Interrupt })
+		r.run(exitInterrupted, syncLinks)
+		r.wantRecords(0)
+	})
+}
+
 func TestTextCannotDriveTheTerminal(t *testing.T) {
 	withRig(t, func(r *rig) {
 		const text, inJSON = "\x1b[2J\r\u009b\u202e", "\\u001b[2J\\r\u009b\u202e"

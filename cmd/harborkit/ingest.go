@@ -49,7 +49,7 @@ func (a *app) ingest(ctx context.Context, f ingestFlags) error {
 		return err
 	}
 	var r ingest.Receipt
-	err = a.once(ctx, client, func(ctx context.Context) (err error) {
+	err = a.call(ctx, func(ctx context.Context) (err error) {
 		r, err = client.Send(ctx, event)
 		return err
 	})

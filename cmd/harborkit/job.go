@@ -43,69 +43,37 @@ func (f *jobFlags) registerCommon(cmd *cobra.Command) {
 		if f.workers < 1 || f.workers > maxWorkers {
 			return fmt.Errorf("--workers is %d; it must be from 1 to %d", f.workers, maxWorkers)
 		}
-		if !*foreground {
-			cmd.SetContext(harborkit.ContextWithPriority(cmd.Context(), harborkit.Background))
-		} else if cmd.Flags().Changed("per-window") {
+		priority := harborkit.Background
+		if *foreground && cmd.Flags().Changed("per-window") {
 			return errors.New("--per-window limits only a job that gives way, so it cannot go with --foreground")
+		} else if *foreground {
+			priority = harborkit.Foreground
 		}
+		cmd.SetContext(harborkit.ContextWithPriority(cmd.Context(), priority))
 		return nil
 	}
 }
 
-// runJob runs a job under [app.supervise].
+// runJob runs a job over items, under [app.supervise].
 func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T]) (bulk.Report, error) {
-	c := newControls()
-	job.Stop, job.OnProgress = c.stop, c.onProgress
-	return a.supervise(ctx, c, job.Total, func(ctx context.Context) (bulk.Report, error) {
+	job.Stop, job.OnProgress = a.stopping.Done(), a.meter.update
+	return a.supervise(ctx, job.Total, func(ctx context.Context) (bulk.Report, error) {
 		return bulk.Run(ctx, bulk.Values(items), job)
 	})
 }
 
-// controls are a job's Stop and OnProgress, which a sync needs before its total is known.
-type controls struct {
-	stop   chan struct{}
-	update func(bulk.Progress)
-}
-
-func newControls() *controls { return &controls{stop: make(chan struct{})} }
-
-func (c *controls) onProgress(p bulk.Progress) { c.update(p) }
-
-// supervise runs a job, showing its progress and stopping it at Ctrl-C.
-func (a *app) supervise(ctx context.Context, c *controls, total int, run func(context.Context) (bulk.Report, error)) (bulk.Report, error) {
-	ctx, release := a.watchSignals(ctx, func() { close(c.stop) })
+// supervise runs a job whose Stop is a.stopping and whose progress goes to a.meter.
+func (a *app) supervise(ctx context.Context, total int, run func(context.Context) (bulk.Report, error)) (bulk.Report, error) {
+	ctx, release := a.watchSignals(ctx)
 	defer release()
-	update, stop := a.screen.showProgress(total)
-	defer stop()
+	hide := a.meter.show(total)
+	defer hide()
 
-	c.update = update
 	report, err := run(ctx)
 	if err == nil || report.Ended() == 0 && errors.As(err, new(*fs.PathError)) {
 		return report, err // A journal that cannot be opened is the user's to fix.
 	}
 	return report, workError{err}
-}
-
-// once makes one call as a job of one item, which gives it a job's Ctrl-C and notices of waits.
-func (a *app) once(ctx context.Context, client bulk.Client, call func(context.Context) error) error {
-	var callErr error
-	_, err := runJob(ctx, a, []string{"call"}, bulk.Job[string]{
-		Client:   client,
-		Describe: func(key string) bulk.Item { return bulk.Item{Key: key} },
-		Do: func(ctx context.Context, _ string) error {
-			callErr = call(ctx)
-			return callErr
-		},
-		OnResult: func(_ string, r bulk.Result) {
-			if r.Outcome != bulk.Partial { // Its error speaks of an item's several writes.
-				callErr = r.Err // It has the answer's details.
-			}
-		},
-	})
-	if callErr != nil {
-		return workError{callErr}
-	}
-	return err
 }
 
 // A summary is the start of a job's JSON.

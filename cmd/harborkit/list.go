@@ -60,7 +60,7 @@ func (a *app) list(ctx context.Context, path string, paging harborkit.Paging, ou
 	if err != nil {
 		return err
 	}
-	records, err := collect(ctx, a, client, func(ctx context.Context) iter.Seq2[json.RawMessage, error] {
+	records, err := collect(ctx, a, func(ctx context.Context) iter.Seq2[json.RawMessage, error] {
 		return harborkit.All[json.RawMessage](ctx, client, path, paging)
 	})
 	switch {

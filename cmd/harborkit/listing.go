@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/internal/listing"
 )
 
@@ -53,17 +52,17 @@ func registerPaging(cmd *cobra.Command, p *harborkit.Paging) {
 // reportListingEvery is how often a long listing gets a line of progress.
 const reportListingEvery = 5 * time.Second
 
-// whileListing runs read under [app.once], and shows its progress if it takes long.
-func (a *app) whileListing(ctx context.Context, client bulk.Client, read func(context.Context) error) error {
+// whileListing runs read under [app.call], and shows its progress if it takes long.
+func (a *app) whileListing(ctx context.Context, read func(context.Context) error) error {
 	responses, shownAt := 0, time.Now()
-	err := a.once(harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: func(e harborkit.Event) {
+	err := a.call(harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: func(e harborkit.Event) {
 		if call, ok := e.(harborkit.CallEvent); ok && call.Err == nil {
 			if responses++; responses > 1 && time.Since(shownAt) >= reportListingEvery {
 				a.screen.note("still listing: %d responses read", responses)
 				shownAt = time.Now()
 			}
 		}
-	}}), client, read)
+	}}), read)
 	if noList, ok := errors.AsType[*listing.NoListError](err); ok && noList.Lists != nil {
 		return errors.Unwrap(err) // It is the user's to fix, and so no [workError].
 	}
@@ -71,8 +70,8 @@ func (a *app) whileListing(ctx context.Context, client bulk.Client, read func(co
 }
 
 // collect returns a whole listing, or an error.
-func collect[T any](ctx context.Context, a *app, client bulk.Client, list func(context.Context) iter.Seq2[T, error]) (items []T, err error) {
-	err = a.whileListing(ctx, client, func(ctx context.Context) (err error) {
+func collect[T any](ctx context.Context, a *app, list func(context.Context) iter.Seq2[T, error]) (items []T, err error) {
+	err = a.whileListing(ctx, func(ctx context.Context) (err error) {
 		items, err = listing.Collect(func() ([]T, error) {
 			items := []T{}
 			for item, err := range list(ctx) {

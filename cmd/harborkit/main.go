@@ -103,7 +103,11 @@ type app struct {
 	reserve int
 	pacing  []harborkit.Option
 
+	stopping context.Context // ends at the first Ctrl-C
+	stop     context.CancelFunc
+
 	screen  *screen
+	meter   *meter
 	shared  harborkit.Store
 	cleanup []func()
 }
@@ -111,10 +115,12 @@ type app struct {
 // execute runs the command line, and returns the exit code.
 func (a *app) execute(ctx context.Context, args []string) int {
 	a.screen = &screen{stdout: a.stdout, stderr: a.stderr}
+	a.meter = &meter{screen: a.screen}
+	a.stopping, a.stop = context.WithCancel(context.Background())
+	defer a.stop()
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // Nil would stand for os.Args.
-	// Single calls run as jobs too, but somebody waits for them.
-	cmd, err := root.ExecuteContextC(harborkit.ContextWithPriority(ctx, harborkit.Foreground))
+	cmd, err := root.ExecuteContextC(ctx)
 	for _, f := range a.cleanup {
 		f()
 	}

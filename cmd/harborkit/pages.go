@@ -32,7 +32,7 @@ func (a *app) pages(ctx context.Context, paging harborkit.Paging) error {
 	if err != nil {
 		return err
 	}
-	pages, err := collect(ctx, a, client, func(ctx context.Context) iter.Seq2[harborkit.Page, error] {
+	pages, err := collect(ctx, a, func(ctx context.Context) iter.Seq2[harborkit.Page, error] {
 		return client.Pages.All(ctx, paging)
 	})
 	switch {

@@ -16,29 +16,7 @@ const (
 	longWait  = 3 * time.Second  // one that gets a line of its own there
 )
 
-// showProgress shows the progress passed to update, until stop is called: as a bar on a
-// terminal, and elsewhere as a line now and then.
-func (s *screen) showProgress(total int) (update func(bulk.Progress), stop func()) {
-	m := &meter{screen: s, latest: bulk.Progress{Total: total}, printedAt: time.Now()}
-	done := make(chan struct{})
-	var running sync.WaitGroup
-	running.Go(func() {
-		for ticks := time.Tick(drawEvery); ; {
-			select {
-			case <-done:
-				return
-			case <-ticks:
-				m.show(time.Now())
-			}
-		}
-	})
-	return m.update, func() {
-		close(done)
-		running.Wait()
-		s.removeBar()
-	}
-}
-
+// A meter shows progress: as a bar on a terminal, and elsewhere as a line now and then.
 type meter struct {
 	screen *screen
 
@@ -49,13 +27,36 @@ type meter struct {
 	printedAt time.Time
 }
 
+// show displays what is passed to update, until hide is called. The total may be 0.
+func (m *meter) show(total int) (hide func()) {
+	m.update(bulk.Progress{Total: total})
+	m.printedAt = time.Now()
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ticks := time.Tick(drawEvery); ; {
+			select {
+			case <-done:
+				return
+			case <-ticks:
+				m.draw(time.Now())
+			}
+		}
+	})
+	return func() {
+		close(done)
+		running.Wait()
+		m.screen.removeBar()
+	}
+}
+
 func (m *meter) update(p bulk.Progress) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.latest = p
 }
 
-func (m *meter) show(now time.Time) {
+func (m *meter) draw(now time.Time) {
 	m.mu.Lock()
 	p := m.latest
 	m.mu.Unlock()

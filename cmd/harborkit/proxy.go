@@ -64,12 +64,11 @@ func (a *app) proxy(ctx context.Context, f proxyFlags, args []string) error {
 		return a.proxyFor(ctx, server, args)
 	}
 
-	stop := make(chan struct{})
-	ctx, release := a.watchSignals(ctx, func() { close(stop) })
+	ctx, release := a.watchSignals(ctx)
 	defer release()
 	a.printVariables(server.Variables())
 	a.screen.note("Serving at %s until Ctrl-C. Whoever has these variables can use your key.", server.URL())
-	if err := server.Serve(ctx, stop); err != nil {
+	if err := server.Serve(ctx, a.stopping.Done()); err != nil {
 		return workError{fmt.Errorf("requests were cut off: %w", err)}
 	}
 	return nil
@@ -78,14 +77,14 @@ func (a *app) proxy(ctx context.Context, f proxyFlags, args []string) error {
 // proxyFor serves for as long as a command runs.
 func (a *app) proxyFor(ctx context.Context, server *proxy.Server, args []string) error {
 	signals, release := a.listen()
-	stop, served := make(chan struct{}), make(chan error, 1)
-	go func() { served <- server.Serve(ctx, stop) }()
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(ctx, a.stopping.Done()) }()
 
 	child := exec.CommandContext(ctx, args[0], args[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
 	code, err := server.Run(child, signals)
 	release() // If its own children still wait for responses, a signal now ends the wait.
-	close(stop)
+	a.stop()
 	if failed := <-served; failed != nil {
 		a.screen.note("warning: the proxy stopped early: %v", failed)
 	}

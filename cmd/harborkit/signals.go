@@ -17,21 +17,20 @@ func listenForSignals() (<-chan os.Signal, func()) {
 	return signals, func() { signal.Stop(signals) }
 }
 
-// watchSignals calls stop at the first signal, and cancels the context that it
+// watchSignals ends a.stopping at the first signal, and cancels the context that it
 // returns at the second. A third, or one after release, kills the process.
-func (a *app) watchSignals(ctx context.Context, stop func()) (_ context.Context, release func()) {
+func (a *app) watchSignals(ctx context.Context) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	signals, stopListening := a.listen()
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer stopListening()
-		for stopping := false; ctx.Err() == nil; {
+		for ctx.Err() == nil {
 			select {
 			case <-ctx.Done():
 			case sig := <-signals:
-				if !stopping {
-					stopping = true
-					stop()
+				if a.stopping.Err() == nil {
+					a.stop()
 					a.screen.note("Stopping once the calls in flight have finished. Ctrl-C again cuts them off.")
 				} else if sig != syscall.SIGHUP { // A terminal that closes can send two.
 					cancel()

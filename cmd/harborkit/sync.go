@@ -69,8 +69,8 @@ func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	if err != nil {
 		return err
 	}
-	c, out := newControls(), &syncOutput{app: a, items: []changeResult{}}
-	f.Workers, f.Stop, f.OnProgress, f.OnResult = f.workers, c.stop, c.onProgress, out.add
+	out := &syncOutput{app: a, items: []changeResult{}}
+	f.Workers, f.Stop, f.OnProgress, f.OnResult = f.workers, a.stopping.Done(), a.meter.update, out.add
 	table, err := a.readTable(file, f.Options)
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	}
 
 	var plan *sheet.Plan
-	err = a.whileListing(ctx, client, func(ctx context.Context) (err error) {
+	err = a.whileListing(ctx, func(ctx context.Context) (err error) {
 		plan, err = table.Plan(ctx, client)
 		return err
 	})
@@ -99,7 +99,7 @@ func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	case f.dryRun:
 		report.Planned, report.Requests, report.Estimate = plan.Requests, plan.Requests, plan.Estimate
 	case err == nil:
-		report, err = a.supervise(ctx, c, plan.Requests, plan.Apply)
+		report, err = a.supervise(ctx, plan.Requests, plan.Apply)
 	}
 	out.showEnd(plan, report, f.dryRun, err)
 	return withAdvice(err, report, f.jobFlags, adviseOnSync(report, err)...)
