@@ -28,7 +28,7 @@
 //
 // # Calls that may have been applied
 //
-// A POST or PATCH that met a 5xx, a lost answer, an HTML page or a kill is
+// A POST or PATCH that met a 5xx, a lost response, an HTML page or a kill is
 // [bulk.Unknown]. One whose 2xx could not be read, as when it is over 32 MiB, is
 // [bulk.Partial]. Neither is sent again: see [Options.Arrived]. Other methods are.
 package calls

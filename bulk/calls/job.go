@@ -27,7 +27,7 @@ type Client interface {
 type Options struct {
 	// Repeatable declares that doing any POST or PATCH twice is harmless.
 	Repeatable bool
-	// Responses, if set, gets each answer before its call counts as done. Once it has
+	// Responses, if set, gets each response before its call counts as done. Once it has
 	// failed, nothing more is sent: the next call ends the job with [bulk.ErrFatal].
 	// Only [Log.Close] tells of a failure at the last call.
 	Responses *Log

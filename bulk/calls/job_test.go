@@ -124,9 +124,9 @@ func TestWhatIsResentAfterAServerError(t *testing.T) {
 	}
 }
 
-func TestTheLogAddsEachAnswerAfterATornLine(t *testing.T) {
+func TestTheLogAddsEachResponseAfterATornLine(t *testing.T) {
 	withRig(t, func(r *rig) {
-		path := filepath.Join(r.TempDir(), "answers")
+		path := filepath.Join(r.TempDir(), "responses")
 		if err := os.WriteFile(path, []byte(`{"line":1,"met`), 0o600); err != nil {
 			r.Fatal(err)
 		}
@@ -149,7 +149,7 @@ func TestTheLogAddsEachAnswerAfterATornLine(t *testing.T) {
 
 func TestTheJobStopsOnceTheLogHasFailed(t *testing.T) {
 	withRig(t, func(r *rig) {
-		log, err := calls.OpenLog(filepath.Join(r.TempDir(), "answers"))
+		log, err := calls.OpenLog(filepath.Join(r.TempDir(), "responses"))
 		if err != nil || log.Close() != nil {
 			r.Fatal(err)
 		}

@@ -1,15 +1,12 @@
 package calls
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
@@ -68,26 +65,8 @@ func writeCanonical(w io.Writer, v any) {
 	case nil:
 		fmt.Fprint(w, "null,")
 	case json.Number:
-		fmt.Fprintf(w, "%s,", canonicalNumber(v))
+		fmt.Fprintf(w, "%s,", strictjson.CanonicalNumber(string(v)))
 	default: // a boolean
 		fmt.Fprintf(w, "%v,", v)
 	}
-}
-
-// canonicalNumber spells 9.90, 9.9 and 0.99E1 alike, as 99e-1. It works on the text,
-// as a float64 would confuse long numbers. One whose exponent is past 32 bits stays as it is.
-func canonicalNumber(n json.Number) string {
-	mantissa, power, _ := strings.Cut(strings.ToLower(string(n)), "e")
-	exponent, err := strconv.ParseInt(cmp.Or(power, "0"), 10, 32)
-	if err != nil {
-		return string(n)
-	}
-	unsigned := strings.TrimPrefix(mantissa, "-")
-	sign := strings.TrimSuffix(mantissa, unsigned)
-	whole, fraction, _ := strings.Cut(unsigned, ".")
-	digits := strings.TrimRight(whole+fraction, "0")
-	if digits == "" {
-		return "0"
-	}
-	return fmt.Sprintf("%s%se%d", sign, strings.TrimLeft(digits, "0"), exponent+int64(len(whole)-len(digits)))
 }

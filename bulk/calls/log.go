@@ -13,11 +13,11 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-// A Log is a JSON Lines file of answers, refusals included, in order of arrival:
+// A Log is a JSON Lines file of responses, refusals included, in order of arrival:
 //
 //	{"line":3,"id":"shop","method":"POST","path":"/demo/records","status":201,"body":{"id":"rec_1"}}
 //
-// An answer that is not JSON has "text" in place of "body". Every run adds to
+// A response that is not JSON has "text" in place of "body". Every run adds to
 // the file, so a call that was sent again has a later line.
 type Log struct {
 	mu   sync.Mutex
@@ -63,7 +63,7 @@ func endsMidLine(path string, size int64) bool {
 	return err == nil && last[0] != '\n'
 }
 
-// admit stops an attempt whose answer would be lost. It is asked when the attempt
+// admit stops an attempt whose response would be lost. It is asked when the attempt
 // has its permit, as the log may fail during the wait.
 func (l *Log) admit(callctx.Attempt) (func(callctx.Result), error) {
 	if err := l.failure(); err != nil {

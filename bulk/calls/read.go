@@ -28,7 +28,7 @@ const (
 // The text is UTF-8, unless a byte order mark says that it is UTF-16. A method may
 // be in any case, an id is a string or a number, and a null field counts as absent.
 // An unknown or repeated field is an error, as is an id used twice. A call may
-// take 4 MiB and the file 256 MiB.
+// take 4 MiB, and all of them 256 MiB.
 func Read(r io.Reader, baseURL string) ([]Call, error) {
 	base, err := route.ParseBase(baseURL)
 	if err != nil {
@@ -37,22 +37,26 @@ func Read(r io.Reader, baseURL string) ([]Call, error) {
 	var (
 		list     []Call
 		problems []error
+		size     int
 		keys     = newKeyring()
 	)
-	for v, err := range values(r) {
+	for v, err := range strictjson.Lines(decoded(r), "call", maxCallBytes) {
+		if size += len(v.Text); size > maxFileBytes {
+			return nil, fmt.Errorf("line %d: the file is longer than the limit of %d MiB: split it", v.Line, maxFileBytes>>20)
+		}
 		if len(problems) == maxProblems {
-			problems = append(problems, fmt.Errorf("line %d and those after it were not checked", v.line))
+			problems = append(problems, fmt.Errorf("line %d and those after it were not checked", v.Line))
 			break
 		}
-		c := Call{Line: v.line}
+		c := Call{Line: v.Line}
 		if err == nil {
-			err = c.parse(v.text, base)
+			err = c.parse(v.Text, base)
 		}
 		if err == nil {
 			c.Key, err = keys.add(c)
 		}
 		if err != nil {
-			problems = append(problems, fmt.Errorf("line %d: %w", v.line, err))
+			problems = append(problems, fmt.Errorf("line %d: %w", v.Line, err))
 		}
 		list = append(list, c)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/harborkit/harborkit/bulk/sheet"
 )
 
-// A shelf is a client that answers each GET at once, with the next of its pages.
+// A shelf is a client that responds to each GET at once, with the next of its pages.
 type shelf struct{ pages [][]byte }
 
 func (s *shelf) Do(_ context.Context, _, _ string, _, out any, _ ...harborkit.CallOption) error {

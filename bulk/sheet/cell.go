@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // cellText returns the text that a workbook's cell stands for, given what it stores.
@@ -52,11 +54,11 @@ func (w *worksheet) numberText(cell, raw string) (string, error) {
 	case format.date || format.clock:
 		return w.dateText(value, format)
 	}
-	number := canonicalNumber(raw)
+	number := strictjson.Decimal(raw)
 	if strings.ContainsAny(raw, ".eE") {
 		// A spreadsheet stores 0.1+0.2 as 0.30000000000000004, and 9.9 perhaps as 9.9000000000000004.
-		number = canonicalNumber(strconv.FormatFloat(value, 'g', -1, 64))
-		if shown := canonicalNumber(strconv.FormatFloat(value, 'g', cellDigits, 64)); len(shown) < len(number)-4 {
+		number = strictjson.Decimal(strconv.FormatFloat(value, 'g', -1, 64))
+		if shown := strictjson.Decimal(strconv.FormatFloat(value, 'g', cellDigits, 64)); len(shown) < len(number)-4 {
 			number = shown
 		}
 	}

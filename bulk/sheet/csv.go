@@ -1,117 +1,134 @@
 package sheet
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 )
 
-// A csvScanner reads rows, and numbers them as a spreadsheet would.
-type csvScanner struct {
-	last, rest []byte // the text of the row last read, and all after it
-	delimiter  rune
-	spaced     bool // the header has a space after each delimiter
-	row        int  // of the cells last read
-	buffer     *bufio.Reader
+var errQuote = errors.New(`a cell that begins with a quote must end with one, and each quote in its text must be doubled ("")`)
+
+// A csvReader reads rows, and numbers them as a spreadsheet would.
+type csvReader struct {
+	csv    *csv.Reader
+	text   string
+	spaced bool // the space after a delimiter is no part of a cell
+	row    int  // the number of the last row read
 }
 
-// next returns the next row that is not a blank line, or io.EOF. After another
-// error it can go on.
-func (s *csvScanner) next() ([]string, error) {
-	trimmed := bytes.TrimLeft(s.rest, "\n")
-	s.row, s.rest = s.row+len(s.rest)-len(trimmed)+1, trimmed
-	cells, size, err := s.parse(false, false)
-	switch {
-	case errors.Is(err, csv.ErrBareQuote):
-		// The quote may follow a space. Or it stands in a cell, as in 5" nail. That is allowed
-		// only in a row of one line, or an unclosed quote would swallow the rows after it.
-		if cells, size, err = s.parse(false, s.delimiter != '\t'); err == nil {
-			break
-		}
-		cells, size, err = s.parse(true, s.spaced)
-		if i := slices.IndexFunc(cells, func(cell string) bool { return strings.Contains(cell, "\n") }); i >= 0 {
-			cells, size, err = cells[:i], int64(bytes.IndexByte(s.rest, '\n')), csv.ErrQuote
-		}
-	case s.spaced && isSpaced(cells):
-		cells, size, err = s.parse(false, true)
+// newCSVReader reads text, which has so many rows above it.
+func newCSVReader(text string, delimiter rune, above int) *csvReader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord = delimiter, -1
+	r.LazyQuotes = true                    // As in: 5" nail
+	r.TrimLeadingSpace = delimiter != '\t' // As in: a, "b, c"
+	return &csvReader{csv: r, text: text, row: above}
+}
+
+// next returns the next row that is not a blank line, or io.EOF. With errQuote it
+// returns the cells before the faulty one.
+func (r *csvReader) next() ([]string, error) {
+	start := r.csv.InputOffset()
+	cells, err := r.csv.Read()
+	if err != nil {
+		return nil, err
 	}
-	s.last, s.rest = s.rest[:size], s.rest[size:]
-	return cells, err
+	read := r.text[start:r.csv.InputOffset()]
+	source := strings.TrimLeft(read, "\n")
+	r.row += len(read) - len(source) + 1
+	return r.verify(cells, strings.TrimSuffix(source, "\n"))
 }
 
-func (s *csvScanner) parse(lazyQuotes, skipSpace bool) (cells []string, size int64, err error) {
-	s.buffer.Reset(bytes.NewReader(s.rest))
-	r := csv.NewReader(s.buffer)
-	r.Comma, r.LazyQuotes, r.TrimLeadingSpace = s.delimiter, lazyQuotes, skipSpace
-	cells, err = r.Read()
-	return cells, r.InputOffset(), err
+// verify holds a row's cells to their source, as the lenient settings go too far: an
+// unclosed quote swallows the rows after it, and text loses the space that it begins with.
+func (r *csvReader) verify(cells []string, source string) ([]string, error) {
+	for i, cell := range cells {
+		rest := source
+		if r.csv.TrimLeadingSpace {
+			rest = strings.TrimLeftFunc(source, unicode.IsSpace)
+		}
+		if strings.HasPrefix(rest, `"`) {
+			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+		} else if !r.spaced {
+			cells[i] = source[:len(source)-len(rest)+len(cell)]
+		}
+		if !strings.HasPrefix(rest, cell) {
+			return cells[:i], errQuote
+		}
+		source = rest[min(len(rest), len(cell)+1):]
+	}
+	return cells, nil
 }
 
-// isSpaced reports whether a row was typed as "a, b, c". A cell that needed quotes says nothing.
-func isSpaced(cells []string) bool {
-	return len(cells) > 1 && !slices.ContainsFunc(cells[1:], func(cell string) bool {
-		return cell != "" && cell[0] != ' ' && !strings.ContainsAny(cell, ",;\"\n")
-	})
-}
-
-// findHeader returns the first row that has the key column under any delimiter, and a
-// scanner of the rows below it. If several delimiters find it, the one with most cells counts.
-func findHeader(text []byte, key string) (best *csvScanner, header []string, err error) {
+// findHeader returns a reader that starts at the first row to have the key column under
+// any delimiter. If several delimiters find it, the one that gives most cells counts.
+func findHeader(text, key string) (*csvReader, error) {
+	const window = 64 << 10 // Under a wrong delimiter, a quote can seem to run to the end of the file.
 	search := headerSearch{key: key}
-	for _, delimiter := range ",;\t" {
-		s := &csvScanner{rest: text, delimiter: delimiter, buffer: bufio.NewReader(nil)}
-		for len(s.rest) > 0 && (best == nil || s.row < best.row) {
-			cells, err := s.next()
-			if err != nil || !search.matches(cells) { // A title need not be valid CSV.
+	for row, tried := 0, 0; text != "" && tried < maxHeaderRow; row++ {
+		line, _, _ := strings.Cut(text, "\n")
+		if line == "" {
+			text = text[1:]
+			continue
+		}
+		var best *csvReader
+		size, most := min(len(text), len(line)+1), 0
+		for _, delimiter := range ",;\t" {
+			r := newCSVReader(text[:min(len(text), window)], delimiter, row)
+			cells, err := r.next()
+			if err != nil { // A title need not be valid CSV.
 				continue
 			}
-			if best == nil || s.row < best.row || s.row == best.row && len(cells) > len(header) {
-				best, header = s, cells
+			size = max(size, int(r.csv.InputOffset()))
+			if search.matches(cells) && len(cells) > most {
+				best, most = newCSVReader(text, delimiter, row), len(cells)
+				best.spaced = len(cells) > 1 && strings.Count(line, string(delimiter)) == strings.Count(line, string(delimiter)+" ")
 			}
-			break
 		}
+		if best != nil {
+			return best, nil
+		}
+		text, tried = text[size:], tried+1
 	}
-	if best == nil {
-		return nil, nil, search.failure()
-	}
-	return best, header, nil
+	return nil, fmt.Errorf("read as CSV, %w", search.failure())
 }
 
-func (t *Table) readCSV(text []byte) error {
-	s, header, err := findHeader(text, t.opts.Key)
-	if err != nil {
-		return fmt.Errorf("read as CSV, %w", err)
-	}
-	s.spaced = s.delimiter != '\t' && bytes.Count(s.last, []byte(string(s.delimiter))) == bytes.Count(s.last, []byte(string(s.delimiter)+" "))
-	g, err := t.newGrid(s.row, header)
+func (t *Table) readCSV(text string) error {
+	r, err := findHeader(text, t.opts.Key)
 	if err != nil {
 		return err
 	}
-	g.commaDecimals = s.delimiter == ';' || s.delimiter == '\t' && g.hasDecimalComma(*s)
+	var rows [][]string
+	var numbers []int
 	for {
-		switch cells, err := s.next(); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return fmt.Errorf(`row %d, column %s: a cell that begins with a quote must end with one, and each quote in the row's text must be doubled ("")`, s.row, letter(len(cells)))
-		default:
-			g.addCells(s.row, cells)
+		cells, err := r.next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return fmt.Errorf("row %d, column %s: %w", r.row, letter(len(cells)), err)
 		}
+		rows, numbers = append(rows, cells), append(numbers, r.row)
 	}
+	g, err := t.newGrid(numbers[0], rows[0])
+	if err != nil {
+		return err
+	}
+	g.commaDecimals = r.csv.Comma == ';' || r.csv.Comma == '\t' && slices.ContainsFunc(rows[1:], g.hasDecimalComma)
+	for i, cells := range rows[1:] {
+		g.addCells(numbers[i+1], cells)
+	}
+	return nil
 }
 
-// hasDecimalComma looks ahead for a number that only a decimal comma explains, as tabs go with either mark.
-func (g *grid) hasDecimalComma(s csvScanner) bool {
-	for cells, err := s.next(); err == nil; cells, err = s.next() {
-		for i, cell := range cells[:min(len(cells), len(g.names))] {
-			if g.columns[g.names[i]].kind == kindNumber && needsDecimalComma(strings.TrimSpace(cell)) {
-				return true
-			}
+// hasDecimalComma reports whether a row has a number that only a decimal comma explains.
+func (g *grid) hasDecimalComma(cells []string) bool {
+	for i, cell := range cells[:min(len(cells), len(g.names))] {
+		if g.columns[g.names[i]].kind == kindNumber && needsDecimalComma(strings.TrimSpace(cell)) {
+			return true
 		}
 	}
 	return false

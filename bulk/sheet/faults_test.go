@@ -15,7 +15,7 @@ import (
 	"github.com/harborkit/harborkit/harbortest"
 )
 
-// flaky spoils one answer in a hundred: a 5xx or none at all, before or after the write.
+// flaky spoils one response in a hundred: a 5xx or none at all, before or after the write.
 func flaky(server *fake.LinkHarbor, seed uint64) (_ http.Handler, spoiled *int) {
 	var mu sync.Mutex
 	random, spoiled := rand.New(rand.NewPCG(seed, 0)), new(int)

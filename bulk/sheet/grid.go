@@ -34,6 +34,9 @@ func parseHeader(cell string) (name string, k kind) {
 	return trimHeader(cell), kindText
 }
 
+// maxHeaderRow is how many rows, not counting empty ones, are searched for the header.
+const maxHeaderRow = 1000
+
 // A headerSearch looks through rows for the one with the key column.
 type headerSearch struct {
 	key  string

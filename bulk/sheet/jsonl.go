@@ -3,41 +3,18 @@ package sheet
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // readJSON reads objects that follow one another, or are the elements of one array.
 func (t *Table) readJSON(text []byte) error {
-	dec := json.NewDecoder(bytes.NewReader(text))
-	row, counted := 1, 0
-	moveToNext := func() {
-		next := len(text) - len(bytes.TrimLeft(text[dec.InputOffset():], ", \t\n"))
-		row, counted = row+bytes.Count(text[counted:next], []byte("\n")), next
-	}
-	inArray := bytes.HasPrefix(bytes.TrimSpace(text), []byte("["))
-	if inArray {
-		_, _ = dec.Token() // The bracket that was just seen.
-	}
-	for dec.More() {
-		moveToNext()
-		var value json.RawMessage
-		if err := dec.Decode(&value); err != nil {
-			return fmt.Errorf("row %d is not valid JSON: %w", row, err)
+	for v, err := range strictjson.Lines(bytes.NewReader(text), "row", maxFileBytes) {
+		if err != nil {
+			return fmt.Errorf("row %d: %w", v.Line, err)
 		}
-		t.addObject(row, value)
-	}
-	moveToNext()
-	if inArray {
-		if _, err := dec.Token(); err != nil {
-			return fmt.Errorf(`row %d: the array has no closing "]"`, row)
-		}
-	}
-	if _, err := dec.Token(); !errors.Is(err, io.EOF) {
-		return fmt.Errorf("row %d: something follows the last object", row)
+		t.addObject(v.Line, v.Text)
 	}
 	return nil
 }

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // A notation is one way to write numbers. Its pattern matches the sign, the
@@ -29,7 +30,7 @@ var (
 // read returns text as a JSON number, or "" if it is none in this notation.
 func (n notation) read(text string) string {
 	if rest := strings.Trim(text, "0123456789"); text != "" && (rest == "" || rest == n.mark && !strings.HasSuffix(text, rest)) {
-		return canonicalNumber(strings.Replace(text, ",", ".", 1)) // Most are so plain, and the pattern is slow.
+		return strictjson.Decimal(strings.Replace(text, ",", ".", 1)) // Most are so plain, and the pattern is slow.
 	}
 	m := n.FindStringSubmatch(text)
 	if m == nil || m[2]+m[3] == "" {
@@ -41,7 +42,7 @@ func (n notation) read(text string) string {
 		}
 		return r
 	}, m[2])
-	number := canonicalNumber(whole + "." + m[3] + m[4])
+	number := strictjson.Decimal(whole + "." + m[3] + m[4])
 	if m[1] != "" && m[1] != "+" && number != "0" {
 		return "-" + number
 	}
@@ -71,40 +72,4 @@ func parseNumber(text string, commaDecimals bool) (string, error) {
 		return comma, nil
 	}
 	return "", fmt.Errorf("in this file a number has a decimal point: if it is %s, write that", comma)
-}
-
-// canonicalNumber gives all decimal numbers of one value the same spelling, which
-// is valid JSON, and has an exponent only to spare very many zeros.
-func canonicalNumber(text string) string {
-	const maxZeros = 64
-	unsigned, negative := strings.CutPrefix(strings.ToLower(text), "-")
-	mantissa, power, hasPower := strings.Cut(unsigned, "e")
-	whole, fraction, _ := strings.Cut(mantissa, ".")
-	padded := strings.TrimLeft(whole+fraction, "0")
-	digits := strings.TrimRight(padded, "0")
-	if digits == "" {
-		return "0"
-	}
-	exponent := int64(len(padded) - len(digits) - len(fraction))
-	if hasPower {
-		n, err := strconv.ParseInt(power, 10, 32)
-		if err != nil { // No program could hold it, so its spelling will do.
-			return text
-		}
-		exponent += n
-	}
-	switch point := int64(len(digits)) + exponent; {
-	case exponent > maxZeros || point < -maxZeros:
-		digits += "e" + strconv.FormatInt(exponent, 10)
-	case exponent >= 0:
-		digits += strings.Repeat("0", int(exponent))
-	case point > 0:
-		digits = digits[:point] + "." + digits[point:]
-	default:
-		digits = "0." + strings.Repeat("0", int(-point)) + digits
-	}
-	if negative {
-		return "-" + digits
-	}
-	return digits
 }

@@ -168,10 +168,10 @@ func TestEveryFaultOfAFileIsNamedBeforeAnyRequest(t *testing.T) {
 		}},
 		"JSON Lines": {"/links", "{\"slug\":1}\n\n{\"slug\":1.0}\n{\"a\":1,\n\"a\":2}\n7\n{oops}", []string{
 			`row 3, column "slug": the key "1" comes twice`, `row 4, column "a": the field is repeated`, `row 4, column "slug": the key is empty`,
-			"row 6: it must be a JSON object", "row 7 is not valid JSON",
+			"row 6: it must be a JSON object", "row 7: what begins here is not valid JSON",
 		}},
 		"a cut-off array":   {"/links", `[{"slug":"a"}`, []string{"no closing"}},
-		"a stray bracket":   {"/links", "{\"slug\":\"a\"}\n]\n{\"slug\":\"b\"}", []string{"row 2: something follows"}},
+		"a stray bracket":   {"/links", "{\"slug\":\"a\"}\n]\n{\"slug\":\"b\"}", []string{"row 2: what begins here is not valid JSON"}},
 		"a repeated header": {"/links", "slug,a, a:number\n", []string{`row 1, column "a": the header is repeated, in columns B and C`}},
 		"no path column":    {"/p/{page}", "slug\n", []string{`row 1: the header has no column "page"`}},
 		"no key column":     {"/links", "Slug,a\n", []string{`no row has the key column "slug", though one has "Slug"`}},

@@ -110,7 +110,7 @@ func (t *Table) read(data []byte) error {
 	case blank || startsJSON.Match(text):
 		return t.readJSON(text)
 	}
-	return t.readCSV(text)
+	return t.readCSV(string(text))
 }
 
 // add takes a row's fields, less its empty cells.

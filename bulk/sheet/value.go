@@ -66,7 +66,7 @@ func textOf(value json.RawMessage) (text string) {
 		_ = json.Unmarshal(value, &text) // It is a string.
 		return text
 	case kindNumber:
-		return canonicalNumber(string(value))
+		return strictjson.Decimal(string(value))
 	}
 	return string(value)
 }
@@ -100,7 +100,7 @@ func equalDecoded(a, b any) bool {
 	switch a := a.(type) {
 	case json.Number:
 		b, ok := b.(json.Number)
-		return ok && canonicalNumber(string(a)) == canonicalNumber(string(b))
+		return ok && strictjson.Decimal(string(a)) == strictjson.Decimal(string(b))
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, equalDecoded)

@@ -1,4 +1,4 @@
-// Package strictjson reads JSON objects that people wrote. Decoding into a struct
+// Package strictjson reads JSON that people wrote. Decoding into a struct
 // or a map would overlook a repeated field, match names in any case, round large
 // numbers and replace invalid UTF-8, all in silence.
 package strictjson

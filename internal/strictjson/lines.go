@@ -1,4 +1,4 @@
-package calls
+package strictjson
 
 import (
 	"bytes"
@@ -9,28 +9,25 @@ import (
 	"iter"
 )
 
-var (
-	errCallTooLong = fmt.Errorf("the call is longer than the limit of %d MiB", maxCallBytes>>20)
-	errFileTooLong = fmt.Errorf("the file is longer than the limit of %d MiB: split it", maxFileBytes>>20)
-)
-
-// A value is a piece of JSON, and the line on which it begins.
-type value struct {
-	text json.RawMessage
-	line int
+// A Value is a piece of JSON, and the line on which it begins.
+type Value struct {
+	Text json.RawMessage
+	Line int
 }
 
-// values yields the JSON values in r, or the elements of its one array. An error
-// is the last thing yielded, and comes with a line too.
-func values(r io.Reader) iter.Seq2[value, error] {
-	return func(yield func(value, error) bool) {
-		src := &source{r: decoded(r), line: 1}
+// Lines yields the values of JSON Lines, which may also be indented, or the elements
+// of one array. A value may take maxBytes, and errors call it by noun, such as "call".
+// An error is the last thing yielded, and comes with a line too.
+func Lines(r io.Reader, noun string, maxBytes int) iter.Seq2[Value, error] {
+	return func(yield func(Value, error) bool) {
+		tooLong := fmt.Errorf("the %s is longer than the limit of %d MiB", noun, maxBytes>>20)
+		src := &source{r: r, line: 1, maxBytes: maxBytes, tooLong: tooLong}
 		dec := json.NewDecoder(src)
 		inArray := dec.More() && src.skipTo(dec.InputOffset()) == '['
 		if inArray {
 			_, _ = dec.Token() // The bracket that was just seen.
 		}
-		fail := func(err error) { yield(value{line: src.nextLine()}, explain(err)) }
+		fail := func(err error) { yield(Value{Line: src.nextLine()}, explain(err, noun)) }
 		for dec.More() {
 			var text json.RawMessage
 			if err := dec.Decode(&text); err != nil {
@@ -38,11 +35,11 @@ func values(r io.Reader) iter.Seq2[value, error] {
 				return
 			}
 			src.skipTo(dec.InputOffset() - int64(len(text)))
-			if len(text) > maxCallBytes {
-				fail(errCallTooLong)
+			if len(text) > maxBytes {
+				fail(tooLong)
 				return
 			}
-			if !yield(value{text, src.line}, nil) {
+			if !yield(Value{text, src.line}, nil) {
 				return
 			}
 			src.skipTo(dec.InputOffset())
@@ -67,15 +64,15 @@ func checkEnd(dec *json.Decoder, src *source, inArray bool) error {
 	case errors.Is(err, io.EOF):
 		return nil
 	case err == nil:
-		return errors.New("more follows the array: write one array, or one call on each line")
+		return errors.New("more follows the array: write one array, or one object on each line")
 	default:
 		return err
 	}
 }
 
-func explain(err error) error {
+func explain(err error, noun string) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return errors.New("the file ends in the middle of a call")
+		return fmt.Errorf("the file ends in the middle of a %s", noun)
 	}
 	if errors.As(err, new(*json.SyntaxError)) {
 		return fmt.Errorf("what begins here is not valid JSON: %w", err)
@@ -86,7 +83,10 @@ func explain(err error) error {
 // A source feeds a decoder. It keeps the text from the last value on, to count
 // lines and to refuse a value over the limit without reading to its end.
 type source struct {
-	r       io.Reader
+	r        io.Reader
+	maxBytes int
+	tooLong  error
+
 	err     error // It sticks, because Decoder.More drops the one that it meets.
 	pending []byte
 	offset  int64 // of pending in the text
@@ -94,14 +94,12 @@ type source struct {
 }
 
 func (s *source) Read(p []byte) (int, error) {
-	const slack = 64 << 10 // for the space between calls
+	const slack = 64 << 10 // for the space between values
 	switch {
 	case s.err != nil:
 		return 0, s.err
-	case len(s.pending) > maxCallBytes+slack:
-		return 0, errCallTooLong
-	case s.offset > maxFileBytes:
-		return 0, errFileTooLong
+	case len(s.pending) > s.maxBytes+slack:
+		return 0, s.tooLong
 	}
 	n, err := s.r.Read(p)
 	s.pending, s.err = append(s.pending, p[:n]...), err
