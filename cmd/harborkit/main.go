@@ -24,11 +24,10 @@
 // wait. Control characters from a server or a file are escaped, except by api --raw.
 // A job goes on if its reader leaves, as head does.
 //
-// api indents JSON, unless that would add over 64 KiB plus four times its size. Of a
-// body that is over the limit (32 MiB, or 1 MiB for a refusal), or a 2xx that is cut
-// off, it prints only the error. It prints a 2xx that is an HTML page, but exits
-// with 1 if the call is not safe to repeat. When a write fails after a 5xx or a lost
-// response, the error says that the earlier attempt may have been applied.
+// api prints only the error if a body is over the limit (32 MiB, or 1 MiB for a
+// refusal), or if a 2xx is cut off. It prints a 2xx that is an HTML page, but exits
+// with 1 unless the call is a GET. When a write fails after a 5xx or a lost response,
+// the error says that the earlier attempt may have been applied.
 //
 // A job's JSON has total, left, a count for each outcome (done, skipped, planned,
 // failed, blocked, unknown, partial, edited), journal, any error, and items, which
@@ -58,10 +57,9 @@
 //
 // # Windows
 //
-// compress expands * and ? in its paths, in any case, leaving out names that begin
-// with a dot. No Windows build has been run: that, a closed pipe's errors and the
-// erasing of the bar are tested on Linux with the Windows rules switched on.
-// Debian 12's wine 8.0 cannot start a Go 1.26 program, as it lacks bcryptprimitives.dll.
+// compress expands * and ? in its paths, in any case, leaving out hidden files. No
+// Windows build has been run: that and a closed pipe's errors are tested on Linux
+// with the Windows rules switched on.
 package main
 
 import (

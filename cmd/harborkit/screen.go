@@ -6,9 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"github.com/harborkit/harborkit/internal/plain"
@@ -75,25 +73,20 @@ func (s *screen) aboveBar(write func()) {
 
 const (
 	echoedInterrupt = "^C" // what a terminal shows after the bar at a Ctrl-C
-	minBarColumns   = 40   // a narrower terminal gets only the text
+	barWidth        = 16
+	minBarColumns   = 80 // a narrower terminal gets only the text
 )
 
-// draw shows a bar with text after it, on a terminal of the given width.
-//
-// The library only lays the line out. On Windows it cannot erase one without escape
-// codes, which not every console has, so the screen overwrites it with spaces.
+// draw shows a bar with text after it, on a terminal of the given width. It
+// overwrites the last one with spaces, as not every console has escape codes.
 func (s *screen) draw(n, total int, text string, columns int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if columns >= minBarColumns {
-		bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(io.Discard), progressbar.OptionSetWidth(16),
-			progressbar.OptionSetDescription(text), progressbar.OptionShowDescriptionAtLineEnd(),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
-		_ = bar.Set(n)
-		text = strings.Trim(bar.String(), "\r")
+		text = fmt.Sprintf("%3d%% [%-*s] %s", 100*n/total, barWidth, strings.Repeat("#", barWidth*n/total), text)
 	}
 	// A line that reached the last column would wrap, and leave a row behind.
-	s.drawn = min(max(s.drawn, utf8.RuneCountInString(text)), max(0, columns-1-len(echoedInterrupt)))
+	s.drawn = min(max(s.drawn, len(text)), max(0, columns-1-len(echoedInterrupt)))
 	fmt.Fprintf(s.stderr, "\r%-*.*s", s.drawn, s.drawn, text)
 }
 

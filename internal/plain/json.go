@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -20,49 +19,20 @@ func JSONLine(v any) ([]byte, error) {
 }
 
 // IndentJSON lays out valid JSON for people to read, and ends it in a line break.
-// Indentation grows with the square of the nesting, so text that it would swell
-// out of proportion keeps the layout that it has.
 func IndentJSON(text []byte) []byte {
-	const indent, allowance, growth = "  ", 64 << 10, 4
-	text = bytes.TrimSpace(text)
 	var indented bytes.Buffer
-	if indents(text)*int64(len(indent)) <= allowance+growth*int64(len(text)) && json.Indent(&indented, text, "", indent) == nil {
-		text = indented.Bytes()
-	}
-	return append(escape(text), '\n')
+	_ = json.Indent(&indented, bytes.TrimSpace(text), "", "  ") // It is valid.
+	return append(escape(indented.Bytes()), '\n')
 }
 
-// indents returns an upper bound on the sum of the depths of text's lines, once it is indented.
-func indents(text []byte) (sum int64) {
-	var depth int64
-	for i, quoted := 0, false; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-			sum += 2 * depth // for its first line and its last
-		case c == ']' || c == '}':
-			depth--
-		case c == ',':
-			sum += depth
-		}
-	}
-	return sum
-}
-
-// escape makes valid JSON safe. Controls above U+0020 can only be in its strings,
-// where an escape stands for the same character, and a carriage return only outside them.
+// escape makes JSON safe for a terminal. Controls above U+0020 can only be in its
+// strings, where an escape stands for the same character.
 func escape(text []byte) []byte {
 	safe := make([]byte, 0, len(text)+1)
 	for _, r := range string(text) {
-		switch {
-		case r > '~' && unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control):
+		if r > '~' && isControl(r) {
 			safe = fmt.Appendf(safe, `\u%04x`, r)
-		case r != '\r':
+		} else {
 			safe = utf8.AppendRune(safe, r)
 		}
 	}

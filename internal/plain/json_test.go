@@ -2,7 +2,6 @@ package plain_test
 
 import (
 	"encoding/json"
-	"strings"
 	"testing"
 
 	"github.com/harborkit/harborkit/internal/plain"
@@ -16,18 +15,9 @@ func TestLineEscapesControlsAndKeepsTheRest(t *testing.T) {
 	}
 }
 
-func TestIndented(t *testing.T) {
-	nested := func(s string) string { return strings.Repeat("[", 500) + s + strings.Repeat("]", 500) }
-	brackets := `"\"` + strings.Repeat("[", 1000) + `"`
-	wide := strings.Repeat("[", 20) + strings.Repeat("1,", 10_000) + "1" + strings.Repeat("]", 20)
-	for name, tc := range map[string]struct{ text, want string }{
-		"shallow":              {" [1,\r\n\"\u009b\"]\n", "[\n  1,\n  \"\\u009b\"\n]"},
-		"brackets in a string": {"[" + brackets + "]", "[\n  " + brackets + "\n]"},
-		"deep":                 {nested("1,\r\n \"\u009b\""), nested("1,\n \"\\u009b\"")},
-		"less deep, but wide":  {wide, wide},
-	} {
-		if got := string(plain.IndentJSON([]byte(tc.text))); got != tc.want+"\n" {
-			t.Errorf("%s: got %d bytes, %.100q", name, len(got), got)
-		}
+func TestIndentedJSONIsEscapedToo(t *testing.T) {
+	got := string(plain.IndentJSON([]byte(" [1,\r\n\"\u009b\"]\r\n")))
+	if want := "[\n  1,\n  \"\\u009b\"\n]\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

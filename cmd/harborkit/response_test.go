@@ -12,16 +12,6 @@ import (
 	"github.com/harborkit/harborkit/harbortest"
 )
 
-func TestADeeplyNestedAnswerIsPrintedAsItCame(t *testing.T) {
-	withRig(t, func(r *rig) {
-		body := strings.Repeat("[", 1000) + strings.Repeat("1, ", 1000) + "2" + strings.Repeat("]", 1000)
-		r.harbor.Handle("/deep", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
-		if got := r.run(exitOK, "api GET /deep").stdout; got != body+"\n" {
-			r.Errorf("an answer of %d bytes printed %d", len(body), len(got))
-		}
-	})
-}
-
 func TestPartOfABodyIsNeverPrinted(t *testing.T) {
 	for name, tc := range map[string]struct {
 		status, declared, sent int
