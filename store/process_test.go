@@ -14,8 +14,8 @@ import (
 	"github.com/harborkit/harborkit/fake"
 )
 
-// patience ends a child that hangs.
-const patience = 4 * time.Minute
+// childTimeout ends a child that hangs.
+const childTimeout = 4 * time.Minute
 
 // A child is a process that runs a job. It is killed when its test ends.
 type child struct {
@@ -33,7 +33,7 @@ func spawn(t *testing.T, j job) *child {
 	must(t, err)
 	text, err := json.Marshal(j)
 	must(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), childTimeout)
 	t.Cleanup(cancel)
 
 	c := &child{t: t, cmd: exec.CommandContext(ctx, program)}

@@ -101,7 +101,7 @@ func (f *fleet) begin() {
 func (f *fleet) await(what string, done <-chan struct{}) {
 	select {
 	case <-done:
-	case <-time.After(patience):
+	case <-time.After(childTimeout):
 		f.t.Fatalf("%s never came", what)
 	}
 }
@@ -147,7 +147,7 @@ func pressed(minutes []int) bool {
 func (f *fleet) finish() (warners int) {
 	t := f.t
 	for start := time.Now(); !pressed(f.minutes()); time.Sleep(100 * time.Millisecond) {
-		if time.Since(start) > patience/2 {
+		if time.Since(start) > childTimeout/2 {
 			t.Errorf("the fleet never pressed against the limit of %d", limit)
 			break
 		}

@@ -28,7 +28,7 @@ func (a *app) apiCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "api METHOD PATH",
 		Short: "Make one call to any LinkHarbor route",
-		Long: `Api makes one call, and prints the answer's body, even that of a refusal.
+		Long: `Api makes one call, and prints the response's body, even that of a refusal.
 
 The request's body is JSON, and is sent unchanged. Without --data or --file, a
 POST, PUT or PATCH reads it from standard input, unless that is a terminal. It
@@ -53,7 +53,7 @@ A POST or a PATCH that may have been applied is not sent again.`,
 	}
 	f.register(cmd)
 	cmd.Flags().BoolVar(&f.repeatable, "repeatable", false, "declare that doing this POST or PATCH twice is harmless")
-	cmd.Flags().BoolVar(&f.raw, "raw", false, "print the answer's exact bytes, which are not safe for a terminal")
+	cmd.Flags().BoolVar(&f.raw, "raw", false, "print the response's exact bytes, which are not safe for a terminal")
 	return cmd
 }
 
@@ -80,7 +80,7 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 		resp, err = call.Send(ctx, client, f.repeatable)
 		return err
 	})
-	// A page in place of a token leaves no answer, and one that is not whole has a wire.Error.
+	// A page in place of a token leaves no response, and one that is not whole has a wire.Error.
 	webPage := errors.Is(err, wire.ErrWebPage) && resp.StatusCode/100 == 2 && !errors.As(err, new(*wire.Error))
 	if err == nil || webPage || isWholeRefusal(resp) {
 		a.printBody(resp.Body, f.raw)
@@ -114,6 +114,6 @@ func (a *app) printBody(body []byte, raw bool) {
 		for line := range strings.Lines(string(body)) {
 			a.screen.result("%s", strings.TrimRight(line, "\r\n"))
 		}
-		a.screen.note("note: the answer is not JSON, and is shown as text; --raw gives its exact bytes.")
+		a.screen.note("note: the response is not JSON, and is shown as text; --raw gives its exact bytes.")
 	}
 }

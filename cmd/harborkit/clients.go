@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,18 +23,12 @@ func init() { logging.Disable() }
 
 // connect makes a client with the options that the flags ask for, and then more.
 func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option) (C, error), more ...harborkit.Option) (client C, err error) {
-	if a.maxWait < 0 {
-		return client, fmt.Errorf("--max-wait is %v; it must not be negative", a.maxWait)
-	}
-	if err := checkReserve(client, a.reserve); err != nil {
-		return client, err
-	}
 	if a.shared == nil {
 		if a.shared, err = a.openStore(); err != nil {
 			return client, err
 		}
 	}
-	opts := []harborkit.Option{harborkit.WithStore(a.shared), harborkit.WithMaxWait(a.maxWait), harborkit.WithReserve(a.reserve), harborkit.WithHook(a.warnOfStore)}
+	opts := []harborkit.Option{harborkit.WithStore(a.shared), harborkit.WithHook(a.warnOfStore)}
 	if client, err = newClient(slices.Concat(opts, a.pacing, more, a.options)...); err != nil {
 		return client, err
 	}

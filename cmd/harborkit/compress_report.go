@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/compress"
@@ -42,16 +41,9 @@ func (r fileResult) String() string {
 		s += " (cached)"
 	}
 	if r.Holds != "" {
-		s += fmt.Sprintf("; despite its name, it holds %s %s", article(r.Holds), r.Holds)
+		s += "; despite its name, its format is " + r.Holds
 	}
 	return s
-}
-
-func article(noun string) string {
-	if strings.IndexAny(noun, "AEIOU") == 0 {
-		return "an"
-	}
-	return "a"
 }
 
 type ignoredFile struct {
@@ -67,26 +59,19 @@ func unreadable(tree *compress.Tree) error {
 	return workError{fmt.Errorf("%w\nWhat cannot be read was left out. Check its permissions, or name it with --exclude", errors.Join(tree.Unreadable...))}
 }
 
-// listIgnored names on stderr the first few paths that were left out, or all of them, and counts them by reason.
-func (a *app) listIgnored(tree *compress.Tree, all bool) []ignoredFile {
-	const few = 5
+// listIgnored counts on stderr the paths that were left out, and with each set names them too.
+func (a *app) listIgnored(tree *compress.Tree, each bool) []ignoredFile {
 	ignored := []ignoredFile{}
 	counts := map[string]int{}
-	for i, file := range tree.Ignored {
+	for _, file := range tree.Ignored {
 		counts[file.Reason]++
 		ignored = append(ignored, ignoredFile(file))
-		if all || i < few {
+		if each {
 			a.screen.note("ignored %s: %s", file.Path, file.Reason)
-		} else if i == few {
-			a.screen.note("ignored %d more, which --dry-run lists", len(tree.Ignored)-few)
 		}
 	}
-	var reasons []string
 	for _, reason := range slices.Sorted(maps.Keys(counts)) {
-		reasons = append(reasons, fmt.Sprintf("%s (%d)", reason, counts[reason]))
-	}
-	if len(ignored) > 1 {
-		a.screen.note("ignored %d in all: %s", len(ignored), strings.Join(reasons, ", "))
+		a.screen.note("ignored %d: %s", counts[reason], reason)
 	}
 	return ignored
 }

@@ -67,7 +67,7 @@ func TestCompressCountsWhatItLeavesOut(t *testing.T) {
 		}
 		r.write("in/a,b.gif", photo(20, 16))
 		r.run(exitOK, "compress in -o out --exclude 6 --exclude *,*.gif").shows("6 done").
-			says("ignored 8 in all: a thumbnail or recycle folder (6), excluded (2)")
+			says("ignored 6: a thumbnail or recycle folder\nignored 2: excluded\n")
 		r.run(exitUsage, "compress in -o out --exclude [").says(`cannot exclude "["`)
 		if n := r.files.Stats().Requests; n != 6 {
 			r.Errorf("%d requests", n)
@@ -81,12 +81,12 @@ func TestCompressSaysWhenAnOutputIsOfAnotherFormat(t *testing.T) {
 		r.write("cat.JFIF", photo(1, 64))
 		// The bytes count, and not the type that is declared.
 		r.files.Inject(fake.Fault{Status: http.StatusOK, Header: http.Header{"Content-Type": {"image/png"}}, Body: photo(2, 16), Times: 2})
-		r.run(exitOK, "compress logo.png -o out").shows("logo.png", "it holds a JPEG")
+		r.run(exitOK, "compress logo.png -o out").shows("logo.png", "its format is JPEG")
 		if r.read("out/logo.png") != photo(2, 16) {
 			r.Error("the output is not the result")
 		}
 		r.run(exitOK, "compress logo.png -o other --json").shows(`"holds":"JPEG"`)
-		r.run(exitOK, "compress cat.JFIF -o out").hides("holds")
+		r.run(exitOK, "compress cat.JFIF -o out").hides("format")
 	})
 }
 

@@ -18,7 +18,7 @@ func TestCompressReportsAnUnreadableFolder(t *testing.T) {
 		r.run(exitFailed, "compress in -o out").shows("1 done").says("lost+found: permission denied", "--exclude")
 		r.run(exitFailed, "compress in -o out --json").shows(`"error":"open in/lost+found: permission denied`)
 		r.run(exitOK, "compress in -o out --exclude lost+found")
-		r.run(exitUsage, "compress in -o out --exclude z.jpg").says("no images", "lost+found: cannot be read")
+		r.run(exitUsage, "compress in -o out --exclude z.jpg").says("no images", "lost+found: permission denied")
 	})
 }
 

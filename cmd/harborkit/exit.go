@@ -12,6 +12,7 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/sheet"
+	"github.com/harborkit/harborkit/internal/listing"
 )
 
 // Scripts depend on these.
@@ -37,10 +38,11 @@ func exitCode(err error) int {
 	is := func(targets ...error) bool {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
+	noList, _ := errors.AsType[*listing.NoListError](err)
 	switch {
 	case err == nil:
 		return exitOK
-	case !errors.As(err, new(workError)):
+	case !errors.As(err, new(workError)), noList != nil && noList.Lists != nil: // The latter needs --items.
 		return exitUsage
 	case is(bulk.ErrStopped, context.Canceled):
 		return exitInterrupted
@@ -71,7 +73,7 @@ func (a *app) exit(cmd *cobra.Command, err error) int {
 		return exitOK
 	}
 	prefix := "harborkit: "
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(errorText(err)) {
 		line = strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")
 		a.screen.note("%s%s", prefix, userInfo.ReplaceAllString(line, "://[redacted]@"))
 		prefix = ""

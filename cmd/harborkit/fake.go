@@ -42,7 +42,7 @@ With --page-size it is paged in every style at once: by Link headers, and for
 		RunE:              action(func(ctx context.Context, _ []string) error { return a.fake(ctx, port, int(pageSize)) }),
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "the `port` to listen on (default: any that is free)")
-	cmd.Flags().Uint16Var(&pageSize, "page-size", 0, "list "+demoPath+" in pages of this many `records` (default: one answer)")
+	cmd.Flags().Uint16Var(&pageSize, "page-size", 0, "list "+demoPath+" in pages of this many `records` (default: one response)")
 	return cmd
 }
 

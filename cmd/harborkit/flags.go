@@ -8,6 +8,12 @@ import (
 
 // flagNames has the flag that sets each option which the library's errors name.
 var flagNames = map[plain.Option]string{
+	"WithBackgroundLimit":   "--per-window",
+	"WithBudgetName":        "--budget-name",
+	"WithMaxWait":           "--max-wait",
+	"WithReserve":           "--reserve",
+	"WithSlowdownThreshold": "--slowdown",
+
 	"Syncer.DeleteAfterFailure": "--delete-after-failure",
 	"Syncer.SkipDuplicates":     "--skip-duplicates",
 
@@ -30,5 +36,13 @@ func inFlags(err error) error {
 	if err == nil {
 		return nil
 	}
-	return rewordedError{err, strings.TrimPrefix(plain.Reword(err, flagNames), "bulk: ")}
+	return rewordedError{err, errorText(err)}
+}
+
+// errorText is err's text in terms of flags and without the package's name, or empty for nil.
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return strings.TrimPrefix(plain.Reword(err, flagNames), "bulk: ")
 }

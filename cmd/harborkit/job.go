@@ -107,14 +107,6 @@ func summarize(r bulk.Report, journal string, dryRun bool, err error) summary {
 	return s
 }
 
-// errorText is err's text without the package's name, or empty for nil.
-func errorText(err error) string {
-	if err == nil {
-		return ""
-	}
-	return strings.TrimPrefix(err.Error(), "bulk: ")
-}
-
 // printSummary sums up a job in a line, unless it was refused before it began.
 func (a *app) printSummary(r bulk.Report, err error) {
 	switch {

@@ -55,7 +55,7 @@ const reportListingEvery = 5 * time.Second
 // whileListing runs read under [app.call], and shows its progress if it takes long.
 func (a *app) whileListing(ctx context.Context, read func(context.Context) error) error {
 	responses, shownAt := 0, time.Now()
-	err := a.call(harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: func(e harborkit.Event) {
+	return a.call(harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: func(e harborkit.Event) {
 		if call, ok := e.(harborkit.CallEvent); ok && call.Err == nil {
 			if responses++; responses > 1 && time.Since(shownAt) >= reportListingEvery {
 				a.screen.note("still listing: %d responses read", responses)
@@ -63,10 +63,6 @@ func (a *app) whileListing(ctx context.Context, read func(context.Context) error
 			}
 		}
 	}}), read)
-	if noList, ok := errors.AsType[*listing.NoListError](err); ok && noList.Lists != nil {
-		return errors.Unwrap(err) // It is the user's to fix, and so no [workError].
-	}
-	return err
 }
 
 // collect returns a whole listing, or an error.
@@ -84,13 +80,16 @@ func collect[T any](ctx context.Context, a *app, list func(context.Context) iter
 		})
 		return err
 	})
-	return items, inFlags(err)
+	return items, err
 }
 
 // printItems prints JSON Lines, or with --json one array.
 func printItems[T any](a *app, items []T) (err error) {
 	if a.json {
 		return a.screen.json(items)
+	}
+	if len(items) == 0 {
+		a.screen.note("The listing is empty.")
 	}
 	for _, item := range items {
 		err = errors.Join(err, a.screen.json(item))

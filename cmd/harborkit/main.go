@@ -72,7 +72,6 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -95,11 +94,9 @@ type app struct {
 	options        []harborkit.Option // for every client, after the command's own
 
 	// The flags that all commands have.
-	json    bool
-	store   string
-	maxWait time.Duration
-	reserve int
-	pacing  []harborkit.Option
+	json   bool
+	store  string
+	pacing []harborkit.Option
 
 	stopping context.Context // ends at the first Ctrl-C
 	stop     context.CancelFunc
@@ -164,8 +161,6 @@ Exit codes:
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
 	flags.StringVar(&a.store, "store", "", "`where` runs share budget and token: a folder, a redis:// URL or none (default: in the cache)")
-	flags.DurationVar(&a.maxWait, "max-wait", 65*time.Minute, "exit with code 3 rather than wait longer than this at once")
-
 	a.registerPacing(root)
 	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
 		a.runCommand(), a.syncCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())

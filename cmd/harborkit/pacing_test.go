@@ -57,7 +57,7 @@ func TestPacingFlagsReachTheClient(t *testing.T) {
 
 func TestAReserveThatOnlyLinkHarborHasRoomForAppliesToItAlone(t *testing.T) {
 	withRig(t, func(r *rig) {
-		const note = "--reserve 100 applies only to LinkHarbor"
+		const note = "applies only to LinkHarbor (freefiletools: --reserve is 100"
 		r.harbor.Spend(499)
 		for range 2 { // The second would spend the reserve.
 			r.run(exitOK, "limits --reserve 100").shows("100 of 600 left", "freefiletools:").says(note)

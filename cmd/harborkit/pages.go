@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -21,25 +20,8 @@ a flag names another style. If the listing cannot be read whole, it prints nothi
   harborkit pages --json | jq length`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.pages(ctx, paging) }),
+		RunE:              action(func(ctx context.Context, _ []string) error { return a.list(ctx, "/v1/pages", paging, "") }),
 	}
 	registerPaging(cmd, &paging)
 	return cmd
-}
-
-func (a *app) pages(ctx context.Context, paging harborkit.Paging) error {
-	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
-	if err != nil {
-		return err
-	}
-	pages, err := collect(ctx, a, func(ctx context.Context) iter.Seq2[harborkit.Page, error] {
-		return client.Pages.All(ctx, paging)
-	})
-	switch {
-	case err != nil:
-		return err
-	case len(pages) == 0 && !a.json:
-		a.screen.note("There are no pages.")
-	}
-	return printItems(a, pages)
 }

@@ -132,7 +132,7 @@ func TestARestartedServerIsUsedAtOnce(t *testing.T) {
 	expect(t, s, "after")
 }
 
-// A lossyConn breaks when the answer to the first write arrives.
+// A lossyConn breaks when the reply to the first write arrives.
 type lossyConn struct {
 	net.Conn
 	spent  *atomic.Bool
@@ -148,7 +148,7 @@ func (c *lossyConn) Read(p []byte) (int, error) {
 	if !c.doomed {
 		return c.Conn.Read(p)
 	}
-	_, _ = c.Conn.Read(p) // The answer, which shows that the write was made.
+	_, _ = c.Conn.Read(p) // The reply, which shows that the write was made.
 	_ = c.Close()
 	return 0, io.EOF
 }

@@ -21,7 +21,7 @@ const (
 	behind  = "behind"  // not written, and an older update goes first
 )
 
-// A reply is the script's answer. See update.lua.
+// A reply is what the script returns. See update.lua.
 type reply struct {
 	outcome, ticket, seen string
 }
@@ -62,14 +62,14 @@ func eval(ctx context.Context, key string, args ...any) *goredis.StringSliceCmd 
 	return cmd
 }
 
-// sentOnce stops go-redis from resending a command whose answer was lost. A
+// sentOnce stops go-redis from resending a command whose reply was lost. A
 // second write would take the first for a rival's, and the change would be made twice.
 type sentOnce struct{ *goredis.StringSliceCmd }
 
 func (sentOnce) NoRetry() bool { return true }
 
-// run returns as soon as ctx ends, which go-redis does not while it waits for an
-// answer. The command is then left to end by the client's own timeout.
+// run returns as soon as ctx ends, which go-redis does not while it waits for a
+// reply. The command is then left to end by the client's own timeout.
 func (s *Store) run(ctx context.Context, cmd command) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return reply{}, err
@@ -86,7 +86,7 @@ func (s *Store) run(ctx context.Context, cmd command) (reply, error) {
 	}
 	fields := cmd.Val()
 	if len(fields) != 3 {
-		return reply{}, fmt.Errorf("the server answered with %d fields instead of 3", len(fields))
+		return reply{}, fmt.Errorf("the server replied with %d fields instead of 3", len(fields))
 	}
 	return reply{fields[0], fields[1], fields[2]}, nil
 }

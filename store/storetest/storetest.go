@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	longTTL  = time.Minute
-	patience = time.Minute // for one check
+	longTTL     = time.Minute
+	ruleTimeout = time.Minute
 )
 
 // Check puts store through the contract of [harborkit.Store], and returns an
@@ -29,7 +29,7 @@ const (
 // precise store, and no time in a [testing/synctest] bubble.
 //
 // Check cannot stall your backend. Test for yourself that Update returns when its
-// context ends while the backend does not answer.
+// context ends while the backend does not respond.
 func Check(ctx context.Context, store harborkit.Store, peers ...harborkit.Store) error {
 	stores := append([]harborkit.Store{store}, peers...)
 	var errs []error
@@ -37,7 +37,7 @@ func Check(ctx context.Context, store harborkit.Store, peers ...harborkit.Store)
 		if err := ctx.Err(); err != nil {
 			return errors.Join(append(errs, err)...)
 		}
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, ruleTimeout)
 		s := &subject{stores: stores, prefix: "storetest-" + rand.Text() + "-"}
 		err := r.check(ctx, s)
 		cancel()
