@@ -92,6 +92,10 @@ func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
 			{"items":[1],"has_more":false}`, "[1]", "/l /l?p=1", ""},
 		"a last page counted from 0": {page, `{"items":[1],"page":0,"last_page":1}
 			{"items":[2],"page":1,"last_page":1}`, "[1 2]", "/l /l?p=1", ""},
+		"a count of pages that falls after the probe": {page, `{"items":[1],"pages":3}
+			{"items":[2],"pages":2}
+			{"items":[3],"pages":2}
+			{"items":[],"pages":2}`, "[1 2 3]", "/l /l?p=1 /l?p=2 /l?p=3", ""},
 		"a count of each page": {page, `{"items":[1,2],"count":2}
 			{"items":[3],"count":1}
 			{"items":[],"count":0}`, "[1 2 3]", "/l /l?p=1 /l?p=2", ""},
@@ -127,6 +131,12 @@ func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
 			{"items":[2],"meta":{"next":"a"}}`, "[1 2]", "/l /l?c=a", `a second time`},
 		"a probe that moves": {page, `{"items":[1],"more":true}
 			{"items":[1],"more":false}`, "[1]", "/l /l?p=1", "nothing new"},
+		"an offset whose item has gone": {offset, `[1,2]
+			[]`, "[1 2]", "/l?o=0 /l?o=1", `shifted`},
+		"an insert after the probe, without ids": {page, `[1,2]
+			[0,1]`, "[1 2]", "/l /l?p=1", `had come before`},
+		"an insert that the total shows, without ids": {cursor, `{"items":[1,2],"total":3,"meta":{"next":"a"}}
+			{"items":[2,3],"total":4}`, "[1 2]", "/l /l?c=a", `had come before`},
 		"a page again": {page, `[1]
 			[2]
 			[1]`, "[1 2]", "/l /l?p=1 /l?p=2", `had come before`},

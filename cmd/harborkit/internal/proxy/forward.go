@@ -26,16 +26,16 @@ type client interface {
 // A service is where requests are forwarded to.
 type service struct {
 	client
-	transport http.RoundTripper
-	rateLimit func(seconds int) body
+	transport   http.RoundTripper
+	rateLimited string // the "error" of its 429
 }
 
-func newService(c client, repeatable bool, rateLimit func(int) body) *service {
+func newService(c client, repeatable bool, rateLimited string) *service {
 	var opts []harborkit.CallOption
 	if repeatable {
 		opts = append(opts, harborkit.Repeatable())
 	}
-	return &service{c, c.HTTPClient(opts...).Transport, rateLimit}
+	return &service{c, c.HTTPClient(opts...).Transport, rateLimited}
 }
 
 // A relay is one request on its way through the proxy.
@@ -78,7 +78,7 @@ func (y *relay) rewrite(r *httputil.ProxyRequest) {
 }
 
 // RoundTrip sends out without ReverseProxy's context, which would pass on the
-// 1xx answers of every attempt: they are not redacted, and Node refuses a 100.
+// 1xx responses of every attempt: they are not redacted, and Node refuses a 100.
 func (y *relay) RoundTrip(out *http.Request) (*http.Response, error) {
 	out = out.WithContext(y.ctx)
 	if err := y.claim.request(out); err != nil {
@@ -87,9 +87,9 @@ func (y *relay) RoundTrip(out *http.Request) (*http.Response, error) {
 	return y.service.transport.RoundTrip(out)
 }
 
-// check readies the service's answer for the caller.
+// check readies the service's response for the caller.
 func (y *relay) check(resp *http.Response) error {
-	y.claim.answer(resp)
+	y.claim.response(resp)
 	_ = http.NewResponseController(y.w).SetWriteDeadline(time.Now().Add(transferTimeout)) // The write will fail too.
 
 	// A 429 that names no wait gets the one that the client would have guessed.
@@ -109,19 +109,19 @@ func (y *relay) check(resp *http.Response) error {
 	return nil
 }
 
-// fail answers a request that has no answer to pass on.
+// fail responds to a request for which there is no response to pass on.
 func (y *relay) fail(err error, unread io.Reader) {
 	if y.ctx.Err() != nil {
 		panic(http.ErrAbortHandler) // The caller has gone. If it still reads, it must not get an empty 200.
 	}
-	a := y.service.explain(err)
-	if a.status == http.StatusBadGateway && y.proxy.cfg.OnFailure != nil {
-		y.proxy.cfg.OnFailure(a.body.Message)
+	own := y.service.explain(err)
+	if own.status == http.StatusBadGateway && y.proxy.cfg.OnFailure != nil {
+		y.proxy.cfg.OnFailure(own.body.Message)
 	}
-	// Many clients read no answer before all of their body has been taken.
+	// Many clients read no response before all of their body has been taken.
 	control := http.NewResponseController(y.w)
 	_ = control.EnableFullDuplex()
-	a.write(y.w)
+	own.write(y.w)
 	_ = control.Flush()
 	_, _ = io.Copy(io.Discard, unread)
 }

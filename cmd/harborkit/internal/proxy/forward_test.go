@@ -16,7 +16,7 @@ import (
 	"github.com/harborkit/harborkit/fake"
 )
 
-func TestRequestsAndAnswersPassThrough(t *testing.T) {
+func TestRequestsAndResponsesPassThrough(t *testing.T) {
 	for _, status := range []int{200, 302, 403, 422} {
 		withRig(t, fmt.Sprint(status), setup{}, func(r *rig) {
 			r.harbor.Handle("/things/", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -61,7 +61,7 @@ func TestRequestsAndAnswersPassThrough(t *testing.T) {
 }
 
 func TestTheRealKeyStaysInside(t *testing.T) {
-	withRig(t, "when an answer echoes it", setup{}, func(r *rig) {
+	withRig(t, "when a response echoes it", setup{}, func(r *rig) {
 		echo := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			credential := req.Header.Get("Authorization") + req.Header.Get("X-Api-Key")
 			w.Header().Set("X-Echo", credential)
@@ -74,7 +74,7 @@ func TestTheRealKeyStaysInside(t *testing.T) {
 			r.equal("the header", got.header.Get("X-Echo"), got.text)
 		}
 	})
-	withRig(t, "when an answer cannot be checked", setup{}, func(r *rig) {
+	withRig(t, "when a response cannot be checked", setup{}, func(r *rig) {
 		r.harbor.Inject(fake.Fault{Header: http.Header{"Content-Encoding": {"br"}}})
 		r.call("GET /v1/pages", "").is(502, "proxy_bad_answer")
 		r.harbor.Inject(fake.Fault{Status: 409, Header: http.Header{"Content-Encoding": {"br"}}})
@@ -93,7 +93,7 @@ func TestAFailedExchangeIsA502(t *testing.T) {
 		"a locked key's 429":  {exchange(429, harborkit.CodeKeyLocked)},
 		"a gateway's page":    {{Path: "/v1/token", Times: 9, Status: 403, Body: "<p>" + echo}},
 		"an outage":           {exchange(503, "no")},
-		"a lost answer":       {{Path: "/v1/token", Times: 9, Drop: true}},
+		"a lost response":     {{Path: "/v1/token", Times: 9, Drop: true}},
 		"a key since revoked": {{Path: "/v1/token"}, {Status: 401}, exchange(401, "no")},
 	} {
 		var reported []string
@@ -109,13 +109,13 @@ func TestAFailedExchangeIsA502(t *testing.T) {
 }
 
 func TestWaiting(t *testing.T) {
-	impatient := setup{options: []harborkit.Option{harborkit.WithMaxWait(2 * time.Second)}}
+	shortWait := setup{options: []harborkit.Option{harborkit.WithMaxWait(2 * time.Second)}}
 	withRig(t, "429s are absorbed, even past the server's timeouts", setup{}, func(r *rig) {
 		r.harbor.Inject(fake.Fault{Status: 429, RetryAfter: 20 * time.Minute, Times: 2})
 		r.call("POST /records", "{}").is(201, "")
 		r.equal("the records", len(r.records.Records()), 1)
 	})
-	withRig(t, "too long for LinkHarbor", impatient, func(r *rig) {
+	withRig(t, "too long for LinkHarbor", shortWait, func(r *rig) {
 		sent := r.exhaust()
 		got := r.call("POST /records", "{}").is(429, "rate_limited")
 		r.equal("Retry-After", got.header.Get("Retry-After"), got.RetryAfterSec)
@@ -124,7 +124,7 @@ func TestWaiting(t *testing.T) {
 		time.Sleep(time.Duration(got.RetryAfterSec) * time.Second)
 		r.call("POST /records", "{}").is(201, "")
 	})
-	withRig(t, "too long for FreeFileTools", impatient, func(r *rig) {
+	withRig(t, "too long for FreeFileTools", shortWait, func(r *rig) {
 		r.files.Spend(50)
 		for range 2 { // The service's 429, and then the proxy's.
 			got := r.useTool().is(429, "Rate limit exceeded")
@@ -132,7 +132,7 @@ func TestWaiting(t *testing.T) {
 		}
 		r.equal("requests", r.requests(), 1)
 	})
-	withRig(t, "too long after a 429 that names no wait", impatient, func(r *rig) {
+	withRig(t, "too long after a 429 that names no wait", shortWait, func(r *rig) {
 		r.files.Inject(fake.Fault{Status: 429})
 		r.equal("Retry-After", r.useTool().is(429, "Rate limit exceeded").header.Get("Retry-After"), 60)
 	})
@@ -187,7 +187,7 @@ func TestAWriteThatMayHaveBeenAppliedIsNotResent(t *testing.T) {
 	}
 }
 
-func TestAnAnswerThatIsTooLongIsNotPassedOnInPart(t *testing.T) {
+func TestAResponseThatIsTooLongIsNotPassedOnInPart(t *testing.T) {
 	withRig(t, "a refusal keeps its status and headers", setup{}, func(r *rig) {
 		r.harbor.Inject(fake.Fault{Status: 409, Body: strings.Repeat("x", 1<<20+1), Header: http.Header{"X-A": {"b"}}})
 		r.equal("X-A", r.call("GET /v1/pages", "").is(409, "proxy_bad_answer").header.Get("X-A"), "b")

@@ -31,9 +31,9 @@ func (c *claim) request(r *http.Request) error {
 	return nil
 }
 
-// answer counts resp's body in place of the request's. It is never refused, as
+// response counts resp's body in place of the request's. It is never refused, as
 // its request has been applied, but later requests may be.
-func (c *claim) answer(resp *http.Response) {
+func (c *claim) response(resp *http.Response) {
 	c.release()
 	if resp.Request.Method != http.MethodHead {
 		c.bytes = max(0, resp.ContentLength)

@@ -28,7 +28,7 @@ type Config struct {
 	LinkHarbor    *harborkit.LinkHarbor
 	FreeFileTools *freefiletools.Client
 
-	// Repeatable lets a POST or a PATCH be resent after a 5xx or a lost answer.
+	// Repeatable lets a POST or a PATCH be resent after a 5xx or a lost response.
 	Repeatable bool
 	Priority   harborkit.Priority
 	// OnFailure, if set, hears why a caller got a 502 from the proxy itself.
@@ -55,10 +55,10 @@ func New(addr netip.AddrPort, cfg Config) *Proxy {
 		token: "local-" + rand.Text(), apiKey: "fft_local_" + rand.Text(),
 	}
 	if cfg.LinkHarbor != nil {
-		p.linkHarbor = newService(cfg.LinkHarbor, cfg.Repeatable, linkHarborRateLimit)
+		p.linkHarbor = newService(cfg.LinkHarbor, cfg.Repeatable, harborkit.CodeRateLimited)
 	}
 	if cfg.FreeFileTools != nil {
-		p.freeFileTools = newService(cfg.FreeFileTools, cfg.Repeatable, freeFileToolsRateLimit)
+		p.freeFileTools = newService(cfg.FreeFileTools, cfg.Repeatable, "Rate limit exceeded")
 	}
 	return p
 }
@@ -120,8 +120,8 @@ func same(given, secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }
 
-// exchange answers POST /v1/token. The local token in fact lasts as long as the proxy.
-func (p *Proxy) exchange(r *http.Request) answer {
+// exchange serves POST /v1/token. The local token in fact lasts as long as the proxy.
+func (p *Proxy) exchange(r *http.Request) response {
 	var key struct {
 		ID     string `json:"key_id"`
 		Secret string `json:"key_secret"`
@@ -130,7 +130,7 @@ func (p *Proxy) exchange(r *http.Request) answer {
 	if err != nil || !same(key.ID, p.keyID) || !same(key.Secret, p.keySecret) {
 		return unauthorized
 	}
-	return answer{status: http.StatusOK, body: body{Token: p.token, ExpiresIn: 15 * 60}}
+	return response{status: http.StatusOK, body: body{Token: p.token, ExpiresIn: 15 * 60}}
 }
 
 var (

@@ -145,7 +145,7 @@ func (r *rig) useTool() reply {
 	return r.call("POST /api/tool", "", "Authorization", "", "X-Api-Key", r.Variables()["FFT_API_KEY"])
 }
 
-// start sends req, and returns once it is answered or waits.
+// start sends req, and returns once it has its response or waits.
 func (r *rig) start(req *http.Request) <-chan reply {
 	replies := make(chan reply, 1)
 	go func() { replies <- r.do(req) }()

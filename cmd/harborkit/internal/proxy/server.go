@@ -15,7 +15,7 @@ const (
 	maxHeaderBytes = 32 << 10 // twice LinkHarbor's longest path and query
 
 	headerTimeout   = 10 * time.Second
-	transferTimeout = 2 * time.Minute // for a caller to send its body, and to take the answer
+	transferTimeout = 2 * time.Minute // for a caller to send its body, and to take the response
 	idleTimeout     = 2 * time.Minute // longer than common clients', so that they close first
 )
 
@@ -34,8 +34,8 @@ func Listen(port uint16, cfg Config) (*Server, error) {
 	return &Server{New(l.Addr().(*net.TCPAddr).AddrPort(), cfg), l}, nil
 }
 
-// Serve answers requests until stop is closed, and then until those that it has
-// accepted are answered, waiting ones too. The end of ctx cuts them off.
+// Serve handles requests until stop is closed, and then until those that it has
+// accepted have finished, waiting ones too. The end of ctx cuts them off.
 func (s *Server) Serve(ctx context.Context, stop <-chan struct{}) error {
 	server := &http.Server{
 		Handler: s.Proxy, DisableGeneralOptionsHandler: true, MaxHeaderBytes: maxHeaderBytes,

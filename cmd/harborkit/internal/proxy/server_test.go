@@ -56,7 +56,7 @@ func TestBodiesAreBounded(t *testing.T) {
 		r.raw(fmt.Sprintf("%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s", r.head("POST /records"), 2*maxRequest, make([]byte, maxRequest+1<<20)))
 		r.equal("the bytes held", r.held.Load(), 0)
 	})
-	withRig(t, "answers count until they are taken", setup{}, func(r *rig) {
+	withRig(t, "responses count until they are taken", setup{}, func(r *rig) {
 		r.harbor.Handle("/large", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 1<<20)) }))
 		r.raw(r.head("GET /large") + "\r\n")
 		r.equal("the bytes held", r.held.Load(), 1<<20)
@@ -68,7 +68,7 @@ func TestBodiesAreBounded(t *testing.T) {
 func TestHeadersAndConnectionsAreBounded(t *testing.T) {
 	withRig(t, "the size of headers", setup{}, func(r *rig) {
 		text, _ := io.ReadAll(r.raw(r.head("GET /v1/pages") + "X-Long: " + strings.Repeat("x", 2*maxHeaderBytes) + "\r\n\r\n"))
-		r.equal("the answer", fmt.Sprintf("%.12s", text), "HTTP/1.1 431")
+		r.equal("the response", fmt.Sprintf("%.12s", text), "HTTP/1.1 431")
 		r.call("GET /v1/pages?"+strings.Repeat("x", 16_000), "").is(200, "")
 	})
 	withRig(t, "silence", setup{}, func(r *rig) {

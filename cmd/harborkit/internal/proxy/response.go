@@ -12,8 +12,8 @@ import (
 	"github.com/harborkit/harborkit"
 )
 
-// An answer is one that the proxy gives itself.
-type answer struct {
+// A response is one that the proxy gives itself.
+type response struct {
 	status int
 	header http.Header
 	body   body
@@ -29,23 +29,23 @@ type body struct {
 	ExpiresIn     int    `json:"expires_in,omitzero"`
 }
 
-func (a answer) write(w http.ResponseWriter) {
-	data, _ := json.Marshal(a.body) // Strings and numbers cannot fail.
-	maps.Copy(w.Header(), a.header)
+func (own response) write(w http.ResponseWriter) {
+	data, _ := json.Marshal(own.body) // Strings and numbers cannot fail.
+	maps.Copy(w.Header(), own.header)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(data)+1))
-	w.WriteHeader(a.status)
+	w.WriteHeader(own.status)
 	fmt.Fprintf(w, "%s\n", data)
 }
 
-func refusal(status int, code, message string) answer {
-	return answer{status: status, body: body{Error: code, Message: message}}
+func refusal(status int, code, message string) response {
+	return response{status: status, body: body{Error: code, Message: message}}
 }
 
 var unauthorized = refusal(http.StatusUnauthorized, "proxy_unauthorized",
 	"Use the local credentials of this start of the proxy: the token that POST /v1/token gives for its LH_KEY_ID and LH_KEY_SECRET, or its FFT_API_KEY.")
 
-// A withheldError is why the body of the service's answer cannot be passed on.
+// A withheldError is why the body of the service's response cannot be passed on.
 type withheldError struct {
 	status int
 	header http.Header
@@ -53,18 +53,18 @@ type withheldError struct {
 }
 
 func (e *withheldError) Error() string {
-	return fmt.Sprintf("the service answered %d, but the answer cannot be passed on: %v", e.status, e.cause)
+	return fmt.Sprintf("the service responded with %d, but the body cannot be passed on: %v", e.status, e.cause)
 }
 
-// explain returns the answer that stands for err.
-func (s *service) explain(err error) answer {
+// explain returns the response that stands for err.
+func (s *service) explain(err error) response {
 	api, _ := errors.AsType[*harborkit.APIError](err)
 	withheld, _ := errors.AsType[*withheldError](err)
 	switch {
 	case errors.Is(err, errFull):
-		a := refusal(http.StatusServiceUnavailable, "proxy_full", fmt.Sprintf("The proxy holds %d MiB of bodies already. The request was not sent.", maxHeld>>20))
-		a.header = http.Header{"Retry-After": {"5"}}
-		return a
+		own := refusal(http.StatusServiceUnavailable, "proxy_full", fmt.Sprintf("The proxy holds %d MiB of bodies already. The request was not sent.", maxHeld>>20))
+		own.header = http.Header{"Retry-After": {"5"}}
+		return own
 	case errors.Is(err, harborkit.ErrOutcomeUnknown):
 		return refusal(http.StatusBadGateway, "proxy_outcome_unknown", "The request may have been applied ("+err.Error()+").")
 	case errors.Is(err, harborkit.ErrWaitTooLong) && api != nil && errors.Is(api, harborkit.ErrRateLimited):
@@ -77,7 +77,7 @@ func (s *service) explain(err error) answer {
 		return refusal(http.StatusBadRequest, "proxy_bad_request", err.Error())
 	case withheld != nil && withheld.status >= 400:
 		withheld.header.Del("Content-Encoding")
-		return answer{withheld.status, withheld.header, body{Error: "proxy_bad_answer", Message: err.Error()}}
+		return response{withheld.status, withheld.header, body{Error: "proxy_bad_answer", Message: err.Error()}}
 	case withheld != nil, errors.Is(err, harborkit.ErrBadResponse) && !errors.Is(err, harborkit.ErrNetwork):
 		return refusal(http.StatusBadGateway, "proxy_bad_answer", err.Error())
 	}
@@ -92,31 +92,24 @@ func whyNoToken(err error, api *harborkit.APIError) string {
 	case errors.Is(err, harborkit.ErrUnauthorized):
 		return "the service rejected the real key. Check LH_KEY_ID and LH_KEY_SECRET where the proxy was started."
 	case api != nil:
-		return fmt.Sprintf("the service gave no usable answer (status %d).", api.StatusCode)
+		return fmt.Sprintf("the service gave no usable response (status %d).", api.StatusCode)
 	}
 	return err.Error()
 }
 
 // tooManyRequests is the 429 that the service would give.
-func (s *service) tooManyRequests(wait time.Duration) answer {
-	a := answer{http.StatusTooManyRequests, http.Header{"Retry-After": {strconv.Itoa(seconds(wait))}}, s.rateLimit(seconds(wait))}
-	a.body.Message = "The wait for budget is longer than the proxy's --max-wait."
+func (s *service) tooManyRequests(wait time.Duration) response {
+	own := refusal(http.StatusTooManyRequests, s.rateLimited, "The wait for budget is longer than the proxy's --max-wait.")
+	own.header = http.Header{"Retry-After": {strconv.Itoa(seconds(wait))}}
+	own.body.RetryAfterSec, own.body.RetryAfter = seconds(wait), seconds(wait) // Each vendor has its own name for it.
 	if r := s.Remaining(); r.Known {
-		a.header.Set("X-RateLimit-Limit", strconv.Itoa(r.Limit))
-		a.header.Set("X-RateLimit-Remaining", "0")
+		own.header.Set("X-RateLimit-Limit", strconv.Itoa(r.Limit))
+		own.header.Set("X-RateLimit-Remaining", "0")
 		if r.Bucket != "" {
-			a.header.Set("X-RateLimit-Bucket", r.Bucket)
+			own.header.Set("X-RateLimit-Bucket", r.Bucket)
 		}
 	}
-	return a
-}
-
-func linkHarborRateLimit(seconds int) body {
-	return body{Error: harborkit.CodeRateLimited, RetryAfterSec: seconds}
-}
-
-func freeFileToolsRateLimit(seconds int) body {
-	return body{Error: "Rate limit exceeded", RetryAfter: seconds}
+	return own
 }
 
 // seconds rounds a wait up, to at least 1.
