@@ -133,6 +133,7 @@ func TestRandomCrashesNeitherLoseNorDouble(t *testing.T) {
 			survey(dry)
 		}
 		survey(r.job)
+		r.server.ClearFaults() // There were more than enough.
 
 		copies := map[int]int{}
 		for _, n := range r.stored() {

@@ -38,36 +38,36 @@ func (b *bucket) refund(at time.Time) {
 	}
 }
 
-// meter charges b for the answer that serve writes to a, or answers 429.
+// meter charges b for the response that serve writes to w, or responds with 429.
 //
 // Assumption: a spent bucket refuses even a request that would have been free.
-func (b *bucket) meter(a *answer, now func() time.Time, serve func()) {
+func (b *bucket) meter(w *response, now func() time.Time, serve func()) {
 	granted, left, at := b.take(now, 1)
-	a.bucket, a.charged = b.name, granted > 0
-	if a.charged {
+	w.bucket, w.charged = b.name, granted > 0
+	if w.charged {
 		serve()
 	} else {
 		wait := at.Truncate(time.Minute).Add(time.Minute).Sub(at)
-		harborErrors{}.refuse(a, http.StatusTooManyRequests, "", "This minute's requests are used up.", wait)
+		harborErrors{}.refuse(w, http.StatusTooManyRequests, "", "This minute's requests are used up.", wait)
 	}
-	if a.charged && isFree(a) {
+	if w.charged && isFree(w) {
 		b.refund(at)
-		a.charged = false
+		w.charged = false
 		left++
 	}
-	a.setBudget(b.limit, left)
-	a.header.Set("X-RateLimit-Bucket", b.name)
+	w.setBudget(b.limit, left)
+	w.header.Set("X-RateLimit-Bucket", b.name)
 }
 
-// isFree reports whether a is one of the refusals that LinkHarbor does not charge.
-func isFree(a *answer) bool {
-	switch a.status {
+// isFree reports whether w is one of the refusals that LinkHarbor does not charge.
+func isFree(w *response) bool {
+	switch w.status {
 	case http.StatusBadRequest, http.StatusUnauthorized:
 		return true
 	case http.StatusForbidden:
-		return a.code() == "insufficient_scope"
+		return w.code() == "insufficient_scope"
 	case http.StatusUnprocessableEntity:
-		return a.code() == codeValidation
+		return w.code() == codeValidation
 	}
 	return false
 }

@@ -1,15 +1,12 @@
 package fake
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
-	"io"
+	"errors"
+	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 )
 
@@ -27,60 +24,83 @@ import (
 // A record without an "id" is given a string such as "rec_1", and an id never
 // changes. Every POST adds a record, even if its id is taken, so that a write
 // sent twice shows. Such an id then addresses the oldest record that has it.
-// Numbers keep all their digits.
+// Numbers keep all their digits. [Collection.SetRules] makes it stricter.
+//
+// [Collection.Seed], [Collection.Edit] and [Collection.Remove] change it as a
+// person in the dashboard would: with no request, and whatever the rules.
 type Collection struct {
-	mu      sync.Mutex
-	byID    map[string][]*record // oldest first; never an empty list
-	created int
+	*table
+	parent []string // a value for each wildcard, or nil for all parents
+}
 
-	pageSize  int // 0 if the listing is one answer
+// A table holds the records of a collection, under all its parents.
+type table struct {
+	wildcards []string // their names in the path
+
+	mu        sync.Mutex
+	records   []*record            // oldest first
+	byID      map[string][]*record // likewise
+	created   int
+	rules     Rules
+	pageSize  int // 0 if the listing is one response
 	pageStyle PageStyle
 }
 
 type record struct {
 	serial int
+	parent []string
 	fields object
 }
 
-// Collection mounts a new, empty collection at path, as [LinkHarbor.Handle] would.
-func (l *LinkHarbor) Collection(path string) *Collection {
-	c := &Collection{byID: map[string][]*record{}}
-	path = strings.TrimSuffix(path, "/")
-	for pattern, h := range map[string]http.HandlerFunc{
-		"GET " + path:              c.list,
-		"POST " + path:             c.create,
-		"GET " + path + "/{id}":    c.get,
-		"PUT " + path + "/{id}":    c.update,
-		"PATCH " + path + "/{id}":  c.update,
-		"DELETE " + path + "/{id}": c.delete,
-	} {
-		l.Handle(pattern, h)
+// Under returns the part of a nested collection that has the given values for the
+// wildcards of its path. It panics unless there is one value for each.
+func (c *Collection) Under(parent ...string) *Collection {
+	if len(parent) != len(c.wildcards) {
+		panic(fmt.Sprintf("fake: Under needs a value for each of %q, and got %q", c.wildcards, parent))
 	}
-	return c
+	return &Collection{c.table, slices.Clone(parent)}
 }
 
-// Seed adds records without a request. Each may be any value that encodes as a
-// JSON object. If one does not, none is added.
+// Seed adds records. Each may be any value that encodes as a JSON object. If one
+// does not, none is added. A nested collection is seeded through [Collection.Under].
 func (c *Collection) Seed(records ...any) error {
+	if len(c.parent) != len(c.wildcards) {
+		return errors.New("fake: the collection is nested: seed it through Under")
+	}
 	encoded, err := encodeSeeds(records)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, data := range encoded {
-		fields, _ := parseObject(data) // encodeSeeds has checked it.
-		c.add(fields)
+		c.add(decode[object](data))
 	}
 	return err
 }
 
-// Records returns a copy of the records, oldest first.
+// Edit replaces the given fields of a record, as a PATCH does.
+func (c *Collection) Edit(id string, fields Record) error {
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return fmt.Errorf("fake: editing %q: %w", id, err)
+	}
+	changes := decode[object](data)
+	delete(changes, "id")
+	return c.with(id, func(rec *record) { maps.Copy(rec.fields, changes) })
+}
+
+// Remove deletes a record.
+func (c *Collection) Remove(id string) error {
+	return c.with(id, func(rec *record) {
+		same := func(r *record) bool { return r == rec }
+		c.records, c.byID[id] = slices.DeleteFunc(c.records, same), slices.DeleteFunc(c.byID[id], same)
+	})
+}
+
+// Records returns a copy of the records, oldest first. For a nested collection
+// they are those of all parents, unless it came from [Collection.Under].
 func (c *Collection) Records() []json.RawMessage {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return encodeRecords(c.sorted())
-}
-
-func (c *Collection) sorted() []*record {
-	records := slices.Concat(slices.Collect(maps.Values(c.byID))...)
-	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.serial, b.serial) })
-	return records
+	return encodeRecords(c.visible())
 }
 
 func encodeRecords(records []*record) []json.RawMessage {
@@ -91,76 +111,49 @@ func encodeRecords(records []*record) []json.RawMessage {
 	return encoded
 }
 
-// add stores fields as a new record, and returns its JSON.
-func (c *Collection) add(fields object) json.RawMessage {
+// with calls use, under the lock, on the record that id addresses.
+func (c *Collection) with(id string, use func(*record)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.created++
-	id := plain(fields["id"])
-	if id == "" || absent(fields["id"]) {
-		id = c.freeID()
-		fields["id"] = encode(id)
+	i := slices.IndexFunc(c.byID[id], c.holds)
+	if i < 0 {
+		return fmt.Errorf("fake: no record has the id %q", id)
 	}
-	c.byID[id] = append(c.byID[id], &record{c.created, fields})
-	return encode(fields)
+	use(c.byID[id][i])
+	return nil
+}
+
+func (c *Collection) holds(r *record) bool {
+	return c.parent == nil || slices.Equal(r.parent, c.parent)
+}
+
+// visible returns the records under c's parent. It needs the lock.
+func (c *Collection) visible() []*record {
+	if c.parent == nil {
+		return c.records
+	}
+	return slices.DeleteFunc(slices.Clone(c.records), func(r *record) bool { return !c.holds(r) })
+}
+
+// add stores fields as a new record. It needs the lock.
+func (c *Collection) add(fields object) {
+	c.created++
+	if plain(fields["id"]) == "" || absent(fields["id"]) {
+		fields["id"] = c.freeID()
+	}
+	id, rec := plain(fields["id"]), &record{c.created, c.parent, fields}
+	c.records, c.byID[id] = append(c.records, rec), append(c.byID[id], rec)
 }
 
 // freeID returns an id that no record has, even one that brought its own.
-func (c *Collection) freeID() string {
+func (c *Collection) freeID() json.RawMessage {
 	for ; ; c.created++ {
-		if id := "rec_" + strconv.Itoa(c.created); c.byID[id] == nil {
+		id := encode("rec_" + strconv.Itoa(c.created))
+		if c.rules.FirstID != 0 {
+			id = encode(c.rules.FirstID + int64(c.created) - 1)
+		}
+		if len(c.byID[plain(id)]) == 0 {
 			return id
 		}
 	}
-}
-
-// with calls use, under the lock, on the record that r addresses, or answers 404.
-func (c *Collection) with(w http.ResponseWriter, r *http.Request, use func(*record)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if records, ok := c.byID[r.PathValue("id")]; ok {
-		use(records[0])
-		return
-	}
-	harborError{Message: "There is no such record."}.write(w, http.StatusNotFound)
-}
-
-func (c *Collection) create(w http.ResponseWriter, r *http.Request) {
-	if fields, ok := readObject(w, r.Body); ok {
-		writeJSON(w, http.StatusCreated, c.add(fields))
-	}
-}
-
-func (c *Collection) get(w http.ResponseWriter, r *http.Request) {
-	c.with(w, r, func(rec *record) { writeJSON(w, http.StatusOK, rec.fields) })
-}
-
-func (c *Collection) update(w http.ResponseWriter, r *http.Request) {
-	fields, ok := readObject(w, r.Body)
-	if !ok {
-		return
-	}
-	c.with(w, r, func(rec *record) {
-		fields["id"] = rec.fields["id"]
-		if r.Method == http.MethodPut {
-			clear(rec.fields)
-		}
-		maps.Copy(rec.fields, fields)
-		writeJSON(w, http.StatusOK, rec.fields)
-	})
-}
-
-func (c *Collection) delete(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // It is in memory.
-	if fields, err := parseObject(body); len(bytes.TrimSpace(body)) > 0 && (err != nil || len(fields) > 0) {
-		invalid("body", "empty", 0).write(w, http.StatusUnprocessableEntity)
-		return
-	}
-	c.with(w, r, func(*record) {
-		id := r.PathValue("id")
-		if c.byID[id] = c.byID[id][1:]; len(c.byID[id]) == 0 {
-			delete(c.byID, id)
-		}
-		w.WriteHeader(http.StatusNoContent)
-	})
 }

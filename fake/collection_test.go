@@ -1,7 +1,9 @@
 package fake_test
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/harborkit/harborkit/fake"
@@ -62,4 +64,69 @@ func TestCollectionIsPagedInEachStyle(t *testing.T) {
 	c.do("GET /things?a=b", "").want(200, first, "next_cursor=2", `Link: </things?a=b&cursor=2>; rel="next"`)
 	c.do("DELETE /things/rec_1", "").want(204)
 	c.do("GET /things?cursor=2", "").want(200, last, "next_cursor=null", "Link: ")
+}
+
+func TestNestedCollectionKeepsParentsApart(t *testing.T) {
+	lh, c := workspace(t, fake.LinkHarborConfig{})
+	links := lh.Collection("/pages/{id}/links")
+	links.SetRules(fake.Rules{Unique: []string{"slug"}, Max: 1})
+	if links.Seed(struct{}{}) == nil {
+		t.Error("a record with no parent was seeded")
+	}
+	equal(t, "error", links.Under("a/b").Seed(fake.Record{"slug": "shop"}), nil)
+	c.do("GET /pages/c/links", "").want(200, "items=[]")
+	c.do("GET /pages/c/links/rec_1", "").want(404)
+	c.do("DELETE /pages/c/links/rec_1", "").want(404)
+	c.do("POST /pages/c/links", `{"slug":"shop"}`).want(201, "id=rec_2")
+	c.do("GET /pages/a%2Fb/links", "").want(200, `items=[{"id":"rec_1","slug":"shop"}]`)
+	equal(t, "under one parent", len(links.Under("c").Records()), 1)
+	equal(t, "under all", len(links.Records()), 2)
+}
+
+func TestCollectionRules(t *testing.T) {
+	lh, c := workspace(t, fake.LinkHarborConfig{})
+	links := lh.Collection("/links")
+	links.SetRules(fake.Rules{FirstID: 1<<53 + 1, Unique: []string{"slug"}, ReadOnly: []string{"clicks"}, Max: 3})
+	const first = "/links/9007199254740993"
+
+	equal(t, "created", c.do("POST /links", `{"slug":"a"}`).want(201).body, `{"id":9007199254740993,"slug":"a"}`)
+	c.do("POST /links", `{"slug":"a"}`).want(409)
+	c.do("POST /links", `{"clicks":0}`).want(422, "details.field=clicks")
+	c.do("POST /links", `{"slug":null}`).want(201)
+	c.do("POST /links", `{"slug":null}`).want(201, "id=9007199254740995")
+	c.do("POST /links", `{"slug":"b"}`).want(403)
+	c.do("PATCH /links/9007199254740994", `{"slug":"a"}`).want(409)
+
+	equal(t, "error", links.Edit("9007199254740993", fake.Record{"clicks": 7, "title": "A"}), nil)
+	c.do("PATCH "+first, `{"clicks":7}`).want(422)
+	c.do("PUT "+first, `{"slug":"a"}`).want(200, "clicks=7", "title=")
+	equal(t, "error", links.Remove("9007199254740993"), nil)
+	c.do("GET "+first, "").want(404)
+	if links.Edit("9007199254740993", nil) == nil {
+		t.Error("a removed record was edited")
+	}
+}
+
+func TestCheckRefusesRewritesAndMovesOthers(t *testing.T) {
+	lh, c := workspace(t, fake.LinkHarborConfig{})
+	links := lh.Collection("/links")
+	links.SetRules(fake.Rules{Unique: []string{"slug"}, Check: func(record, old fake.Record) error {
+		slug, ok := record["slug"].(string)
+		if !ok {
+			return errors.New("it needs a slug")
+		}
+		record["slug"] = strings.ToLower(slug)
+		delete(record, "titel")
+		if old != nil && record["position"] != old["position"] {
+			return errors.Join(links.Edit("rec_1", fake.Record{"position": old["position"]}), links.Edit("rec_2", fake.Record{"clicks": 1}))
+		}
+		return nil
+	}})
+	c.do("POST /links", `{}`).want(422, "error=validation_failed", "message=it needs a slug")
+	c.do("POST /links", `{"slug":"Shop","titel":"x","position":1}`).want(201, "slug=shop", "titel=")
+	c.do("POST /links", `{"slug":"SHOP"}`).want(409)
+	c.do("POST /links", `{"slug":"blog","position":2,"n":12345678901234567890}`).want(201)
+	c.do("PATCH /links/rec_2", `{"position":1}`).want(200)
+	equal(t, "records", fmt.Sprintf("%s", links.Records()),
+		`[{"id":"rec_1","position":2,"slug":"shop"} {"clicks":1,"id":"rec_2","n":12345678901234567890,"position":1,"slug":"blog"}]`)
 }

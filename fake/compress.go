@@ -36,7 +36,7 @@ func (f *FreeFileTools) compress(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", contentType)
-	_, _ = w.Write(result) // The writer is an answer, which cannot fail.
+	_, _ = w.Write(result) // The writer is a response, which cannot fail.
 }
 
 func reencode(file *io.SectionReader, contentType string, quality int) ([]byte, error) {

@@ -16,8 +16,9 @@
 // "Assumption", and an error code that had to be made up starts with "fake_".
 // The wording of every message is the fakes' own.
 //
-// A fake is safe for concurrent use. It starts no goroutine and holds no lock
-// while it waits, so it keeps virtual time in a [testing/synctest] bubble.
+// A fake is safe for concurrent use. It runs nothing in the background but a late
+// write, and holds no lock while it waits, so it keeps virtual time
+// in a [testing/synctest] bubble.
 package fake
 
 // The credentials that the fakes accept unless configured otherwise.

@@ -60,9 +60,9 @@ func ExampleFault() {
 		event := `{"event_id": "42", "state": {"type": "status", "title": "Shop"}}`
 		req := httptest.NewRequest(http.MethodPost, fake.IngestPath, strings.NewReader(event))
 		req.Header.Set("Authorization", "Bearer "+fake.IngestSecret)
-		answer := httptest.NewRecorder()
-		in.ServeHTTP(answer, req)
-		fmt.Println(answer.Code)
+		response := httptest.NewRecorder()
+		in.ServeHTTP(response, req)
+		fmt.Println(response.Code)
 	}
 	fmt.Printf("%d event: %s\n", len(in.Events()), in.Card())
 	// Output:

@@ -52,7 +52,7 @@ func TestFaultStages(t *testing.T) {
 		"drop":               {fake.Fault{Drop: true}, outcome{0, true, false, 1000}},
 		"drop mid-upload":    {fake.Fault{At: fake.MidUpload, Drop: true}, outcome{0, true, false, 500}},
 		"drop after write":   {fake.Fault{At: fake.AfterWrite, Drop: true}, outcome{0, true, true, 1000}},
-		"drop mid-answer":    {fake.Fault{At: fake.MidAnswer, Drop: true}, outcome{201, true, true, 1000}},
+		"drop mid-response":  {fake.Fault{At: fake.MidAnswer, Drop: true}, outcome{201, true, true, 1000}},
 	} {
 		for transport, connect := range transports {
 			t.Run(name+" over "+transport, func(t *testing.T) {
@@ -104,6 +104,56 @@ func TestDelay(t *testing.T) {
 	})
 }
 
+func TestLateWrite(t *testing.T) {
+	for name, fault := range map[string]fake.Fault{
+		"after a 504":             {Status: 504, Late: 10 * time.Second},
+		"after a lost connection": {Drop: true, Late: 10 * time.Second},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			lh, c := workspace(t, fake.LinkHarborConfig{})
+			things := lh.Collection("/things")
+			lh.Inject(fault)
+			r, _ := c.try(t.Context(), "POST /things", `{"a":1}`)
+			equal(t, "status", r.status, fault.Status)
+			time.Sleep(10*time.Second - 1)
+			c.do("GET /things", "").want(200, "items=[]", "X-RateLimit-Remaining: 598")
+			time.Sleep(2)
+			equal(t, "records", fmt.Sprintf("%s", things.Records()), `[{"a":1,"id":"rec_1"}]`)
+		})
+	}
+	bubble(t, "of an event", func(t *testing.T) {
+		integration := fake.NewIngest(fake.IngestConfig{})
+		integration.Inject(fake.Fault{Status: 504, Late: time.Second})
+		c := connect(t, integration)
+		c.header.Set("X-LinkHarbor-Secret", fake.IngestSecret)
+		c.do("POST "+fake.IngestPath, `{"event":"e"}`).want(504)
+		equal(t, "events", len(integration.Events()), 0)
+		time.Sleep(2 * time.Second)
+		equal(t, "events", len(integration.Events()), 1)
+	})
+}
+
+func TestFaultPathIsAPattern(t *testing.T) {
+	for _, tc := range []struct {
+		pattern, path string
+		fires         bool
+	}{
+		{"/v1/links/{id}", "/v1/links/7", true},
+		{"/v1/links/{id}", "/v1/links/a%2Fb", true},
+		{"/v1/links/{id}", "/v1/links/", false},
+		{"/v1/links/{id}", "/v1/links/7/clicks", false},
+		{"/v1/{kind}/a b", "/v1/links/a%20b", true},
+		{"/v1/{rest...}", "/v1/links/7", true},
+		{"/v1/{rest...}", "/v2/links", false},
+		{"/v1/{route}", "/v1/token", false},
+	} {
+		lh := fake.NewLinkHarbor(fake.LinkHarborConfig{})
+		lh.Inject(fake.Fault{Path: tc.pattern, Status: 500, Times: 2})
+		equal(t, tc.pattern+" at "+tc.path, connect(t, lh).do("POST "+tc.path, "").status == 500, tc.fires)
+		equal(t, "counts as fired", len(lh.UnfiredFaults()) == 0, tc.fires)
+	}
+}
+
 func TestFaultQueue(t *testing.T) {
 	lh, c := workspace(t, fake.LinkHarborConfig{})
 	lh.Handle("DELETE /empty", respond(204, ""))
@@ -122,7 +172,7 @@ func TestFaultQueue(t *testing.T) {
 	equal(t, "body", c.do(pages, "").want(502, "Content-Type: text/html; charset=utf-8").body, "<html>Bad gateway")
 	c.do(pages, "").want(200, "X-RateLimit-Remaining: many", "Date:")
 	if _, err := c.try(t.Context(), "DELETE /empty", ""); err == nil {
-		t.Error("an answer without a body survived being cut off")
+		t.Error("a response without a body survived being cut off")
 	}
 	c.do(pages, "").want(500, "error=fake_500", "Retry-After:")
 	lh.ClearFaults()
@@ -133,12 +183,14 @@ func TestFaultQueue(t *testing.T) {
 func TestMisusePanicsWithTheCause(t *testing.T) {
 	lh := fake.NewLinkHarbor(fake.LinkHarborConfig{})
 	for cause, misuse := range map[string]func(){
-		"Limit is negative":  func() { fake.NewFreeFileTools(fake.FreeFileToolsConfig{Limit: -1}) },
-		"need a Status":      func() { lh.Inject(fake.Fault{Code: "rate_limited"}) },
-		"from 200 to 999":    func() { lh.Inject(fake.Fault{Status: 42}) },
-		"cannot be negative": func() { lh.Inject(fake.Fault{Times: -1}) },
-		"not a stage":        func() { lh.Inject(fake.Fault{At: 9}) },
-		"one positive limit": func() { lh.HandleInBucket("user", 5, "/a", respond(200, "")) },
+		"Limit is negative":   func() { fake.NewFreeFileTools(fake.FreeFileToolsConfig{Limit: -1}) },
+		"need a Status":       func() { lh.Inject(fake.Fault{Code: "rate_limited"}) },
+		"from 200 to 999":     func() { lh.Inject(fake.Fault{Status: 42}) },
+		"cannot be negative":  func() { lh.Inject(fake.Fault{Times: -1}) },
+		"Late needs a Status": func() { lh.Inject(fake.Fault{Late: time.Second}) },
+		"a value for each":    func() { lh.Collection("/pages/{page}/links").Under() },
+		"not a stage":         func() { lh.Inject(fake.Fault{At: 9}) },
+		"one positive limit":  func() { lh.HandleInBucket("user", 5, "/a", respond(200, "")) },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			defer func() {

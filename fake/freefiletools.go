@@ -73,7 +73,7 @@ func NewFreeFileTools(c FreeFileToolsConfig) *FreeFileTools {
 
 // Handle mounts another tool at an [http.ServeMux] pattern, behind the key, the
 // size limit and the hour's budget. It takes precedence over the documented
-// route. The answer is sent once h returns.
+// route. The response is sent once h returns.
 func (f *FreeFileTools) Handle(pattern string, h http.Handler) {
 	f.routes.mounted.Handle(pattern, h)
 }
@@ -91,35 +91,35 @@ func (f *FreeFileTools) Uploads() []Upload {
 	return f.uploads.all()
 }
 
-func (f *FreeFileTools) serve(a *answer, r *request) {
+func (f *FreeFileTools) serve(w *response, r *request) {
 	if r.Header.Get("X-Api-Key") != f.key {
 		_, left, _ := f.hour.take(0)
-		a.setBudget(f.hour.limit, left)
-		f.refuse(a, http.StatusUnauthorized, "", "The API key is missing or wrong.", 0)
+		w.setBudget(f.hour.limit, left)
+		f.refuse(w, http.StatusUnauthorized, "", "The API key is missing or wrong.", 0)
 		return
 	}
 	granted, left, wait := f.hour.take(1)
-	a.setBudget(f.hour.limit, left)
-	a.charged = granted > 0
+	w.setBudget(f.hour.limit, left)
+	w.charged = granted > 0
 	switch h, _ := f.routes.find(r.Request); {
-	case !a.charged:
-		f.refuse(a, http.StatusTooManyRequests, "", "This hour's requests are used up.", wait)
+	case !w.charged:
+		f.refuse(w, http.StatusTooManyRequests, "", "This hour's requests are used up.", wait)
 	case h == nil:
-		f.refuse(a, http.StatusNotFound, "", "No such route is mounted on the fake.", 0)
-	case f.admit(a, r):
-		r.forward(a, h)
+		f.refuse(w, http.StatusNotFound, "", "No such route is mounted on the fake.", 0)
+	case f.admit(w, r):
+		r.forward(w, h)
 	}
 }
 
 // admit logs r's files if they are within the limit, and refuses r otherwise.
-func (f *FreeFileTools) admit(a *answer, r *request) bool {
+func (f *FreeFileTools) admit(w *response, r *request) bool {
 	uploads, total, err := filesIn(r)
 	switch {
 	case r.tooLarge || total > f.maxFiles:
-		f.refuse(a, http.StatusRequestEntityTooLarge, "", fmt.Sprintf("The limit is %d bytes of file.", f.maxFiles), 0)
+		f.refuse(w, http.StatusRequestEntityTooLarge, "", fmt.Sprintf("The limit is %d bytes of file.", f.maxFiles), 0)
 		return false
 	case err != nil:
-		f.refuse(a, http.StatusBadRequest, "", "The form cannot be read: "+err.Error(), 0)
+		f.refuse(w, http.StatusBadRequest, "", "The form cannot be read: "+err.Error(), 0)
 		return false
 	}
 	for _, u := range uploads {

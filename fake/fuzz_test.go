@@ -22,7 +22,7 @@ func FuzzIngestBody(f *testing.F) {
 		c := transports["direct"](t, in)
 		c.header.Set("X-LinkHarbor-Secret", fake.IngestSecret)
 		r := c.do(push, body)
-		equal(t, "answer is JSON", json.Valid([]byte(r.body)), true)
+		equal(t, "response is JSON", json.Valid([]byte(r.body)), true)
 		equal(t, "event is kept", len(in.Events()) == 1, r.status == http.StatusOK)
 		equal(t, "name is folded", folded.MatchString(r.field("event_type")), r.status == http.StatusOK)
 		if card := string(in.Card()); card != "" {

@@ -123,7 +123,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 
 func last[T any](s []T) T { return s[len(s)-1] }
 
-// respond is a handler that always gives the same answer.
+// respond is a handler that always gives the same response.
 func respond(status int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)

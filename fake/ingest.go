@@ -3,6 +3,9 @@ package fake
 import (
 	"bytes"
 	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -57,7 +60,7 @@ type Ingest struct {
 
 // Event is an event that [Ingest] accepted, as the server understood it.
 type Event struct {
-	Number int64           // the event_id of the answer: 1, 2, 3...
+	Number int64           // the event_id of the response: 1, 2, 3...
 	ID     string          // the event_id of the request, if any
 	Name   string          // folded, as in "player_joined"
 	Data   json.RawMessage // with lists joined and objects dropped; nil if absent
@@ -110,40 +113,40 @@ func (g *Ingest) Events() []Event {
 	return events
 }
 
-func (g *Ingest) serve(a *answer, r *request) {
+func (g *Ingest) serve(w *response, r *request) {
 	switch {
 	case r.Method != http.MethodPost || r.URL.Path != g.path && !strings.HasPrefix(r.URL.Path, "/v1/ingest/"):
-		g.refuse(a, http.StatusNotFound, "", "No integration takes this method at this path.", 0)
+		g.refuse(w, http.StatusNotFound, "", "No integration takes this method at this path.", 0)
 	case r.URL.Path != g.path, bearer(r) != g.secret && r.Header.Get("X-LinkHarbor-Secret") != g.secret:
-		g.refuse(a, http.StatusUnauthorized, "", "The integration is unknown, or the secret is missing or wrong.", 0)
+		g.refuse(w, http.StatusUnauthorized, "", "The integration is unknown, or the secret is missing or wrong.", 0)
 	case g.bucket == nil:
-		g.receive(a, r)
+		g.receive(w, r)
 	default:
-		g.bucket.meter(a, g.now, func() { g.receive(a, r) })
+		g.bucket.meter(w, g.now, func() { g.receive(w, r) })
 	}
 }
 
-func (g *Ingest) receive(a *answer, r *request) {
+func (g *Ingest) receive(w *response, r *request) {
 	if r.tooLarge {
-		g.refuse(a, http.StatusRequestEntityTooLarge, "", fmt.Sprintf("The limit is %d bytes.", g.maxBody), 0)
+		g.refuse(w, http.StatusRequestEntityTooLarge, "", fmt.Sprintf("The limit is %d bytes.", g.maxBody), 0)
 		return
 	}
 	signature := r.Header.Get("X-LinkHarbor-Signature")
 	if g.signingKey != "" && signature != "" && signature != "sha256="+sign(g.signingKey, r.body.Bytes()) {
-		g.refuse(a, http.StatusUnauthorized, "signature_invalid", "The signature is wrong.", 0)
+		g.refuse(w, http.StatusUnauthorized, "signature_invalid", "The signature is wrong.", 0)
 		return
 	}
 	body, err := parseObject(r.body.Bytes())
 	if err != nil {
-		g.refuse(a, http.StatusBadRequest, "", "The body is not a JSON object.", 0)
+		g.refuse(w, http.StatusBadRequest, "", "The body is not a JSON object.", 0)
 		return
 	}
 	event, problem := parseEvent(body)
 	if problem != nil {
-		problem.write(a, http.StatusUnprocessableEntity)
+		problem.write(w, http.StatusUnprocessableEntity)
 		return
 	}
-	writeJSON(a, http.StatusOK, g.apply(event))
+	r.forward(w, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, g.apply(event)) }))
 }
 
 // apply takes e in, unless its id has been seen.
@@ -170,4 +173,11 @@ func (g *Ingest) apply(e Event) receipt {
 		g.ids = g.ids[1:]
 	}
 	return r
+}
+
+// sign returns the HMAC-SHA256 of message in hex.
+func sign(key string, message []byte) string {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write(message)
+	return hex.EncodeToString(mac.Sum(nil))
 }

@@ -11,10 +11,10 @@ import (
 func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(encode(body)) // The writer is an answer, which cannot fail.
+	_, _ = w.Write(encode(body)) // The writer is a response, which cannot fail.
 }
 
-// encode returns the JSON of one of this package's own values.
+// encode returns the JSON of one of this package's own values, or of a [Record].
 func encode(v any) json.RawMessage {
 	data, err := json.Marshal(v)
 	if err != nil {
@@ -55,7 +55,7 @@ func plain(value json.RawMessage) string {
 	return string(value)
 }
 
-// readObject parses a request's body, or answers 400.
+// readObject parses a request's body, or responds with 400.
 func readObject(w http.ResponseWriter, body io.Reader) (object, bool) {
 	data, _ := io.ReadAll(body) // It is in memory.
 	fields, err := parseObject(data)

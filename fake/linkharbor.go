@@ -2,11 +2,8 @@ package fake
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -17,12 +14,12 @@ const (
 
 // LinkHarborConfig configures [NewLinkHarbor]. A zero field takes its default.
 type LinkHarborConfig struct {
-	// KeyID and KeySecret are the workspace's key: by default [KeyID] and [KeySecret].
+	// KeyID and KeySecret are the first workspace's key: by default [KeyID] and [KeySecret].
 	KeyID, KeySecret string
-	// ExtraKeys maps the ids of further keys to their secrets. All share one budget.
+	// ExtraKeys maps the ids of its further keys to their secrets. All share one budget.
 	ExtraKeys map[string]string
 
-	// Limit is the "user" bucket's requests a minute: by default 600.
+	// Limit is the "user" bucket's requests a minute, in each workspace: by default 600.
 	Limit int
 	// TokenLimit is the "token" bucket's exchanges a minute. Assumption: 60.
 	TokenLimit int
@@ -43,118 +40,75 @@ type LinkHarborConfig struct {
 	LogSize int
 }
 
-// LinkHarbor imitates one LinkHarbor workspace. It serves the two documented
-// routes, POST /v1/token and GET /v1/pages, and any that the user mounts.
+// LinkHarbor imitates the service. It serves the two documented routes, POST
+// /v1/token and GET /v1/pages, and any that the user mounts.
+//
+// It begins with one [Workspace], whose methods it has. Faults, the log, the
+// clock, the "token" bucket and a lockout are common to all its workspaces, as
+// it takes all its callers for one IP address.
 //
 // Assumption: a path over 16 KB gets a 414. That and the 401 for a bad token
 // come before the budget and carry none of its headers. A 404 and a 413 come
 // after it and are charged.
 type LinkHarbor struct {
 	*server
+	*Workspace
 	harborErrors
-	keys        *keyring
-	user, token *bucket
-	routes      routes
-
-	mu      sync.Mutex
-	pages   []json.RawMessage
-	buckets map[string]*bucket // by name
-	charges map[string]*bucket // by pattern, for routes outside the user bucket
+	keys  *keyring
+	token *bucket
+	limit int // of each workspace's user bucket
 }
 
-// NewLinkHarbor returns a workspace with no pages. It panics if a limit is negative.
+// NewLinkHarbor returns a service whose one workspace has no pages. It panics if a limit is negative.
 func NewLinkHarbor(c LinkHarborConfig) *LinkHarbor {
 	l := &LinkHarbor{
-		keys:    newKeyring(c),
-		user:    &bucket{name: "user", limit: setting("Limit", c.Limit, 600)},
-		token:   &bucket{name: "token", limit: setting("TokenLimit", c.TokenLimit, 60)},
-		pages:   []json.RawMessage{},
-		charges: map[string]*bucket{},
+		keys:  newKeyring(c),
+		token: &bucket{name: "token", limit: setting("TokenLimit", c.TokenLimit, 60)},
+		limit: setting("Limit", c.Limit, 600),
 	}
-	l.buckets = map[string]*bucket{l.user.name: l.user, l.token.name: l.token}
 	l.server = newServer(l, setting("MaxBodyBytes", c.MaxBodyBytes, 1<<20), c.LogSize)
 	l.harborErrors = harborErrors{codes: map[int]string{http.StatusRequestEntityTooLarge: codeRequest}, bodyCap: l.maxBody}
 	l.faults.spared = tokenPath
-	l.routes.documented.HandleFunc("GET /v1/pages", l.listPages)
+	l.Workspace = l.AddWorkspace("")
+	l.AddKey(cmp.Or(c.KeyID, KeyID), cmp.Or(c.KeySecret, KeySecret))
+	for id, secret := range c.ExtraKeys {
+		l.AddKey(id, secret)
+	}
 	return l
 }
 
-// SeedPages adds pages to the answer of GET /v1/pages. A page's fields are not
-// documented, so each may be any value that encodes as a JSON object, such as a
-// struct, a map or a [json.RawMessage]. If one does not, none is added.
-func (l *LinkHarbor) SeedPages(pages ...any) error {
-	encoded, err := encodeSeeds(pages)
-	if err != nil {
-		return err
+func (l *LinkHarbor) serve(w *response, r *request) {
+	if len(r.URL.RequestURI()) > maxTarget {
+		l.refuse(w, http.StatusRequestURITooLong, "", "The path and query are over 16 KB.", 0)
+		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.pages = append(l.pages, encoded...)
-	return nil
-}
-
-// Handle mounts h at an [http.ServeMux] pattern, behind the token check, the
-// body cap and the user bucket. It takes precedence over GET /v1/pages.
-//
-// The answer is sent once h returns. It is charged unless it is a 400, a 401, a
-// 403 insufficient_scope or a 422 validation_failed.
-func (l *LinkHarbor) Handle(pattern string, h http.Handler) {
-	l.routes.mounted.Handle(pattern, h)
-}
-
-// HandleInBucket is like [LinkHarbor.Handle], but charges the route to the
-// named bucket, which allows limit requests a minute. Routes may share a
-// bucket. It panics if limit is not positive, or not the limit the bucket has.
-func (l *LinkHarbor) HandleInBucket(name string, limit int, pattern string, h http.Handler) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	b := cmp.Or(l.buckets[name], &bucket{name: name, limit: limit})
-	if limit <= 0 || limit != b.limit {
-		panic(fmt.Sprintf("fake: bucket %q needs one positive limit, and cannot take %d", name, limit))
-	}
-	l.Handle(pattern, h)
-	l.buckets[name], l.charges[pattern] = b, b
-}
-
-// Spend makes n calls in the user bucket as another program in the workspace
-// would, and returns how many the budget allowed. They are not logged or counted.
-func (l *LinkHarbor) Spend(n int) (granted int) {
-	granted, _, _ = l.user.take(l.now, n)
-	return granted
-}
-
-func (l *LinkHarbor) serve(a *answer, r *request) {
-	switch {
-	case len(r.URL.RequestURI()) > maxTarget:
-		l.refuse(a, http.StatusRequestURITooLong, "", "The path and query are over 16 KB.", 0)
-	case r.Method == http.MethodPost && r.URL.Path == tokenPath:
-		l.token.meter(a, l.now, func() {
-			if l.fits(a, r) {
-				l.exchange(a, r)
+	if r.Method == http.MethodPost && r.URL.Path == tokenPath {
+		l.token.meter(w, l.now, func() {
+			if l.fits(w, r) {
+				l.exchange(w, r)
 			}
 		})
-	case l.authorize(a, r):
-		h, pattern := l.routes.find(r.Request)
-		l.bucketAt(pattern).meter(a, l.now, func() {
-			if h == nil {
-				l.refuse(a, http.StatusNotFound, "", "No such route is mounted on the fake.", 0)
-			} else if l.fits(a, r) {
-				r.forward(a, h)
-			}
-		})
+		return
 	}
+	ws := l.authorize(w, r)
+	if ws == nil {
+		return
+	}
+	w.workspace = ws.name
+	h, pattern := ws.routes.find(r.Request)
+	ws.bucketAt(pattern).meter(w, l.now, func() {
+		if h == nil {
+			l.refuse(w, http.StatusNotFound, "", "No such route is mounted on the fake.", 0)
+		} else if l.fits(w, r) {
+			r.forward(w, h)
+		}
+	})
 }
 
-func (l *LinkHarbor) bucketAt(pattern string) *bucket {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return cmp.Or(l.charges[pattern], l.user)
-}
-
-// fits reports whether the body is within the cap, and answers 413 if not.
+// fits reports whether the body is within the cap, and responds with 413 if not.
 //
 // Assumption: a multipart body is what LinkHarbor calls an uploaded file.
-func (l *LinkHarbor) fits(a *answer, r *request) bool {
+func (l *LinkHarbor) fits(w *response, r *request) bool {
 	if !r.tooLarge {
 		return true
 	}
@@ -162,13 +116,6 @@ func (l *LinkHarbor) fits(a *answer, r *request) bool {
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
 		code = codePayload
 	}
-	l.refuse(a, http.StatusRequestEntityTooLarge, code, "The body is too large.", 0)
+	l.refuse(w, http.StatusRequestEntityTooLarge, code, "The body is too large.", 0)
 	return false
-}
-
-func (l *LinkHarbor) listPages(w http.ResponseWriter, _ *http.Request) {
-	l.mu.Lock()
-	pages := l.pages
-	l.mu.Unlock()
-	writeItems(w, pages)
 }

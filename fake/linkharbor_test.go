@@ -118,6 +118,41 @@ func TestBudget(t *testing.T) {
 	})
 }
 
+func TestWorkspaces(t *testing.T) {
+	bubble(t, "have their own records and budget", func(t *testing.T) {
+		lh, first := workspace(t, fake.LinkHarborConfig{Limit: 2})
+		acme, second := lh.AddWorkspace("acme"), connect(t, lh)
+		acme.AddKey("acme-key", "secret")
+		lh.Collection("/things")
+		acme.Collection("/things")
+		second.login("acme-key", "secret").want(200)
+
+		first.do("POST /things", "{}").want(201)
+		lh.Spend(1)
+		second.do("GET /things", "").want(200, "items=[]", "X-RateLimit-Remaining: 1")
+		equal(t, "workspace", last(lh.Calls()).Workspace, "acme")
+		first.do("GET /things", "").want(429)
+	})
+	bubble(t, "outlive a key that is revoked or replaced", func(t *testing.T) {
+		lh, old := workspace(t, fake.LinkHarborConfig{})
+		c := connect(t, lh)
+		lh.AddKey("new", "secret")
+		c.login("new", "secret").want(200)
+		old.do(pages, "").want(200)
+
+		lh.RevokeKey(fake.KeyID)
+		old.do(pages, "").want(401)
+		old.login(fake.KeyID, fake.KeySecret).want(401)
+		c.do(pages, "").want(200, "X-RateLimit-Remaining: 598")
+
+		lh.AddKey("new", "rotated")
+		c.do(pages, "").want(401)
+		c.login("new", "secret").want(401)
+		c.login("new", "rotated").want(200)
+		c.do(pages, "").want(200)
+	})
+}
+
 func TestWhatIsCharged(t *testing.T) {
 	for _, tc := range []struct {
 		status  int

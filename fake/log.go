@@ -5,27 +5,32 @@ import (
 	"encoding/hex"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
 
-// Call is one request as a fake saw it. It holds no header and no body, and so
-// no credential.
+const maxLoggedBody = 64 << 10
+
+// Call is one request as a fake saw it. It holds no header, nor the body of a
+// token exchange, and so no credential.
 type Call struct {
 	Time   time.Time // when it arrived, by the fake's clock
 	Method string
 	Path   string // decoded
 	Query  string // as sent, without the "?"
 
-	// Status is the answer's status, even if a fault then kept the answer from
+	// Status is the response's status, even if a fault then kept the response from
 	// the client. It is 0 if the request ended before there was one.
 	Status int
 	Code   string // the "error" field of a refusal
 
-	Bucket  string // the LinkHarbor bucket that it was counted against, if any
-	Charged bool   // whether it used up a unit of the budget
+	Workspace string // its name, if the token is of one from [LinkHarbor.AddWorkspace]
+	Bucket    string // the LinkHarbor bucket that it was counted against, if any
+	Charged   bool   // whether it used up a unit of the budget
 
-	BodySize   int    // how much of the request's body was read
+	Body       string // the request's body, up to 64 KiB of it
+	BodySize   int    // how much of that body was read
 	BodySHA256 string // of those bytes, in hex; empty if there were none
 }
 
@@ -38,7 +43,7 @@ type Stats struct {
 	ExpiredTokens int // requests to LinkHarbor with a token past its lifetime
 }
 
-// Calls returns the log, in the order in which the answers were decided.
+// Calls returns the log, in the order in which the responses were decided.
 func (s *server) Calls() []Call {
 	return s.calls.all()
 }
@@ -66,15 +71,19 @@ func (s *server) countStatus(status int) {
 	}
 }
 
-func (s *server) record(r *request, a *answer) {
+func (s *server) record(r *request, w *response) {
 	s.count(&s.stats.Requests)
 	if s.calls.off() {
 		return
 	}
+	body := r.body.Bytes()
+	if strings.HasSuffix(r.URL.Path, tokenPath) { // Also under a mistaken base URL.
+		body = nil
+	}
 	s.calls.add(Call{
 		Time: r.arrived, Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery,
-		Status: a.status, Code: a.code(), Bucket: a.bucket, Charged: a.charged,
-		BodySize: r.body.Len(), BodySHA256: digest(r.body.Bytes()),
+		Status: w.status, Code: w.code(), Workspace: w.workspace, Bucket: w.bucket, Charged: w.charged,
+		Body: string(body[:min(len(body), maxLoggedBody)]), BodySize: r.body.Len(), BodySHA256: digest(r.body.Bytes()),
 	})
 }
 

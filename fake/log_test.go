@@ -26,18 +26,24 @@ func TestLog(t *testing.T) {
 		equal(t, "call", last(lh.Calls()), fake.Call{
 			Time: time.Now().Add(-time.Hour), Method: "PUT", Path: "/route", Query: "q=a%20b",
 			Status: 403, Code: "feature_not_available", Bucket: "user", Charged: true,
-			BodySize: 4, BodySHA256: sum("body"),
+			Body: "body", BodySize: 4, BodySHA256: sum("body"),
 		})
 		log := fmt.Sprintf("%#v", lh.Calls())
 		for _, secret := range []string{fake.KeySecret, strings.TrimPrefix(c.header.Get("Authorization"), "Bearer ")} {
 			equal(t, "log holds "+secret, strings.Contains(log, secret), false)
 		}
 	})
+	bubble(t, "keeps the start of a long body", func(t *testing.T) {
+		lh, c := workspace(t, fake.LinkHarborConfig{})
+		c.do("POST /route", strings.Repeat("x", 70_000))
+		equal(t, "kept", len(last(lh.Calls()).Body), 64<<10)
+		equal(t, "size", last(lh.Calls()).BodySize, 70_000)
+	})
 	bubble(t, "includes a call that its handler aborted", func(t *testing.T) {
 		lh, c := workspace(t, fake.LinkHarborConfig{})
 		lh.Handle("/abort", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 		if _, err := c.try(t.Context(), "POST /abort", ""); err == nil {
-			t.Error("an aborted call was answered")
+			t.Error("an aborted call got a response")
 		}
 		equal(t, "call", last(lh.Calls()), fake.Call{Time: time.Now(), Method: "POST", Path: "/abort", Bucket: "user", Charged: true})
 	})

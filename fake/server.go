@@ -3,6 +3,7 @@ package fake
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -14,8 +15,8 @@ import (
 
 // service is what differs between the fakes.
 type service interface {
-	// serve answers a request as the service does when nothing goes wrong.
-	serve(a *answer, r *request)
+	// serve handles a request as the service does when nothing goes wrong.
+	serve(w *response, r *request)
 	// refuse writes an error in the service's format. A wait of 0 is left out.
 	refuse(w http.ResponseWriter, status int, code, message string, wait time.Duration)
 }
@@ -46,6 +47,7 @@ const (
 type request struct {
 	*http.Request
 	arrived  time.Time
+	late     time.Duration // see [Fault.Late]
 	body     bytes.Buffer
 	tooLarge bool // the body passed the cap, and the rest was not kept
 }
@@ -62,44 +64,56 @@ func (r *request) receive(n int64) {
 	}
 }
 
-// forward hands h the request with its body unread.
-func (r *request) forward(a *answer, h http.Handler) {
-	fresh := r.WithContext(r.Context())
-	fresh.Body = io.NopCloser(bytes.NewReader(r.body.Bytes()))
-	h.ServeHTTP(a, fresh)
-	a.WriteHeader(http.StatusOK) // In case h wrote nothing.
-}
-
-// ServeHTTP answers as the service would, unless an injected fault intervenes.
-func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	fault := s.faults.next(r)
-	a := s.prepare(&request{Request: r, arrived: s.now()}, fault)
-
-	fault.strike(r.Context(), AfterWrite)
-	body := a.body.Bytes()
-	if fault.At != MidAnswer {
-		a.sendHeader(w)
-		_, _ = w.Write(body) // A client that has left needs no answer.
+// forward hands h the request with its body unread: now, or as late as its fault says.
+func (r *request) forward(w *response, h http.Handler) {
+	serve := func(ctx context.Context, w *response) {
+		fresh := r.WithContext(ctx)
+		fresh.Body = io.NopCloser(bytes.NewReader(r.body.Bytes()))
+		h.ServeHTTP(w, fresh)
+		w.WriteHeader(http.StatusOK) // In case h wrote nothing.
+	}
+	if r.late == 0 {
+		serve(r.Context(), w)
 		return
 	}
-	half := len(body) / 2
-	if len(body) > 0 { // Otherwise the header would be the whole answer.
-		a.sendHeader(w)
-		_, _ = w.Write(body[:half])
-		_ = http.NewResponseController(w).Flush()
-	}
-	fault.strike(r.Context(), MidAnswer)
-	if len(body) == 0 {
-		a.sendHeader(w)
-	}
-	_, _ = w.Write(body[half:])
+	time.AfterFunc(r.late, func() {
+		defer func() {
+			if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too.
+				panic(p)
+			}
+		}()
+		serve(context.WithoutCancel(r.Context()), &response{header: http.Header{}})
+	})
 }
 
-// prepare works out the answer and logs the call, even if it is cut short. The
+// ServeHTTP responds as the service would, unless an injected fault intervenes.
+func (s *server) ServeHTTP(to http.ResponseWriter, r *http.Request) {
+	fault := s.faults.next(r)
+	if fault.Late > 0 {
+		fault.At = AfterWrite // The service sees the request, and forward puts the work off.
+	}
+	w := s.prepare(&request{Request: r, arrived: s.now(), late: fault.Late}, fault)
+
+	fault.strike(r.Context(), AfterWrite)
+	body := w.body.Bytes()
+	if fault.At != MidAnswer || len(body) == 0 { // With no body, the header would be the whole response.
+		fault.strike(r.Context(), MidAnswer)
+		w.sendHeader(to)
+		_, _ = to.Write(body) // A client that has left needs no response.
+		return
+	}
+	w.sendHeader(to)
+	_, _ = to.Write(body[:len(body)/2])
+	_ = http.NewResponseController(to).Flush()
+	fault.strike(r.Context(), MidAnswer)
+	_, _ = to.Write(body[len(body)/2:])
+}
+
+// prepare works out the response and logs the call, even if it is cut short. The
 // log is thus up to date before the client sees anything.
-func (s *server) prepare(r *request, fault Fault) *answer {
-	a := &answer{header: http.Header{}}
-	defer s.record(r, a)
+func (s *server) prepare(r *request, fault Fault) *response {
+	w := &response{header: http.Header{}}
+	defer s.record(r, w)
 
 	if fault.At == MidUpload {
 		r.receive(min(max(r.ContentLength/2, 1), s.maxBody))
@@ -115,18 +129,18 @@ func (s *server) prepare(r *request, fault Fault) *answer {
 	fault.strike(r.Context(), BeforeWrite)
 
 	if fault.Status == 0 || fault.At == AfterWrite || fault.At == MidAnswer {
-		s.service.serve(a, r)
-		s.countStatus(a.status)
+		s.service.serve(w, r)
+		s.countStatus(w.status)
 	}
 	if fault.Status != 0 {
-		fault.replace(a, s.service)
-		s.countStatus(a.status)
+		fault.replace(w, s.service)
+		s.countStatus(w.status)
 	}
-	a.header.Set("Date", s.now().UTC().Format(http.TimeFormat))
+	w.header.Set("Date", s.now().UTC().Format(http.TimeFormat))
 	for name, values := range fault.Header {
-		a.header[http.CanonicalHeaderKey(name)] = values
+		w.header[http.CanonicalHeaderKey(name)] = values
 	}
-	return a
+	return w
 }
 
 // SetSkew puts the fake's clock d ahead of the local one, or behind if d is

@@ -3,32 +3,42 @@ package fake
 import (
 	"bytes"
 	"cmp"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
-	"fmt"
-	"maps"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 )
 
-// RevokeTokens makes every token issued so far answer 401.
+// AddKey gives the workspace another key. One that had the same id is revoked.
+func (ws *Workspace) AddKey(id, secret string) {
+	k := ws.harbor.keys
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.byID[id] = &key{id, secret, ws}
+}
+
+// RevokeKey makes exchanges of a key fail with a 401, and count towards a lockout.
+// Assumption: its tokens get a 401 at once.
+func (l *LinkHarbor) RevokeKey(id string) {
+	l.keys.mu.Lock()
+	defer l.keys.mu.Unlock()
+	delete(l.keys.byID, id)
+}
+
+// RevokeTokens makes every token issued so far get a 401.
 func (l *LinkHarbor) RevokeTokens() {
 	l.keys.mu.Lock()
 	defer l.keys.mu.Unlock()
-	l.keys.revoked = l.keys.issued
+	clear(l.keys.tokens)
 }
 
 // LockOut refuses exchanges with api_key_locked for d from now, as too many
 // failures do. A d of zero ends a lockout.
 //
-// Assumption: the status is 423, and tokens already issued keep working. The
-// fake takes all its callers for one IP address, so every key is refused.
+// Assumption: the status is 423, and tokens already issued keep working. Every key
+// is refused.
 func (l *LinkHarbor) LockOut(d time.Duration) {
 	l.keys.mu.Lock()
 	defer l.keys.mu.Unlock()
@@ -36,8 +46,8 @@ func (l *LinkHarbor) LockOut(d time.Duration) {
 }
 
 // exchange serves POST /v1/token.
-func (l *LinkHarbor) exchange(a *answer, r *request) {
-	fields, ok := readObject(a, bytes.NewReader(r.body.Bytes()))
+func (l *LinkHarbor) exchange(w *response, r *request) {
+	fields, ok := readObject(w, bytes.NewReader(r.body.Bytes()))
 	if !ok {
 		return
 	}
@@ -47,17 +57,17 @@ func (l *LinkHarbor) exchange(a *answer, r *request) {
 		fields.takeString("key_secret", &secret),
 		fields.leftOver(),
 	); problem != nil {
-		problem.write(a, http.StatusUnprocessableEntity)
+		problem.write(w, http.StatusUnprocessableEntity)
 		return
 	}
 	switch token, locked := l.keys.issue(id, secret); {
 	case locked > 0:
-		l.refuse(a, http.StatusLocked, codeLocked, "Too many exchanges have failed.", locked)
+		l.refuse(w, http.StatusLocked, codeLocked, "Too many exchanges have failed.", locked)
 	case token == "":
-		l.refuse(a, http.StatusUnauthorized, "", "The key's id or secret is wrong.", 0)
+		l.refuse(w, http.StatusUnauthorized, "", "The key's id or secret is wrong.", 0)
 	default:
 		l.count(&l.stats.Exchanges)
-		writeJSON(a, http.StatusOK, struct {
+		writeJSON(w, http.StatusOK, struct {
 			Token     string `json:"token"`
 			ExpiresIn int    `json:"expires_in"`
 		}{token, seconds(l.keys.lifetime)})
@@ -81,22 +91,18 @@ func (o object) leftOver() *harborError {
 	return nil
 }
 
-// authorize reports whether r has a good token, and answers 401 if not.
-func (l *LinkHarbor) authorize(a *answer, r *request) bool {
-	var message string
-	switch serial, expiry, ok := l.keys.open(bearer(r)); {
+// authorize returns the workspace of r's token, or responds with 401 and returns nil.
+func (l *LinkHarbor) authorize(w *response, r *request) *Workspace {
+	switch t, ok := l.keys.find(bearer(r)); {
 	case !ok:
-		message = "The token is missing or was not issued here."
-	case !time.Now().Before(expiry):
+		l.refuse(w, http.StatusUnauthorized, "", "The token is missing, unknown or revoked.", 0)
+	case !time.Now().Before(t.expiry):
 		l.count(&l.stats.ExpiredTokens)
-		message = "The token has expired."
-	case l.keys.isRevoked(serial):
-		message = "The token was revoked."
+		l.refuse(w, http.StatusUnauthorized, "", "The token has expired.", 0)
 	default:
-		return true
+		return t.key.workspace
 	}
-	l.refuse(a, http.StatusUnauthorized, "", message, 0)
-	return false
+	return nil
 }
 
 // bearer returns the credential in r's Authorization header, if any.
@@ -107,39 +113,38 @@ func bearer(r *request) string {
 	return ""
 }
 
-// sign returns the HMAC-SHA256 of message in hex.
-func sign(key string, message []byte) string {
-	mac := hmac.New(sha256.New, []byte(key))
-	mac.Write(message)
-	return hex.EncodeToString(mac.Sum(nil))
-}
-
-// keyring exchanges keys for tokens. A token carries its own serial number and
-// expiry under a signature, so none has to be remembered.
+// keyring exchanges keys for tokens.
 type keyring struct {
-	secrets      map[string]string // by key id
-	signingKey   string
 	lifetime     time.Duration
 	lockoutAfter int
 	lockoutFor   time.Duration
 
-	mu              sync.Mutex
-	issued, revoked int64 // serial numbers: the latest, and the latest revoked
-	failures        int   // in a row
-	lockedUntil     time.Time
+	mu          sync.Mutex
+	byID        map[string]*key
+	tokens      map[string]grant
+	failures    int // in a row
+	lockedUntil time.Time
+}
+
+type key struct {
+	id, secret string
+	workspace  *Workspace
+}
+
+// A grant is what a token stands for.
+type grant struct {
+	key    *key
+	expiry time.Time
 }
 
 func newKeyring(c LinkHarborConfig) *keyring {
-	lifetime := setting("TokenLifetime", c.TokenLifetime, 15*time.Minute)
-	k := &keyring{
-		secrets:      map[string]string{cmp.Or(c.KeyID, KeyID): cmp.Or(c.KeySecret, KeySecret)},
-		signingKey:   rand.Text(),
-		lifetime:     time.Duration(seconds(lifetime)) * time.Second,
+	return &keyring{
+		lifetime:     time.Duration(seconds(setting("TokenLifetime", c.TokenLifetime, 15*time.Minute))) * time.Second,
 		lockoutAfter: setting("LockoutAfter", c.LockoutAfter, 5),
 		lockoutFor:   setting("LockoutFor", c.LockoutFor, 15*time.Minute),
+		byID:         map[string]*key{},
+		tokens:       map[string]grant{},
 	}
-	maps.Copy(k.secrets, c.ExtraKeys)
-	return k
 }
 
 // issue returns a token, or what is left of a lockout, or neither for a bad key.
@@ -150,33 +155,21 @@ func (k *keyring) issue(id, secret string) (token string, locked time.Duration) 
 	if now.Before(k.lockedUntil) {
 		return "", k.lockedUntil.Sub(now)
 	}
-	if want, ok := k.secrets[id]; !ok || secret != want {
+	if key := k.byID[id]; key == nil || secret != key.secret {
 		if k.failures++; k.failures == k.lockoutAfter {
 			k.failures, k.lockedUntil = 0, now.Add(k.lockoutFor)
 		}
 		return "", 0
 	}
-	k.failures = 0
-	k.issued++
-	claims := fmt.Sprintf("%d-%d", k.issued, now.Add(k.lifetime).UnixNano())
-	return claims + "." + sign(k.signingKey, []byte(claims)), 0
+	k.failures, token = 0, rand.Text()
+	k.tokens[token] = grant{k.byID[id], now.Add(k.lifetime)}
+	return token, 0
 }
 
-// open returns what a token says, if this keyring issued it.
-func (k *keyring) open(token string) (serial int64, expiry time.Time, ok bool) {
-	claims, signature, _ := strings.Cut(token, ".")
-	if signature != sign(k.signingKey, []byte(claims)) {
-		return 0, time.Time{}, false
-	}
-	// The signature shows that issue wrote these numbers.
-	first, second, _ := strings.Cut(claims, "-")
-	serial, _ = strconv.ParseInt(first, 10, 64)
-	nanos, _ := strconv.ParseInt(second, 10, 64)
-	return serial, time.Unix(0, nanos), true
-}
-
-func (k *keyring) isRevoked(serial int64) bool {
+// find returns a token's grant, unless the token or its key has been revoked.
+func (k *keyring) find(token string) (grant, bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return serial <= k.revoked
+	g, ok := k.tokens[token]
+	return g, ok && k.byID[g.key.id] == g.key
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/internal/testing/memnet"
 )
 
@@ -13,10 +14,34 @@ import (
 // its base URL, over HTTP/1.1 connections in memory. They are closed when the
 // test ends. Use it for a client that your own code builds, and close that
 // client before then.
+//
+// If server is a fake, the test fails if it ends with a queued fault that never
+// fired, as it has then not tested what it meant to. ClearFaults withdraws one.
 func Connect(t testing.TB, server http.Handler) harborkit.Option {
+	t.Helper()
 	s := memnet.Serve(server)
-	t.Cleanup(s.Close)
+	t.Cleanup(func() {
+		t.Helper()
+		s.Close()
+		if f, ok := server.(faulty); ok && !t.Skipped() {
+			failUnfired(t, f)
+		}
+	})
 	return harborkit.WithHTTPClient(s.Client())
+}
+
+// faulty is any of the fakes.
+type faulty interface {
+	UnfiredFaults() []fake.Fault
+	ClearFaults()
+}
+
+func failUnfired(t testing.TB, server faulty) {
+	t.Helper()
+	if unfired := server.UnfiredFaults(); len(unfired) > 0 {
+		t.Errorf("harbortest: %d of the queued faults never fired; the first is %+v", len(unfired), unfired[0])
+		server.ClearFaults() // So that the fake's other clients do not report them again.
+	}
 }
 
 // newClient builds a client that is closed when the test ends. The transport

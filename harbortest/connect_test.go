@@ -159,3 +159,16 @@ func TestIngestClientsShareAFake(t *testing.T) {
 		}
 	}
 }
+
+func TestAFaultThatNeverFiredFailsTheTestOnce(t *testing.T) {
+	f := &failures{}
+	t.Run("with two clients", func(t *testing.T) {
+		f.TB = t
+		client, server := harbortest.LinkHarbor(f)
+		harbortest.LinkHarborFor(f, server)
+		server.Inject(fake.Fault{Path: "/v1/page", Status: 500}, fake.Fault{Times: 1000})
+		listPages(t, client)
+	})
+	f.TB = t
+	f.wantOne("1 of the queued faults never fired; the first is {Method: Path:/v1/page ")
+}

@@ -6,7 +6,7 @@
 //	client, mock := harbortest.MockLinkHarbor(t) // httpmock, on a private transport
 //
 // A fake enforces the service's rules and remembers what it saw: see package
-// [github.com/harborkit/harborkit/fake]. A mock gives only the answers that
+// [github.com/harborkit/harborkit/fake]. A mock gives only the responses that
 // you register, such as [PagesResponder] and [ErrorResponder]. [Connect] wires a
 // client that your own code builds.
 //
@@ -28,7 +28,7 @@
 // A path registered without a query matches every query. A responder that panics
 // fails the test. The responders report no budget: add X-RateLimit-Limit and
 // X-RateLimit-Remaining with HeaderSet. A mock has no connection to break, so test
-// lost answers, timeouts and cancellation on a fake.
+// lost responses, timeouts and cancellation on a fake.
 //
 // # httpmock.Activate
 //

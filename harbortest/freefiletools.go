@@ -35,7 +35,7 @@ func FreeFileToolsFor(t testing.TB, server http.Handler, c freefiletools.Config,
 }
 
 // MockFreeFileTools returns a client, and the private httpmock transport that
-// answers it. Register a responder at POST /api/image-compress, or at another
+// serves it. Register a responder at POST /api/image-compress, or at another
 // tool's path: a request with none fails the test.
 func MockFreeFileTools(t testing.TB, opts ...harborkit.Option) (*freefiletools.Client, *httpmock.MockTransport) {
 	t.Helper()
@@ -50,7 +50,7 @@ func freeFileToolsBuilder(c freefiletools.Config) func(...harborkit.Option) (*fr
 	}
 }
 
-// FileResponder answers a FreeFileTools call with a copy of data as its result. For
+// FileResponder responds to a FreeFileTools call with a copy of data as its result. For
 // CompressImage, stand-in bytes need an image's content type, or none.
 func FileResponder(contentType string, data []byte) httpmock.Responder {
 	return bytesResponder(http.StatusOK, contentType, bytes.Clone(data))
@@ -63,14 +63,14 @@ type freeFileToolsError struct {
 	RetryAfter int64  `json:"retryAfter,omitempty"`
 }
 
-// FreeFileToolsErrorResponder answers with an error in the format of FreeFileTools.
+// FreeFileToolsErrorResponder responds with an error in the format of FreeFileTools.
 // The documented texts are "Unauthorized", with 401, and "Rate limit exceeded",
 // with a 429 that then names no wait.
 func FreeFileToolsErrorResponder(status int, text string) httpmock.Responder {
 	return jsonResponder(status, freeFileToolsError{Text: text, Message: "A mock error."})
 }
 
-// FreeFileToolsRateLimitResponder answers with the 429 of FreeFileTools. It asks
+// FreeFileToolsRateLimitResponder responds with the 429 of FreeFileTools. It asks
 // for wait, rounded up to whole seconds, in the header and in the body.
 func FreeFileToolsRateLimitResponder(wait time.Duration) httpmock.Responder {
 	body := freeFileToolsError{Text: "Rate limit exceeded", Message: "A mock rate limit.", RetryAfter: seconds(wait)}

@@ -28,7 +28,7 @@ func IngestFor(t testing.TB, server http.Handler, c ingest.Config, opts ...harbo
 	return newClient(t, ingestBuilder(c), Connect(t, server), opts)
 }
 
-// MockIngest returns a client, and the private httpmock transport that answers it.
+// MockIngest returns a client, and the private httpmock transport that serves it.
 // Register a responder at POST [fake.IngestPath]: a request with none fails the test.
 func MockIngest(t testing.TB, opts ...harborkit.Option) (*ingest.Client, *httpmock.MockTransport) {
 	t.Helper()
@@ -43,7 +43,7 @@ func ingestBuilder(c ingest.Config) func(...harborkit.Option) (*ingest.Client, e
 }
 
 // ReceiptResponder accepts an event with the Number, Name and Duplicate of r.
-// A receipt's ID is the client's own, and no part of an answer.
+// A receipt's ID is the client's own, and no part of a response.
 func ReceiptResponder(r ingest.Receipt) httpmock.Responder {
 	return jsonResponder(http.StatusOK, struct {
 		OK        bool   `json:"ok"`

@@ -30,7 +30,7 @@ func LinkHarborFor(t testing.TB, server http.Handler, opts ...harborkit.Option) 
 }
 
 // MockLinkHarbor returns a client, and the private httpmock transport that
-// answers it. [TokenResponder] is registered at POST /v1/token; register other
+// serves it. [TokenResponder] is registered at POST /v1/token; register other
 // routes by their paths. A request with no responder fails the test.
 func MockLinkHarbor(t testing.TB, opts ...harborkit.Option) (*harborkit.LinkHarbor, *httpmock.MockTransport) {
 	t.Helper()
@@ -44,7 +44,7 @@ func newLinkHarbor(opts ...harborkit.Option) (*harborkit.LinkHarbor, error) {
 	return harborkit.NewLinkHarbor(fake.KeyID, fake.KeySecret, opts...)
 }
 
-// TokenResponder answers POST /v1/token, whatever the key, with a token that
+// TokenResponder responds to POST /v1/token, whatever the key, with a token that
 // lasts 15 minutes.
 func TokenResponder() httpmock.Responder {
 	return jsonResponder(http.StatusOK, struct {
@@ -53,7 +53,7 @@ func TokenResponder() httpmock.Responder {
 	}{"mock-token", 15 * 60})
 }
 
-// PagesResponder answers GET /v1/pages, or any route that lists items. A page's
+// PagesResponder responds to GET /v1/pages, or any route that lists items. A page's
 // fields are not documented, so each may be any value that encodes as JSON, such
 // as a struct, a map or a [harborkit.Page]. It panics if one does not.
 func PagesResponder(pages ...any) httpmock.Responder {

@@ -161,3 +161,18 @@ func TestActivate(t *testing.T) {
 		})
 	}
 }
+
+func TestErrorResponderCarriesDetails(t *testing.T) {
+	for want, details := range map[string][]any{
+		``:                   nil,
+		`{"max_bytes":2048}`: {map[string]int{"max_bytes": 2048}},
+		`["slug","url"]`:     {"slug", "url"},
+	} {
+		client, mock := harbortest.MockLinkHarbor(t)
+		mock.RegisterResponder(http.MethodGet, "/v1/pages", harbortest.ErrorResponder(http.StatusUnprocessableEntity, "", details...))
+		_, err := client.Pages.List(t.Context())
+		if api, ok := errors.AsType[*harborkit.APIError](err); !ok || string(api.Details) != want {
+			t.Errorf("got %v, want the details %s", err, want)
+		}
+	}
+}

@@ -21,15 +21,25 @@ type errorBody struct {
 	Code       string `json:"error,omitempty"`
 	Message    string `json:"message"`
 	RetryAfter int64  `json:"retry_after_sec,omitempty"`
+	Details    any    `json:"details,omitempty"`
 }
 
-// ErrorResponder answers with an error in the format of LinkHarbor and its ingest
+// ErrorResponder responds with an error in the format of LinkHarbor and its ingest
 // endpoint. The documented codes are constants such as [harborkit.CodeInsufficientScope].
-func ErrorResponder(status int, code string) httpmock.Responder {
-	return jsonResponder(status, errorBody{Code: code, Message: "A mock error."})
+//
+// One value in details becomes the error's "details", and several become a list
+// there. It panics if they do not encode as JSON.
+func ErrorResponder(status int, code string, details ...any) httpmock.Responder {
+	body := errorBody{Code: code, Message: "A mock error."}
+	if len(details) == 1 {
+		body.Details = details[0]
+	} else if len(details) > 1 {
+		body.Details = details
+	}
+	return jsonResponder(status, body)
 }
 
-// RateLimitResponder answers with the 429 of LinkHarbor and its ingest endpoint.
+// RateLimitResponder responds with the 429 of LinkHarbor and its ingest endpoint.
 // It asks for wait, rounded up to whole seconds, in the header and in the body.
 func RateLimitResponder(wait time.Duration) httpmock.Responder {
 	body := errorBody{Code: harborkit.CodeRateLimited, Message: "A mock rate limit.", RetryAfter: seconds(wait)}
@@ -38,7 +48,7 @@ func RateLimitResponder(wait time.Duration) httpmock.Responder {
 }
 
 // Sequence gives one request to each responder in turn, and all that follow to
-// the last. Unlike [httpmock.Responder.Then] it holds no lock while it answers,
+// the last. Unlike [httpmock.Responder.Then] it holds no lock while it responds,
 // so concurrent requests overlap, and a delay does not hang a synctest bubble.
 func Sequence(first httpmock.Responder, rest ...httpmock.Responder) httpmock.Responder {
 	responders := slices.Concat([]httpmock.Responder{first}, rest)
@@ -52,12 +62,12 @@ func Sequence(first httpmock.Responder, rest ...httpmock.Responder) httpmock.Res
 func jsonResponder[T any](status int, body T) httpmock.Responder {
 	data, err := json.Marshal(body)
 	if err != nil {
-		panic(fmt.Sprintf("harbortest: encoding an answer: %v", err))
+		panic(fmt.Sprintf("harbortest: encoding a response: %v", err))
 	}
 	return bytesResponder(status, "application/json", data)
 }
 
-// bytesResponder gives each answer its own header, with the date and the length
+// bytesResponder gives each response its own header, with the date and the length
 // that a server would send and httpmock's responders leave out.
 func bytesResponder(status int, contentType string, body []byte) httpmock.Responder {
 	return func(req *http.Request) (*http.Response, error) {

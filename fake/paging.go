@@ -26,7 +26,7 @@ const (
 	PageByOffset
 )
 
-// Paginate makes the listing come in pages of size records, or in one answer if
+// Paginate makes the listing come in pages of size records, or in one response if
 // size is 0. It panics if size is negative or style is zero.
 func (c *Collection) Paginate(size int, style PageStyle) {
 	if size < 0 || style == 0 {
@@ -40,7 +40,7 @@ func (c *Collection) Paginate(size int, style PageStyle) {
 func (c *Collection) list(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	records, query := c.sorted(), r.URL.Query()
+	records, query := c.visible(), r.URL.Query()
 	if c.pageSize == 0 {
 		writeItems(w, encodeRecords(records))
 		return

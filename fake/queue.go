@@ -1,0 +1,90 @@
+package fake
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Inject adds faults to the end of the queue. Each request meets the first
+// queued fault that matches it, if any. Inject panics if a fault makes no sense.
+func (s *server) Inject(faults ...Fault) {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	for _, f := range faults {
+		if problem := f.problem(); problem != "" {
+			panic(fmt.Sprintf("fake: %s: %+v", problem, f))
+		}
+		f.Header = f.Header.Clone()
+		s.faults.queue = append(s.faults.queue, queuedFault{Fault: f})
+	}
+}
+
+// ClearFaults empties the queue of faults, as at the end of an outage.
+func (s *server) ClearFaults() {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	s.faults.queue = nil
+}
+
+// UnfiredFaults returns the queued faults that no request has met.
+func (s *server) UnfiredFaults() (faults []Fault) {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	for _, f := range s.faults.queue {
+		if f.hits == 0 {
+			faults = append(faults, f.Fault)
+		}
+	}
+	return faults
+}
+
+type faultQueue struct {
+	spared string // a path that a fault hits only by naming it
+
+	mu    sync.Mutex
+	queue []queuedFault
+}
+
+type queuedFault struct {
+	Fault
+	hits int
+}
+
+// next takes the fault that r meets. The zero Fault does no harm.
+func (q *faultQueue) next(r *http.Request) Fault {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.IndexFunc(q.queue, func(f queuedFault) bool {
+		return strings.EqualFold(cmp.Or(f.Method, r.Method), r.Method) &&
+			(f.Path == r.URL.Path || r.URL.Path != q.spared && (f.Path == "" || matchPath(f.Path, r.URL)))
+	})
+	if i < 0 {
+		return Fault{}
+	}
+	f := q.queue[i].Fault
+	if q.queue[i].hits++; q.queue[i].hits >= f.Times {
+		q.queue = slices.Delete(q.queue, i, i+1)
+	}
+	return f
+}
+
+// matchPath reports whether u fits a [Fault.Path].
+func matchPath(pattern string, u *url.URL) bool {
+	want, got := strings.Split(pattern, "/"), strings.Split(u.EscapedPath(), "/")
+	if strings.HasSuffix(pattern, "...}") && len(got) >= len(want) {
+		want, got = want[:len(want)-1], got[:len(want)-1]
+	}
+	return slices.EqualFunc(want, got, func(want, got string) bool {
+		got, _ = url.PathUnescape(got) // EscapedPath gives only valid escapes.
+		return want == got || got != "" && isWildcard(want)
+	})
+}
+
+func isWildcard(segment string) bool {
+	return strings.HasPrefix(segment, "{") && strings.HasSuffix(segment, "}")
+}
