@@ -1,12 +1,17 @@
 package sheet_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
+	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -44,15 +49,76 @@ func catalogue(rows, every int) (file []byte, pages [][]byte) {
 	return file, pages
 }
 
+// asWorkbook returns a CSV file's cells as a spreadsheet saves them, with each text once in a
+// shared table. It streams, so as to add nothing to the peak of memory.
+func asWorkbook(b *testing.B, file []byte) []byte {
+	b.Helper()
+	frame := book{tabs: []tab{{rows: "ROWS"}}, strings: "TEXTS"}.String()
+	parts, err := zip.NewReader(strings.NewReader(frame), int64(len(frame)))
+	must(b, err)
+	var out bytes.Buffer
+	w := zip.NewWriter(&out)
+	for _, part := range parts.File {
+		text, err := fs.ReadFile(parts, part.Name)
+		must(b, err)
+		dst, err := w.Create(part.Name)
+		must(b, err)
+		if before, after, ok := strings.Cut(string(text), "ROWS"); ok {
+			fmt.Fprint(dst, before)
+			writeCells(b, file, dst, io.Discard)
+			fmt.Fprint(dst, after)
+		} else if before, after, ok := strings.Cut(string(text), "TEXTS"); ok {
+			fmt.Fprint(dst, before)
+			writeCells(b, file, io.Discard, dst)
+			fmt.Fprint(dst, after)
+		} else {
+			fmt.Fprintf(dst, "%s", text)
+		}
+	}
+	must(b, w.Close())
+	return out.Bytes()
+}
+
+func writeCells(b *testing.B, file []byte, rows, texts io.Writer) {
+	b.Helper()
+	const firstNumber, boolean = 7, 9
+	index := map[string]int{}
+	for r, n := csv.NewReader(bytes.NewReader(file)), 1; ; n++ {
+		cells, err := r.Read()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		must(b, err)
+		fmt.Fprintf(rows, `<row r="%d" spans="1:10">`, n)
+		for i, value := range cells {
+			typ := "n"
+			if n > 1 && i == boolean {
+				typ, value = "b", "1"
+			} else if n == 1 || i < firstNumber {
+				if _, known := index[value]; !known {
+					index[value] = len(index)
+					fmt.Fprintf(texts, "<si><t>%s</t></si>", value)
+				}
+				typ, value = "s", strconv.Itoa(index[value])
+			}
+			fmt.Fprintf(rows, `<c r="%c%d" s="0" t="%s"><v>%s</v></c>`, 'A'+i, n, typ, value)
+		}
+		fmt.Fprint(rows, "</row>")
+	}
+}
+
 // BenchmarkPlan reads a file, plans, and prints the plan. Its memory is all that the
 // process has ever taken from the system, the inputs included, so run one case at a time.
 func BenchmarkPlan(b *testing.B) {
 	for _, c := range []struct {
 		name        string
 		rows, every int
-	}{{"small", 10_000, 10}, {"large", 100_000, 10}, {"changed", 100_000, 1}, {"first", 100_000, 1}} {
+	}{{"small", 10_000, 10}, {"large", 100_000, 10}, {"workbook", 100_000, 10}, {"changed", 100_000, 1}, {"first", 100_000, 1}} {
 		b.Run(c.name, func(b *testing.B) {
 			file, pages := catalogue(c.rows, c.every)
+			if c.name == "workbook" {
+				file = asWorkbook(b, file)
+			}
 			if c.name == "first" {
 				pages = [][]byte{[]byte(`{"items":[]}`)}
 			}

@@ -1,127 +1,153 @@
 package sheet
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
-
-	"github.com/xuri/excelize/v2"
-
-	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
-// cellText returns the text that a workbook's cell stands for, given what it stores.
-func (w *worksheet) cellText(cell, raw string) (string, error) {
-	cellType, err := w.file.GetCellType(w.name, cell)
-	if err != nil {
-		return raw, err
+// cellJSON returns a cell's value, or nil if it is empty or has a fault.
+func (v *view) cellJSON(c cell) json.RawMessage {
+	if !v.isNamed(c) {
+		return nil
 	}
-	numeric := cellType == excelize.CellTypeNumber || cellType == excelize.CellTypeUnset
-	switch {
-	case raw == "" && numeric:
-		if formula, _ := w.file.GetCellFormula(w.name, cell); formula != "" { // The cell has just been read.
-			return "", errors.New("its formula has no saved result: open the workbook in a spreadsheet, and save it")
-		}
-	case raw == "":
-	case cellType == excelize.CellTypeError:
-		return "", fmt.Errorf("its formula gives the error %s", raw)
-	case cellType == excelize.CellTypeBool:
-		return strings.ToUpper(strconv.FormatBool(raw != "0" && raw != "false")), nil
-	case cellType == excelize.CellTypeDate: // It is stored in ISO 8601.
-		return strings.TrimSuffix(raw, "T00:00:00"), nil
-	case numeric:
-		return w.numberText(cell, raw)
+	text, err := v.parseCell(c)
+	switch k := v.fields[c.column].kind; {
+	case err != nil || text == "":
+		return nil
+	case k == kindNumber || k == kindBool || k == kindJSON:
+		return json.RawMessage(text)
 	}
-	return raw, nil
+	value, _ := json.Marshal(text) // A string cannot fail.
+	return value
 }
 
-// numberText returns a number with all its digits, however it is shown, or a date in ISO 8601.
-func (w *worksheet) numberText(cell, raw string) (string, error) {
-	value, err := strconv.ParseFloat(raw, 64)
-	if err != nil {
-		return raw, fmt.Errorf("%s is stored as a number, but is none", quote(raw))
+// parseCell returns what a cell stands for in its column: JSON for a number, a
+// boolean or :json, and otherwise text. It is "" if the cell is empty.
+func (v *view) parseCell(c cell) (string, error) {
+	if err := c.notes().fault; err != nil || v.isJSON {
+		return c.text, err
 	}
-	format, err := w.formatOf(cell)
+	field := v.fields[c.column]
+	text, err := v.convert(c, field)
 	switch {
-	case err != nil:
-		return raw, err
-	case format.elapsed:
-		return fmt.Sprintf("PT%.0fS", value*24*60*60), nil
-	case format.date || format.clock:
-		return w.dateText(value, format)
+	case err == nil:
+		return text, nil
+	case field.kind != kindNone && v.columns[c.column].kind == kindNone:
+		err = fmt.Errorf("%w (the listed values make the column :%s; to send text, add :text to its header)", err, field.kind)
 	}
-	number := strictjson.Decimal(raw)
-	if strings.ContainsAny(raw, ".eE") {
-		// A spreadsheet stores 0.1+0.2 as 0.30000000000000004, and 9.9 perhaps as 9.9000000000000004.
-		number = strictjson.Decimal(strconv.FormatFloat(value, 'g', -1, 64))
-		if shown := strictjson.Decimal(strconv.FormatFloat(value, 'g', cellDigits, 64)); len(shown) < len(number)-4 {
-			number = shown
+	return "", fmt.Errorf("%s: %w", quote(c.text), err)
+}
+
+func (v *view) convert(c cell, field column) (string, error) {
+	note, trimmed := c.notes(), strings.TrimSpace(c.text)
+	text := cmp.Or(note.shown, c.text)
+	if v.identifies(field.name) {
+		text = strings.TrimSpace(text)
+	}
+	if field.kind != kindText && field.kind != kindJSON {
+		if err := lostValue(trimmed); err != nil {
+			return "", err
 		}
 	}
-	if _, err := strconv.ParseUint(number, 10, 64); err == nil { // A postcode may be a number that is shown as 00000.
-		number = strings.Repeat("0", max(0, format.width-len(number))) + number
-	}
-	return number, nil
-}
-
-func (w *worksheet) dateText(serial float64, format numberFormat) (string, error) {
-	t, err := excelize.ExcelDateToTime(serial, w.date1904)
-	if t = t.Round(time.Second); err != nil || t.Year() > 9999 {
-		return "", fmt.Errorf("%v is shown as a date, but is none", serial)
-	}
 	switch {
-	case !format.date && serial < 1:
-		return t.Format(time.TimeOnly), nil
-	case !format.clock && serial == math.Trunc(serial):
-		return t.Format(time.DateOnly), nil
+	case field.kind == kindNone && note.linked && !isAddress(trimmed, note.address):
+		return "", errors.New("the cell is a link: end the header in :url to send its address, or in :text to send this label")
+	case field.kind == kindNone || field.kind == kindText:
+		return text, nil
+	case field.kind == kindURL:
+		return parseAddress(trimmed, note)
+	case trimmed == "":
+		return "", nil
+	case field.kind == kindNumber:
+		return parseNumber(trimmed, v.commaDecimals && !c.isNumber)
+	case field.kind == kindDate:
+		return parseDate(trimmed)
+	case field.kind == kindBool:
+		return parseBool(trimmed)
 	}
-	return t.Format("2006-01-02T15:04:05"), nil
-}
-
-// A numberFormat is what a cell's format says about the meaning of its number.
-type numberFormat struct {
-	date, clock, elapsed bool
-	width                int // to which zeros pad it
+	return parseJSON(trimmed)
 }
 
 var (
-	formatLiteral = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm`)
-	formatElapsed = regexp.MustCompile(`\[(h+|m+|s+)\]`)
+	// errorValue matches those of Excel, LibreOffice and Google Sheets, in a line each
+	// for English, Polish, German and Czech. A row of # is a number in too narrow a column.
+	errorValue = regexp.MustCompile(`^(#(` +
+		`N/A|NAME[?!]|GETTING_DATA|(NULL|DIV/0|VALUE|REF|NUM|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|ERROR)!|` +
+		`N/D!?|NAZWA[?!]|(ZERO|DZIEL/0|ARG|ADR|LICZBA|ROZLANIE|OBL|POLE)!|` +
+		`NV|(WERT|BEZUG|ZAHL|ÜBERLAUF|KALK|FELD)!|` +
+		`NENÍ_K_DISPOZICI|NÁZEV\?|(DĚLENÍ_NULOU|HODNOTA|ODKAZ|ČÍSLO|PŘESAH|VÝPOČET)!|` +
+		`##+)|(Err|Błąd|Fehler|Chyba): ?[57]\d\d)$`)
+	// shortened matches how a spreadsheet shows, and so saves in CSV, a number of over 11 digits.
+	shortened = regexp.MustCompile(`^-?[1-9][.,]\d{2,5}E\+0?(1[1-9]|[2-9]\d)$`)
 )
 
-func (w *worksheet) formatOf(cell string) (numberFormat, error) {
-	id, err := w.file.GetCellStyle(w.name, cell)
-	if format, known := w.formats[id]; known || err != nil {
-		return format, err
+// lostValue returns an error for text that a spreadsheet writes in place of a value.
+func lostValue(text string) error {
+	switch {
+	case strings.ContainsAny(text, "#:") && errorValue.MatchString(text):
+		return errors.New("it is a spreadsheet's error value: correct the cell, or end the header in :text if that text is meant")
+	case strings.Contains(text, "E+") && shortened.MatchString(text):
+		return errors.New("a spreadsheet has shortened this number: write all its digits, or end the header in :text if that text is meant")
 	}
-	var format numberFormat
-	if style, err := w.file.GetStyle(id); err == nil { // A workbook need not have styles.
-		format = parseFormat(style)
-	}
-	w.formats[id] = format
-	return format, nil
+	return nil
 }
 
-func parseFormat(style *excelize.Style) numberFormat {
-	if style.CustomNumFmt == nil {
-		n := style.NumFmt // The built-in formats are those of ECMA-376, part 1, 18.8.30.
-		within := func(low, high int) bool { return low <= n && n <= high }
-		return numberFormat{
-			date:    within(14, 17) || n == 22 || within(27, 31) || within(34, 36) || within(50, 58) || within(71, 74) || n == 77 || n == 81,
-			clock:   within(18, 22) || within(32, 33) || within(45, 47) || within(75, 80),
-			elapsed: n == 46 || n == 79,
-		}
+// booleans has the words that spreadsheets write in English, Polish, German and Czech.
+var booleans = map[string]string{
+	"true": "true", "prawda": "true", "wahr": "true", "pravda": "true",
+	"false": "false", "fałsz": "false", "falsch": "false", "nepravda": "false",
+}
+
+func parseBool(text string) (string, error) {
+	switch word := strings.ToLower(text); {
+	case word == "yes" || word == "1":
+		return "true", nil
+	case word == "no" || word == "0":
+		return "false", nil
+	case booleans[word] != "":
+		return booleans[word], nil
 	}
-	code := strings.ToLower(*style.CustomNumFmt)
-	bare, _, _ := strings.Cut(formatLiteral.ReplaceAllString(code, ""), ";")
-	format := numberFormat{clock: strings.ContainsAny(bare, "hs"), elapsed: formatElapsed.MatchString(code)}
-	format.date = strings.ContainsAny(bare, "yd") || strings.Contains(bare, "m") && !format.clock
-	if strings.Trim(bare, "0") == "" {
-		format.width = len(bare)
+	return "", errors.New("it is not true, false, yes, no, 1 or 0")
+}
+
+func parseJSON(text string) (string, error) {
+	if value := booleans[strings.ToLower(text)]; value != "" { // A spreadsheet respells true.
+		return value, nil
 	}
-	return format
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, []byte(text)); err != nil {
+		return "", fmt.Errorf("it is not JSON: %w", err)
+	}
+	return compact.String(), nil
+}
+
+var (
+	fullAddress = regexp.MustCompile(`^(?i:[a-z][a-z\d+.-]*://|mailto:|tel:|www\.|[^\s@]+@[^\s@]+\.)\S+$`)
+	linkScheme  = regexp.MustCompile(`^(?i:https?://|tel:)`)
+)
+
+// isAddress reports whether a link's text is itself an address, and not a label.
+func isAddress(text, address string) bool {
+	return fullAddress.MatchString(text) || address != "" && (text == address ||
+		strings.TrimSuffix(text, "/") == strings.TrimSuffix(linkScheme.ReplaceAllString(address, ""), "/"))
+}
+
+// parseAddress returns the value of a cell under :url.
+func parseAddress(text string, n note) (string, error) {
+	switch {
+	case n.address != "":
+		return n.address, nil
+	case text == "" || isAddress(text, ""):
+		return text, nil
+	case n.linked:
+		return "", errors.New("the workbook does not hold this link's address, as when a formula works it out: put the address in a column of its own")
+	case strings.ContainsAny(text, " \n") || !strings.ContainsAny(text, "./:#"):
+		return "", errors.New("it is neither a link nor an address (CSV keeps only a link's label): write the address")
+	}
+	return text, nil
 }

@@ -2,7 +2,6 @@ package sheet
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -16,23 +15,23 @@ type Field struct {
 }
 
 // compares reports whether a column can make a record differ from its row.
-func (t *Table) compares(name string) bool {
-	_, ok := t.columns[name]
-	return ok && name != t.opts.Key && t.sends(name) && !slices.Contains(t.opts.Omit, name)
+func (v *view) compares(name string) bool {
+	_, ok := v.byField[name]
+	return ok && name != v.key && v.sends(name) && !slices.Contains(v.omit, name)
 }
 
 // diff returns the fields that an update must set, and the number of empty cells
 // that leave a value on the server.
-func (t *Table) diff(listed, row object) (changed []Field, uncleared int) {
+func (v *view) diff(listed, row object) (changed []Field, uncleared int) {
 	for _, f := range row {
-		if old := listed.get(f.name); !equal(old, f.value) && t.compares(f.name) {
+		if old := listed.get(f.name); !equal(old, f.value) && v.compares(f.name) {
 			changed = append(changed, Field{f.name, old, f.value})
 		}
 	}
 	for _, f := range listed {
 		switch {
-		case !t.hasCells || row.get(f.name) != nil || !t.compares(f.name) || !hasValue(f.value):
-		case t.opts.ClearEmpty:
+		case v.isJSON || row.get(f.name) != nil || !v.compares(f.name) || !hasValue(f.value):
+		case v.opts.ClearEmpty:
 			changed = append(changed, Field{f.name, f.value, null})
 		default:
 			uncleared++
@@ -42,18 +41,18 @@ func (t *Table) diff(listed, row object) (changed []Field, uncleared int) {
 }
 
 // newFields returns the fields that a create sends.
-func (t *Table) newFields(row *record) (fields []Field) {
-	for _, f := range row.fields {
+func (v *view) newFields(row object) (fields []Field) {
+	for _, f := range row {
 		fields = append(fields, Field{Name: f.name, New: f.value})
 	}
-	if t.hasCells && t.opts.ClearEmpty { // Or the next sync would have the server's defaults to clear.
-		for name := range t.columns {
-			if row.fields.get(name) == nil && t.compares(name) {
+	if !v.isJSON && v.opts.ClearEmpty { // Or the next sync would have the server's defaults to clear.
+		for name := range v.byField {
+			if row.get(name) == nil && v.compares(name) {
 				fields = append(fields, Field{Name: name, New: null})
 			}
 		}
 	}
-	return sortFields(slices.DeleteFunc(fields, func(f Field) bool { return !t.sends(f.Name) }))
+	return sortFields(slices.DeleteFunc(fields, func(f Field) bool { return !v.sends(f.Name) }))
 }
 
 func sortFields(fields []Field) []Field {
@@ -61,52 +60,14 @@ func sortFields(fields []Field) []Field {
 	return fields
 }
 
-// A survey is what the listings have shown of their fields.
-type survey struct {
-	kinds map[string]kind // by field, of its values other than text
-	texts map[string]bool // the fields that have text somewhere
-	// retyped holds the fields in which an update would change a value's kind.
-	retyped map[string]bool
-}
-
-func newSurvey() survey { return survey{map[string]kind{}, map[string]bool{}, map[string]bool{}} }
-
-func (s survey) addListed(fields object) {
-	for _, f := range fields {
-		k := kindOf(f.value)
-		if k == kindText {
-			k, s.texts[f.name] = kindNone, s.texts[f.name] || hasValue(f.value)
-		}
-		s.kinds[f.name] = s.kinds[f.name].with(k)
-	}
-}
-
-func (s survey) addChanged(fields []Field) {
-	for _, f := range fields {
-		if kindOf(f.New) == kindText && kindOf(f.Old).with(kindText) != kindText {
-			s.retyped[f.Name] = true
-		}
-	}
-}
-
-// checkColumns finds the columns that were surely meant for the listed fields, and do not fit them.
-func (t *Table) checkColumns(s survey, p *problems) {
-	byLowerCase := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(s.kinds)) {
-		byLowerCase[strings.ToLower(name)] = name
-	}
-	for _, name := range slices.Sorted(maps.Keys(t.columns)) {
-		c := t.columns[name]
-		k, listed := s.kinds[name]
-		switch similar, ok := byLowerCase[strings.ToLower(name)]; {
-		case !t.sends(name):
-		case !listed && ok:
-			p.at(c.row, name, "the listed field is %s, which differs only in letter case: rename the column", quote(similar))
-		case c.kind != kindText || k == kindNone:
-		case !s.texts[name]:
-			p.at(c.row, name, "it is text, but the listed values are not: add :%s to its header", k)
-		case s.retyped[name]:
-			p.at(c.row, name, "it is text, but some listed values are not: add :%s to its header, or :json if they are to stay mixed", k)
+// checkRetyped refuses each column, once, in which an update would turn a listed
+// value of another type into text, though no suffix asks for that.
+func (v *view) checkRetyped(changed []Field, refused map[string]bool, found *problems) {
+	for _, f := range changed {
+		c := v.fields[v.byField[f.Name]]
+		if c.kind == kindNone && kindOf(f.New) == kindText && kindOf(f.Old).with(kindText) != kindText && !refused[c.name] {
+			refused[c.name] = true
+			found.at(c.row, c.name, "it is text, but some listed values are not: add a type to its header, or :json if they are to stay mixed")
 		}
 	}
 }

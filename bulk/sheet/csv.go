@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -16,120 +17,115 @@ var errQuote = errors.New(`a cell that begins with a quote must end with one, an
 type csvReader struct {
 	csv    *csv.Reader
 	text   string
-	spaced bool // the space after a delimiter is no part of a cell
-	row    int  // the number of the last row read
+	spaced bool   // the space after a delimiter is no part of a cell
+	row    int    // the number of the last row read
+	cells  []cell // reused
 }
 
 // newCSVReader reads text, which has so many rows above it.
 func newCSVReader(text string, delimiter rune, above int) *csvReader {
 	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord = delimiter, -1
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord = delimiter, -1, true
 	r.LazyQuotes = true                    // As in: 5" nail
 	r.TrimLeadingSpace = delimiter != '\t' // As in: a, "b, c"
 	return &csvReader{csv: r, text: text, row: above}
 }
 
-// next returns the next row that is not a blank line, or io.EOF. With errQuote it
-// returns the cells before the faulty one.
-func (r *csvReader) next() ([]string, error) {
+// next returns the next row that is not a blank line, or io.EOF.
+func (r *csvReader) next() (row, error) {
 	start := r.csv.InputOffset()
-	cells, err := r.csv.Read()
+	texts, err := r.csv.Read()
 	if err != nil {
-		return nil, err
+		return row{}, err
 	}
 	read := r.text[start:r.csv.InputOffset()]
 	source := strings.TrimLeft(read, "\n")
 	r.row += len(read) - len(source) + 1
-	return r.verify(cells, strings.TrimSuffix(source, "\n"))
+	cells, err := r.verify(texts, strings.TrimSuffix(source, "\n"))
+	return row{number: r.row, cells: cells}, err
 }
 
-// verify holds a row's cells to their source, as the lenient settings go too far: an
-// unclosed quote swallows the rows after it, and text loses the space that it begins with.
-func (r *csvReader) verify(cells []string, source string) ([]string, error) {
-	for i, cell := range cells {
-		rest := source
+// verify returns the cells that are not empty. It holds them to their source, as the lenient
+// settings go too far: an unclosed quote swallows rows, and text loses the space that it begins with.
+func (r *csvReader) verify(texts []string, source string) ([]cell, error) {
+	r.cells = r.cells[:0]
+	for i, text := range texts {
+		rest, written := source, text
 		if r.csv.TrimLeadingSpace {
 			rest = strings.TrimLeftFunc(source, unicode.IsSpace)
 		}
 		if strings.HasPrefix(rest, `"`) {
-			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+			written = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 		} else if !r.spaced {
-			cells[i] = source[:len(source)-len(rest)+len(cell)]
+			text = source[:len(source)-len(rest)+len(text)]
 		}
-		if !strings.HasPrefix(rest, cell) {
-			return cells[:i], errQuote
+		if !strings.HasPrefix(rest, written) {
+			return nil, fmt.Errorf("row %d, column %s: %w", r.row, letter(i), errQuote)
 		}
-		source = rest[min(len(rest), len(cell)+1):]
+		if text != "" {
+			r.cells = append(r.cells, cell{text: text, column: int32(i)})
+		}
+		source = rest[min(len(rest), len(written)+1):]
 	}
-	return cells, nil
+	return slices.Clone(r.cells), nil
 }
 
-// findHeader returns a reader that starts at the first row to have the key column under
-// any delimiter. If several delimiters find it, the one that gives most cells counts.
-func findHeader(text, key string) (*csvReader, error) {
+// firstRow reads the first row of text under each delimiter. It returns the reading that
+// best names the key column, and then has most cells, and the size of the longest.
+func firstRow(text, key string) (best row, delimiter rune, size int) {
 	const window = 64 << 10 // Under a wrong delimiter, a quote can seem to run to the end of the file.
-	search := headerSearch{key: key}
-	for row, tried := 0, 0; text != "" && tried < maxHeaderRow; row++ {
-		line, _, _ := strings.Cut(text, "\n")
-		if line == "" {
-			text = text[1:]
-			continue
-		}
-		var best *csvReader
-		size, most := min(len(text), len(line)+1), 0
-		for _, delimiter := range ",;\t" {
-			r := newCSVReader(text[:min(len(text), window)], delimiter, row)
-			cells, err := r.next()
-			if err != nil { // A title need not be valid CSV.
-				continue
-			}
-			size = max(size, int(r.csv.InputOffset()))
-			if search.matches(cells) && len(cells) > most {
-				best, most = newCSVReader(text, delimiter, row), len(cells)
-				best.spaced = len(cells) > 1 && strings.Count(line, string(delimiter)) == strings.Count(line, string(delimiter)+" ")
-			}
-		}
-		if best != nil {
-			return best, nil
-		}
-		text, tried = text[size:], tried+1
+	line, _, _ := strings.Cut(text, "\n")
+	if size = min(len(text), len(line)+1); strings.Trim(line, ",;\t ") == "" {
+		return row{}, 0, size
 	}
-	return nil, fmt.Errorf("read as CSV, %w", search.failure())
+	for _, d := range ",;\t" {
+		r := newCSVReader(text[:min(len(text), window)], d, 0)
+		reading, err := r.next()
+		if err != nil { // A title need not be valid CSV.
+			reading = row{cells: []cell{{text: line}}}
+		} else {
+			size = max(size, int(r.csv.InputOffset()))
+		}
+		if cmp.Or(matchKey(reading, key)-matchKey(best, key), len(reading.cells)-len(best.cells)) > 0 {
+			best, delimiter = reading, d
+		}
+	}
+	return best, delimiter, size
+}
+
+// findHeader returns a reader whose next row is the header, or nil.
+func findHeader(text, key string) (r *csvReader) {
+	search := headerSearch{key: key}
+	for above := 0; text != "" && !search.done; above++ {
+		first, delimiter, size := firstRow(text, key)
+		if search.offer(first) {
+			r = newCSVReader(text, delimiter, above)
+			n := strings.Count(text[:size], string(delimiter))
+			r.spaced = n > 0 && n == strings.Count(text[:size], string(delimiter)+" ")
+		}
+		text = text[size:]
+	}
+	return r
 }
 
 func (t *Table) readCSV(text string) error {
-	r, err := findHeader(text, t.opts.Key)
-	if err != nil {
-		return err
+	r := findHeader(text, t.opts.Key)
+	if r == nil {
+		return fmt.Errorf("read as CSV, %w", errNoHeader(t.opts.Key))
 	}
-	var rows [][]string
-	var numbers []int
-	for {
-		cells, err := r.next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return fmt.Errorf("row %d, column %s: %w", r.row, letter(len(cells)), err)
-		}
-		rows, numbers = append(rows, cells), append(numbers, r.row)
+	t.semicolons = r.csv.Comma == ';'
+	header, err := r.next()
+	if err == nil {
+		err = t.setHeader(header)
 	}
-	g, err := t.newGrid(numbers[0], rows[0])
-	if err != nil {
-		return err
-	}
-	g.commaDecimals = r.csv.Comma == ';' || r.csv.Comma == '\t' && slices.ContainsFunc(rows[1:], g.hasDecimalComma)
-	for i, cells := range rows[1:] {
-		g.addCells(numbers[i+1], cells)
-	}
-	return nil
-}
-
-// hasDecimalComma reports whether a row has a number that only a decimal comma explains.
-func (g *grid) hasDecimalComma(cells []string) bool {
-	for i, cell := range cells[:min(len(cells), len(g.names))] {
-		if g.columns[g.names[i]].kind == kindNumber && needsDecimalComma(strings.TrimSpace(cell)) {
-			return true
+	for err == nil {
+		var next row
+		if next, err = r.next(); !next.isBlank() {
+			t.rows = append(t.rows, next)
 		}
 	}
-	return false
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }

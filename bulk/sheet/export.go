@@ -1,51 +1,49 @@
 package sheet
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode/utf16"
-
-	"github.com/xuri/excelize/v2"
 
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
-// cellDigits is how many digits of a number a spreadsheet keeps.
-const cellDigits = 15
+// maxCellLength is how many units of UTF-16 a cell holds.
+const maxCellLength = 32767
 
-// unwritable matches what a workbook's XML cannot hold, or would take for an escape.
-var unwritable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]|_x[[:xdigit:]]{4}_`)
+// unwritable matches what a workbook's XML cannot hold, or would take for an escape, and
+// a carriage return by itself, which a spreadsheet turns into a line feed.
+var unwritable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]|_x[[:xdigit:]]{1,4}_|\r([^\n]|$)`)
 
 // WriteWorkbook writes JSON objects as an xlsx workbook that [Read] reads back as
 // the same values. Headers carry the columns' types, and text is never a formula.
 // A number of over 15 digits goes in as text under :number. A column goes in as
-// :json if it is nested or mixed, or has text with control characters.
+// :json if it is nested or mixed, or has text with control characters. The header
+// stays in view, and the columns fit their cells.
 //
 // A value that no cell can hold is an error, and then nothing is written. A cell
 // holds 32,767 characters.
 func WriteWorkbook(w io.Writer, records []json.RawMessage) error {
-	l := layout{kinds: map[string]kind{}}
+	l := layout{kinds: map[string]kind{}, marked: map[string]bool{}}
 	for i, value := range records {
 		o, err := strictjson.Split(value)
 		if err != nil {
 			return fmt.Errorf("record %d: %w", i+1, err)
 		}
-		l.add(o.Names(), parseObject(value))
+		l.add(o)
 	}
-	if len(l.rows) >= excelize.TotalRows || len(l.names) > excelize.MaxColumns {
+	if len(l.rows) >= maxRows || len(l.names) > maxColumns {
 		return fmt.Errorf("a sheet cannot hold %d records of %d fields", len(l.rows), len(l.names))
 	}
-	file := excelize.NewFile()
-	defer file.Close() //nolint:errcheck // It only removes temporary files.
-	if err := l.fill(file); err != nil {
+	columns, rows, err := l.table()
+	if err != nil {
 		return err
 	}
-	return file.Write(w)
+	return writeArchive(w, columns, rows)
 }
 
 // A layout is records, and the columns that they need.
@@ -53,91 +51,66 @@ type layout struct {
 	rows  []object
 	names []string // in order of first appearance
 	kinds map[string]kind
+	// marked holds the columns with text that is refused unless the header says :text.
+	marked map[string]bool
 }
 
-func (l *layout) add(names []string, fields object) {
-	for _, name := range names {
-		value := fields.get(name)
+func (l *layout) add(o strictjson.Object) {
+	var fields object
+	for _, name := range o.Names() {
+		value := o.Take(name)
 		column, known := l.kinds[name]
 		if !known {
 			l.names = append(l.names, name)
 		}
 		k := kindOf(value)
-		if k == kindText && unwritable.MatchString(textOf(value)) {
+		if text := textOf(value); k == kindText && unwritable.MatchString(text) {
 			k = kindJSON
+		} else if k == kindText && lostValue(strings.TrimSpace(text)) != nil {
+			l.marked[name] = true
 		}
-		l.kinds[name] = column.with(k)
+		l.kinds[name], fields = column.with(k), append(fields, field{name, value})
 	}
-	l.rows = append(l.rows, fields)
+	l.rows = append(l.rows, fields.sorted())
 }
 
-func (l *layout) fill(file *excelize.File) error {
-	const textFormat = 49 // It keeps 007 from becoming 7 when the cell is edited.
-	textStyle, styleErr := file.NewStyle(&excelize.Style{NumFmt: textFormat})
-	stream, err := file.NewStreamWriter(file.GetSheetName(0))
-	if err := errors.Join(styleErr, err); err != nil {
-		return err
-	}
-	cells := make([]any, len(l.names))
-	for i, name := range l.names {
-		if cells[i], err = l.header(name); err != nil {
-			return err
+// table lays the records out in rows and cells.
+func (l *layout) table() (columns []column, rows []row, _ error) {
+	for _, name := range l.names {
+		c := column{header: name, name: name, kind: cmp.Or(l.kinds[name], kindText)}
+		if c.kind != kindText || l.marked[name] || strings.Contains(name, ":") { // The name's own ending must not pass for a type.
+			c.header += ":" + string(c.kind)
 		}
-	}
-	if err := stream.SetRow("A1", cells); err != nil {
-		return err
+		if name == "" || name != trimHeader(name) || unwritable.MatchString(name) || tooLong(c.header) {
+			return nil, nil, fmt.Errorf("no header can name the field %s; JSON Lines can", quote(name))
+		}
+		columns = append(columns, c)
 	}
 	for n, fields := range l.rows {
-		for i, name := range l.names {
-			cells[i] = cellValue(fields.get(name), l.kinds[name])
-			if text, ok := cells[i].(string); ok && tooLong(text) {
-				return fmt.Errorf("record %d, field %s: a cell holds at most %d characters; JSON Lines has no such limit", n+1, quote(name), excelize.TotalCellChars)
-			} else if ok {
-				cells[i] = excelize.Cell{StyleID: textStyle, Value: text}
+		r := row{number: n + 2}
+		for i, c := range columns {
+			if text := cellText(fields.get(c.name), c.kind); tooLong(text) {
+				return nil, nil, fmt.Errorf("record %d, field %s: a cell holds at most %d characters; JSON Lines has no such limit", n+1, quote(c.name), maxCellLength)
+			} else if text != "" {
+				r.cells = append(r.cells, cell{text: text, column: int32(i)})
 			}
 		}
-		if err := stream.SetRow(fmt.Sprint("A", n+2), cells); err != nil {
-			return err
-		}
+		rows = append(rows, r)
 	}
-	return stream.Flush()
-}
-
-// header returns a column's header, and settles its kind.
-func (l *layout) header(name string) (string, error) {
-	header, k := name, l.kinds[name]
-	if _, suffix := parseHeader(name); suffix != kindText && (k == kindText || k == kindNone) {
-		k = kindJSON // The name's own ending must not pass for the type.
-	}
-	if l.kinds[name] = k; k != kindText && k != kindNone {
-		header += ":" + string(k)
-	}
-	if name == "" || name != trimHeader(name) || unwritable.MatchString(name) || tooLong(header) {
-		return "", fmt.Errorf("no header can name the field %s; JSON Lines can", quote(name))
-	}
-	return header, nil
+	return columns, rows, nil
 }
 
 func tooLong(text string) bool {
-	return len(text) > excelize.TotalCellChars && len(utf16.Encode([]rune(text))) > excelize.TotalCellChars
+	return len(text) > maxCellLength && len(utf16.Encode([]rune(text))) > maxCellLength
 }
 
-// cellValue returns a string, a float64, a bool or, for an empty cell, nil.
-func cellValue(value json.RawMessage, column kind) any {
-	text := textOf(value)
-	switch {
-	case kindOf(value) == kindNone:
-		return nil
-	case column == kindJSON:
-		return unwritable.ReplaceAllStringFunc(string(encode(decode(value))), func(match string) string {
-			runes := []rune(match)
-			return fmt.Sprintf(`\u%04x%s`, runes[0], string(runes[1:]))
-		})
-	case column == kindBool:
-		return text == "true"
-	case column == kindNumber && len(text)-strings.Count(text, "-")-strings.Count(text, ".") <= cellDigits && !strings.ContainsAny(text, "eE"):
-		number, _ := strconv.ParseFloat(text, 64) // It is short and plain.
-		return number
+// cellText returns what stands for a value in a column, which is "" for null.
+func cellText(value json.RawMessage, column kind) string {
+	if column != kindJSON || kindOf(value) == kindNone {
+		return textOf(value)
 	}
-	return text
+	return unwritable.ReplaceAllStringFunc(string(encode(decode(value))), func(match string) string {
+		runes := []rune(match)
+		return fmt.Sprintf(`\u%04x%s`, runes[0], string(runes[1:]))
+	})
 }

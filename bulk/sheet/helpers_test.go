@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -48,6 +49,25 @@ func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// fixture returns a file of testdata.
+func fixture(t testing.TB, name string) string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + name)
+	must(t, err)
+	return string(data)
+}
+
+// gives checks the value that a file's one row has for the field "v". If want is not
+// JSON, it is part of the reason why the file is refused.
+func (r *rig) gives(file, want string) {
+	r.Helper()
+	if json.Valid([]byte(want)) {
+		r.sync(file, `POST /links {"slug":"x","v":`+want+`}`)
+	} else {
+		r.refuses(file, `row 2, column "v"`, want)
 	}
 }
 

@@ -1,37 +1,43 @@
 package sheet
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // readJSON reads objects that follow one another, or are the elements of one array.
-func (t *Table) readJSON(text []byte) error {
-	for v, err := range strictjson.Lines(bytes.NewReader(text), "row", maxFileBytes) {
+// Each field's name becomes a column.
+func (t *Table) readJSON(text string, found *problems) error {
+	t.isJSON = true
+	index := map[string]int32{}
+	for v, err := range strictjson.Lines(strings.NewReader(text), "row", maxFileBytes) {
 		if err != nil {
 			return fmt.Errorf("row %d: %w", v.Line, err)
 		}
-		t.addObject(v.Line, v.Text)
+		o, err := strictjson.Split(v.Text)
+		if err != nil {
+			found.add("row %d: %v", v.Line, err)
+			continue
+		}
+		names := o.Names()
+		cells := make([]cell, len(names))
+		for i, name := range names {
+			if _, known := index[name]; !known {
+				index[name] = int32(len(t.columns))
+				t.columns = append(t.columns, column{header: name, name: name, kind: kindJSON, row: v.Line})
+			}
+			cells[i] = cell{text: cmp.Or(string(o.Take(name)), "null"), column: index[name]}
+			if slices.Contains(o.Repeated, name) {
+				cells[i].note = &note{fault: errors.New("the field is repeated")}
+			}
+		}
+		slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.column, b.column) })
+		t.rows = append(t.rows, row{number: v.Line, cells: cells})
 	}
 	return nil
-}
-
-func (t *Table) addObject(row int, value json.RawMessage) {
-	o, err := strictjson.Split(value)
-	if err != nil {
-		t.problems.add("row %d: %v", row, err)
-		return
-	}
-	for _, name := range o.Repeated {
-		t.problems.at(row, name, "the field is repeated")
-	}
-	for _, name := range o.Names() {
-		if _, known := t.columns[name]; !known {
-			t.columns[name] = column{kindJSON, row}
-		}
-	}
-	t.add(row, parseObject(value))
 }

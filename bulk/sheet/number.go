@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -53,23 +54,19 @@ func needsDecimalComma(text string) bool {
 	return strings.Contains(text, ",") && decimalPoint.read(text) == "" && decimalComma.read(text) != ""
 }
 
-// parseNumber returns a cell's text as a JSON number. Only in a file with
-// commaDecimals is 9,90 a number, and 1.234 open to two readings.
+// parseNumber returns a cell's text as a JSON number. 1,234 always has two readings,
+// and 1.234 has in a file with commaDecimals.
 func parseNumber(text string, commaDecimals bool) (string, error) {
 	point := decimalPoint.read(text)
 	if point != "" && !commaDecimals && !strings.Contains(text, ",") {
 		return point, nil
 	}
-	comma := decimalComma.read(text)
-	switch {
+	switch comma := decimalComma.read(text); {
+	case point == "" && comma == "":
+		return "", errors.New("it is not a number")
 	case point != "" && comma != "" && point != comma:
 		return "", fmt.Errorf("it could be %s or %s: leave out a thousands separator, or add a 0 to the decimals", point, comma)
-	case point != "":
-		return point, nil
-	case comma == "":
-		return "", errors.New("it is not a number")
-	case commaDecimals:
-		return comma, nil
+	default:
+		return cmp.Or(point, comma), nil
 	}
-	return "", fmt.Errorf("in this file a number has a decimal point: if it is %s, write that", comma)
 }

@@ -52,11 +52,9 @@ type Options struct {
 	// Encoding names that of a text file with no byte order mark, such as
 	// "windows-1252". By default it is UTF-8.
 	Encoding string
-	// Sheet names a workbook's sheet. By default it is the first that is visible.
+	// Sheet names a workbook's sheet. By default it is the one visible sheet that
+	// has the key column. If several have it, one must be named.
 	Sheet string
-	// AllowEmpty takes a file with no text for JSON Lines with no rows. Otherwise
-	// it is refused, as that is what a failed export leaves.
-	AllowEmpty bool
 
 	// Workers, Stop, OnProgress and OnResult are as in [bulk.Job], and serve [Plan.Apply].
 	Workers    int
@@ -67,7 +65,7 @@ type Options struct {
 
 // complete fills in the defaults, and checks what can be checked without a file.
 func (o *Options) complete() error {
-	o.Key, _ = parseHeader(o.Key) // It may be spelled as its header is, with a type.
+	o.Key = parseHeader(o.Key).name // It may be spelled as its header is, with a type.
 	o.IDField = cmp.Or(o.IDField, "id")
 	o.UpdateMethod = strings.ToUpper(cmp.Or(o.UpdateMethod, http.MethodPatch))
 	columns := placeholders(o.Path)

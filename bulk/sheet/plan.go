@@ -26,9 +26,8 @@ type Plan struct {
 	Requests   int
 	Estimate   time.Duration
 
-	table   *Table
+	table   *view
 	client  Client
-	survey  survey
 	updates map[*record]*record // the listed record of each row that differs
 	changes *bulk.Plan[*record]
 }
@@ -90,22 +89,25 @@ func (p *Plan) Changes() iter.Seq[Change] {
 }
 
 func (p *Plan) change(a bulk.Action, r *record) Change {
-	c := Change{Action: a, Row: r.row, Path: r.path, Key: r.key}
+	c := Change{Action: a, Row: r.row.number, Path: r.path, Key: r.key}
 	switch a {
 	case bulk.ActionCreate:
-		c.Fields = p.table.newFields(r)
+		c.Fields = p.table.newFields(p.table.values(r.row))
 	case bulk.ActionUpdate:
-		c.Fields, _ = p.table.diff(parseObject(p.updates[r].item), r.fields)
+		c.Fields, _ = p.table.diff(parseObject(p.updates[r].item), p.table.values(r.row))
 	}
 	return c
 }
 
-// Summary gives the plan's counts and cost in a line, and then a line for each
-// kind of thing that it leaves alone.
+// Summary gives the plan's counts and cost in a line, and then a line for any hidden
+// rows, and for each kind of thing that it leaves alone.
 func (p *Plan) Summary() string {
 	s := p.changes.Summary()
 	if p.Requests > 0 && p.Estimate.Round(time.Second) == 0 {
 		s += ", 0s of waiting for budget"
+	}
+	if hidden := p.table.Hidden(); hidden > 0 {
+		s += fmt.Sprintf("\nHidden rows, which are synced like the rest: %d", hidden)
 	}
 	if p.Keyless > 0 {
 		s += fmt.Sprintf("\nRecords left alone as they have no key: %d", p.Keyless)

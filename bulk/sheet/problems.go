@@ -3,6 +3,7 @@ package sheet
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -48,3 +49,11 @@ func (p *problems) err() error {
 
 // quote makes text from a file or a server fit for a message.
 func quote(s string) string { return `"` + plain.Short(s, 200) + `"` }
+
+func quoteAll(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -3,7 +3,6 @@ package sheet_test
 import (
 	"errors"
 	"io"
-	"os"
 	"strings"
 	"testing"
 
@@ -49,15 +48,6 @@ func encoded(t *testing.T, e encoding.Encoding, text string) string {
 	return text
 }
 
-// testdata/libreoffice.xlsx was saved by LibreOffice Calc 7.4. It has a merged title,
-// empty rows, formulas, dates shown day first, rounded prices and a second sheet.
-func libreOffice(t *testing.T) string {
-	t.Helper()
-	data, err := os.ReadFile("testdata/libreoffice.xlsx")
-	must(t, err)
-	return string(data)
-}
-
 func TestAFileAsPeopleSaveItGivesTheSamePlan(t *testing.T) {
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(cleanCSV) }
 	tabs := replace("News,", "News,", ",", "\t")
@@ -65,26 +55,29 @@ func TestAFileAsPeopleSaveItGivesTheSamePlan(t *testing.T) {
 {"slug":"blog","title":"News, \"views\"\n日本語","zip":"01234","price":1234.5,"live":false,"since":"2023-12-01"}
 {"slug":"jobs","zip":"=1+1","price":0.3,"live":true}`
 	for name, file := range map[string]string{
-		"clean":                 cleanCSV,
-		"Windows":               "\ufeff" + replace("\n", "\r\n", "true", "TRUE", "false", "FALSE"),
-		"old Mac":               replace("\n", "\r"),
-		"doubled CR":            replace("\n", "\r\r\n"),
-		"no last line end":      strings.TrimSuffix(cleanCSV, ",\n"),
-		"German":                "sep=;\n" + replace("News,", "News,", ",", ";", "9.9", "9,90", "1234.5", "1.234,50", "0.3", "0,3"),
-		"tabs":                  tabs,
-		"Unicode text":          encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), tabs),
-		"big-endian":            encoded(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), cleanCSV),
-		"titles":                "\"Our\" links; all of them\nby slug, 5\" wide\n\n,,,\n" + cleanCSV,
-		"empty rows":            replace("\njobs", "\n\n, ,,\njobs") + ",,,,,\n\n",
-		"empty columns":         replace("slug,", ",slug,", "shop", ",shop", "blog", ",blog", "jobs", ",jobs", "since", "since,,"),
-		"spaced header":         replace("slug,title,zip,price:number", "\u00a0slug ,\" title\",zip\t, price : Number"),
-		"spaced keys":           replace("shop", " shop "),
-		"spaced delimiters":     replace("News,", "News,", ",", ", "),
-		"spaced and quoted":     replace("News,", "News,", ",title", `, "title"`, ",", ", "),
-		"spaced but for quotes": replace(`,"News,`, `,"News,`, ",", ", "),
-		"LibreOffice":           libreOffice(t),
-		"JSON Lines":            "\ufeff\n" + strings.ReplaceAll(lines, "\n", "\r\n\r\n"),
-		"a JSON array":          "[\n" + strings.ReplaceAll(lines, "\n", ",\n") + "]\n",
+		"clean":                   cleanCSV,
+		"Windows":                 "\ufeff" + replace("\n", "\r\n", "true", "TRUE", "false", "FALSE"),
+		"old Mac":                 replace("\n", "\r"),
+		"doubled CR":              replace("\n", "\r\r\n"),
+		"no last line end":        strings.TrimSuffix(cleanCSV, ",\n"),
+		"German":                  "sep=;\n" + replace("News,", "News,", ",", ";", "9.9", "9,90", "1234.5", "1.234,50", "0.3", "0,3"),
+		"tabs":                    tabs,
+		"Unicode text":            encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), tabs),
+		"big-endian":              encoded(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), cleanCSV),
+		"titles":                  "\"Our\" links; all of them\nby slug, 5\" wide\n\n,,,\n" + cleanCSV,
+		"empty rows":              replace("\njobs", "\n\n, ,,\njobs") + ",,,,,\n\n",
+		"empty columns":           replace("slug,", ",slug,", "shop", ",shop", "blog", ",blog", "jobs", ",jobs", "since", "since,,"),
+		"spaced header":           replace("slug,title,zip,price:number", "\u00a0slug ,\" title\",zip\t, price : Number"),
+		"spaced keys":             replace("shop", " shop "),
+		"spaced delimiters":       replace("News,", "News,", ",", ", "),
+		"spaced and quoted":       replace("News,", "News,", ",title", `, "title"`, ",", ", "),
+		"spaced but for quotes":   replace(`,"News,`, `,"News,`, ",", ", "),
+		"a key in capitals":       replace("slug,", "SLUG,"),
+		"labels above the header": "Slug,Its title\n" + cleanCSV,
+		"a title of two lines":    "\"By\nslug\";;\n" + cleanCSV,
+		"Polish, with commas":     replace("9.9", `"9,9"`, "1234.5", `"1 234,5"`, "true", "PRAWDA", "false", "FAŁSZ"),
+		"JSON Lines":              "\ufeff\n" + strings.ReplaceAll(lines, "\n", "\r\n\r\n"),
+		"a JSON array":            "[\n" + strings.ReplaceAll(lines, "\n", ",\n") + "]\n",
 	} {
 		withRig(t, name, func(r *rig) { r.same(r.plan(file).String(), cleanPlan) })
 	}
@@ -94,6 +87,7 @@ func TestCellsKeepTheirText(t *testing.T) {
 	withRig(t, "spaces and quotes", func(r *rig) {
 		r.sync("slug, a, b\nx, padded ,5\" nail\n", `POST /links {"a":"padded ","b":"5\" nail","slug":"x"}`)
 		r.sync("slug,a\ny, padded \n", `POST /links {"a":" padded ","slug":"y"}`)
+		r.sync("slug,a,b\nz, \"1,2\", 3\n", `POST /links {"a":"1,2","b":" 3","slug":"z"}`)
 	})
 	withRig(t, "the header settles the delimiter", func(r *rig) {
 		r.sync("slug;a,b,c\nx;1,2,3\n", `POST /links {"a,b,c":"1,2,3","slug":"x"}`)
@@ -109,6 +103,7 @@ func TestEncodingIsNamedAndNeverGuessed(t *testing.T) {
 	western := encoded(t, charmap.Windows1252, text)
 	withRig(t, "refused", func(r *rig) {
 		r.refuses(western, "line 2", "Options.Encoding")
+		r.refuses("slug\ra\r"+strings.Repeat("x", 500)+"\xb3\rb", "line 3", `xł" in windows-1250`, `x³" in windows-1252`)
 		r.refuses("\ufeff"+western, "Options.Encoding")
 		r.refuses(encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "slug\na\n"), "Options.Encoding")
 		r.opts.Encoding = "shift_jis"
@@ -125,14 +120,14 @@ func TestEncodingIsNamedAndNeverGuessed(t *testing.T) {
 }
 
 func TestNumbersKeepEveryDigitOrAreRefused(t *testing.T) {
-	const twoWays, notOne, noComma = "it could be", "not a number", "has a decimal point"
+	const twoWays, notOne = "it could be", "not a number"
 	for _, c := range []struct{ delimiter, cell, want string }{
 		{",", "12345678901234567890.0123456789", "12345678901234567890.0123456789"},
 		{",", "007", "7"}, {",", " +.50 ", "0.5"}, {",", "−1.5E-3", "-0.0015"}, {",", "1e400", "1e400"}, {",", "-0", "0"},
 		{",", "1.234", "1.234"}, {",", "1,234.5", "1234.5"}, {",", "1,234,567", "1234567"}, {",", "1'234", "1234"},
 		{";", "9,90", "9.9"}, {";", "9.90", "9.9"}, {";", "0,125", "0.125"}, {";", "1,2340", "1.234"}, {";", "-1\u00a0234,5", "-1234.5"},
 		{";", "1.234.567", "1234567"}, {";", "12", "12"}, {";", "1'234", "1234"}, {"\t", "9,90", "9.9"}, {"\t", "1.234", "1.234"},
-		{",", "1,234", twoWays}, {";", "1.234", twoWays}, {";", "1,234", twoWays}, {"\t", "1,234", twoWays}, {",", "9,90", noComma},
+		{",", "1,234", twoWays}, {";", "1.234", twoWays}, {";", "1,234", twoWays}, {"\t", "1,234", twoWays}, {",", "9,90", "9.9"},
 		{",", "NaN", notOne}, {",", ".", notOne}, {",", "5.", notOne}, {",", "-", notOne}, {",", "$5", notOne}, {";", "1,2,3", notOne}, {",", "0x10", notOne}, {",", "1e9999999999", notOne},
 	} {
 		withRig(t, c.delimiter+c.cell, func(r *rig) {
@@ -146,7 +141,10 @@ func TestNumbersKeepEveryDigitOrAreRefused(t *testing.T) {
 	}
 }
 
-func TestOneDecimalCommaSettlesAFileWithTabs(t *testing.T) {
+func TestOneDecimalCommaPutsAPointInDoubt(t *testing.T) {
+	withRig(t, "commas", func(r *rig) {
+		r.refuses("slug,n:number\na,1.234\nb,\"9,90\"", `row 2, column "n": "1.234": it could be 1.234 or 1234`)
+	})
 	withRig(t, "tabs", func(r *rig) {
 		r.refuses("slug\tn:number\na\t1.234\nb\t9,90", `row 2, column "n": "1.234": it could be 1.234 or 1234`)
 		r.sync("slug\tn:number\ttext\na\t1.234\t9,90", `POST /links {"n":1.234,"slug":"a","text":"9,90"}`)
@@ -170,17 +168,19 @@ func TestEveryFaultOfAFileIsNamedBeforeAnyRequest(t *testing.T) {
 			`row 3, column "slug": the key "1" comes twice`, `row 4, column "a": the field is repeated`, `row 4, column "slug": the key is empty`,
 			"row 6: it must be a JSON object", "row 7: what begins here is not valid JSON",
 		}},
-		"a cut-off array":   {"/links", `[{"slug":"a"}`, []string{"no closing"}},
-		"a stray bracket":   {"/links", "{\"slug\":\"a\"}\n]\n{\"slug\":\"b\"}", []string{"row 2: what begins here is not valid JSON"}},
-		"a repeated header": {"/links", "slug,a, a:number\n", []string{`row 1, column "a": the header is repeated, in columns B and C`}},
-		"no path column":    {"/p/{page}", "slug\n", []string{`row 1: the header has no column "page"`}},
-		"no key column":     {"/links", "Slug,a\n", []string{`no row has the key column "slug", though one has "Slug"`}},
-		"an unclosed quote": {"/links", "slug,a\nx,\"open\ny,1\n", []string{"row 2, column B", "quote"}},
-		"and a bare one":    {"/links", "slug,a,b\nx,5\" nail,\"open\ny,1,2\n", []string{"row 2, column C", "quote"}},
-		"a type alone":      {"/links", "slug,:number\nx,1\n", []string{`row 2, column B: "1" has no header`}},
-		"no text":           {"/links", " \n", []string{"the file is empty"}},
-		"an old workbook":   {"/links", "\xd0\xcf\x11\xe0", []string{"save it as .xlsx"}},
-		"very many":         {"/links", "slug\n" + strings.Repeat("\x1b\n", 61), []string{`"\x1b"`, "and 10 more"}},
+		"a cut-off array":    {"/links", `[{"slug":"a"}`, []string{"no closing"}},
+		"a stray bracket":    {"/links", "{\"slug\":\"a\"}\n]\n{\"slug\":\"b\"}", []string{"row 2: what begins here is not valid JSON"}},
+		"a repeated header":  {"/links", "slug,a, a:number\n", []string{`row 1, column "a": the header is repeated, in columns B and C`}},
+		"no path column":     {"/p/{page}", "slug\n", []string{`row 1: the header has no column "page"`}},
+		"no key column":      {"/links", "slugs,a\n", []string{`no row near the top has the key column "slug"`}},
+		"a header far down":  {"/links", strings.Repeat("\"a\";1\n", 1000) + "slug\n", []string{"no row near the top"}},
+		"an unclosed quote":  {"/links", "slug,a\nx,\"open\ny,1\n", []string{"row 2, column B", "quote"}},
+		"and a bare one":     {"/links", "slug,a,b\nx,5\" nail,\"open\ny,1,2\n", []string{"row 2, column C", "quote"}},
+		"pasted from a chat": {"/links", "```csv\nslug\na\n```\n", []string{`row 4, column "slug"`, "Markdown"}},
+		"a type alone":       {"/links", "slug,:number\nx,1\n", []string{`row 2, column B: "1" has no header`}},
+		"no text":            {"/links", " \n", []string{"the file is empty"}},
+		"an old workbook":    {"/links", "\xd0\xcf\x11\xe0", []string{"save it as .xlsx"}},
+		"very many":          {"/links", "slug\n" + strings.Repeat("\x1b\n", 61), []string{`"\x1b"`, "and 10 more"}},
 	} {
 		withRig(t, name, func(r *rig) {
 			r.opts.Path = c.path

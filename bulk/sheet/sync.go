@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"net/url"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
@@ -23,19 +23,28 @@ type Client interface {
 // Plan lists the table's collections, and returns the changes that would make
 // them match it. It writes nothing.
 //
-// The error matches [ErrInvalid] if a column does not fit the listed records, a
+// The error matches [ErrInvalid] if a column or a cell does not fit the listed records, a
 // record to change has no id, or a key is listed twice. It may also be one of [harborkit.All].
 // With [bulk.ErrTooManyDeletes] there is a plan, which can be shown but not applied.
 //
-// A column does not fit if it differs from a listed field only in letter case, or is
-// text where the listed values are not.
+// The listed records settle the field and type of each column, as the package's
+// documentation says. A cell that does not have that type is a fault.
 func (t *Table) Plan(ctx context.Context, client Client) (*Plan, error) {
 	base, err := route.ParseBase(client.BaseURL())
 	if err != nil {
 		return nil, fmt.Errorf("the base URL: %w", err)
 	}
-	p := &Plan{table: t, client: client, updates: map[*record]*record{}}
-	changes, err := bulk.Sync(ctx, p.listed(ctx), bulk.Values(t.rows), p.syncer())
+	listed, fields, err := t.list(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	var found problems
+	p := &Plan{table: t.resolve(fields, &found), client: client, updates: map[*record]*record{}}
+	listed = p.examine(listed, &found)
+	if err := found.err(); err != nil {
+		return nil, err
+	}
+	changes, err := bulk.Sync(ctx, bulk.Values(listed), bulk.Values(p.table.records), p.syncer())
 	if errors.Is(err, bulk.ErrDuplicateKey) {
 		return nil, invalidError{err}
 	} else if changes == nil {
@@ -49,43 +58,47 @@ func (t *Table) Plan(ctx context.Context, client Client) (*Plan, error) {
 	return p, err
 }
 
-// listed yields the records of every collection that have a key. Each pass starts afresh.
-func (p *Plan) listed(ctx context.Context) iter.Seq2[*record, error] {
-	return func(yield func(*record, error) bool) {
-		t, paging := p.table, p.table.opts.Paging
-		if id := t.opts.IDField; id != "id" && id != t.opts.Key { // A key that is listed twice has an error of its own.
-			paging = paging.IDField(id)
-		}
-		p.survey, p.Keyless = newSurvey(), 0
+// list returns the records of every collection, and what they show of their fields.
+func (t *Table) list(ctx context.Context, client Client) (listed []*record, fields survey, err error) {
+	paging := t.opts.Paging
+	if id := t.opts.IDField; id != "id" && id != t.opts.Key { // A key that is listed twice has an error of its own.
+		paging = paging.IDField(id)
+	}
+	listed, err = listing.Collect(func() (listed []*record, _ error) {
+		fields = survey{}
 		for _, path := range t.collections {
-			for item, err := range harborkit.All[json.RawMessage](ctx, p.client, path, paging) {
+			for item, err := range harborkit.All[json.RawMessage](ctx, client, path, paging) {
 				if err != nil {
-					yield(nil, err)
-					return
+					return nil, err
 				}
-				if r := p.examine(path, item); r.key == "" {
-					p.Keyless++
-				} else if !yield(r, nil) {
-					return
-				}
+				fields.add(parseObject(item))
+				listed = append(listed, &record{path: path, item: item})
 			}
 		}
-	}
+		return listed, nil
+	})
+	return listed, fields, err
 }
 
-// examine compares a listed item with its row, if it has one.
-func (p *Plan) examine(path string, item json.RawMessage) *record {
-	t, fields := p.table, parseObject(item)
-	p.survey.addListed(fields)
-	r := &record{path: path, key: keyOf(fields, t.opts.Key), item: item}
-	if row := t.byName[t.name(r)]; row != nil {
-		changed, uncleared := t.diff(fields, row.fields)
-		p.survey.addChanged(changed)
-		if r.uncleared = uncleared; changed == nil {
-			r.item = nil
+// examine compares each listed record with its row, and returns those that have a key.
+func (p *Plan) examine(listed []*record, found *problems) (keyed []*record) {
+	t, retyped := p.table, map[string]bool{}
+	for _, r := range listed {
+		fields := parseObject(r.item)
+		if r.key = keyOf(fields.get(t.key)); r.key == "" {
+			p.Keyless++
+			continue
 		}
+		if wanted := t.byName[t.name(r)]; wanted != nil {
+			changed, uncleared := t.diff(fields, t.values(wanted.row))
+			t.checkRetyped(changed, retyped, found)
+			if r.uncleared = uncleared; changed == nil {
+				r.item = nil
+			}
+		}
+		keyed = append(keyed, r)
 	}
-	return r
+	return keyed
 }
 
 func (p *Plan) syncer() bulk.Syncer[*record] {
@@ -122,7 +135,6 @@ func (p *Plan) compare(listed, row *record) bool {
 // check finds what would make a write go wrong.
 func (p *Plan) check(base *url.URL) error {
 	var found problems
-	p.table.checkColumns(p.survey, &found)
 	unreachable := func(listed *record) error {
 		path, err := p.target(listed)
 		if err == nil {
@@ -132,7 +144,7 @@ func (p *Plan) check(base *url.URL) error {
 	}
 	for _, c := range p.changes.Update {
 		if err := unreachable(c.Existing); err != nil {
-			found.at(c.Wanted.row, p.table.opts.Key, "the record %s cannot be updated: %w", quote(c.Wanted.key), err)
+			found.at(c.Wanted.row.number, p.table.key, "the record %s cannot be updated: %w", quote(c.Wanted.key), err)
 		}
 	}
 	for _, listed := range p.changes.Delete {

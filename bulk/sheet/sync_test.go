@@ -92,9 +92,8 @@ func TestDeletesSpareRecordsWithNoKey(t *testing.T) {
 func TestAFileThatDoesNotFitTheListingIsRefused(t *testing.T) {
 	withRig(t, "columns", func(r *rig) {
 		r.seed(r.links, `{"slug":"a","title":"x","n":1,"ok":true,"tags":[],"mixed":1}`, `{"slug":"b","n":null,"mixed":"one"}`)
-		r.refuses("\nslug,Title,n,ok,tags,mixed,ID\na,,,,,2", `row 2, column "Title": the listed field is "title"`, `column "ID"`,
-			`row 2, column "n": it is text, but the listed values are not: add :number`, "add :bool", "add :json", `column "mixed"`)
-		r.refuses(`{"slug":"a","Title":"x"}`, `row 1, column "Title"`)
+		r.refuses("\nslug,Title,n,ok,tags,mixed\na,,x,maybe,,2", `row 3, column "n": "x": it is not a number (the listed values make the column :number`,
+			`row 3, column "ok": "maybe"`, `row 2, column "tags": it is text, but the listed values are not: add :json`, `row 2, column "mixed"`)
 		r.sync("slug,mixed\nb,two", `PATCH /links/rec_2 {"mixed":"two"}`)
 	})
 	withRig(t, "ids", func(r *rig) {

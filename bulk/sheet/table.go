@@ -2,7 +2,7 @@ package sheet
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,50 +19,91 @@ const (
 	maxUnpackedBytes = 1 << 30
 )
 
-// A Table is a file that has been read and checked.
+// A Table is a file that has been read and checked. It holds the cells as the file
+// has them, since their fields and types also depend on the listed records.
 type Table struct {
 	opts        Options
 	pathColumns []string
-
-	columns     map[string]column
-	hasCells    bool // a column that a row lacks is an empty cell, unlike in JSON Lines
-	rows        []*record
 	collections []string // the paths, in order of first mention
-	byName      map[string]*record
-	byPath      map[string]*record // the first row of each collection
-	problems    problems
+
+	sheet   string
+	isJSON  bool // a cell's text is JSON, and a column that a row lacks is not an empty cell
+	columns []column
+	rows    []row
+
+	semicolons bool // they separate the cells, so 1.234 may have a thousands separator
 }
 
+// A column is what its header says. One with no header has no name.
 type column struct {
-	kind kind
-	row  int // the header's, or the first line with such a field
+	header string // as written, less the space around it
+	name   string // the header, less its suffix
+	kind   kind   // the suffix, if any
+	row    int    // the header's, or the first line with such a field
 }
 
-// A record is a row of the file or, if row is 0, an item of a listing.
-type record struct {
-	row       int
-	path, key string
-	fields    object // a row's
-
-	// A listed item is compared as it arrives. Unless it is as its row says, it is
-	// then kept as text, which takes far less memory than its fields.
-	item      json.RawMessage
-	uncleared int
+type row struct {
+	number int // as a spreadsheet counts
+	hidden bool
+	cells  []cell // those that are not empty, from left to right
 }
 
-var startsJSON = regexp.MustCompile(`^\s*(\[\s*\]\s*$|(\[\s*)?\{\s*["}])`)
+type cell struct {
+	text     string
+	column   int32
+	isNumber bool // a workbook stores it as one, so its text has only one reading
+	note     *note
+}
+
+// A note is what few cells have besides their text.
+type note struct {
+	fault   error  // why the cell has no value
+	shown   string // a number as a format such as 00-000 shows it
+	linked  bool
+	address string // of the link, unless a formula works it out
+}
+
+func (c cell) notes() note {
+	if c.note == nil {
+		return note{}
+	}
+	return *c.note
+}
+
+// search returns the index of a column's cell, or where it would go if it is empty.
+func (r row) search(column int) (int, bool) {
+	return slices.BinarySearchFunc(r.cells, column, func(c cell, column int) int { return cmp.Compare(int(c.column), column) })
+}
+
+// text returns that of a column's cell, less the space around it.
+func (r row) text(column int) string {
+	if i, ok := r.search(column); ok {
+		return strings.TrimSpace(r.cells[i].text)
+	}
+	return ""
+}
+
+func (r row) isBlank() bool {
+	return !slices.ContainsFunc(r.cells, func(c cell) bool { return strings.TrimSpace(c.text) != "" || c.notes().fault != nil })
+}
+
+var (
+	startsJSON = regexp.MustCompile(`^\s*(\[\s*\]\s*$|(\[\s*)?\{\s*["}])`)
+	errEmpty   = errors.New("the file is empty") // So is what a failed export leaves.
+)
 
 // Read reads CSV, TSV, an xlsx workbook, JSON Lines or a JSON array, which it tells
-// apart by their content. The header is the first row that has the key column. A
-// file may take 128 MiB, and a workbook 1 GiB once unpacked.
+// apart by their content. A file may take 128 MiB, and a workbook 1 GiB once unpacked.
+// One with no text is refused: to have no rows, it needs a header, or to be [].
+//
+// The header is the first row that has the key column, among the first 1,000 that are
+// not empty. It also settles comma, semicolon or tab. Titles above it, empty rows,
+// line ends and space around a header make no difference.
 //
 // Unless reading r failed, the error matches [ErrInvalid]. It has a line for each
-// fault, up to 50, with its row and column.
-//
-// The header also settles comma, semicolon or tab. Titles above it, empty rows, line
-// ends and space around a header make no difference. The faults include a key that
-// is empty or comes twice, a repeated header, a value under no header, a bad typed
-// cell, a formula's error, and a path cell that is empty, "." or "..".
+// fault, up to 50, with its row and column. The faults include a key that is empty or
+// comes twice, a repeated header, a value under no header, a cell that the package's
+// rules refuse, and a path cell that is empty, "." or "..".
 func Read(r io.Reader, opts Options) (*Table, error) {
 	if err := opts.complete(); err != nil {
 		return nil, invalidError{err}
@@ -71,18 +112,15 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{
-		opts: opts, pathColumns: placeholders(opts.Path),
-		columns: map[string]column{}, byName: map[string]*record{}, byPath: map[string]*record{},
+	t := &Table{opts: opts, pathColumns: placeholders(opts.Path)}
+	var found problems
+	err = t.read(data, &found)
+	t.collections = t.resolve(nil, &found).paths // Most faults show without a listing, and so cost no request.
+	if err != nil {
+		found.add("%w", err)
 	}
-	if err := t.read(data); err != nil {
-		t.problems.add("%w", err)
-	}
-	if err := t.problems.err(); err != nil {
+	if err := found.err(); err != nil {
 		return nil, err
-	}
-	if t.pathColumns == nil {
-		t.collections = []string{opts.Path} // Even if there are no rows.
 	}
 	return t, nil
 }
@@ -90,62 +128,39 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 // Len returns the number of rows, less the header and those that are empty.
 func (t *Table) Len() int { return len(t.rows) }
 
-func (t *Table) read(data []byte) error {
+// Sheet returns the name of the sheet that was read, or "" if the file is not a workbook.
+func (t *Table) Sheet() string { return t.sheet }
+
+// Hidden returns how many of the rows a workbook hides or filters out. They are records too.
+func (t *Table) Hidden() (n int) {
+	for _, r := range t.rows {
+		if r.hidden {
+			n++
+		}
+	}
+	return n
+}
+
+// read fills in the columns and rows. After an error they are those read so far.
+func (t *Table) read(data []byte, found *problems) error {
 	switch {
 	case len(data) > maxFileBytes:
 		return fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
 		return t.readWorkbook(data)
 	case bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")):
-		return errors.New("the file is an old .xls workbook, or has a password: save it as .xlsx without one")
+		return errors.New("the file is an old .xls workbook, or has a password: open it, and save it as .xlsx without one")
 	case t.opts.Sheet != "":
 		return plain.Errorf("the file is not a workbook, so %s does not apply", plain.Option("Options.Sheet"))
 	}
-	text, err := decodeText(data, t.opts.Encoding)
-	switch blank := len(bytes.TrimSpace(text)) == 0; {
+	switch text, err := decodeText(data, t.opts.Encoding); {
 	case err != nil:
 		return err
-	case blank && !t.opts.AllowEmpty:
-		return errors.New("the file is empty")
-	case blank || startsJSON.Match(text):
-		return t.readJSON(text)
-	}
-	return t.readCSV(string(text))
-}
-
-// add takes a row's fields, less its empty cells.
-func (t *Table) add(row int, fields object) {
-	r := &record{row: row, fields: fields, key: keyOf(fields, t.opts.Key)}
-	var faulty string
-	var err error
-	if r.path, faulty, err = fill(t.opts.Path, fields.get); err != nil {
-		t.problems.at(row, faulty, "%v", err)
-	}
-	switch first, seen := t.byName[t.name(r)]; {
-	case r.key == "":
-		t.problems.at(row, t.opts.Key, "the key is empty")
-	case seen && err == nil:
-		t.problems.at(row, t.opts.Key, "the key %s comes twice: it is in row %d too", quote(r.key), first.row)
+	case strings.TrimSpace(text) == "":
+		return errEmpty
+	case startsJSON.MatchString(text):
+		return t.readJSON(text, found)
 	default:
-		t.byName[t.name(r)], t.rows = r, append(t.rows, r)
+		return t.readCSV(text)
 	}
-	if t.byPath[r.path] == nil {
-		t.byPath[r.path], t.collections = r, append(t.collections, r.path)
-	}
-}
-
-// keyOf returns the text of an object's key, less the space around it, which nobody sees in a cell.
-func keyOf(fields object, column string) string { return strings.TrimSpace(textOf(fields.get(column))) }
-
-// name tells a record from those of all collections.
-func (t *Table) name(r *record) string {
-	if t.pathColumns == nil {
-		return r.key
-	}
-	return r.path + " " + r.key
-}
-
-// sends reports whether a column is a field of the records, and not only their address.
-func (t *Table) sends(column string) bool {
-	return column == t.opts.Key || column != t.opts.IDField && !slices.Contains(t.pathColumns, column)
 }

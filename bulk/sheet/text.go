@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,23 +18,41 @@ var lineEnd = regexp.MustCompile(`\r+\n|\r`)
 
 // decodeText returns data as UTF-8 with plain line ends. A byte order mark
 // overrides the encoding that is named.
-func decodeText(data []byte, name string) ([]byte, error) {
-	name = cmp.Or(name, "UTF-8")
-	encoding, err := htmlindex.Get(name)
+func decodeText(data []byte, name string) (string, error) {
+	encoding, err := htmlindex.Get(cmp.Or(name, "UTF-8"))
 	if err != nil {
-		return nil, plain.Errorf("there is no encoding %s: %s takes names such as windows-1252, shift_jis and utf-16le",
+		return "", plain.Errorf("there is no encoding %s: %s takes names such as windows-1252, shift_jis and utf-16le",
 			quote(name), plain.Option("Options.Encoding"))
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), data)
 	// A decoder puts U+FFFD for what it cannot read, and UTF-16 taken for bytes is full of NULs.
 	replacement := []byte(string(utf8.RuneError))
 	if err != nil || !utf8.Valid(text) || bytes.Contains(text, []byte{0}) || bytes.Count(text, replacement) > bytes.Count(data, replacement) {
-		row := 1 + bytes.Count(text[:max(0, bytes.IndexAny(text, "\x00\ufffd"))], []byte("\n"))
-		return nil, plain.Errorf("line %d is not %s text, or has a NUL: save the file as UTF-8, or name its encoding with %s, such as windows-1252",
-			row, name, plain.Option("Options.Encoding"))
+		before := text[:max(0, bytes.IndexAny(text, "\x00\ufffd"))]
+		line := 1 + bytes.Count(lineEnd.ReplaceAll(before, []byte("\n")), []byte("\n"))
+		if name == "" && bytes.HasPrefix(data, before) && !bytes.Contains(data, []byte{0}) {
+			return "", offerEncodings(line, data, len(before))
+		}
+		return "", plain.Errorf("line %d is not %s text, or has a NUL: save the file as UTF-8, or name its encoding with %s",
+			line, cmp.Or(name, "UTF-8"), plain.Option("Options.Encoding"))
 	}
 	if bytes.Contains(text, []byte("\r")) {
 		text = lineEnd.ReplaceAll(text, []byte("\n"))
 	}
-	return text, nil
+	return string(text), nil
+}
+
+// offerEncodings shows the part of a line around an offset in the two likeliest encodings.
+// Nearly any bytes are valid in both, so only a reader can tell which is right.
+func offerEncodings(line int, data []byte, offset int) error {
+	const reach = 30
+	start := max(offset-reach, bytes.LastIndexAny(data[:offset], "\r\n")+1)
+	part := data[start:min(len(data), offset+reach)]
+	if end := bytes.IndexAny(part, "\r\n"); end >= 0 {
+		part = part[:end]
+	}
+	central, _ := charmap.Windows1250.NewDecoder().Bytes(part) // These decoders cannot fail.
+	western, _ := charmap.Windows1252.NewDecoder().Bytes(part)
+	return plain.Errorf("line %d is not UTF-8: it reads %s in windows-1250, and %s in windows-1252; name the right encoding with %s, or save the file as UTF-8",
+		line, quote(string(central)), quote(string(western)), plain.Option("Options.Encoding"))
 }

@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
-// A kind is a column's type. All but text are also the suffixes of headers.
+// A kind is the type of a value or a column, spelled as in a header's suffix.
 type kind string
 
 const (
@@ -19,6 +20,10 @@ const (
 	kindNumber kind = "number"
 	kindBool   kind = "bool"
 	kindJSON   kind = "json"
+
+	// The values of these columns are text.
+	kindDate kind = "date"
+	kindURL  kind = "url"
 )
 
 var null = json.RawMessage("null")
@@ -83,7 +88,7 @@ func decode(value json.RawMessage) (v any) {
 	return v
 }
 
-// equal reports whether two values mean the same. An absent one is null.
+// equal reports whether two values mean the same. An absent one is null, and CRLF is LF.
 func equal(a, b json.RawMessage) bool {
 	switch k := kindOf(a); {
 	case bytes.Equal(a, b):
@@ -93,11 +98,19 @@ func equal(a, b json.RawMessage) bool {
 	case k == kindJSON:
 		return equalDecoded(decode(a), decode(b))
 	}
-	return textOf(a) == textOf(b)
+	return equalText(textOf(a), textOf(b))
+}
+
+// equalText overlooks the kind of line end, which a file does not keep.
+func equalText(a, b string) bool {
+	return strings.ReplaceAll(a, "\r\n", "\n") == strings.ReplaceAll(b, "\r\n", "\n")
 }
 
 func equalDecoded(a, b any) bool {
 	switch a := a.(type) {
+	case string:
+		b, ok := b.(string)
+		return ok && equalText(a, b)
 	case json.Number:
 		b, ok := b.(json.Number)
 		return ok && strictjson.Decimal(string(a)) == strictjson.Decimal(string(b))

@@ -1,157 +1,135 @@
 package sheet
 
 import (
-	"archive/zip"
-	"bytes"
 	"cmp"
-	"errors"
+	"encoding/xml"
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/xuri/excelize/v2"
 
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
+// A workbook is an xlsx file, as ECMA-376 defines it, with what its sheets share.
+type workbook struct {
+	archive
+	sheets   []worksheet
+	strings  []string
+	formats  []numberFormat // by style
+	date1904 bool           // dates count from 1904
+	stale    bool           // it is to be calculated on opening, so a formula's result may be a placeholder
+}
+
+type worksheet struct {
+	name, part string
+	hidden     bool
+}
+
+func openWorkbook(parts archive) (*workbook, error) {
+	root, err := parts.relationships("")
+	if err != nil {
+		return nil, err
+	}
+	var book struct {
+		Properties struct {
+			Date1904 bool `xml:"date1904,attr"`
+		} `xml:"workbookPr"`
+		Calculation struct {
+			OnLoad bool `xml:"fullCalcOnLoad,attr"`
+		} `xml:"calcPr"`
+		Sheets []struct {
+			Name  string `xml:"name,attr"`
+			State string `xml:"state,attr"`
+			ID    string `xml:"id,attr"`
+		} `xml:"sheets>sheet"`
+	}
+	main := cmp.Or(partOfType(root, "officeDocument"), "xl/workbook.xml")
+	related, err := parts.relationships(main)
+	if err := cmp.Or(err, parts.decode(main, &book)); err != nil {
+		return nil, err
+	}
+	w := &workbook{archive: parts, date1904: book.Properties.Date1904, stale: book.Calculation.OnLoad}
+	for _, s := range book.Sheets {
+		if r, ok := related[s.ID]; !ok {
+			return nil, fmt.Errorf("the sheet %s is missing", quote(s.Name))
+		} else if r.Type == "worksheet" { // Not a chart, a dialog or a macro.
+			w.sheets = append(w.sheets, worksheet{unescape(s.Name), r.Target, s.State != "" && s.State != "visible"})
+		}
+	}
+	return w, cmp.Or(w.readStrings(partOfType(related, "sharedStrings")), w.readFormats(partOfType(related, "styles")))
+}
+
+// readStrings reads the texts that cells refer to by number.
+func (w *workbook) readStrings(part string) error {
+	if w.archive[strings.ToLower(part)] == nil { // A cell that needs one finds the damage.
+		return nil
+	}
+	var runs []byte
+	return w.walk(part, func(xml.StartElement) error { return nil }, func(name string, text []byte) error {
+		switch name {
+		case "t":
+			runs = append(runs, text...)
+		case "si":
+			w.strings, runs = append(w.strings, unescape(string(runs))), runs[:0]
+		}
+		return nil
+	})
+}
+
 func (t *Table) readWorkbook(data []byte) error {
-	file, err := openWorkbook(data)
+	parts, err := openArchive(data)
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // It was only read.
-	w, err := openSheet(file, t.opts.Sheet)
-	if err != nil {
-		return err
-	}
-	rows, err := file.Rows(w.name)
+	w, err := openWorkbook(parts)
 	if err != nil {
 		return damaged(err)
 	}
-	defer rows.Close() //nolint:errcheck // It was only read.
-
-	var g *grid
-	search, blank := headerSearch{key: t.opts.Key}, true
-	for row := 1; rows.Next(); row++ {
-		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
-		switch blank = blank && len(cells) == 0; {
-		case err != nil:
-			return damaged(err)
-		case g != nil:
-			w.addRow(g, row, cells)
-		case search.matches(cells):
-			if g, err = t.newGrid(row, cells); err != nil {
-				return err
-			}
-		}
-	}
-	switch sheets := file.GetSheetList(); {
-	case rows.Error() != nil:
-		return damaged(rows.Error())
-	case g != nil || blank && len(sheets) == 1: // The second is what an empty listing gives.
-		return nil
-	case len(sheets) > 1:
-		return plain.Errorf("in the sheet %s, %w; %s can name one of %s",
-			quote(w.name), search.failure(), plain.Option("Options.Sheet"), quoteAll(sheets))
-	}
-	return search.failure()
-}
-
-func damaged(err error) error {
-	return fmt.Errorf("the file is damaged, or is not an .xlsx workbook (%w): save it again as .xlsx or CSV", err)
-}
-
-// openWorkbook adds up the parts' sizes before it unpacks any. The zip reader holds each to its word.
-func openWorkbook(data []byte) (*excelize.File, error) {
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil, damaged(err)
-	}
-	room := uint64(maxUnpackedBytes)
-	for _, part := range archive.File {
-		if part.UncompressedSize64 > room {
-			return nil, fmt.Errorf("the workbook unpacks to over the limit of %d GiB", maxUnpackedBytes>>30)
-		}
-		room -= part.UncompressedSize64
-	}
-	// With a lower limit, large parts would go to temporary files, which a kill leaves behind.
-	file, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipXMLSizeLimit: maxUnpackedBytes})
+	s, header, err := w.choose(t.opts.Sheet, t.opts.Key)
 	if err != nil {
-		return nil, damaged(err)
+		return err
 	}
-	return file, nil
+	if err := t.setHeader(header); err != nil {
+		return err
+	}
+	t.sheet = s.name
+	t.rows, err = w.rowsBelow(s, header.number)
+	return err
 }
 
-// A worksheet is the sheet of a workbook that is being read.
-type worksheet struct {
-	file     *excelize.File
-	name     string
-	date1904 bool
-	formats  map[int]numberFormat // by style
-	tall     map[string]int       // the last row of each merged area, by its first cell
-	spans    map[int]span         // by column, the latest such area
-}
-
-// A span is the text of a merged cell, which stands in each row down to the last.
-type span struct {
-	text string
-	last int
-}
-
-func openSheet(file *excelize.File, name string) (*worksheet, error) {
-	sheets := file.GetSheetList()
-	i := slices.IndexFunc(sheets, func(sheet string) bool {
-		visible, _ := file.GetSheetVisible(sheet) // The name is the workbook's own.
-		return name == "" && visible || strings.EqualFold(sheet, name)
-	})
-	switch {
-	case i < 0 && name == "":
-		return nil, damaged(errors.New("it has no sheet"))
-	case i < 0:
-		return nil, fmt.Errorf("the workbook has no sheet %s, only %s", quote(name), quoteAll(sheets))
-	}
-	// This parses the whole sheet. The reader of rows would take broken XML for its end.
-	merged, err := file.GetMergeCells(sheets[i], true)
-	props, propsErr := file.GetWorkbookProps()
-	// Otherwise each cell of a merged area would be given the first one's type and formula.
-	unmergeErr := file.UnmergeCell(sheets[i], "A1", fmt.Sprint(letter(excelize.MaxColumns), excelize.TotalRows))
-	if err := cmp.Or(err, propsErr, unmergeErr); err != nil {
-		return nil, damaged(err)
-	}
-	w := &worksheet{
-		file: file, name: sheets[i], date1904: props.Date1904 != nil && *props.Date1904,
-		formats: map[int]numberFormat{}, tall: map[string]int{}, spans: map[int]span{},
-	}
-	for _, area := range merged {
-		_, w.tall[area.GetStartAxis()], _ = excelize.CellNameToCoordinates(area.GetEndAxis()) // It has been parsed.
-	}
-	return w, nil
-}
-
-func (w *worksheet) addRow(g *grid, row int, cells []string) {
-	if len(cells) == 0 {
-		return // A row that only merged cells reach into is no record.
-	}
-	cells = append(cells, make([]string, max(0, len(g.names)-len(cells)))...)
-	for i, name := range g.names {
-		if above := w.spans[i]; row <= above.last {
-			cells[i] = above.text
+// choose returns the sheet with a name, or else the one visible sheet that has the key
+// column, and its header. It reads only the top of each.
+func (w *workbook) choose(name, key string) (chosen worksheet, header row, err error) {
+	var all, matching []string
+	searched, blank := 0, true
+	for _, s := range w.sheets {
+		if all = append(all, s.name); name == "" && s.hidden || name != "" && !strings.EqualFold(s.name, name) {
 			continue
 		}
-		cell := fmt.Sprint(letter(i), row)
-		text, err := w.cellText(cell, cells[i])
-		if err != nil && name != "" {
-			g.problems.at(row, name, "%v", err)
+		search := headerSearch{key: key}
+		if _, err := w.scan(s, func(r row) bool {
+			if search.offer(r) {
+				chosen, header = s, r
+			}
+			return !search.done
+		}); err != nil {
+			return chosen, header, damaged(err)
 		}
-		cells[i], w.spans[i] = text, span{text, w.tall[cell]}
+		if searched, blank = searched+1, blank && search.tried == 0; search.found {
+			matching = append(matching, s.name)
+		}
 	}
-	g.addCells(row, cells)
-}
-
-func quoteAll(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = quote(name)
+	switch option := plain.Option("Options.Sheet"); {
+	case len(matching) == 1:
+	case len(matching) > 1:
+		err = plain.Errorf("the sheets %s each have the key column %s: choose one with %s", quoteAll(matching), quote(key), option)
+	case name != "" && searched == 0:
+		err = fmt.Errorf("the workbook has no sheet %s, only %s", quote(name), quoteAll(all))
+	case name == "" && searched < len(all):
+		err = plain.Errorf("no visible sheet has the key column %s; %s can name one of %s", quote(key), option, quoteAll(all))
+	case blank && searched == len(all):
+		err = errEmpty
+	default:
+		err = errNoHeader(key)
 	}
-	return strings.Join(quoted, ", ")
+	return chosen, header, err
 }

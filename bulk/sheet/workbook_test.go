@@ -2,100 +2,134 @@ package sheet_test
 
 import (
 	"archive/zip"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
-
-	"github.com/xuri/excelize/v2"
-	"pgregory.net/rapid"
 
 	"github.com/harborkit/harborkit/bulk/sheet"
 )
 
-// workbook returns one with a key in A2 and the column "v" beside it, which edit fills.
-func workbook(t *testing.T, edit func(*excelize.File) error) string {
-	t.Helper()
-	f := excelize.NewFile()
-	must(t, f.SetSheetRow("Sheet1", "A1", &[]string{"slug", "v"}))
-	must(t, f.SetCellStr("Sheet1", "A2", "x"))
-	must(t, edit(f))
-	data, err := f.WriteToBuffer()
-	must(t, err)
-	return data.String()
-}
-
-// rewritten returns a workbook with a replacement made in the XML of its sheet.
-func rewritten(t *testing.T, file, from, to string) string {
-	t.Helper()
-	archive, err := zip.NewReader(strings.NewReader(file), int64(len(file)))
-	must(t, err)
-	var out strings.Builder
-	w := zip.NewWriter(&out)
-	for _, part := range archive.File {
-		src, err := part.Open()
-		must(t, err)
-		text, err := io.ReadAll(src)
-		must(t, err)
-		dst, err := w.Create(part.Name)
-		must(t, err)
-		if strings.HasSuffix(part.Name, "sheet1.xml") {
-			text = []byte(strings.Replace(string(text), from, to, 1))
-		}
-		_, err = dst.Write(text)
-		must(t, err)
-	}
-	must(t, w.Close())
-	return out.String()
-}
-
 func TestAWorkbooksNumbersAndDatesBecomeText(t *testing.T) {
-	custom := func(code string) excelize.Style { return excelize.Style{CustomNumFmt: &code} }
-	for _, c := range []struct {
-		stored   string
-		style    excelize.Style
-		date1904 bool
-		want     string
-	}{
-		{stored: "12345678901234567891", want: "12345678901234567891"},
-		{stored: "1.23456789012345E+17", want: "123456789012345000"},
-		{stored: "9.9000000000000004", want: "9.9"},
-		{stored: "0.30000000000000004", want: "0.3"},
-		{stored: "0.1234567890123456", want: "0.1234567890123456"},
-		{stored: "3.14159", style: custom(`[Red]0.0" days"`), want: "3.14159"},
-		{stored: "7", style: custom("000"), want: "007"},
-		{stored: "45366", style: excelize.Style{NumFmt: 14}, want: "2024-03-15"},
-		{stored: "43904", style: excelize.Style{NumFmt: 14}, date1904: true, want: "2024-03-15"},
-		{stored: "45366", style: custom(`[$-407]mmmm\ yy;@`), want: "2024-03-15"},
-		{stored: "45366.5", style: excelize.Style{NumFmt: 14}, want: "2024-03-15T12:00:00"},
-		{stored: "45366", style: excelize.Style{NumFmt: 22}, want: "2024-03-15T00:00:00"},
-		{stored: "0.604166666666667", style: custom("h:mm AM/PM"), want: "14:30:00"},
-		{stored: "1.5", style: custom("[h]:mm"), want: "PT129600S"},
+	const from1904 = `<workbookPr date1904="true"/>`
+	for _, c := range []struct{ stored, format, before, header, want string }{
+		{stored: "12345678901234567891", want: `"12345678901234567891"`},
+		{stored: "1.23456789012345E+17", want: `"123456789012345000"`},
+		{stored: "9.9000000000000004", want: `"9.9"`},
+		{stored: "0.30000000000000004", want: `"0.3"`},
+		{stored: "0.1234567890123456", want: `"0.1234567890123456"`},
+		{stored: "3.14159", format: `[Red]0.0" days"`, want: `"3.14159"`},
+		{stored: "7", format: `0" kg"`, want: `"7"`},
+		{stored: "7", format: "000", want: `"007"`},
+		{stored: "12345", format: "000", want: `"12345"`},
+		{stored: "1234", format: `00\-000`, want: `"01-234"`},
+		{stored: "12", format: `"SKU-"0000`, want: `"SKU-0012"`},
+		{stored: "1234", format: `00\-000`, header: "v:number", want: "1234"},
+		{stored: "45366", format: "14", want: `"2024-03-15"`},
+		{stored: "45366", format: "14", header: "v:date", want: `"2024-03-15"`},
+		{stored: "45366", header: "v:date", want: "it is not a date"},
+		{stored: "43904", format: "14", before: from1904, want: `"2024-03-15"`},
+		{stored: "45366", format: `[$-407]mmmm\ yy;@`, want: `"2024-03-15"`},
+		{stored: "45366.5", format: "14", want: `"2024-03-15T12:00:00"`},
+		{stored: "45366", format: "22", want: `"2024-03-15T00:00:00"`},
+		{stored: "0.604166666666667", format: "h:mm AM/PM", want: `"14:30:00"`},
+		{stored: "1.5", format: "[h]:mm", want: `"PT129600S"`},
+		{stored: "-1", format: "14", want: "is shown as a date, but is none"},
+		{stored: "1e300", format: "14", want: "is shown as a date, but is none"},
+		{stored: "NaN", want: "is stored as a number, but is none"},
 	} {
-		file := workbook(t, func(f *excelize.File) error {
-			style, err := f.NewStyle(&c.style)
-			must(t, err)
-			must(t, f.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &c.date1904}))
-			must(t, f.SetCellInt("Sheet1", "B2", 42))
-			return f.SetCellStyle("Sheet1", "B2", "B2", style)
-		})
 		withRig(t, c.want, func(r *rig) {
-			r.sync(rewritten(t, file, "<v>42<", "<v>"+c.stored+"<"), `POST /links {"slug":"x","v":"`+c.want+`"}`)
+			tabs := oneCell(cmp.Or(c.header, "v"), `<c s="1"><v>`+c.stored+"</v></c>", "")
+			r.gives(book{tabs: tabs, format: c.format, before: c.before}.String(), c.want)
 		})
 	}
+	withRig(t, "a stored number has one reading", func(r *rig) {
+		r.sync(book{tabs: []tab{{rows: rowXML("slug", "a:number", "b:number") + rowXML("x", "<c><v>1.234</v></c>", "9,90")}}}.String(),
+			`POST /links {"a":1.234,"b":9.9,"slug":"x"}`)
+	})
 }
 
-func TestAWorkbookThatWouldLoseDataIsRefused(t *testing.T) {
-	file := workbook(t, func(f *excelize.File) error { return f.SetCellInt("Sheet1", "B2", 42) })
-	withRig(t, "cells", func(r *rig) {
-		r.refuses(rewritten(t, file, "><v>42<", ` t="e"><v>#N/A<`), `row 2, column "v"`, "#N/A")
-		r.refuses(rewritten(t, file, "<v>42</v>", "<f>6*7</f>"), `row 2, column "v"`, "no saved result")
+func TestEveryKindOfCellIsRead(t *testing.T) {
+	const (
+		escaped   = "_xD83D__xDE00_ _x005F_x0041_"
+		runs      = `<r><t>` + escaped + `</t></r> <r><rPr><b/></rPr><t><![CDATA[<]]>b</t></r><rPh sb="0" eb="1"><t>guide</t></rPh>`
+		onOpening = `<calcPr fullCalcOnLoad="1"/>`
+		noResult  = "its formula has no saved result"
+	)
+	for _, c := range []struct{ cell, after, want string }{
+		{`<c t="s"><v>1</v></c>`, "", `"😀 _x0041_\u003cb"`},
+		{`<c t="inlineStr"><is>` + runs + `</is></c>`, "", `"😀 _x0041_\u003cb"`},
+		{`<c t="str"><v>` + escaped + `</v></c>`, "", `"😀 _x0041_"`},
+		{`<c t="b"><v>0</v></c>`, "", `"FALSE"`},
+		{`<c t="d"><v>2024-03-15T00:00:00.000Z</v></c>`, "", `"2024-03-15"`},
+		{`<c t="e"><v>#N/A</v></c>`, "", "#N/A"},
+		{`<c><f>1-1</f><v>0</v></c>`, "", `"0"`},
+		{`<c><f>6*7</f><v>42</v></c>`, onOpening, `"42"`},
+		{`<c><f>6*7</f><v>0</v></c>`, onOpening, noResult},
+		{`<c t="str"><f>A2</f><v></v></c>`, onOpening, noResult},
+		{`<c><f>6*7</f></c>`, "", noResult},
+		{`<c><f>6*7</f><v/></c>`, "", noResult},
+		{`<c t="str"><f>A2</f></c>`, "", noResult},
+	} {
+		withRig(t, c.cell, func(r *rig) {
+			r.gives(book{tabs: oneCell("v", c.cell, ""), strings: "<si><t/></si><si>" + runs + "</si>", after: c.after}.String(), c.want)
+		})
+	}
+	withRig(t, "a formula that gives no text", func(r *rig) {
+		r.sync(book{tabs: oneCell("v", `<c t="str"><f>""</f><v></v></c>`, "")}.String(), `POST /links {"slug":"x"}`)
 	})
+	withRig(t, "a header with no result", func(r *rig) {
+		r.refuses(book{tabs: oneCell(`<c><f>A1</f></c>`, "1", "")}.String(), "row 1, column B", noResult)
+	})
+}
+
+func TestALinkGivesItsAddressOrItsLabelOnlyIfAsked(t *testing.T) {
+	const (
+		link, shop = `<hyperlinks><hyperlink ref="B1:B9" r:id="shop"/></hyperlinks>`, `"https://example.com/shop"`
+		choose     = "end the header in :url to send its address, or in :text"
+	)
+	formula := func(f, result string) string { return `<c t="str"><f>` + f + `</f><v>` + result + `</v></c>` }
+	spelled, worked := formula(`HYPERLINK("https://example.com/shop","Shop")`, "Shop"), formula(`HYPERLINK("https://example.com/"&amp;A2,"Shop")`, "Shop")
+	for _, c := range []struct{ header, cell, after, want string }{
+		{"v", "Shop", link, choose},
+		{"v", "example.com", link, choose},
+		{"v:text", "Shop", link, `"Shop"`},
+		{"v:url", "Shop", link, shop},
+		{"v:url", "Shop", strings.Replace(link, "/>", ` location="top"/>`, 1), `"https://example.com/shop#top"`},
+		{"v", "https://example.com/edited", link, `"https://example.com/edited"`},
+		{"v", "example.com/shop", link, `"example.com/shop"`},
+		{"v:number", "<c><v>7</v></c>", link, "7"},
+		{"v", spelled, "", choose},
+		{"v:url", spelled, "", shop},
+		{"v", worked, "", choose},
+		{"v:url", worked, "", "does not hold this link's address"},
+		{"v:url", formula(`HYPERLINK("https://example.com/"&amp;A2)`, "https://example.com/x"), "", `"https://example.com/x"`},
+		{"v:url", "/shop", "", `"/shop"`},
+		{"v:url", "Shop", "", "neither a link nor an address"},
+	} {
+		withRig(t, c.header+c.want, func(r *rig) { r.gives(book{tabs: oneCell(c.header, c.cell, c.after)}.String(), c.want) })
+	}
+	withRig(t, "a formula that was filled down", func(r *rig) {
+		rows := rowXML("slug", "v") + rowXML("x", strings.Replace(worked, "<f>", `<f t="shared" ref="B2:B3" si="0">`, 1)) +
+			rowXML("y", `<c t="str"><f t="shared" si="0"/><v>Shop</v></c>`)
+		r.refuses(book{tabs: []tab{{rows: rows}}}.String(), `row 3, column "v": "Shop": the cell is a link`)
+	})
+}
+
+func TestAFileThatIsNoWorkbookIsNamed(t *testing.T) {
 	withRig(t, "damage", func(r *rig) {
-		r.refuses(rewritten(t, file, `<row r="2"`, `<<row r="2"`), "damaged")
+		for _, rows := range []string{"<<row/>", "<row>", `<row r="1"><c><v>1</v></c></row>`, rowXML(`<c t="s"><v>9</v></c>`),
+			rowXML("y", `<c r="A3"><v>1</v></c>`), rowXML(`<c r="3"/>`)} {
+			r.refuses(book{tabs: []tab{{rows: oneCell("v", "1", "")[0].rows + rows}}}.String(), "damaged")
+		}
+		file := book{tabs: oneCell("v", "1", "")}.String()
 		r.refuses(file[:len(file)/2], "damaged")
+	})
+	withRig(t, "other formats", func(r *rig) {
+		r.refuses(zipped(map[string]string{"mimetype": "", "content.xml": ""}), "(.ods)", "save it as .xlsx")
+		r.refuses(zipped(map[string]string{"Index/Document.iwa": ""}), "Numbers")
+		r.refuses(zipped(map[string]string{"links.csv": "slug"}), "not an .xlsx workbook")
 	})
 	withRig(t, "size", func(r *rig) {
 		var big strings.Builder
@@ -110,105 +144,58 @@ func TestAWorkbookThatWouldLoseDataIsRefused(t *testing.T) {
 }
 
 func TestAMergedCellStandsInEachOfItsRows(t *testing.T) {
-	file := workbook(t, func(f *excelize.File) error {
-		return errors.Join(f.SetCellStr("Sheet1", "C1", "w"), f.SetCellInt("Sheet1", "B2", 42), f.MergeCell("Sheet1", "B2", "C4"),
-			f.SetSheetCol("Sheet1", "A3", &[]string{"y", "", "z"}), f.MergeCell("Sheet1", "A3", "A4"), f.SetCellStr("Sheet1", "D1", "last"))
-	})
+	rows := rowXML("slug", "v", "w:url", "last") + rowXML("x", "<c><f>6*7</f><v>42</v></c>", "covered") + rowXML("y") + rowXML() +
+		rowXML("z", "", "Shop") + rowXML("zz", "", "covered")
+	const after = `<mergeCells><mergeCell ref="B2:C4"/><mergeCell ref="A3:A4"/><mergeCell ref="C5:C1048576"/></mergeCells>` +
+		`<hyperlinks><hyperlink ref="C5" r:id="shop"/></hyperlinks>`
 	withRig(t, "merged", func(r *rig) {
-		r.sync(rewritten(t, file, "<v>42<", "<f>6*7</f><v>42<"),
-			`POST /links {"slug":"x","v":"42"}`, `POST /links {"slug":"y","v":"42"}`, `POST /links {"slug":"z"}`)
+		r.sync(book{tabs: []tab{{rows: rows, after: after}}}.String(), `POST /links {"slug":"x","v":"42"}`, `POST /links {"slug":"y","v":"42"}`,
+			`POST /links {"slug":"z","w":"https://example.com/shop"}`, `POST /links {"slug":"zz","w":"https://example.com/shop"}`)
 	})
 }
 
+// testdata/libreoffice.xlsx was saved by LibreOffice Calc 7.4. It has a merged title,
+// empty rows, formulas, dates shown day first, rounded prices and a second sheet.
 func TestASheetCanBeNamed(t *testing.T) {
+	file := fixture(t, "libreoffice.xlsx")
 	withRig(t, "named", func(r *rig) {
+		r.opts.Sheet = "Links"
+		r.same(r.plan(file).String(), cleanPlan)
 		r.opts.Sheet = "other"
-		r.sync(libreOffice(t), `POST /links {"slug":"elsewhere"}`)
+		r.sync(file, `POST /links {"slug":"elsewhere"}`)
 		r.opts.Sheet = "Third"
-		r.refuses(libreOffice(t), `no sheet "Third", only "Links", "Other"`)
-	})
-	withRig(t, "an empty first sheet is not an empty table", func(r *rig) {
-		r.refuses(workbook(t, func(f *excelize.File) error {
-			_, err := f.NewSheet("Empty")
-			must(t, err)
-			return f.MoveSheet("Empty", "Sheet1")
-		}), `in the sheet "Empty"`, "Options.Sheet")
+		r.refuses(file, `no sheet "Third", only "Links", "Other"`)
 	})
 }
 
-func export(records ...string) (string, error) {
-	var values []json.RawMessage
-	for _, record := range records {
-		values = append(values, json.RawMessage(record))
-	}
-	var file strings.Builder
-	err := sheet.WriteWorkbook(&file, values)
-	return file.String(), err
-}
-
-func TestAWrittenWorkbookHasTypedHeadersAndNoFormulas(t *testing.T) {
-	file, err := export(`{"slug":"=1+1","zip":"007","n":1.5,"ok":true,"tags":["é"],"mixed":1,"none":null}`,
-		`{"slug":"b","n":12345678901234567890,"mixed":"1","a:bool":"x"}`)
-	must(t, err)
-	f, err := excelize.OpenReader(strings.NewReader(file))
-	must(t, err)
-	rows, err := f.GetRows("Sheet1")
-	must(t, err)
-	const want = `[[slug zip n:number ok:bool tags:json mixed:json none a:bool:json] [=1+1 007 1.5 TRUE ["é"] 1] [b  12345678901234567890   "1"  "x"]]`
-	if got := fmt.Sprint(rows); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-	for cell, isText := range map[string]bool{"A2": true, "B2": true, "C2": false, "C3": true} {
-		if got, _ := f.GetCellType("Sheet1", cell); (got == excelize.CellTypeInlineString) != isText {
-			t.Errorf("%s has the type %d", cell, got)
-		}
-	}
-}
-
-func TestAValueThatNoCellCanHoldIsAnError(t *testing.T) {
-	for record, want := range map[string]string{
-		`{"a":"` + strings.Repeat("😀", 16384) + `"}`: `record 1, field "a"`,
-		`{" a":1}`: `no header can name the field " a"`,
-		`7`:        "record 1: it must be a JSON object",
-	} {
-		if file, err := export(record); file != "" || !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("got %d bytes and %v, want %s", len(file), err, want)
-		}
-	}
-}
-
-func TestAWrittenWorkbookReadsBackAsItsRecords(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", " ", "\r", "\n", "\t", "\x01", "\uffff", "=", "'", "&", "<", `"`, `\`, "_x0041", "_x005F", "_", "é", "😀", "007", "TRUE"})
-	text := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(parts []string) string {
-		data, _ := json.Marshal(strings.Join(parts, ""))
-		return string(data)
-	})
-	number := rapid.StringMatching(`-?(0|[1-9]\d{0,20})(\.\d{1,18})?(e-?\d{1,3})?`)
-	other := rapid.SampledFrom([]string{"null", "true", "false", `{"b":[1.0,null],"a":{}}`})
-	withRig(t, "nothing", func(r *rig) {
-		file, err := export()
+func TestTheOneVisibleSheetWithTheKeyColumnIsRead(t *testing.T) {
+	empty, notes := tab{name: "Empty"}, tab{name: "Notes", rows: rowXML("Read me")}
+	old := tab{name: "Old", state: "hidden", rows: rowXML("slug") + rowXML("old")}
+	links := tab{name: "Links", rows: rowXML("slug") + rowXML("a") + strings.Replace(rowXML("b"), "<row", `<row hidden="1"`, 1) + `<row hidden="1"/>`}
+	withRig(t, "found", func(r *rig) {
+		file := book{tabs: []tab{empty, old, links, notes}}.String()
+		table, err := sheet.Read(strings.NewReader(file), r.opts)
 		must(r, err)
-		r.sync(file)
+		r.same(fmt.Sprintln(table.Sheet(), table.Len(), table.Hidden()), "Links 2 1\n")
+		r.holds(r.plan(file).Summary(), "Hidden rows, which are synced like the rest: 1")
+		r.sync(file, `POST /links {"slug":"a"}`, `POST /links {"slug":"b"}`)
 	})
-	withRig(t, "a full cell", func(r *rig) {
-		record := `{"slug":"a","v":"` + strings.Repeat(`\"`, 32767) + `"}`
-		file, err := export(record)
-		must(r, err)
-		r.sync(file, "POST /links "+record)
+	withRig(t, "an empty sheet is not an empty table", func(r *rig) {
+		r.refuses(book{tabs: []tab{empty}}.String(), "the file is empty")
+		r.refuses(book{tabs: []tab{empty, notes}}.String(), `has the key column "slug"`)
+		r.refuses(book{tabs: []tab{empty, old}}.String(), "no visible sheet has", `Options.Sheet can name one of "Empty", "Old"`)
+		r.opts.Sheet = "Old"
+		r.sync(book{tabs: []tab{empty, old}}.String(), `POST /links {"slug":"old"}`)
 	})
-	for seed := range 60 {
-		withRig(t, fmt.Sprint("seed ", seed), func(r *rig) {
-			var records []string
-			for i := range 3 {
-				n := seed*3 + i
-				records = append(records, fmt.Sprintf(`{"id":%d,"slug":"k%d","t":%s,"n":%s,"m":%s}`,
-					i, i, text.Example(n), number.Example(n), rapid.OneOf(text, number, other).Example(n)))
-			}
-			r.seed(r.links, records...)
-			file, err := export(records...)
-			must(r, err)
-			r.opts.ClearEmpty, r.opts.Delete, r.opts.MaxDeletes = true, true, 3
-			r.sync(file)
-		})
-	}
+}
+
+func FuzzASheetIsReadOrRefused(f *testing.F) {
+	f.Add(rowXML("x", `<c r="B2" s="1"><v>12</v></c>`), `<mergeCell ref="B2:A1"/><hyperlink ref="B2" r:id="shop"/>`, `00\-0`)
+	f.Add(rowXML("x", `<c t="s"><f si="1">HYPERLINK("a")</f><v>0</v></c>`)+rowXML("Total", `<c s="-1"><v>-.5e3</v></c>`), "", "[h]:mm")
+	f.Fuzz(func(t *testing.T, rows, after, format string) {
+		file := book{tabs: []tab{{rows: rowXML("slug", "v") + rows, after: after}}, strings: "<si><t>_x0041_</t></si>", format: format}.String()
+		if _, err := sheet.Read(strings.NewReader(file), sheet.Options{Path: "/l", Key: "slug"}); err != nil && !errors.Is(err, sheet.ErrInvalid) {
+			t.Error(err)
+		}
+	})
 }

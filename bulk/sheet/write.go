@@ -22,7 +22,7 @@ func (p *Plan) target(listed *record) (string, error) {
 		case name == "id":
 			return fields.get(t.opts.IDField)
 		case slices.Contains(t.pathColumns, name):
-			return t.byPath[listed.path].fields.get(name)
+			return t.value(t.byPath[listed.path].row, name)
 		}
 		return fields.get(name)
 	})
@@ -37,16 +37,16 @@ func (p *Plan) target(listed *record) (string, error) {
 }
 
 func (p *Plan) create(ctx context.Context, row *record) error {
-	return p.send(ctx, http.MethodPost, row.path, overlay(nil, p.table.newFields(row)))
+	return p.send(ctx, http.MethodPost, row.path, overlay(nil, p.table.newFields(p.table.values(row.row))))
 }
 
 func (p *Plan) update(ctx context.Context, listed, row *record) error {
 	o := p.table.opts
 	fields := parseObject(listed.item)
-	changed, _ := p.table.diff(fields, row.fields)
+	changed, _ := p.table.diff(fields, p.table.values(row.row))
 	var under object
 	if o.UpdateMethod == http.MethodPut {
-		under = slices.DeleteFunc(fields, func(f field) bool { return slices.Contains(o.Omit, f.name) })
+		under = slices.DeleteFunc(fields, func(f field) bool { return slices.Contains(p.table.omit, f.name) })
 	}
 	path, _ := p.target(listed) // The plan has checked it.
 	return p.send(ctx, o.UpdateMethod, path, overlay(under, changed))

@@ -29,9 +29,10 @@ column, and creates and updates what differs. Everything is checked before the
 first write. To finish after a failure or a kill, run the same command again.
 
 FILE is CSV, TSV, xlsx or JSON Lines, or - for standard input. Its header is the
-first row that has the key column. A cell is text, unless its header ends in
-:number, :bool or :json. Only the file's columns are compared, and an empty cell
-is neither compared nor sent.
+first row that has the key column. A column has the type that its header ends in
+(:text, :number, :bool, :date, :url or :json). With none, it holds numbers or
+booleans if the listed records do, and otherwise text. Only the file's columns are
+compared, and an empty cell is neither compared nor sent.
 
 PATH may hold {column}. Each value of that column is then a collection of its own,
 and the column is not sent. The vendor documents no routes that write, and no
@@ -59,7 +60,7 @@ paging: take them from its reference.`,
 	flags.BoolVar(&f.DeleteAfterFailure, "delete-after-failure", false, "go on with deletes after a write has failed")
 	flags.BoolVar(&f.SkipDuplicates, "skip-duplicates", false, "leave alone the keys that the server holds twice")
 	flags.StringVar(&f.Encoding, "encoding", "", "the `name` of a text file's encoding, such as windows-1252 (default: UTF-8)")
-	flags.StringVar(&f.Sheet, "sheet", "", "the `name` of a workbook's sheet (default: the first visible one)")
+	flags.StringVar(&f.Sheet, "sheet", "", "the `name` of a workbook's sheet (default: the one visible sheet with the key column)")
 	_ = errors.Join(cmd.MarkFlagRequired("path"), cmd.MarkFlagRequired("key")) // The flags exist.
 	return cmd
 }
@@ -75,6 +76,7 @@ func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	if err != nil {
 		return err
 	}
+	out.hidden = table.Hidden()
 	if !f.dryRun {
 		unlock, err := table.Lock(lockDir(), client)
 		if errors.Is(err, bulk.ErrTryLater) {
@@ -111,7 +113,6 @@ func (a *app) readTable(file string, opts sheet.Options) (*sheet.Table, error) {
 		return nil, err
 	}
 	defer r.Close() //nolint:errcheck // It was only read.
-	opts.AllowEmpty = isJSONLines(file)
 	table, err := sheet.Read(r, opts)
 	switch {
 	case err != nil:
@@ -136,7 +137,7 @@ func adviseOnSync(r bulk.Report, err error) (advice []string) {
 		advice = append(advice, "Nothing was written. If the deletes that --dry-run lists are meant, raise --max-deletes.")
 	}
 	if r.Unknown+r.Partial > 0 {
-		advice = append(advice, "A change with no clear answer may have been applied. The next sync sees whether it was, and sends it only if not.")
+		advice = append(advice, "A change with no clear response may have been applied. The next sync sees whether it was, and sends it only if not.")
 	}
 	if r.Blocked > 0 {
 		advice = append(advice, "Deletes are withheld after a failure. To let them go on, add --delete-after-failure.")

@@ -47,7 +47,7 @@ Empty cells whose field keeps its value: 1
 To set those fields to null, add --clear-empty.
 `)
 		r.run(exitOK, line+" --dry-run --json").shows(`"planned":3`, `"requests":3,"wait_seconds":0,"creates":1,"updates":1,"deletes":1`,
-			`"keyless":1,"uncleared":1`, `"key":"a","fields":[{"field":"title","old":"старый","new":"新\u001b"}],"outcome":"planned"`)
+			`"keyless":1,"uncleared":1,"hidden":0`, `"key":"a","fields":[{"field":"title","old":"старый","new":"新\u001b"}],"outcome":"planned"`)
 		r.wantNoWrites()
 
 		r.run(exitOK, line).shows("3 done")
@@ -61,7 +61,7 @@ func TestSyncWritesNothingUnlessAllIsWell(t *testing.T) {
 		r.seed(`{"slug":"a","n":1}`, `{"slug":"b"}`, `{"slug":"c"}`)
 		for _, c := range []struct{ file, flags, says string }{
 			{"slug\nnew\nnew\n", "", `row 3, column "slug"`},
-			{"slug,n\nnew,1\n", "", "add :number"},
+			{"slug,n\nnew,one\n", "", `row 2, column "n": "one": it is not a number`},
 			{"slug\ncaf\xe9\n", "", "--encoding"},
 			{"", "", "the file is empty"},
 			{"slug,v\na,1\n", " --id-field uid", "--id-field"},
@@ -116,19 +116,37 @@ func TestASecondSyncMustWaitAndFinishesAnInterruptedOne(t *testing.T) {
 	})
 }
 
+const syncAll = " --path " + demoPath + " --key slug --clear-empty --delete --max-deletes 9"
+
+// listInEveryFormat saves the listing in array.json, and in the files that it returns.
+func (r *rig) listInEveryFormat() []string {
+	r.Helper()
+	r.write("printed.jsonl", r.run(exitOK, "list "+demoPath).stdout)
+	r.write("array.json", r.run(exitOK, "list --json "+demoPath).stdout)
+	r.run(exitOK, "list "+demoPath+" --out saved.jsonl").shows("saved.jsonl")
+	r.run(exitOK, "list "+demoPath+" --out saved.XLSX --json").shows(`"out":"saved.XLSX"`)
+	return []string{"printed.jsonl", "saved.jsonl", "saved.XLSX"}
+}
+
+func TestAFileWithNoTextDeletesNothing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		files := r.listInEveryFormat()
+		r.run(exitOK, "sync array.json"+syncAll).shows("; 0 requests")
+		r.seed(`{"slug":"a"}`)
+		for _, file := range files {
+			r.run(exitUsage, "sync "+file+syncAll).says("the file is empty")
+		}
+		r.wantNoWrites()
+	})
+}
+
 func TestSyncingWhatListWroteMakesNoWrite(t *testing.T) {
 	withRig(t, func(r *rig) {
 		records := []string{`{"id":1,"n":12345678901234567890,"slug":"=a"}`, `{"id":2,"slug":"007","tags":["é"]}`}
-		for _, seeded := range [][]string{nil, records} {
-			r.seed(seeded...)
-			r.records.Paginate(1, fake.PageByLink)
-			r.write("printed.jsonl", r.run(exitOK, "list "+demoPath).stdout)
-			r.write("array.json", r.run(exitOK, "list --json "+demoPath).stdout)
-			r.run(exitOK, "list "+demoPath+" --out saved.jsonl").shows("saved.jsonl")
-			r.run(exitOK, "list "+demoPath+" --out saved.XLSX --json").shows(`"out":"saved.XLSX"`)
-			for _, file := range []string{"printed.jsonl", "array.json", "saved.jsonl", "saved.XLSX"} {
-				r.run(exitOK, "sync "+file+" --path "+demoPath+" --key slug --clear-empty --delete --max-deletes 9").shows("; 0 requests")
-			}
+		r.seed(records...)
+		r.records.Paginate(1, fake.PageByLink)
+		for _, file := range append(r.listInEveryFormat(), "array.json") {
+			r.run(exitOK, "sync "+file+syncAll).shows("; 0 requests")
 		}
 		r.run(exitOK, "list "+demoPath).prints(strings.Join(records, "\n") + "\n")
 		r.wantNoWrites()

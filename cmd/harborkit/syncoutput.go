@@ -13,7 +13,8 @@ import (
 // A syncOutput prints a sync as it goes, or with --json gathers it for the end.
 type syncOutput struct {
 	*app
-	items []changeResult
+	items  []changeResult
+	hidden int // of the file's rows
 }
 
 type changeResult struct {
@@ -88,10 +89,11 @@ func (o *syncOutput) showEnd(plan *sheet.Plan, r bulk.Report, dryRun bool, err e
 		Kept       int            `json:"kept"`
 		Keyless    int            `json:"keyless"`
 		Uncleared  int            `json:"uncleared"`
+		Hidden     int            `json:"hidden"`
 		Duplicates []string       `json:"duplicates"`
 		Items      []changeResult `json:"items"`
 	}{
 		summarize(r, "", dryRun, inFlags(err)), count[bulk.ActionCreate], count[bulk.ActionUpdate], count[bulk.ActionDelete],
-		plan.Unchanged, plan.Kept, plan.Keyless, plan.Uncleared, append([]string{}, plan.Duplicates...), o.items,
+		plan.Unchanged, plan.Kept, plan.Keyless, plan.Uncleared, o.hidden, append([]string{}, plan.Duplicates...), o.items,
 	})
 }

@@ -1,0 +1,145 @@
+package sheet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// maxHeaderRow is how many rows, not counting empty ones, are searched for the header.
+const maxHeaderRow = 1000
+
+// suffixes are the types that a header can end in.
+var suffixes = []kind{kindText, kindNumber, kindBool, kindDate, kindURL, kindJSON}
+
+// trimHeader drops spaces, and the invisible marks that come with pasted text.
+func trimHeader(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' })
+}
+
+// cutSuffix splits a header at its last colon. The suffix is in lower case.
+func cutSuffix(header string) (name, suffix string) {
+	i := strings.LastIndexByte(header, ':')
+	if i < 0 {
+		return header, ""
+	}
+	return trimHeader(header[:i]), strings.ToLower(trimHeader(header[i+1:]))
+}
+
+func parseHeader(text string) column {
+	header := trimHeader(text)
+	if name, suffix := cutSuffix(header); slices.Contains(suffixes, kind(suffix)) {
+		return column{header: header, name: name, kind: kind(suffix)}
+	}
+	return column{header: header, name: header}
+}
+
+// nearMiss returns the type that an unknown suffix was probably meant for, if any.
+func nearMiss(suffix string) kind {
+	switch suffix {
+	case "int", "integer", "float", "decimal", "numeric":
+		return kindNumber
+	case "str", "string":
+		return kindText
+	case "link":
+		return kindURL
+	}
+	for _, k := range suffixes {
+		if len(suffix) >= 3 && (strings.HasPrefix(suffix, string(k)) || strings.HasPrefix(string(k), suffix) || oneTypoApart(suffix, string(k))) {
+			return k
+		}
+	}
+	return kindNone
+}
+
+// oneTypoApart reports whether words differ in one letter, or in the order of two.
+func oneTypoApart(a, b string) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && b == a[1:]+a[:1]
+}
+
+// How well a row names the key column.
+const (
+	matchNone = iota
+	matchOtherCase
+	matchExact
+)
+
+func matchKey(r row, key string) int {
+	match := matchNone
+	for _, c := range r.cells {
+		if name := parseHeader(c.text).name; name == key {
+			return matchExact
+		} else if strings.EqualFold(name, key) {
+			match = matchOtherCase
+		}
+	}
+	return match
+}
+
+// A headerSearch is offered a file's rows from the top, until it is done. It finds the
+// first that has the key column. If that spells it in another case, it may be a title or
+// a row of labels, and so it gives way to an exact spelling in the next row.
+type headerSearch struct {
+	key         string
+	tried       int
+	found, done bool
+}
+
+// offer reports whether r is the best header so far.
+func (s *headerSearch) offer(r row) bool {
+	if r.isBlank() {
+		return false
+	}
+	match := matchKey(r, s.key)
+	best := match == matchExact || match == matchOtherCase && !s.found
+	s.tried++
+	s.done = match == matchExact || s.found || s.tried >= maxHeaderRow
+	s.found = s.found || best
+	return best
+}
+
+func errNoHeader(key string) error {
+	return fmt.Errorf("no row near the top has the key column %s, so there is no header", quote(key))
+}
+
+// setHeader takes the columns from a row. After an error the rows cannot be checked.
+func (t *Table) setHeader(header row) error {
+	columns := make([]column, header.cells[len(header.cells)-1].column+1)
+	for _, c := range header.cells {
+		if err := c.notes().fault; err != nil {
+			return fmt.Errorf("row %d, column %s: %w", header.number, letter(int(c.column)), err)
+		}
+		columns[c.column] = parseHeader(c.text)
+		columns[c.column].row = header.number
+	}
+	for _, name := range t.pathColumns {
+		if findColumn(columns, name) < 0 {
+			return fmt.Errorf("row %d: the header has no column %s, which the path needs", header.number, quote(name))
+		}
+	}
+	t.columns = columns
+	return nil
+}
+
+// findColumn returns the index of the column with a name, or else with it in another case, or -1.
+func findColumn(columns []column, name string) int {
+	if i := slices.IndexFunc(columns, func(c column) bool { return c.name == name }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(c.name, name) })
+}
+
+// letter names the column at index i as a spreadsheet does.
+func letter(i int) (name string) {
+	for i++; i > 0; i = (i - 1) / 26 {
+		name = string(rune('A'+(i-1)%26)) + name
+	}
+	return name
+}

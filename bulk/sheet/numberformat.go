@@ -1,0 +1,152 @@
+package sheet
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
+)
+
+// cellDigits is how many digits of a number a spreadsheet keeps.
+const cellDigits = 15
+
+// A numberFormat is what a cell's format says about the meaning of its number.
+type numberFormat struct {
+	date, clock, elapsed bool
+	// mask is set for a code such as 00-000. It has the text before each 0, and after the last.
+	mask []string
+}
+
+// readFormats reads the number format of each style. A workbook's own codes replace the built-in ones.
+func (w *workbook) readFormats(part string) error {
+	if part == "" {
+		return nil
+	}
+	type format struct {
+		ID   int    `xml:"numFmtId,attr"`
+		Code string `xml:"formatCode,attr"`
+	}
+	var styles struct {
+		Own   []format `xml:"numFmts>numFmt"`
+		Cells []format `xml:"cellXfs>xf"`
+	}
+	err := w.decode(part, &styles)
+	own := map[int]numberFormat{}
+	for _, f := range styles.Own {
+		own[f.ID] = parseFormat(f.Code)
+	}
+	for _, style := range styles.Cells {
+		f, ok := own[style.ID]
+		if !ok {
+			f = builtInFormat(style.ID)
+		}
+		w.formats = append(w.formats, f)
+	}
+	return err
+}
+
+// format returns that of a style, which by default is the first.
+func (w *workbook) format(style string) numberFormat {
+	if i, _ := strconv.Atoi("0" + style); i < len(w.formats) {
+		return w.formats[i]
+	}
+	return numberFormat{}
+}
+
+// builtInFormat follows ECMA-376, part 1, 18.8.30.
+func builtInFormat(n int) numberFormat {
+	within := func(low, high int) bool { return low <= n && n <= high }
+	return numberFormat{
+		date:    within(14, 17) || n == 22 || within(27, 31) || within(34, 36) || within(50, 58) || within(71, 74) || n == 77 || n == 81,
+		clock:   within(18, 22) || within(32, 33) || within(45, 47) || within(75, 80),
+		elapsed: n == 46 || n == 79,
+	}
+}
+
+var (
+	formatLiteral = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm`)
+	formatElapsed = regexp.MustCompile(`\[(h+|m+|s+)\]`)
+	formatMask    = regexp.MustCompile(`^(?:\[\$-\w+\])?((?:[-0 /()]|\\.|"[^"]*")+)(?:;|$)`)
+	maskToken     = regexp.MustCompile(`"[^"]*"|\\?.`)
+)
+
+func parseFormat(code string) numberFormat {
+	lower := strings.ToLower(code)
+	bare, _, _ := strings.Cut(formatLiteral.ReplaceAllString(lower, ""), ";")
+	f := numberFormat{clock: strings.ContainsAny(bare, "hs"), elapsed: formatElapsed.MatchString(lower)}
+	f.date = strings.ContainsAny(bare, "yd") || strings.Contains(bare, "m") && !f.clock
+	if m := formatMask.FindStringSubmatch(code); m != nil && strings.Count(bare, "0") > 1 {
+		f.mask = []string{""}
+		for _, token := range maskToken.FindAllString(m[1], -1) {
+			if token == "0" {
+				f.mask = append(f.mask, "")
+			} else {
+				f.mask[len(f.mask)-1] += strings.Trim(strings.TrimPrefix(token, `\`), `"`)
+			}
+		}
+	}
+	return f
+}
+
+// apply returns the cell of a stored number: all its digits, however few are shown, or a date in ISO 8601.
+func (f numberFormat) apply(stored string, date1904 bool) (cell, error) {
+	value, err := strconv.ParseFloat(stored, 64)
+	switch {
+	case err != nil || strings.Trim(stored, "0123456789.eE+-") != "":
+		return cell{}, fmt.Errorf("%s is stored as a number, but is none", quote(stored))
+	case f.elapsed:
+		return cell{text: fmt.Sprintf("PT%.0fS", value*24*60*60)}, nil
+	case f.date || f.clock:
+		text, err := f.dateText(value, date1904)
+		return cell{text: text}, err
+	}
+	c := cell{text: strictjson.Decimal(strings.TrimPrefix(stored, "+")), isNumber: true}
+	if len(stored) > cellDigits && strings.ContainsAny(stored, ".eE") {
+		// A spreadsheet stores 0.1+0.2 as 0.30000000000000004, and 9.9 perhaps as 9.9000000000000004.
+		c.text = strictjson.Decimal(strconv.FormatFloat(value, 'g', -1, 64))
+		if shown := strictjson.Decimal(strconv.FormatFloat(value, 'g', cellDigits, 64)); len(shown) < len(c.text)-4 {
+			c.text = shown
+		}
+	}
+	if f.mask != nil && !strings.ContainsAny(c.text, "-.e") {
+		c.note = &note{shown: f.masked(c.text)}
+	}
+	return c, nil
+}
+
+// masked lays out digits as the format shows them, as for a postcode.
+func (f numberFormat) masked(digits string) string {
+	places := len(f.mask) - 1
+	digits = strings.Repeat("0", max(0, places-len(digits))) + digits
+	extra := len(digits) - places
+	var shown strings.Builder
+	shown.WriteString(f.mask[0] + digits[:extra])
+	for i, after := range f.mask[1:] {
+		shown.WriteString(digits[extra+i:][:1] + after)
+	}
+	return shown.String()
+}
+
+// dateText spells a count of days as a date, a time or both.
+func (f numberFormat) dateText(days float64, date1904 bool) (string, error) {
+	epoch := time.Date(1899, time.December, 30, 0, 0, 0, 0, time.UTC)
+	if date1904 {
+		epoch = time.Date(1904, time.January, 1, 0, 0, 0, 0, time.UTC)
+	} else if days < 60 { // The format counts a 29 February in 1900, which had none.
+		epoch = epoch.AddDate(0, 0, 1)
+	}
+	t := time.Unix(epoch.Unix()+int64(math.Round(min(days, 1e7)*24*60*60)), 0).UTC()
+	switch {
+	case days < 0 || t.Year() > 9999:
+		return "", fmt.Errorf("%v is shown as a date, but is none", days)
+	case !f.date && days < 1:
+		return t.Format(time.TimeOnly), nil
+	case !f.clock && days == math.Trunc(days):
+		return t.Format(time.DateOnly), nil
+	}
+	return t.Format("2006-01-02T15:04:05"), nil
+}

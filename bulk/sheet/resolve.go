@@ -1,0 +1,131 @@
+package sheet
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A survey is what listed records show of their fields, by name.
+type survey map[string]listedField
+
+type listedField struct {
+	kind    kind // of its values other than text
+	hasText bool
+}
+
+func (s survey) add(record object) {
+	for _, f := range record {
+		seen := s[f.name]
+		if k := kindOf(f.value); k != kindText {
+			seen.kind = seen.kind.with(k)
+		} else if hasValue(f.value) {
+			seen.hasText = true
+		}
+		s[f.name] = seen
+	}
+}
+
+func (s survey) has(name string) bool {
+	_, ok := s[name]
+	return ok
+}
+
+// resolve settles each column's field and type, and checks the rows under them. It
+// changes nothing in the table. With a nil survey, as before the listing, it finds
+// only the faults that the file has by itself.
+func (t *Table) resolve(listed survey, found *problems) *view {
+	v := &view{
+		Table: t, fields: slices.Clone(t.columns), key: t.opts.Key, omit: slices.Clone(t.opts.Omit),
+		byField: map[string]int{}, byName: map[string]*record{}, byPath: map[string]*record{},
+	}
+	v.nameFields(listed, found)
+	for i := range v.fields {
+		if c := &v.fields[i]; c.name != "" && c.kind == kindNone && listed != nil && v.sends(c.name) {
+			settleKind(c, listed, found)
+		}
+	}
+	v.commaDecimals = t.semicolons || slices.ContainsFunc(t.rows, v.hasDecimalComma)
+	for _, r := range t.rows {
+		v.add(r, found)
+	}
+	if t.pathColumns == nil {
+		v.paths = []string{t.opts.Path} // Even if there are no rows.
+	}
+	v.checkForTotal(found)
+	return v
+}
+
+// nameFields gives each column the name that the options or the listed records have for it.
+func (v *view) nameFields(listed survey, found *problems) {
+	spellings := map[string][]string{} // by their lower case
+	for _, name := range slices.Sorted(maps.Keys(listed)) {
+		spellings[strings.ToLower(name)] = append(spellings[strings.ToLower(name)], name)
+	}
+	for _, name := range slices.Concat(v.pathColumns, []string{v.key, v.opts.IDField}, v.omit) {
+		if i := findColumn(v.fields, name); i >= 0 && (!listed.has(v.fields[i].name) || slices.Contains(v.pathColumns, name)) {
+			v.fields[i].name = name
+		}
+	}
+	keyColumn := findColumn(v.fields, v.key)
+	for i := range v.fields {
+		c := &v.fields[i]
+		omitted := slices.Contains(v.omit, c.name)
+		switch similar := spellings[strings.ToLower(c.name)]; {
+		case c.name == "" && !v.isJSON:
+			continue
+		case listed.has(c.name) || !v.sends(c.name):
+		case c.header != v.columns[i].name && listed.has(c.header): // What looks like a suffix is not, as in og:url.
+			c.name, c.kind = c.header, kindNone
+		case len(similar) == 1:
+			c.name = similar[0]
+		case len(similar) > 1:
+			found.at(c.row, c.name, "it could be the listed field %s: spell it as one of them", quoteAll(similar))
+		}
+		if i == keyColumn {
+			v.key = c.name
+		}
+		if omitted {
+			v.omit = append(v.omit, c.name)
+		}
+		v.index(i, found)
+	}
+}
+
+// index enters a column under its field, which no other may have.
+func (v *view) index(i int, found *problems) {
+	c := &v.fields[i]
+	first, repeated := v.byField[c.name]
+	switch {
+	case !repeated:
+		v.byField[c.name] = i
+	case v.isJSON:
+		found.at(c.row, c.header, "it is the same listed field as %s: spell them alike", quote(v.fields[first].header))
+	default:
+		found.at(c.row, c.name, "the header is repeated, in columns %s and %s", letter(first), letter(i))
+		c.kind = kindText // The header's fault is enough to report.
+	}
+}
+
+// settleKind gives a column with no suffix the type of its listed values.
+func settleKind(c *column, listed survey, found *problems) {
+	field, isListed := listed[c.name]
+	_, suffix := cutSuffix(c.name)
+	switch meant := nearMiss(suffix); {
+	case !isListed && meant != kindNone:
+		found.at(c.row, c.name, "there is no type :%s: write :%s, or add :text if the whole header is the field's name", suffix, meant)
+	case field.hasText:
+	case field.kind == kindJSON:
+		found.at(c.row, c.name, "it is text, but the listed values are not: add :json to its header")
+		c.kind = kindText // The header's fault is enough to report.
+	default:
+		c.kind = field.kind
+	}
+}
+
+// hasDecimalComma reports whether a row has a number that only a decimal comma explains.
+func (v *view) hasDecimalComma(r row) bool {
+	return slices.ContainsFunc(r.cells, func(c cell) bool {
+		return v.isNamed(c) && v.fields[c.column].kind == kindNumber && needsDecimalComma(strings.TrimSpace(c.text))
+	})
+}

@@ -1,0 +1,58 @@
+package sheet
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// totalLabel matches what people call a total in English, Polish, German and Czech.
+var totalLabel = regexp.MustCompile(`^(?i:(grand |sub)?totals?|sum|razem|suma( końcowa)?|łącznie|ogółem|` +
+	`summe|gesamt(summe|ergebnis)?|insgesamt|ergebnis|celkem|(celkový )?součet):?$`)
+
+// checkForTotal refuses a last row that is plainly a total. One sign could be chance, as
+// in the ranks 1, 2 and 3, so it takes two. A row with an id is always a record.
+func (v *view) checkForTotal(found *problems) {
+	if v.isJSON || len(v.records) < 2 {
+		return
+	}
+	last, above := v.records[len(v.records)-1], v.records[:len(v.records)-1]
+	figures := slices.DeleteFunc(slices.Clone(last.row.cells), func(c cell) bool {
+		return !v.isNamed(c) || v.identifies(v.fields[c.column].name) || strings.TrimSpace(c.text) == ""
+	})
+	if len(figures) == 0 || slices.ContainsFunc(figures, func(c cell) bool {
+		return !strings.ContainsAny(c.text, "0123456789") || !v.sends(v.fields[c.column].name)
+	}) {
+		return
+	}
+	labelled := totalLabel.MatchString(last.key)
+	// With one row above, a sum is only the same value again.
+	summed := (labelled || len(above) > 1) && !slices.ContainsFunc(figures, func(c cell) bool { return !isSum(c, above) })
+	gap := slices.ContainsFunc(above[0].row.cells, func(c cell) bool {
+		isEmpty := func(r *record) bool { return r.row.text(int(c.column)) == "" }
+		return isEmpty(last) && !slices.ContainsFunc(above, isEmpty)
+	})
+	if labelled && summed || labelled && gap || summed && gap {
+		found.at(last.row.number, v.key, "%s looks like a total of the rows above: delete the row or, if it is a record, move it up", quote(last.key))
+	}
+}
+
+// isSum reports whether a cell holds the sum of its column in other rows, and is not 0.
+func isSum(total cell, rows []*record) bool {
+	return slices.ContainsFunc([]notation{decimalPoint, decimalComma}, func(n notation) bool {
+		read := func(text string) float64 {
+			value, _ := strconv.ParseFloat(n.read(strings.TrimSpace(text)), 64) // A sum leaves out text.
+			return value
+		}
+		want, sum := read(total.text), 0.0
+		if want == 0 {
+			return false
+		}
+		for _, r := range rows {
+			sum += read(r.row.text(int(total.column)))
+		}
+		return math.Abs(sum-want) <= 1e-9*math.Abs(want)
+	})
+}

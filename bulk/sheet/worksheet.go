@@ -1,0 +1,175 @@
+package sheet
+
+import (
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The size of a sheet.
+const (
+	maxRows    = 1 << 20
+	maxColumns = 1 << 14
+)
+
+var (
+	errEnough       = errors.New("no more rows are wanted")
+	errUncalculated = errors.New("its formula has no saved result: open the workbook in a spreadsheet, recalculate it (Ctrl+Shift+F9 in LibreOffice), and save it")
+)
+
+// A sheetScanner makes rows from a worksheet's XML. It keeps nothing of a cell with no value.
+type sheetScanner struct {
+	*workbook
+	yield func(row) bool
+
+	inData bool
+	row    row // the one being read
+	last   int // the number of the row before it
+	cell   cellXML
+	shared map[string]*note // the link of each formula that cells share
+	areas  []area
+}
+
+// A cellXML is what a <c> element holds.
+type cellXML struct {
+	column               int
+	typ, style           string
+	value                string
+	inline               []byte // the runs of text in the cell itself
+	hasValue, hasFormula bool
+	sharedID             string
+	link                 *note
+}
+
+// scan yields the rows that have values, until yield returns false. If it gets to the
+// end, it returns the merged and linked areas, which a sheet lists after its cells.
+func (w *workbook) scan(sheet worksheet, yield func(row) bool) ([]area, error) {
+	s := &sheetScanner{workbook: w, yield: yield, shared: map[string]*note{}}
+	if err := w.walk(sheet.part, s.start, s.end); err != nil && !errors.Is(err, errEnough) {
+		return nil, err
+	}
+	return s.areas, nil
+}
+
+// start begins an element. A row or a cell that gives no place follows the one before it.
+func (s *sheetScanner) start(e xml.StartElement) (err error) {
+	switch name := e.Name.Local; {
+	case name == "sheetData":
+		s.inData = true
+	case name == "mergeCell" || name == "hyperlink":
+		var a area
+		a, err = parseArea(e)
+		s.areas = append(s.areas, a)
+	case !s.inData:
+	case name == "row":
+		hidden := attribute(e, "hidden")
+		s.row, s.cell.column = row{s.row.number + 1, hidden == "1" || hidden == "true", s.row.cells[:0]}, -1
+		if place := attribute(e, "r"); place != "" {
+			s.row.number, err = strconv.Atoi(place)
+		}
+	case name == "c":
+		s.cell = cellXML{column: s.cell.column + 1, typ: attribute(e, "t"), style: attribute(e, "s")}
+		if place := attribute(e, "r"); place != "" {
+			s.cell.column, s.row.number, err = parsePlace(place)
+		}
+	case name == "f":
+		s.cell.hasFormula, s.cell.sharedID = true, attribute(e, "si")
+	}
+	return err
+}
+
+func (s *sheetScanner) end(name string, text []byte) error {
+	switch {
+	case !s.inData:
+	case name == "sheetData":
+		s.inData = false
+	case name == "v":
+		s.cell.value, s.cell.hasValue = string(text), true
+	case name == "t":
+		s.cell.inline, s.cell.hasValue = append(s.cell.inline, text...), true
+	case name == "f" && len(text) == 0:
+		s.cell.link = s.shared[s.cell.sharedID]
+	case name == "f":
+		if s.cell.link = formulaLink(string(text)); s.cell.sharedID != "" && s.cell.link != nil {
+			s.shared[s.cell.sharedID] = s.cell.link
+		}
+	case name == "c":
+		return s.endCell()
+	case name == "row" && len(s.row.cells) > 0:
+		if s.row.number <= s.last {
+			return fmt.Errorf("row %d is out of order", s.row.number)
+		}
+		if s.last = s.row.number; !s.yield(row{s.row.number, s.row.hidden, slices.Clone(s.row.cells)}) {
+			return errEnough
+		}
+	}
+	return nil
+}
+
+func (s *sheetScanner) endCell() error {
+	c, err := s.parse(s.cell)
+	switch n := len(s.row.cells); {
+	case err != nil || c.text == "" && c.notes().fault == nil:
+		return err
+	case s.cell.column >= maxColumns || n > 0 && s.cell.column <= int(s.row.cells[n-1].column):
+		return fmt.Errorf("the cells of row %d are out of order", s.row.number)
+	case s.cell.link != nil:
+		c.setLink(s.cell.link.address)
+	}
+	c.column = int32(s.cell.column)
+	s.row.cells = append(s.row.cells, c)
+	return nil
+}
+
+// parse returns the cell that x stands for, but for its place and link. An error is damage to the file.
+func (w *workbook) parse(x cellXML) (cell, error) {
+	isText := x.typ == "str" || x.typ == "inlineStr"
+	value := cmp.Or(string(x.inline), x.value)
+	switch {
+	case x.hasFormula && (!x.hasValue || value == "" && (!isText || w.stale) || value == "0" && w.stale && x.typ != "s" && x.typ != "b"):
+		return cell{note: &note{fault: errUncalculated}}, nil
+	case value == "":
+		return cell{}, nil
+	case isText:
+		return cell{text: unescape(value)}, nil
+	}
+	switch value = strings.TrimSpace(value); x.typ {
+	case "s":
+		i, err := strconv.Atoi(value)
+		if err != nil || i < 0 || i >= len(w.strings) {
+			return cell{}, fmt.Errorf("it has no text number %s", quote(value))
+		}
+		return cell{text: w.strings[i]}, nil
+	case "e":
+		return cell{text: value, note: &note{fault: fmt.Errorf("it holds the error %s: correct the cell", quote(value))}}, nil
+	case "b":
+		return cell{text: strings.ToUpper(strconv.FormatBool(value != "0" && value != "false"))}, nil
+	case "d": // It is stored in ISO 8601.
+		return cell{text: isoMidnight.ReplaceAllString(value, "")}, nil
+	}
+	c, err := w.format(x.style).apply(value, w.date1904)
+	if err != nil {
+		return cell{text: value, note: &note{fault: err}}, nil //nolint:nilerr // It is the cell's fault.
+	}
+	return c, nil
+}
+
+var isoMidnight = regexp.MustCompile(`T00:00:00(\.0+)?Z?$`)
+
+// parsePlace reads a reference such as B7. Columns count from 0, and rows from 1.
+func parsePlace(place string) (column, row int, err error) {
+	digits := strings.TrimLeft(place, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+	letters := place[:len(place)-len(digits)]
+	if row, err = strconv.Atoi(digits); err != nil || letters == "" || len(letters) > 3 {
+		return 0, 0, fmt.Errorf("%s is not the place of a cell", quote(place))
+	}
+	for _, letter := range letters {
+		column = column*26 + int(letter-'A') + 1
+	}
+	return column - 1, row, nil
+}
