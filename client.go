@@ -32,7 +32,9 @@ type Client struct {
 	pacer    *pace.Pacer
 	tokens   *tokenSource // nil if the credential is sent as it is
 	wire     *wire.Transport
-	emitting *atomic.Int32 // events that are with a hook or the logger now
+
+	emitting    *atomic.Int32          // events that are with a hook or the logger now
+	lastFailure *atomic.Pointer[error] // of the service or the network
 }
 
 // NewClient returns a client of a service. It does no I/O.
@@ -59,7 +61,8 @@ func newClient(s Service, opts []Option) (*Client, error) {
 		return nil, fmt.Errorf("bad base URL: %w", err)
 	}
 	c := &Client{
-		service: s, cfg: cfg, base: base, link: shared.NewLink(cfg.store), emitting: new(atomic.Int32),
+		service: s, cfg: cfg, base: base, link: shared.NewLink(cfg.store),
+		emitting: new(atomic.Int32), lastFailure: new(atomic.Pointer[error]),
 		identity: shared.Digest(base.String(), s.Credential.name()),
 		wire:     &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse},
 	}
@@ -157,7 +160,9 @@ type call struct {
 	req       Request
 	observers observers
 	hooks     callctx.Chain
-	exchange  bool // it asks for a token, so it carries none
+	exchange  bool  // it asks for a token, so it carries none
+	probing   bool  // it asks whether the service is up, once
+	turn      *turn // that its context has from AwaitPermit, if any
 	start     time.Time
 
 	// Of the latest attempt:
@@ -179,8 +184,9 @@ type call struct {
 func (c *Client) newCall(ctx context.Context, req Request) *call {
 	req.Method = cmp.Or(strings.ToUpper(req.Method), http.MethodGet)
 	path, _, _ := strings.Cut(req.Path, "?") // Until it is resolved.
+	turn, _ := ctx.Value(turnKey{c}).(*turn)
 	return &call{
-		client: c, ctx: ctx, req: req, observers: observersOf(ctx), hooks: callctx.HooksOf(ctx), start: time.Now(),
+		turn: turn, client: c, ctx: ctx, req: req, observers: observersOf(ctx), hooks: callctx.HooksOf(ctx), start: time.Now(),
 		attempt: Attempt{Method: req.Method, Path: path, Repeatable: req.Repeat == RepeatAlways},
 	}
 }
@@ -221,6 +227,7 @@ func (c *call) run(u *url.URL) error {
 	if errors.Is(err, errSleepCut) {
 		err = c.last.before(c.interrupted())
 	}
+	c.noteDeadline(err)
 	if err != nil && c.maybeApplied && c.last.effect == callctx.NotApplied {
 		return fmt.Errorf("%w: %w, and then: %w", ErrOutcomeUnknown, callctx.ErrEarlierAttempt, err)
 	}
@@ -299,23 +306,28 @@ func (c *call) tellHooks(r callctx.Result) {
 }
 
 // acquire gets a permit and then a token, in that order because the wait for a
-// permit can outlast a token.
-func (c *call) acquire() (err error) {
-	ctx := c.ctx
-	if by, bounded := c.sendBy(); bounded {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, by)
-		defer cancel()
+// permit can outlast a token. In an outage it probes until the service is up.
+func (c *call) acquire() error {
+	for {
+		if err := c.getPermit(); err != nil {
+			return err
+		}
+		switch err := c.getToken(); {
+		case isOutage(err):
+			c.client.lastFailure.Store(&err)
+			if c.permit.Report(c.ctx, pace.Response{Failed: true}); c.turn == nil || c.probing {
+				return err
+			}
+		case err == nil && c.permit.Probe && c.permit.Main() && c.client.service.probePath != "" && !c.probing:
+			c.probe()
+		default:
+			return err
+		}
 	}
-	c.permit, err = c.client.pacer.Acquire(ctx, c.want())
-	switch refused, tooLong := errors.AsType[*pace.TooLongError](err); {
-	case tooLong:
-		return c.notSent(refused.Wait)
-	case err != nil && c.ctx.Err() == nil:
-		return c.tooLate()
-	case err != nil:
-		return c.interrupted()
-	case c.client.tokens == nil || c.exchange:
+}
+
+func (c *call) getToken() (err error) {
+	if c.client.tokens == nil || c.exchange {
 		return nil
 	}
 	onWait := func(why WaitReason, d time.Duration) { c.announce(WaitEvent{c.attempt, why, d}) }
@@ -333,7 +345,9 @@ func (c *call) conclude(resp *http.Response, err error) decision {
 	if o.rateLimited() && !o.api.waitGiven {
 		o.api.RetryAfter = rules.guess(max(c.counts.guesses, c.permit.Guesses))
 	}
-	c.attempts++
+	if c.attempts++; isOutage(o.err) {
+		c.client.lastFailure.Store(new(o.err))
+	}
 
 	c.permit.Report(c.ctx, c.client.service.report(o, c.sentAt, endedAt))
 	if c.token != nil && o.locked() {
@@ -397,9 +411,12 @@ func (c *call) read(resp *http.Response, err error) outcome {
 
 // rules returns the call's retry rules as they stand now.
 func (c *call) rules() rules {
-	s := &c.client.service
+	s, retries := &c.client.service, c.client.cfg.retryConfig
+	if c.probing {
+		retries.maxRetries = 0
+	}
 	return rules{
-		retryConfig: c.client.cfg.retryConfig, repeatable: c.req.repeatable(),
+		retryConfig: retries, repeatable: c.req.repeatable(),
 		fallback: s.FallbackWait, window: s.Window.kind.Length(), longestWait: longestWait(c.ctx, c.client.cfg.maxWait),
 	}
 }
@@ -423,6 +440,9 @@ func (c *call) route() string {
 
 // wrap names the call in err.
 func (c *call) wrap(err error) error {
+	if c.attempt.Method == "" { // It only waits for a permit.
+		return err
+	}
 	return fmt.Errorf("%s: %w", plain.Short(c.attempt.Method+" "+c.attempt.Path, 300), err)
 }
 

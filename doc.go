@@ -9,7 +9,7 @@
 // # Pacing and retries
 //
 // [Foreground] calls go at full speed until the budget is low, and are then spread
-// over the window. [Background] calls take what others leave. The client counts its
+// over the window. [Background] calls take what others leave, and wait out an outage. The client counts its
 // own requests, and the headers correct the count and overrule the documented limit;
 // missing, impossible and late headers are ignored. So a call can block for as long
 // as a window lasts: bound it with the context's deadline or [WithMaxWait], and it

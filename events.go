@@ -79,7 +79,7 @@ const (
 	WaitSlowdown    WaitReason = "slowdown"     // the budget is low, so calls are spaced out
 	WaitBudget      WaitReason = "budget"       // the budget is spent
 	WaitRateLimited WaitReason = "rate_limited" // a 429 paused the bucket
-	WaitBackoff     WaitReason = "backoff"      // the last attempt failed
+	WaitBackoff     WaitReason = "backoff"      // the last attempt failed, or the service is out
 	WaitYield       WaitReason = "yield"        // a background call is leaving room for others
 )
 

@@ -135,7 +135,7 @@ func WithJitter(d time.Duration) Option {
 // minutes by default. A call that faces a longer one returns [ErrWaitTooLong] at
 // once, with a wait for budget in [APIError.RetryAfter]. Zero never waits for budget.
 // Time in the queue behind the client's other calls is not foreseen, and only a
-// deadline bounds it.
+// deadline bounds it. The time for which a job gives way to others does not count.
 func WithMaxWait(d time.Duration) Option {
 	return option(d >= 0, "WithMaxWait", fmt.Sprintf("%v is negative", d), func(c *config) { c.maxWait = d })
 }
@@ -145,7 +145,7 @@ func WithMaxWait(d time.Duration) Option {
 // 0 bursts until nothing is left; 1 spaces all calls evenly.
 //
 // By default it spaces out only [Foreground] calls. Once it is set, it spaces out
-// [Background] calls too, and at 0 they leave others nothing.
+// [Background] calls too, jobs no longer spend late, and at 0 they leave others nothing.
 func WithSlowdownThreshold(share float64) Option {
 	return option(0 <= share && share <= 1, "WithSlowdownThreshold", fmt.Sprintf("%v is not between 0 and 1", share),
 		func(c *config) { c.threshold, c.thresholdSet = share, true })
@@ -158,8 +158,8 @@ func WithReserve(n int) Option {
 }
 
 // WithBackgroundLimit lets [Background] calls take at most n requests of a window,
-// those of other clients of the same [Store] included. Use it to leave others their
-// share of a rolling hour, which has too few requests to learn their rate from.
+// those of other clients of the same [Store] included. Use it to leave other programs
+// their share of a rolling hour, which has too few requests to learn their rate from.
 func WithBackgroundLimit(n int) Option {
 	return option(n > 0, "WithBackgroundLimit", fmt.Sprintf("%d is not positive", n), func(c *config) { c.backgroundLimit = n })
 }

@@ -3,7 +3,6 @@ package harborkit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/pace"
-	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -23,10 +21,11 @@ const (
 	// before every background call, and is not spaced out past its deadline.
 	Foreground Priority = iota
 	// Background is for work where only the end matters, and is the default in a
-	// job of package bulk. In a fixed minute it takes only what foreground calls and
-	// other programs are not expected to need, as learned from the headers, but it
-	// claims a tenth of the budget however much they want. In a rolling hour it is
-	// not spaced out: use [WithBackgroundLimit] to leave others a share.
+	// job of package bulk. In a fixed minute it leaves others their rate, as learned
+	// from the headers, but it claims a tenth of the budget however much they want.
+	// A job also spends each minute late, so that bursts have first pick. In a rolling
+	// hour it keeps slots free for this client's foreground calls. In an outage it
+	// waits until the service is back, for up to 15 minutes.
 	Background
 )
 
@@ -79,12 +78,8 @@ func (c *Client) LoadRemaining(ctx context.Context) (Remaining, error) {
 // for [Background] calls does it allow for what others spend. It sends no request.
 func (c *Client) Estimate(ctx context.Context, calls int) time.Duration {
 	_, _ = c.LoadRemaining(ctx) // Failing that, the budget as last seen will do.
-	return c.pacer.Estimate(callctx.IsBackground(ctx), calls)
+	return c.pacer.Estimate(pace.Want{Background: callctx.IsBackground(ctx), Job: callctx.ItemOf(ctx).Job}, calls)
 }
-
-// Window returns the span over which the service counts requests: an hour for a
-// [RollingHour], and otherwise a minute.
-func (c *Client) Window() time.Duration { return c.service.Window.kind.Length() }
 
 func (c *Client) newPacer() *pace.Pacer {
 	cfg, w := &c.cfg, c.service.Window
@@ -92,11 +87,15 @@ func (c *Client) newPacer() *pace.Pacer {
 	if cfg.budgetName != "" {
 		budget = shared.Digest(c.BaseURL(), "budget", cfg.budgetName)
 	}
+	brake := cfg.retryConfig
+	if w.kind == pace.RollingHour { // Each probe costs a slot.
+		brake.backoffMax = min(brake.backoffMax, time.Hour) * 10
+	}
 	return pace.New(pace.Config{
 		Main: c.service.bucket, Budget: budget, Link: c.link, Clock: cfg.clock,
 		Policy: pace.Policy{
 			Kind: w.kind, Limit: w.limit, Threshold: cfg.threshold, Reserve: cfg.reserve,
-			SpreadAll: cfg.thresholdSet, BackgroundLimit: cfg.backgroundLimit, Backoff: cfg.backoff,
+			SpreadAll: cfg.thresholdSet, BackgroundLimit: cfg.backgroundLimit, Backoff: brake.backoff,
 			Grace: min(cfg.jitter, time.Minute) + time.Second, // By then the call that got the 429 is back.
 		},
 	})
@@ -107,58 +106,21 @@ var waitReasons = map[pace.Reason]WaitReason{
 	pace.Exhausted:  WaitBudget,
 	pace.Paused:     WaitRateLimited,
 	pace.Yielding:   WaitYield,
+	pace.Limited:    WaitYield,
 	pace.BackingOff: WaitBackoff,
-}
-
-// want describes the call's next attempt to the pacer.
-func (c *call) want() pace.Want {
-	want := pace.Want{
-		Route: c.req.Method + " " + route.Label(c.attempt.Path), MaxWait: c.client.cfg.maxWait,
-		Background: callctx.IsBackground(c.ctx),
-		OnWait:     func(why pace.Reason, d time.Duration) { c.beginWait(WaitEvent{c.attempt, waitReasons[why], d}) },
-	}
-	if c.exchange { // Callers of either priority wait for it.
-		want.Bucket, want.Background = tokenBucket, false
-	}
-	if c.last.status() == http.StatusTooManyRequests {
-		want.Refused = c.permit
-	}
-	return want
-}
-
-// sendBy returns the last moment at which a write that is not safe to repeat may
-// leave: two round trips before its deadline, or else its outcome would be unknown.
-// The first tenth of its time is always its own, so a call that need not wait goes.
-func (c *call) sendBy() (_ time.Time, bounded bool) {
-	deadline, bounded := c.ctx.Deadline()
-	if !bounded || c.req.repeatable() || c.ctx.Err() != nil {
-		return time.Time{}, false
-	}
-	return deadline.Add(-min(2*c.client.pacer.RoundTrip(), deadline.Sub(c.start)/10*9)), true
-}
-
-// tooLate is the error of a write that has waited past sendBy.
-func (c *call) tooLate() error {
-	return fmt.Errorf("%w: %w", ErrWaitTooLong, c.name(&APIError{
-		Message: "not sent, as too little time was left for a response", RetryAfter: c.client.pacer.Estimate(false, 1), cause: ErrRateLimited,
-	}))
-}
-
-// notSent is the error of a call whose permit is too far off.
-func (c *call) notSent(wait time.Duration) error {
-	return waitTooLong(wait, c.name(&APIError{Message: "not sent", RetryAfter: wait, cause: ErrRateLimited}))
 }
 
 // report returns what an attempt tells the pacer.
 func (s *Service) report(o outcome, sentAt, endedAt time.Time) pace.Response {
 	if o.resp == nil {
-		return pace.Response{Charged: !o.unsent, Canceled: errors.Is(o.interrupted, context.Canceled)}
+		return pace.Response{Charged: !o.unsent, Failed: o.lost && !errors.Is(o.interrupted, context.Canceled)}
 	}
 	a, status := readHeaders(o.resp.Header), o.status()
 	a.SentAt, a.EndedAt = sentAt, endedAt
 	if o.rateLimited() {
 		a.PauseFor, a.Guessed = max(o.api.RetryAfter, time.Millisecond), !o.api.waitGiven
 	}
+	a.Up, a.Failed = status < 500, status >= 500
 	a.Served = status < 500 && status != http.StatusTooManyRequests
 	// Assumption: whatever is not documented as free is charged, except a 429 and
 	// a 401, which has no account to charge.

@@ -52,6 +52,7 @@ func NewLinkHarbor(keyID, keySecret string, opts ...Option) (*LinkHarbor, error)
 		FallbackWait: 5 * time.Second,
 		bucket:       "user",
 		free:         freeAtLinkHarbor,
+		probePath:    pagesPath,
 	}, opts...)
 	if err != nil {
 		return nil, err
@@ -89,6 +90,8 @@ type Service struct {
 
 	bucket string               // the main bucket's name, if answers name their bucket
 	free   func(*APIError) bool // reports errors that are documented to cost nothing
+
+	probePath string // a route to GET in an outage; without one, waiting requests are the probes
 }
 
 // A Window is how a service counts requests. The zero value means that no limit

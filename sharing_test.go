@@ -1,3 +1,5 @@
+//go:build simulation
+
 package harborkit_test
 
 import (
@@ -37,7 +39,13 @@ func randomScene(seed uint64) (s load.Scenario, others int) {
 		if dice.IntN(3) == 0 {
 			n.Until = between(3*time.Minute, 5*time.Minute)
 		}
+		if dice.IntN(2) == 0 {
+			n = s.RandomBursts(dice, rate)
+		}
 		s.Neighbours = append(s.Neighbours, n)
+	}
+	if from := between(time.Second, 4*time.Minute); dice.IntN(3) == 0 {
+		s.Outages = []load.Outage{{From: from, Until: from + between(time.Second, 3*time.Minute)}}
 	}
 	s.Calls = 6 * min(600-others, capacity(s))
 	return s, others

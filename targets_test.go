@@ -1,3 +1,5 @@
+//go:build simulation
+
 package harborkit_test
 
 import (
@@ -12,7 +14,10 @@ func checkTargets(t *testing.T, targets []load.Target) {
 	for i, target := range targets {
 		virtual(t, target.Name, func(t *testing.T) {
 			target.Seed = uint64(i)
-			for _, miss := range target.Misses(target.Run(target.Harborkit())) {
+			r := target.Run(target.Harborkit())
+			t.Logf("%v, %d 429s, %.1f%% used; %.1f%% of neighbours' calls lost, and %.1f%% of users'; finish error %.2f",
+				r.Elapsed.Round(time.Second), r.RateLimited, 100*r.Used(), 100*target.Judged(r, r.Neighbours).Lost(), 100*target.Judged(r, r.Users).Lost(), r.FinishError)
+			for _, miss := range target.Misses(r) {
 				t.Error(miss)
 			}
 		})
@@ -27,6 +32,7 @@ func TestPacingMeetsItsTargets(t *testing.T) {
 func TestJobsMeetTheirTargets(t *testing.T) {
 	t.Parallel()
 	checkTargets(t, load.JobTargets)
+	checkTargets(t, load.BurstTargets)
 }
 
 // 2,000 calls fill three minutes and reach into a fourth, which starts after 163 s.
@@ -48,6 +54,8 @@ func TestPacingHoldsAwayFromTheTargets(t *testing.T) {
 		{Scenario: sc{Name: "busier neighbour", Calls: 1800, Workers: 32, Neighbours: every(600*ms, 0)}, Within: 167 * s},
 		{Scenario: sc{Name: "rare neighbour", Calls: 2000, Workers: 32, Neighbours: every(7*s, 0)}, Within: 165 * s},
 		{Scenario: sc{Name: "neighbour on a slow line", Calls: 2000, Workers: 64, Fastest: 200 * ms, Slowest: s, Neighbours: every(s, 0)}, Within: 170 * s},
+		load.AmongOthers(sc{Name: "two jobs that share a store, beside bursts", Calls: 2400, Clients: 2, Workers: 4, Shared: true, Neighbours: load.BurstTargets[1].Neighbours}),
+		load.AmongOthers(sc{Name: "an ordered job", Calls: 2000, Workers: 1, Fastest: 40 * ms, Slowest: 80 * ms}),
 		load.AmongOthers(sc{Name: "a job beside a neighbour that needs half", Calls: 1800, Neighbours: every(200*ms, -time.Minute)}),
 		{
 			Scenario: sc{Name: "a job with a reserve beside it", Job: true, Calls: 1000, Workers: 32, Neighbours: every(200*ms, -time.Minute)},

@@ -139,7 +139,7 @@ func (s *tokenSource) launch(ctx context.Context, ranOut bool) *refresh {
 		start: time.Now(), ranOut: ranOut, done: make(chan struct{}), delay: &delay{replaced: make(chan struct{})},
 		err: errors.New("the exchange's goroutine ended without a result"),
 	}
-	ctx = callctx.WithoutHooks(context.WithValue(context.WithoutCancel(ctx), observersKey{}, nil))
+	ctx = s.client.unfollowed(context.WithoutCancel(ctx))
 	ctx, r.cancel = context.WithTimeout(ctx, refreshTimeout)
 	go func() {
 		defer s.finish(r)

@@ -22,7 +22,7 @@ type panel struct {
 	load.Result
 }
 
-func (p panel) users() load.Visits { return load.Scenario{}.Judged(p.Result, p.Users) }
+func (p panel) others() load.Visits { return load.Scenario{}.Judged(p.Result, p.Neighbours) }
 
 // chart draws the first minutes of each run, as the server saw them.
 func chart(panels ...panel) []byte {
@@ -34,20 +34,20 @@ func chart(panels ...panel) []byte {
 		fmt.Fprintf(&b, `<g transform="translate(%d %d)">`+"\n", plotLeft, i*panelHeight+plotTop)
 		p.drawFrame(&b)
 		p.drawCalls(&b)
-		p.drawUsers(&b)
+		p.drawOthers(&b)
 		b.WriteString("</g>\n")
 	}
-	fmt.Fprintf(&b, `<text x="%d" y="%d">Blue: requests served so far in the server's minute. Red bars: requests refused with 429. The first %d minutes of each run.</text>`+"\n",
+	fmt.Fprintf(&b, `<text x="%d" y="%d">Blue: the client's requests served so far in the server's minute. Red bars: requests refused with 429. The first %d minutes of each run.</text>`+"\n",
 		plotLeft, height-26, chartMinutes)
-	fmt.Fprintf(&b, `<text x="%d" y="%d">Ticks: users' calls, green if they were served within their 2 s, and red if not.</text>`+"\n</svg>\n", plotLeft, height-10)
+	fmt.Fprintf(&b, `<text x="%d" y="%d">Ticks: another program's bursts of 150 calls, green if they were served, and red if not.</text>`+"\n</svg>\n", plotLeft, height-10)
 	return b.Bytes()
 }
 
 func (p panel) drawFrame(b *bytes.Buffer) {
 	fmt.Fprintf(b, `<text y="-26" font-size="14" font-weight="bold" fill="#1f2328">%s</text>`+"\n", p.title)
 	outcome := refusals(p.RateLimited)
-	if users := p.users(); len(users) > 0 {
-		outcome = fmt.Sprintf("%.0f%% of users' calls failed", 100*users.Lost())
+	if others := p.others(); len(others) > 0 {
+		outcome = fmt.Sprintf("%.0f%% of the bursts refused", 100*others.Lost())
 	}
 	fmt.Fprintf(b, `<text x="%d" y="-26" font-size="14" text-anchor="end">%d calls in %s, %s</text>`+"\n", plotWidth, p.Done, seconds(p.Elapsed), outcome)
 	fmt.Fprintf(b, `<path d="M0 0H%d" stroke="%s" stroke-dasharray="3 4"/><path d="M0 %dH%[1]d" stroke="%[2]s"/>`+"\n", plotWidth, grey, plotHeight)
@@ -95,11 +95,14 @@ func (p panel) drawCalls(b *bytes.Buffer) {
 	}
 }
 
-func (p panel) drawUsers(b *bytes.Buffer) {
+func (p panel) drawOthers(b *bytes.Buffer) {
 	ticks := map[bool]string{} // by whether the call failed
-	for _, v := range p.users() {
+	drawn := map[string]bool{}
+	for _, v := range p.others() {
 		if minutes := v.At.Sub(p.Start.Truncate(time.Minute)).Minutes(); minutes < chartMinutes {
-			ticks[v.Failed] += fmt.Sprintf("M%.1f %dv-12", minutes*plotWidth/chartMinutes, plotHeight)
+			if tick := fmt.Sprintf("M%.0f %dv-12", minutes*plotWidth/chartMinutes, plotHeight); !drawn[tick] {
+				ticks[v.Failed], drawn[tick] = ticks[v.Failed]+tick, true
+			}
 		}
 	}
 	if len(ticks) > 0 {

@@ -12,11 +12,12 @@ import (
 	"github.com/harborkit/harborkit/internal/testing/load"
 )
 
-var svgPath = flag.String("svg", "", "draw the bulk workload and the first job into this `file`")
+var svgPath = flag.String("svg", "", "draw the bulk workload and a job beside bursts into this `file`")
 
 var (
 	pacingTable = table{{"Workload", "Target, at most", "harborkit", "go-retryablehttp", "with x/time/rate", "resty"}}
 	jobsTable   = table{{"Scene", "harborkit", "Budget used", "go-retryablehttp", "with x/time/rate"}}
+	burstsTable = table{{"Others", "harborkit", "Budget used", "go-retryablehttp", "with x/time/rate"}}
 )
 
 type peer func(load.Scenario, *http.Client) load.Caller
@@ -38,7 +39,7 @@ func compare(t *testing.T, target load.Target, peers ...peer) (results []load.Re
 	}
 	cells = []string{judged(describe(target.Scenario, ours), len(misses) == 0)}
 	for _, newCaller := range peers {
-		if target.Shared {
+		if target.Shared || target.OneClient {
 			cells = append(cells, "cannot share")
 			continue
 		}
@@ -57,15 +58,21 @@ func TestPacing(t *testing.T) {
 			panels = append(panels, panel{"harborkit", results[0]}, panel{"go-retryablehttp, which waits when it is told to", results[1]})
 		}
 	}
-	for i, target := range load.JobTargets {
+	addJob := func(to *table, target load.Target) []load.Result {
 		results, cells := compare(t, target, retryableCaller, limitedCaller)
 		used := ""
 		if !target.Files {
 			used = fmt.Sprintf("%.1f%%", 100*results[0].Used())
 		}
-		jobsTable = append(jobsTable, append([]string{target.Name, cells[0], used}, cells[1:]...))
-		if i == 0 {
-			panels = append(panels, panel{"harborkit: a job beside users", results[0]}, panel{"go-retryablehttp: the same", results[1]})
+		*to = append(*to, append([]string{target.Name, cells[0], used}, cells[1:]...))
+		return results
+	}
+	for _, target := range load.JobTargets {
+		addJob(&jobsTable, target)
+	}
+	for i, target := range load.BurstTargets {
+		if results := addJob(&burstsTable, target); i == 1 {
+			panels = append(panels, panel{"harborkit: a job beside a burst at second 45", results[0]}, panel{"go-retryablehttp: the same", results[1]})
 		}
 	}
 	if *svgPath != "" {

@@ -14,7 +14,7 @@ var costTable = table{{"Figure", "Target", "harborkit", "Others"}}
 
 func TestMain(m *testing.M) {
 	m.Run()
-	fmt.Print(pacingTable, jobsTable, costTable)
+	fmt.Print(pacingTable, jobsTable, burstsTable, costTable)
 }
 
 // String gives the table as Markdown, or nothing if it has no rows.

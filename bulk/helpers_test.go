@@ -200,5 +200,8 @@ func exists(path string) bool {
 // unlimited stands in for a client, with a fixed identity.
 type unlimited struct{}
 
+func (unlimited) AwaitPermit(ctx context.Context) (context.Context, func(), error) {
+	return ctx, func() {}, nil
+}
 func (unlimited) Identity() string                            { return "unlimited" }
 func (unlimited) Estimate(context.Context, int) time.Duration { return 0 }

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/callctx"
 )
 
@@ -64,17 +65,21 @@ func (r *runner) settle(arrived []Item) error {
 
 // execute runs an item, and records how it ended.
 func (r *runner) execute(it Item, prior record, do func(context.Context) error) (Outcome, error) {
+	alone := r.streaks.enter()
+	if alone {
+		defer r.streaks.leave()
+	}
+	if r.halted() {
+		return toDo, nil
+	}
 	t := &tracker{runner: r, item: it, prior: prior, next: prior.next(it)}
-	began := time.Now()
-	defer func() { r.tally.addWork(max(0, time.Since(began)-t.waited)) }()
-	if r.clientless {
+	if r.client == nil {
 		if err := t.markSent().wait(); err != nil {
 			return toDo, err
 		}
 	}
-	ctx := t.follow(callctx.WithSeed(r.ctx, t.next.seed(r.journal.Job, it.Key)))
-	ctx, release := callctx.WithStop(ctx, r.stopping, t.committed)
-	err := protect(ctx, do)
+	ctx, release := callctx.WithStop(t.follow(r.ctx), r.stopping, t.committed)
+	err := t.run(ctx, do)
 	stopped := release()
 	r.tally.doneWaiting(t)
 
@@ -83,15 +88,41 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 	if t.marked || after != prior {
 		r.journal.put(it.Key, after).keepPace()
 	}
+	if fatal == nil && outcome != toDo {
+		fatal = r.streaks.ended(it, alone, outcome, err)
+	}
 	if fatal != nil {
 		r.halt(fatal)
-	} else if outcome != toDo {
-		r.watchForOutage(outcome, err, prior)
 	}
 	if outcome == Partial {
 		err = fmt.Errorf("a write was applied, and then: %w", err)
 	}
 	return outcome, err
+}
+
+// maxRuns bounds how often an item is begun whose own deadline is too near for its waits.
+const maxRuns = 3
+
+// run holds the item back until it can go, so that its own deadline does not cover that, and does it.
+func (t *tracker) run(ctx context.Context, do func(context.Context) error) error {
+	for runs := 1; ; runs++ {
+		item := &callctx.Item{Job: t.tally.job, Patient: t.prior.Outage, Again: runs > 1}
+		ctx := callctx.WithItem(callctx.WithSeed(ctx, t.next.seed(t.journal.Job, t.item.Key)), item)
+		release := func() {}
+		if t.client != nil && t.item.calls() > 0 {
+			var err error
+			if ctx, release, err = t.client.AwaitPermit(ctx); err != nil {
+				return err
+			}
+		}
+		began := time.Now()
+		err := protect(ctx, do)
+		release()
+		unsafe := t.account(time.Since(began))
+		if unsafe || runs == maxRuns || !item.OutOfTime.Load() || !errors.Is(err, harborkit.ErrWaitTooLong) {
+			return err
+		}
+	}
 }
 
 // protect turns a panic or a runtime.Goexit in do into an error.

@@ -16,6 +16,8 @@ type Client interface {
 	Identity() string
 	// Estimate returns how long the budget would hold up that many more calls made with ctx.
 	Estimate(ctx context.Context, calls int) time.Duration
+	// AwaitPermit holds an item back until its first call can go.
+	AwaitPermit(ctx context.Context) (_ context.Context, release func(), err error)
 }
 
 // A Job says what to do with each item. Only Describe and Do are required.
@@ -28,7 +30,9 @@ type Job[T any] struct {
 	// Describe names an item. It is called once for each, in order, after those of Arrived.
 	Describe func(T) Item
 	// Do does an item's work, and must pass ctx to every call that it makes. It
-	// runs on several goroutines at once. A panic counts as an error.
+	// runs on several goroutines at once. A panic counts as an error. It may set a
+	// deadline: if that is too near for a wait, and it has made no write, it is called
+	// again when the wait is over.
 	Do func(ctx context.Context, item T) error
 	// Workers is how many items run at once: 4 by default, as LinkHarbor asks for
 	// few connections. One keeps all order.
@@ -68,7 +72,8 @@ type Job[T any] struct {
 	Stop <-chan struct{}
 
 	// Total is the number of items, skipped ones included, or 0 if it is not
-	// known. It serves only for progress and the report.
+	// known. With it a job that fits into the minute goes at once, and any other
+	// leaves room for bursts from the start. It also serves progress and the report.
 	Total int
 	// OnProgress is called when an item ends and when a wait begins.
 	OnProgress func(Progress)
@@ -107,7 +112,10 @@ type Item struct {
 	// and a negative number none.
 	Calls int
 
-	final bool // it is blocked by any failure in the job
+	// Of a sync's changes:
+	final    bool   // it is blocked by any failure in the job
+	kind     string // a run of 403s blocks only the items of this kind
+	listable bool   // a listing settles it if it is left Unknown
 }
 
 func (it Item) name() string {

@@ -1,23 +1,18 @@
 package bulk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"sync/atomic"
-	"time"
+	"net/http"
+	"sync"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
-const (
-	// outageRun is how many items in a row must find the service unusable to end the job.
-	outageRun = 8
-	// outageAttempts is how many attempts in a row must, where each holds a slot for an hour.
-	outageAttempts = 10
-
-	firstPause   = 250 * time.Millisecond
-	maxDoublings = 5 // to 8 s
-)
+// How many items in a row must be spoiled one by one, or refused with one 403 code, to stop the rest.
+const maxSpoiled, maxForbidden = 8, 20
 
 func isOutage(err error) bool {
 	return errors.Is(err, harborkit.ErrServer) || errors.Is(err, harborkit.ErrNetwork)
@@ -26,82 +21,82 @@ func isOutage(err error) bool {
 // isUnusable reports an outage, or a service that still refuses after all the retries for a 429.
 func isUnusable(err error) bool { return isOutage(err) || errors.Is(err, harborkit.ErrRateLimited) }
 
-// An outage counts the items since the last that found the service usable.
-type outage struct {
-	hourly   bool
-	attempts atomic.Int32  // like fresh, but of attempts
-	fresh    atomic.Int32  // those that met no outage in the last run
-	unknown  atomic.Int32  // those left Unknown
-	gate     chan struct{} // holds a token while an item pauses
-	changed  chan struct{} // wakes that item
+// streaks follows runs of items that fail alike. The client's brake deals with a service
+// that is down; these are failures of one that is up.
+type streaks struct {
+	gate chan struct{} // held by an item that runs alone
+
+	mu        sync.Mutex
+	failing   bool // the last item to end found the service unusable
+	spoiled   int  // those of them in a row that running again would not cure
+	forbidden map[string]refusals
 }
 
-func newOutage(c Client) *outage {
-	paced, ok := c.(interface{ Window() time.Duration })
-	return &outage{hourly: ok && paced.Window() >= time.Hour, gate: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
+// refusals are the latest 403s to items of one kind.
+type refusals struct {
+	code string
+	n    int
+	err  error // set once the kind is stopped
 }
 
-// pause is the time to leave between the starts of items.
-func (o *outage) pause() time.Duration {
-	if n := o.unknown.Load(); n >= 2 {
-		return firstPause << min(n-2, maxDoublings)
+func newStreaks() *streaks {
+	return &streaks{gate: make(chan struct{}, 1), forbidden: map[string]refusals{}}
+}
+
+// enter returns when an item may start. After one has found the service unusable,
+// they go one at a time until one does not. An item that goes alone must leave.
+func (s *streaks) enter() (alone bool) {
+	s.gate <- struct{}{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.failing {
+		s.leave()
 	}
-	return 0
+	return s.failing
 }
 
-// watchForOutage notes how an item ended, and ends the job after a run of items
-// that found the service unusable. Those that met an outage in the last run do
-// not count: a rerun takes them one after another, and if the fault is theirs it
-// would never get past them.
-func (r *runner) watchForOutage(outcome Outcome, err error, prior record) {
-	o := r.outage
+func (s *streaks) leave() { <-s.gate }
+
+// stopped returns why no more items of a kind are run, if that is so.
+func (s *streaks) stopped(kind string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.forbidden[kind].err
+}
+
+// ended notes how an item ended, and returns an error if the job must.
+func (s *streaks) ended(it Item, alone bool, outcome Outcome, err error) error {
+	unusable := isUnusable(err)
+	spoiled := unusable && (outcome == Unknown && !it.listable || !isOutage(err))
+	api, _ := errors.AsType[*harborkit.APIError](err)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	counts := alone || !s.failing // Those that were in flight together count as one.
+	if s.failing = unusable; !unusable {
+		s.spoiled = 0
+	} else if spoiled && counts {
+		if s.spoiled++; s.spoiled == maxSpoiled {
+			return fmt.Errorf("%w: %d items in a row found the service unusable; the last: %w", ErrTryLater, maxSpoiled, err)
+		}
+	}
+
+	run := s.forbidden[it.kind]
 	switch {
-	case !isUnusable(err):
-		o.fresh.Store(0)
-		o.unknown.Store(0)
-	case !prior.Outage && o.fresh.Add(1) == outageRun:
-		r.halt(fmt.Errorf("%w: %d items in a row found the service unusable; the last: %w", ErrTryLater, outageRun, err))
+	case run.err != nil:
+		return nil
+	case api == nil || api.StatusCode != http.StatusForbidden:
+		delete(s.forbidden, it.kind)
+		return nil
+	case api.Code != run.code:
+		run = refusals{code: api.Code}
 	}
-	if outcome == Unknown && isOutage(err) {
-		o.unknown.Add(1)
+	if run.n++; run.n == maxForbidden {
+		run.err = fmt.Errorf("%d items in a row were refused with 403 %s, so the rest are not sent; the last: %w",
+			run.n, plain.Short(cmp.Or(run.code, "Forbidden"), 100), err)
 	}
-	select {
-	case o.changed <- struct{}{}:
-	default:
+	if s.forbidden[it.kind] = run; it.kind != "" {
+		return nil
 	}
-}
-
-// watchAttempt is watchForOutage for each attempt, so that an outage cannot spend an hour's budget.
-func (r *runner) watchAttempt(err error, prior record) {
-	switch o := r.outage; {
-	case !o.hourly || errors.Is(err, harborkit.ErrRateLimited):
-	case !isOutage(err):
-		o.attempts.Store(0)
-	case !prior.Outage && o.attempts.Add(1) == outageAttempts:
-		r.halt(fmt.Errorf("%w: %d attempts in a row failed; the last: %w", ErrTryLater, outageAttempts, err))
-	}
-}
-
-// easeIn spaces out the starts of items while an outage leaves them Unknown. The
-// client does not back off for a call that it may not resend, so a blip would
-// otherwise spoil item after item. It reports whether the item may start.
-func (r *runner) easeIn() bool {
-	o := r.outage
-	o.gate <- struct{}{}
-	defer func() { <-o.gate }()
-	for began := time.Now(); !r.halted(); {
-		left := o.pause() - time.Since(began)
-		if left <= 0 {
-			return true
-		}
-		r.reporter.waiting(nil, harborkit.WaitBackoff, left)
-		select {
-		case <-time.After(left):
-		case <-o.changed:
-		case <-r.stopping.Done():
-		case <-r.ctx.Done():
-		}
-		r.tally.doneWaiting(nil)
-	}
-	return false
+	return run.err
 }

@@ -100,17 +100,17 @@ func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 		Workers: s.Workers, Stop: s.Stop,
 		Total: p.changes(), OnProgress: s.OnProgress, OnResult: s.tell,
 	}, p.writes, p.deletes)
-	if report.Blocked > 0 {
+	if keys := withheldKeys(report); keys != "" {
 		err = plain.Errorf("%w; the deletes of %s were withheld, which %s would let go on",
-			err, blockedKeys(report), plain.Option("Syncer.DeleteAfterFailure"))
+			err, keys, plain.Option("Syncer.DeleteAfterFailure"))
 	}
 	return report, err
 }
 
-func blockedKeys(r Report) string {
+func withheldKeys(r Report) string {
 	var keys []string
 	for failure := range r.Failures() {
-		if failure.Outcome == Blocked {
+		if errors.Is(failure.Err, errWithheld) {
 			keys = append(keys, showKey(failure.Key))
 		}
 	}
@@ -155,7 +155,7 @@ func (p *Plan[T]) deletes(yield func(step[T], error) bool) {
 }
 
 func (s Syncer[T]) describe(c step[T]) Item {
-	it := Item{Key: s.Key(c.record), final: c.action == ActionDelete && !s.DeleteAfterFailure}
+	it := Item{Key: s.Key(c.record), final: c.action == ActionDelete && !s.DeleteAfterFailure, kind: string(c.action), listable: true}
 	if s.Group != nil {
 		it.Group = s.Group(c.action, c.record)
 	}

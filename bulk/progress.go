@@ -14,8 +14,9 @@ type Progress struct {
 	// Total is [Job.Total]: 0 if it is not known.
 	Total int
 	// WaitReason and WaitUntil describe the longest wait that an item is in. Both
-	// are zero if there is none. A wait for a permit can end sooner. The job's own
-	// pause in an outage is a [harborkit.WaitBackoff].
+	// are zero if there is none. A wait for a permit can end sooner. The reason is
+	// [harborkit.WaitYield] while the job leaves room for others, and
+	// [harborkit.WaitBackoff] while it waits for the service.
 	WaitReason harborkit.WaitReason
 	WaitUntil  time.Time
 	// Finish is when the budget and the workers are expected to have got through the
@@ -25,7 +26,7 @@ type Progress struct {
 }
 
 // estimateEvery spaces out calls of Client.Estimate, which plays out whole windows.
-const estimateEvery = time.Second
+const estimateEvery = 5 * time.Second
 
 // A reporter runs a job's callbacks on one goroutine of its own, so that no two
 // run at once and none runs under a lock.
@@ -77,9 +78,11 @@ func (r *reporter) ended(result Result, tell func()) {
 	done := make(chan struct{})
 	r.results <- func() {
 		defer close(done)
+		began := time.Now()
 		r.tally.ended(result)
 		tell()
 		r.publish()
+		r.tally.addSerial(time.Since(began))
 	}
 	<-done
 }

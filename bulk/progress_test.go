@@ -53,7 +53,7 @@ func TestProgressGivesTheWaitAndItsReason(t *testing.T) {
 	}{
 		harborkit.WaitBudget:      {(*rig).spendBudget, time.Minute},
 		harborkit.WaitSlowdown:    {func(r *rig) { r.server.Spend(590); r.warmUp() }, 9 * time.Second},
-		harborkit.WaitYield:       {func(r *rig) { r.server.Spend(590); r.warmUp() }, 55 * time.Second},
+		harborkit.WaitYield:       {func(r *rig) { r.server.Spend(590); r.warmUp() }, time.Minute},
 		harborkit.WaitRateLimited: {func(r *rig) { r.server.Inject(fake.Fault{Status: 429, RetryAfter: 40 * time.Second}) }, 40 * time.Second},
 		harborkit.WaitBackoff:     {func(r *rig) { r.server.Inject(fake.Fault{Status: 503, RetryAfter: 7 * time.Second}) }, 7 * time.Second},
 	} {

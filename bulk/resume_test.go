@@ -135,7 +135,7 @@ func TestRefusedRerunLeavesTheItemUnknown(t *testing.T) {
 // sent, whatever the function makes of its errors.
 func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 	list := func(ctx context.Context, r *rig) error { return r.client.Do(ctx, http.MethodGet, route, nil, nil) }
-	down := fake.Fault{Status: 503, Times: 5}
+	down := fake.Fault{Path: route, Status: 503, Times: 5}
 	failed, unknown, partial := bulk.Counts{Failed: 1}, bulk.Counts{Unknown: 1}, bulk.Counts{Partial: 1}
 
 	for name, c := range map[string]struct {

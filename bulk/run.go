@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -30,15 +31,15 @@ import (
 //   - one of the ErrJournal errors, or [ErrNotUnknown], and nothing ran;
 //   - the error that items yielded, after which no more were read.
 //
-// An error that every item would meet stops the job as [Job.Stop] does. An outage is
-// 8 items in a row that end in a 5xx, a network failure or a 429, or in a rolling
-// hour 10 attempts in a row that end in one of the first two. Items that met those
-// in the last run do not count, so a rerun gets past items that themselves break the
-// server.
+// An error that every item would meet stops the job as [Job.Stop] does. So do 20 items
+// in a row that are refused with one 403 code, such as a missing scope or a plan's cap:
+// the error then matches harborkit.ErrForbidden.
 //
-// The client does not back off for a write that it cannot repeat, so the job does.
-// From the second item in a row that an outage leaves [Unknown], items start one at a
-// time, after a pause that doubles from 0.25 s to 8 s, until one meets no trouble.
+// In an outage the job waits, while its client probes the service. It ends with
+// ErrTryLater after 15 minutes, or [harborkit.WithMaxWait] if that is less. If the
+// service is up and items still meet a 5xx or lose their responses, they fail, and the
+// job goes on one item at a time until one does not. It then ends after 8 in a row that are
+// left [Unknown], or that get only 429s.
 func Run[T any](ctx context.Context, items iter.Seq2[T, error], job Job[T]) (Report, error) {
 	if items == nil {
 		return Report{}, errors.New("bulk: the items are nil")
@@ -73,6 +74,7 @@ func runStages[T any](ctx context.Context, job Job[T], stages ...iter.Seq2[T, er
 
 // feed hands items to the workers until they run out or the job halts.
 func feed[T any](r *runner, job Job[T], items iter.Seq2[T, error]) error {
+	asked := time.Now()
 	for value, err := range items {
 		if r.halted() {
 			return ErrStopped
@@ -84,6 +86,7 @@ func feed[T any](r *runner, job Job[T], items iter.Seq2[T, error]) error {
 		it := job.Describe(value)
 		badKey := checkKey(it.Key, r.keys.has(it.Key), r.read)
 		r.keys.add(it.Key)
+		r.tally.addSerial(time.Since(asked))
 		r.scheduler.submit(it.Group, func() {
 			outcome, err := r.process(it, badKey, func(ctx context.Context) error { return job.Do(ctx, value) })
 			if outcome == toDo {
@@ -96,6 +99,7 @@ func feed[T any](r *runner, job Job[T], items iter.Seq2[T, error]) error {
 				}
 			})
 		})
+		asked = time.Now()
 	}
 	return nil
 }
@@ -141,8 +145,9 @@ func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error
 		return Blocked, errGroup
 	case it.final && r.tally.anyFailure():
 		return Blocked, errWithheld
-	case !r.easeIn():
-		return toDo, nil
+	}
+	if err := r.streaks.stopped(it.kind); err != nil {
+		return Blocked, err
 	}
 	r.tally.starting(it)
 	if r.dryRun {
@@ -165,7 +170,7 @@ func (r *runner) finish(unread error) (Report, error) {
 	}
 	report.Restarted = r.journal.restart && !r.dryRun && !r.journal.undone
 	if r.dryRun {
-		report.Requests, report.Estimate = t.calls, estimate(r.ctx, r.reporter.client, t.calls)
+		report.Requests, report.Estimate = t.calls, estimate(r.ctx, r.client, t.calls)
 	}
 
 	var err error

@@ -17,7 +17,7 @@ import (
 
 func TestJobUsesTheWholeBudgetAndMeetsNo429(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		r.job.Journal = ""
+		r.job.Journal, r.job.Total = "", 1300
 		began := time.Now()
 		r.run(1300, bulk.Counts{Done: 1300}, nil)
 		if took := time.Since(began); took > 121*time.Second {

@@ -6,13 +6,14 @@ import (
 	"errors"
 
 	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/pace"
 )
 
 // A runner is the state of one run, apart from what depends on the items' type.
 type runner struct {
 	ctx                  context.Context
 	rerunUnknown, dryRun bool
-	clientless           bool // the job has no Client, so its work cannot be followed
+	client               Client // without one, the job's work cannot be followed
 
 	stop     <-chan struct{}
 	stopping context.Context // ends when the job is to stop gently, with the reason as its cause
@@ -22,7 +23,7 @@ type runner struct {
 	scheduler    *scheduler
 	tally        *tally
 	reporter     *reporter
-	outage       *outage
+	streaks      *streaks
 	keys         *keySet
 	failedGroups *keySet
 	read         int // items taken from the iterator
@@ -34,14 +35,15 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 		workers = 1 // So that results come in the items' order.
 	}
 	r := &runner{
-		ctx: callctx.BackgroundByDefault(ctx), rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, clientless: job.Client == nil,
+		ctx: callctx.BackgroundByDefault(ctx), rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, client: job.Client,
 		stop:      job.Stop,
 		journal:   blankJournal(job),
 		scheduler: newScheduler(workers),
-		tally:     newTally(workers, job.Total),
-		outage:    newOutage(job.Client),
+		streaks:   newStreaks(),
 		keys:      newKeySet(), failedGroups: newKeySet(),
 	}
+	deadline, _ := ctx.Deadline()
+	r.tally = newTally(pace.NewJob(deadline), job.Total, r.scheduler.busy)
 	r.stopping, r.halt = context.WithCancelCause(context.Background())
 
 	// A job that is over before it begins must not restart its journal.
@@ -63,7 +65,7 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 	if err := r.settle(arrived); err != nil {
 		return nil, errors.Join(err, r.journal.close())
 	}
-	r.reporter = startReporter(r.ctx, job.Client, r.tally, job.OnProgress)
+	r.reporter = startReporter(callctx.WithItem(r.ctx, &callctx.Item{Job: r.tally.job}), job.Client, r.tally, job.OnProgress)
 	go func() {
 		select {
 		case <-r.stop:

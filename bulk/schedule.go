@@ -69,4 +69,7 @@ func (s *scheduler) dequeue(group string) func() {
 	return task
 }
 
+// busy returns how many goroutines have a task.
+func (s *scheduler) busy() int { return len(s.workers) }
+
 func (s *scheduler) wait() { s.running.Wait() }

@@ -25,7 +25,7 @@ func TestFatalErrorStopsTheJob(t *testing.T) {
 		"a locked key":     {fake.Fault{Status: 423, Code: harborkit.CodeKeyLocked, RetryAfter: time.Minute}, 0, bulk.ErrTryLater, harborkit.ErrKeyLocked},
 		"no token":         {fake.Fault{Path: "/v1/token", Status: 503}, 0, bulk.ErrTryLater, harborkit.ErrNoToken},
 		"a wait too long":  {fake.Fault{Status: 429, RetryAfter: 2 * time.Hour}, 0, bulk.ErrTryLater, harborkit.ErrWaitTooLong},
-		"a long outage":    {fake.Fault{Status: 503}, 8, bulk.ErrTryLater, harborkit.ErrServer},
+		"a long outage":    {fake.Fault{Status: 503}, 0, bulk.ErrTryLater, harborkit.ErrServer},
 		"nothing but 429s": {fake.Fault{Status: 429, RetryAfter: time.Minute}, 8, bulk.ErrTryLater, harborkit.ErrRateLimited},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -62,13 +62,13 @@ func TestScatteredServerErrorsAreNoOutage(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.job.Workers = 1
 		for range 3 {
-			r.server.Inject(fake.Fault{Status: 500, Times: 7}, fake.Fault{})
+			r.server.Inject(fake.Fault{Path: route, Status: 500, Times: 7}, fake.Fault{Path: route})
 		}
 		r.run(24, bulk.Counts{Done: 3, Unknown: 21}, bulk.ErrIncomplete)
 	})
 }
 
-func TestRerunGetsPastItemsThatBreakTheServer(t *testing.T) {
+func TestAJobGetsPastItemsThatBreakTheServer(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.server.Inject(fake.Fault{Path: "/broken", Status: 500, Times: always})
 		r.job.Workers = 1
@@ -78,7 +78,6 @@ func TestRerunGetsPastItemsThatBreakTheServer(t *testing.T) {
 			}
 			return r.create(ctx, n)
 		}
-		r.run(12, bulk.Counts{Failed: 8}, bulk.ErrTryLater)
 		r.run(12, bulk.Counts{Failed: 10, Done: 2}, bulk.ErrIncomplete)
 	})
 }

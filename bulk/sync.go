@@ -48,7 +48,8 @@ type Syncer[T any] struct {
 	// OnResult is as in [Job], and is given the same record as Group.
 	OnResult func(Action, T, Result)
 
-	// Workers, Stop and OnProgress are as in [Job], and serve [Plan.Apply].
+	// Workers, Stop and OnProgress are as in [Job], and serve [Plan.Apply]. Stop also
+	// ends [Sync] at once, with [ErrStopped]. The listing then ends when it next yields.
 	Workers    int
 	Stop       <-chan struct{}
 	OnProgress func(Progress)
@@ -86,7 +87,7 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 	if err != nil {
 		return nil, fmt.Errorf("bulk: the wanted records: %w", err)
 	}
-	have, err := readListing(ctx, existing, s.Key)
+	have, err := readListing(ctx, untilStopped(existing, s.Stop), s.Key)
 	if err == nil && !s.SkipDuplicates {
 		if err = have.checkDuplicates(); err != nil {
 			err = plain.Errorf("%w; remove the extra ones, or leave those keys alone with %s", err, plain.Option("Syncer.SkipDuplicates"))

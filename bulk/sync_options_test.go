@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 )
@@ -75,6 +76,20 @@ func TestKeysThatTheServerHoldsTwiceCanBeLeftAlone(t *testing.T) {
 		wantText(t, fmt.Sprint(plan.Duplicates, plan), "[a b]", "0 to create, 1 to update, 0 to delete, 0 unchanged, 2 duplicated and left alone")
 		if _, err := bulk.Sync(t.Context(), r.listing, bulk.Values(links("c=1 c=2")), s); !errors.Is(err, bulk.ErrDuplicateKey) {
 			t.Errorf("a key that is wanted twice gave %v", err)
+		}
+	})
+}
+
+func TestStopEndsTheListingAtOnce(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.spendBudget()
+		s, stop := numbers(r.client, r.create), make(chan struct{})
+		s.Stop = stop
+		time.AfterFunc(time.Second, func() { close(stop) })
+		began := time.Now()
+		_, err := bulk.Sync(t.Context(), harborkit.All[int](t.Context(), r.client, route, harborkit.Paging{}), upTo(3), s)
+		if took := time.Since(began); !errors.Is(err, bulk.ErrStopped) || took != time.Second {
+			t.Errorf("got %v after %v", err, took)
 		}
 	})
 }

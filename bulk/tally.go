@@ -1,26 +1,41 @@
 package bulk
 
 import (
+	"math"
 	"sync"
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/pace"
 )
 
 // A tally counts what happens in a job. It is safe for concurrent use.
 type tally struct {
-	workers, total int
+	job   *pace.Job // is told the job's speed and the calls that it has left
+	total int
+	busy  func() int // counts the workers that have an item
 
 	mu         sync.Mutex
 	counts     Counts
 	failures   []Result
-	unserved   int               // the items that are Failed because the service was unusable
-	ran, calls int               // the items that were run or planned, and their declared calls
-	running    map[string]bool   // the keys of those that have not ended
-	timed      int               // those whose Do has returned
-	worked     time.Duration     // and the time that it took, less its calls' waits
-	waits      map[*tracker]wait // nil stands for the item that is yet to start
-	changed    bool              // the last estimate no longer holds
+	unserved   int             // the items that are Failed because the service was unusable
+	ran, calls int             // the items that were run or planned, and their declared calls
+	running    map[string]bool // the keys of those that have not ended
+	recent     work
+	waits      map[*tracker]wait
+	changed    bool // the last estimate no longer holds
+}
+
+// work is what the last fifty or so items took: older ones fade.
+type work struct {
+	items, calls float64
+	seconds      float64 // in Do, less its calls' waits
+	serial       float64 // seconds in reading the items and in the callbacks, which no worker can share
+}
+
+// perItem returns the seconds that an item adds to the job.
+func (t *tally) perItem() float64 {
+	return (t.recent.seconds/float64(max(1, t.busy())) + t.recent.serial) / max(1, t.recent.items)
 }
 
 type wait struct {
@@ -28,8 +43,8 @@ type wait struct {
 	until  time.Time
 }
 
-func newTally(workers, total int) *tally {
-	return &tally{workers: workers, total: total, running: map[string]bool{}, waits: map[*tracker]wait{}}
+func newTally(job *pace.Job, total int, busy func() int) *tally {
+	return &tally{job: job, total: total, busy: busy, running: map[string]bool{}, waits: map[*tracker]wait{}}
 }
 
 // starting notes an item that is about to run.
@@ -42,11 +57,22 @@ func (t *tally) starting(it Item) {
 	t.calls += it.calls()
 }
 
-// addWork notes how long an item worked.
-func (t *tally) addWork(d time.Duration) {
+// addWork notes what an item took.
+func (t *tally) addWork(calls int, d time.Duration) {
+	const kept = 0.98
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.timed, t.worked = t.timed+1, t.worked+d
+	w := &t.recent
+	*w = work{w.items*kept + 1, w.calls*kept + float64(calls), w.seconds*kept + d.Seconds(), w.serial * kept}
+	each := w.calls / w.items
+	t.job.Update(each/max(t.perItem(), 1e-6), int(math.Ceil(each*float64(max(0, t.total-t.counts.Ended())))))
+}
+
+// addSerial notes time that held up all the workers.
+func (t *tally) addSerial(d time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.recent.serial += d.Seconds()
 }
 
 func (t *tally) ended(r Result) {
@@ -107,6 +133,6 @@ func (t *tally) progress() (Progress, remainder) {
 	if left.calls, t.changed = max(0, left.items-len(t.running)), false; t.ran > 0 {
 		left.calls = int(float64(left.calls) * float64(t.calls) / float64(t.ran))
 	}
-	left.work = time.Duration(float64(left.items) / float64(t.workers) / float64(max(1, t.timed)) * float64(t.worked))
+	left.work = time.Duration(float64(left.items) * t.perItem() * float64(time.Second))
 	return p, left
 }

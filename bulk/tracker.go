@@ -19,6 +19,8 @@ type tracker struct {
 
 	mu      sync.Mutex
 	waited  time.Duration // by its calls
+	sent    int           // attempts of any method
+	outage  bool          // the last of those met a 5xx or a network failure
 	writing int           // writes in flight
 	wrote   bool          // a write may have been applied
 	unknown bool          // and one of those is not safe to repeat
@@ -57,7 +59,7 @@ func (t *tracker) follow(ctx context.Context) context.Context {
 func (t *tracker) committed() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.clientless || !t.item.Repeatable && (t.applied || t.unknown)
+	return t.client == nil || !t.item.Repeatable && (t.applied || t.unknown)
 }
 
 // markSent returns the commit that records the item as sent.
@@ -70,7 +72,7 @@ func (t *tracker) markSent() *commit {
 
 // send lets an attempt leave: a write only once the journal has it.
 func (t *tracker) send(a callctx.Attempt) (func(callctx.Result), error) {
-	if t.clientless && t.journal.path != "" {
+	if t.client == nil && t.journal.path != "" {
 		return nil, errUnbound
 	}
 	t.tally.doneWaiting(t)
@@ -91,16 +93,18 @@ func (t *tracker) send(a callctx.Attempt) (func(callctx.Result), error) {
 func (t *tracker) ended(a callctx.Attempt, r callctx.Result) {
 	if r.Sent {
 		t.halted() // So that a Stop that was closed meanwhile holds for the next attempt.
-		t.watchAttempt(r.Err, t.prior)
 		if acceptsKey(r.Err) {
 			t.journal.accepted.Store(true)
 		}
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r.Sent {
+		t.sent, t.outage = t.sent+1, isOutage(r.Err)
+	}
 	if !a.Write {
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.writing--
 	t.wrote = t.wrote || r.Effect != callctx.NotApplied
 	t.unknown = t.unknown || r.Effect == callctx.MaybeApplied && !a.Repeatable
@@ -109,6 +113,15 @@ func (t *tracker) ended(a callctx.Attempt, r callctx.Result) {
 		t.marked = false
 		t.journal.put(t.item.Key, t.prior)
 	}
+}
+
+// account tells the tally of a run of the item, and reports whether running it again could double a write.
+func (t *tracker) account(took time.Duration) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tally.addWork(t.sent, max(0, took-t.waited))
+	t.sent, t.waited = 0, 0
+	return !t.item.Repeatable && (t.applied || t.unknown || t.writing > 0)
 }
 
 // conclude returns the item's outcome and record, given what its function returned,
@@ -124,13 +137,13 @@ func (t *tracker) conclude(err error, cutShort bool) (Outcome, record) {
 	// A write whose retries were only cut short is no worse for being repeated by the next run.
 	reported := errors.Is(err, harborkit.ErrOutcomeUnknown) && (!interrupted || !errors.Is(err, callctx.ErrEarlierAttempt))
 	after := t.next
-	after.Outage = isOutage(err) && !interrupted
+	after.Outage = t.outage || isOutage(err) && !interrupted
 
 	outcome := Failed
 	switch {
 	case t.applied:
 		outcome, after.State = Partial, statePartial
-	case t.unknown || t.writing > 0 || reported || t.clientless && (panicked || t.ctx.Err() != nil):
+	case t.unknown || t.writing > 0 || reported || t.client == nil && (panicked || t.ctx.Err() != nil):
 		outcome, after.State = Unknown, stateSent
 	case !t.wrote && !after.Outage:
 		after = t.prior

@@ -83,8 +83,10 @@ func (c *Client) Estimate(ctx context.Context, calls int) time.Duration {
 	return c.api.Estimate(ctx, calls)
 }
 
-// Window returns the span over which the service counts requests: an hour.
-func (c *Client) Window() time.Duration { return c.api.Window() }
+// AwaitPermit waits until a call could go at once. See [harborkit.Client.AwaitPermit].
+func (c *Client) AwaitPermit(ctx context.Context) (_ context.Context, release func(), err error) {
+	return c.api.AwaitPermit(ctx)
+}
 
 // Identity is a digest of the base URL and the key. See [harborkit.Client.Identity].
 func (c *Client) Identity() string { return c.api.Identity() }

@@ -177,6 +177,11 @@ func (c *Client) Estimate(ctx context.Context, calls int) time.Duration {
 	return c.client.Estimate(ctx, calls)
 }
 
+// AwaitPermit waits until an event could go at once. See [harborkit.Client.AwaitPermit].
+func (c *Client) AwaitPermit(ctx context.Context) (_ context.Context, release func(), err error) {
+	return c.client.AwaitPermit(ctx)
+}
+
 // Close closes idle connections, as [harborkit.Client.Close] does. It is
 // optional, and the client remains usable.
 func (c *Client) Close() { c.client.Close() }

@@ -173,7 +173,7 @@ func TestA404EndsADeleteOnlyIfItMayHaveArrived(t *testing.T) {
 		r.server.Inject(fake.Fault{At: fake.AfterWrite, Drop: true})
 		r.run(calls.Options{}, []string{"DELETE /c/1 null"}, bulk.Counts{Done: 1})
 
-		r.server.Inject(fake.Fault{At: fake.AfterWrite, Drop: true, Times: 5})
+		r.server.Inject(fake.Fault{Method: "DELETE", At: fake.AfterWrite, Drop: true, Times: 5})
 		r.run(calls.Options{}, []string{"DELETE /c/2 null"}, bulk.Counts{Failed: 1})
 		r.run(calls.Options{}, []string{"DELETE /c/2 null"}, bulk.Counts{Done: 1})
 	})

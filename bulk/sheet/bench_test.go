@@ -29,8 +29,11 @@ func (s *shelf) Do(_ context.Context, _, _ string, _, out any, _ ...harborkit.Ca
 	return json.Unmarshal(page, out)
 }
 
-func (*shelf) BaseURL() string                             { return "https://linkharbor.invalid" }
-func (*shelf) Identity() string                            { return "shelf" }
+func (*shelf) BaseURL() string  { return "https://linkharbor.invalid" }
+func (*shelf) Identity() string { return "shelf" }
+func (*shelf) AwaitPermit(ctx context.Context) (context.Context, func(), error) {
+	return ctx, func() {}, nil
+}
 func (*shelf) Estimate(context.Context, int) time.Duration { return 0 }
 
 // catalogue returns a CSV file of 10 columns, and a listing of all its rows. The first of every so many differs.

@@ -96,7 +96,7 @@ func TestTryLater(t *testing.T) {
 		r.harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: 5})
 		r.run(exitTryLater, "pages").says("503")
 		r.write("calls.jsonl", strings.Repeat(`{"method":"PUT","path":"/a"}`+"\n", 2))
-		r.harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: 5})
+		r.harbor.Inject(fake.Fault{Path: "/a", Status: http.StatusServiceUnavailable, Times: 5})
 		r.run(exitTryLater, "run calls.jsonl").shows("1 failed, 1 blocked").says("To resume")
 		r.harbor.Inject(fake.Fault{Status: http.StatusTooManyRequests, RetryAfter: time.Minute})
 		r.run(exitTryLater, "pages --max-wait 5s").says("429")

@@ -40,7 +40,7 @@ func TestOnlyJobsGiveWay(t *testing.T) {
 			if waited := time.Since(began) > time.Second; waited != waits {
 				r.Errorf("%s took %v", line, time.Since(began))
 			} else if waits {
-				out.says("leaving room for others: waiting 8s")
+				out.says("leaving room for others")
 			}
 		})
 	}

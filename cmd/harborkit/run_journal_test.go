@@ -44,8 +44,9 @@ func TestRestartForgetsNothingUntilTheKeyIsAccepted(t *testing.T) {
 		t.Setenv("LH_KEY_SECRET", fake.KeySecret)
 		r.run(exitOK, "run calls.jsonl").shows("Nothing to do")
 
-		r.harbor.Inject(fake.Fault{Path: "/v1/token", Status: http.StatusServiceUnavailable, Times: 100})
+		r.harbor.Inject(fake.Fault{Path: "/v1/token", Status: http.StatusServiceUnavailable, Times: 1000})
 		r.run(exitTryLater, "run calls.jsonl --restart --store none").says("To resume, run the same command again.")
+		r.harbor.ClearFaults()
 		r.run(exitOK, "run calls.jsonl").shows("Nothing to do")
 		r.wantRecords(2)
 	})

@@ -45,6 +45,7 @@ func importRecords(ctx context.Context, lh *harborkit.LinkHarbor, n int) (bulk.R
 	return bulk.Run(ctx, bulk.Values(titles), bulk.Job[string]{
 		Client:   lh,
 		Workers:  32,
+		Total:    n,
 		Describe: func(title string) bulk.Item { return bulk.Item{Key: title} },
 		Do: func(ctx context.Context, title string) error {
 			return lh.Do(ctx, http.MethodPost, route, map[string]string{"title": title}, nil)

@@ -56,10 +56,7 @@ func (h *hour) probe() (time.Duration, time.Time) { return 10 * time.Second, tim
 
 // nextBack is when a slot is next known to come back.
 func (h *hour) nextBack(now time.Time) time.Time {
-	next := now.Add(time.Hour)
-	if len(h.Slots) > 0 {
-		next = h.Slots[0].Back
-	}
+	next := h.Slots.nextBack(now)
 	if h.Others > 0 {
 		next = earlier(next, h.OthersBack)
 	}
@@ -110,9 +107,9 @@ func (h *hour) take(at time.Time, background bool) Permit {
 	return Permit{at: at, expires: at.Add(permitLife), background: background, id: h.Permits, responses: h.Responses, held: h.Slots.held()}
 }
 
-func (h *hour) report(s *state, p Policy, t Permit, a Response, used int) bool {
+func (h *hour) report(s *state, t Permit, r Response, used int) bool {
 	now := s.Now
-	s.Share.reportHour(p, now, t, a)
+	s.Share.reportHour(now, t, r)
 	if i := slices.IndexFunc(h.Pending, func(p pending) bool { return p.ID == t.id }); i >= 0 {
 		h.Pending = slices.Delete(h.Pending, i, i+1)
 	} else {
@@ -120,7 +117,7 @@ func (h *hour) report(s *state, p Policy, t Permit, a Response, used int) bool {
 	}
 	overlapped := max(0, h.Responses-t.responses)
 	this := 0
-	if a.Charged {
+	if r.Charged {
 		this = 1
 	}
 	if used >= 0 {
@@ -136,15 +133,15 @@ func (h *hour) report(s *state, p Policy, t Permit, a Response, used int) bool {
 		}
 		h.Returning = h.Returning && h.Others > 0
 	}
-	if a.Charged {
+	if r.Charged {
 		h.Responses++
-		h.Slots.add(slotOf(now, t, a))
+		h.Slots.add(slotOf(now, t, r))
 	}
 	return true
 }
 
 // slotOf returns the slot of a request that was charged.
-func slotOf(now time.Time, t Permit, a Response) slot {
+func slotOf(now time.Time, t Permit, r Response) slot {
 	// Date is rounded down, so the request counts from before Date plus a second.
-	return slot{earlier(t.at, now).Add(time.Hour), later(now, a.Date.Add(time.Second)).Add(time.Hour), 1}
+	return slot{earlier(t.at, now).Add(time.Hour), later(now, r.Date.Add(time.Second)).Add(time.Hour), 1}
 }

@@ -13,13 +13,14 @@ func (s *state) rewind(now time.Time) {
 			}
 		}
 	}
-	shift(&s.SeenAt, &s.LastPermit, &s.PausedUntil, &s.Minute.SlowSince, &s.Hour.OthersBack)
+	shift(&s.SeenAt, &s.LastPermit, &s.PausedUntil, &s.Minute.SlowSince, &s.Minute.ReportedAt, &s.Hour.OthersBack)
 	shift(&s.Share.LastPermit, &s.Share.LastForeground, &s.Share.RetryAt, &s.Share.OthersBack)
 	for _, log := range []slots{s.Hour.Slots, s.Share.Slots} {
 		for i := range log {
 			shift(&log[i].Soonest, &log[i].Back)
 		}
 	}
+	s.Share.Demand.Jobs = nil // They are added again as they ask.
 	s.Share.Demand.AsOf = earlier(s.Share.Demand.AsOf, now)
 	for i := range s.Hour.Pending {
 		shift(&s.Hour.Pending[i].At)

@@ -19,11 +19,14 @@ const (
 // minute counts a window that restarts at each full minute.
 type minute struct {
 	End      time.Time `json:"end"`
-	Used     int       `json:"used,omitzero"`      // by anyone; never falls, so a late header is harmless
+	Used     int       `json:"used,omitzero"`      // by anyone; a late header cannot lower it
 	Own      int       `json:"own,omitzero"`       // the part of Used that is ours
 	InFlight int       `json:"in_flight,omitzero"` // permits of this minute not yet reported
 	Carried  int       `json:"carried,omitzero"`   // permits of the last minute not yet reported
 	Crossed  int       `json:"crossed,omitzero"`   // permits of the last minute that may have landed in this one
+
+	Failed     int       `json:"failed,omitzero"`      // the part of Own that failed with no headers, and so may not have been charged
+	ReportedAt time.Time `json:"reported_at,omitzero"` // the last response
 
 	Before    int       `json:"before,omitzero"` // the last minute's Used, until an answer shows that the count has restarted
 	LastStale time.Time `json:"doubt,omitzero"`  // when an answer last showed that it had not
@@ -71,7 +74,7 @@ func (m *minute) probe() (time.Duration, time.Time) { return probeLease, m.start
 // budget became low. Their earlier burst says nothing of that.
 func (m *minute) spreadUntil(s *state, limit, left int) time.Time {
 	if m.SlowSince.IsZero() {
-		m.SlowSince, m.OthersBefore = s.Now, m.Others
+		m.SlowSince, m.OthersBefore, s.news = s.Now, m.Others, true
 	}
 	ours := float64(left)
 	if m.Others > 0 {
@@ -101,12 +104,12 @@ func (m *minute) take(at time.Time, background bool) Permit {
 	return Permit{at: at, expires: m.End, background: background}
 }
 
-func (m *minute) report(s *state, _ Policy, t Permit, a Response, used int) bool {
+func (m *minute) report(s *state, t Permit, r Response, used int) bool {
 	now := s.Now
-	if a.Date.IsZero() {
-		a.Date = now
+	if r.Date.IsZero() {
+		r.Date = now
 	}
-	answeredNow := !a.Date.Before(m.start())
+	answeredNow := !r.Date.Before(m.start())
 	grantedNow := m.holds(t.at)
 	if grantedNow {
 		m.InFlight = max(0, m.InFlight-1)
@@ -116,15 +119,15 @@ func (m *minute) report(s *state, _ Policy, t Permit, a Response, used int) bool
 
 	// A request that straddles the full minute may have been charged to either
 	// side, so it counts against this one and its headers are ignored.
-	current := (grantedNow || m.holds(a.sent)) && answeredNow
+	current := (grantedNow || m.holds(r.sent)) && answeredNow
 	if current && used >= 0 && m.Before > 0 {
-		if used > m.Before && used > m.spent()+1 && now.Sub(m.start()) < staleFor && 2*m.Before > cmp.Or(a.Limit, used) {
+		if used > m.Before && used > m.spent()+1 && now.Sub(m.start()) < staleFor && 2*m.Before > cmp.Or(r.Limit, used) {
 			current, m.LastStale = false, now
 		} else {
 			m.Before = 0
 		}
 	}
-	if a.Charged && answeredNow {
+	if r.Charged && answeredNow {
 		if current {
 			m.Own++
 		}
@@ -132,12 +135,19 @@ func (m *minute) report(s *state, _ Policy, t Permit, a Response, used int) bool
 			m.Used++
 		}
 	}
+	if current && used < 0 && r.Charged && r.Failed {
+		m.Failed++
+	}
 	if current && used >= 0 {
+		if t.at.After(m.ReportedAt) { // This count has all that came before, if they were charged.
+			m.Used, m.Own, m.Failed = m.Used-m.Failed, m.Own-m.Failed, 0
+		}
 		m.Used = max(m.Used, used, m.Own)
 		m.Others = max(m.Others, used-m.Own-m.InFlight-m.Crossed)
-	} else {
-		used = -1
+	} else if used = -1; current && r.PauseFor > 0 {
+		used = s.Limit // Others have taken the rest.
 	}
-	s.Share.Demand.report(m, t, earlier(a.sent, now), a.Charged && answeredNow, used)
+	m.ReportedAt = now
+	s.Share.Demand.report(m, t, earlier(r.sent, now), r.Charged && answeredNow, used)
 	return current
 }

@@ -55,6 +55,14 @@ type Want struct {
 	Bucket, Route string
 	// Background gives way to every other want.
 	Background bool
+	// Urgent has no time to be spaced out, or to give way in a fixed minute. It goes first in its priority.
+	Urgent bool
+	// Job is the job that it is for, if any. Started goes first in that job, as its item is under
+	// way. Patient is held by an outage for up to MaxWait, and not only for 15 minutes.
+	Job              *Job
+	Started, Patient bool
+	// Held is a permit that the caller got ahead of time. It is used, or else released.
+	Held *Permit
 	// MaxWait is the longest wait for budget that is worth beginning.
 	MaxWait time.Duration
 	// Refused is the caller's last permit, if that got a 429. It goes first in its priority.
@@ -63,12 +71,15 @@ type Want struct {
 	// been. It runs on the caller's goroutine, and others may pass meanwhile.
 	OnWait func(Reason, time.Duration)
 
-	urgent   bool // it has no time to be spaced out
-	imagined bool // it is part of an estimate, so it can learn nothing
+	roundTrip time.Duration
+	imagined  bool // it is part of an estimate, so it can learn nothing
 }
 
 // A TooLongError refuses a want whose wait would pass its deadline or its MaxWait.
-type TooLongError struct{ Wait time.Duration }
+type TooLongError struct {
+	Wait   time.Duration
+	Outage bool // the brake is the cause
+}
 
 func (e *TooLongError) Error() string { return fmt.Sprintf("no budget for %v", e.Wait) }
 
@@ -80,6 +91,11 @@ func (p *Pacer) Acquire(ctx context.Context, want Want) (*Permit, error) {
 	p.mu.Lock()
 	b := cmp.Or(p.routes[want.Route], p.main)
 	p.mu.Unlock()
+	if held := want.Held; held != nil && held.bucket == b && !held.Stale() {
+		held.route = want.Route
+		return held, nil
+	}
+	want.Held.Release(ctx)
 	return b.acquire(ctx, want)
 }
 
@@ -122,7 +138,7 @@ func (p *Pacer) View() (v View) {
 }
 
 // RoundTrip returns how long the slowest of the main bucket's recent requests took.
-func (p *Pacer) RoundTrip() time.Duration { return time.Duration(p.main.slowest.Load()) }
+func (p *Pacer) RoundTrip() time.Duration { return p.main.roundTrip() }
 
 // Load brings the main bucket up to date from the store. It fails only if ctx ends.
 func (p *Pacer) Load(ctx context.Context) error {
@@ -132,14 +148,14 @@ func (p *Pacer) Load(ctx context.Context) error {
 	})
 }
 
-// Estimate returns how long the main bucket would hold up that many requests, behind those that are waiting.
-func (p *Pacer) Estimate(background bool, requests int) time.Duration {
+// Estimate returns how long the main bucket would hold up that many requests like want, behind those that are waiting.
+func (p *Pacer) Estimate(want Want, requests int) time.Duration {
 	b := p.main
 	var last *state
 	var at time.Time
 	b.peek(func(s *state, now time.Time) {
 		last, at = s.clone(), now
-		requests = min(requests, math.MaxInt/2) + b.queue.ahead(laneOf(background))
+		requests = min(requests, math.MaxInt/2) + b.queue.ahead(b.laneOf(want))
 	})
-	return last.estimate(b.policy, background, at, requests)
+	return last.estimate(b.policy, want.Background, at, requests+last.Share.Demand.alongside(want, requests))
 }

@@ -109,7 +109,7 @@ func TestAnEstimateCountsThoseAhead(t *testing.T) {
 		for range 10 {
 			r.arrive(r.Context(), "job", Want{Background: true})
 		}
-		if user, job := r.Estimate(false, 1), r.Estimate(true, 1); user >= 70*time.Second || job < 2*time.Minute {
+		if user, job := r.Estimate(Want{}, 1), r.Estimate(Want{Background: true}, 1); user >= 70*time.Second || job < 2*time.Minute {
 			r.Errorf("a user would wait %v, and a job %v", user, job)
 		}
 		r.callers.Wait()

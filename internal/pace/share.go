@@ -1,36 +1,37 @@
 package pace
 
 import (
+	"math"
 	"slices"
 	"time"
 )
 
 const (
-	// leftOpen is the share of a minute's budget that is kept at its start for others
-	// who have not been seen. It shrinks to nothing as the minute goes by.
+	// leftOpen is the least share of a minute's budget that is kept at its start for
+	// others. It shrinks to nothing as the minute goes by.
 	leftOpen = 0.2
 	// claimed is the share that background work takes whatever others need.
 	claimed = 0.1
-	// probeEvery spaces the requests that fetch fresh headers for work that is held back.
-	probeEvery = 3 * time.Second
+	// Work that others' rate holds back looks at the headers this often, and the last
+	// of what is free is spread over as long.
+	lookEvery = 4 * time.Second
 )
 
 // share is what background requests go by.
 type share struct {
 	LastPermit     time.Time `json:"last_permit,omitzero"`     // of the background
 	LastForeground time.Time `json:"last_foreground,omitzero"` // likewise
+	brake
 
 	Demand demand `json:"demand,omitzero"` // of a fixed minute
 
 	// Of a rolling hour:
 	Slots      slots     `json:"slots,omitempty"`      // those of hour.Slots that are background
 	OthersBack time.Time `json:"others_back,omitzero"` // when the last 429 said that a slot would be free
-	Failures   int       `json:"failures,omitzero"`    // requests in a row that spent a slot and were not served
-	RetryAt    time.Time `json:"retry_at,omitzero"`
 }
 
 func (sh share) clone() share {
-	sh.Slots, sh.Demand.Marks = slices.Clone(sh.Slots), slices.Clone(sh.Demand.Marks)
+	sh.Slots, sh.Demand.Jobs = slices.Clone(sh.Slots), slices.Clone(sh.Demand.Jobs)
 	return sh
 }
 
@@ -48,55 +49,76 @@ func (s *state) backgroundSpent() int {
 // hasForeground reports whether some of the others are our own foreground calls.
 func (s *state) hasForeground() bool { return s.Now.Sub(s.Share.LastForeground) < time.Minute }
 
+// keptForUsers is how many slots of a rolling hour stay free for foreground calls: as many
+// as they hold, until that would give them more than half of the budget.
+func (s *state) keptForUsers(budget int) int {
+	theirs := s.Hour.Slots.held() - s.Share.Slots.held()
+	return max(0, min(theirs, budget/2-theirs))
+}
+
 // giveWay returns the wait that a background request has on top of any other, with left of budget unspent.
-func (s *state) giveWay(p Policy, budget, left int) Wait {
-	switch sh := &s.Share; {
-	case p.BackgroundLimit > 0 && s.backgroundSpent() >= p.BackgroundLimit:
+func (s *state) giveWay(p Policy, want Want, budget, left int) wait {
+	switch sh, limited := &s.Share, p.BackgroundLimit > 0; {
+	case limited && s.backgroundSpent() >= p.BackgroundLimit:
 		if p.Kind == FixedMinute {
-			return Wait{Yielding, s.Minute.End}
+			return wait{reason: Limited, until: s.Minute.End}
 		}
-		if len(sh.Slots) > 0 {
-			return Wait{Yielding, sh.Slots[0].Back}
-		}
-		return Wait{Yielding, s.Now.Add(time.Hour)}
-	case p.BackgroundLimit > 0 && s.backgroundSpent()+s.Minute.Carried >= p.BackgroundLimit:
-		return Wait{Probing, s.Minute.start().Add(carryFor)} // The last minute's may land in this one.
-	case p.Kind == FixedMinute && p.Threshold > 0 && left > 0:
-		return Wait{Yielding, s.freeAt(p, float64(budget), float64(left))}
-	case sh.Failures > 0 && s.Hour.awaited(s.Now): // One at a time, or an outage would spend the hour.
-		return Wait{Probing, s.LastPermit.Add(slowPermit)}
-	default:
-		return Wait{BackingOff, sh.RetryAt}
+		return wait{reason: Limited, until: sh.Slots.nextBack(s.Now)}
+	case limited && s.backgroundSpent()+s.Minute.Carried >= p.BackgroundLimit:
+		return wait{reason: Probing, until: s.Minute.start().Add(carryFor)} // The last minute's may land in this one.
+	case p.Threshold == 0 || left <= 0:
+	case p.Kind == FixedMinute && !want.Urgent:
+		return s.yield(p, want, float64(budget), float64(left))
+	case p.Kind == RollingHour && !limited && left <= s.keptForUsers(budget):
+		return wait{reason: Yielding, until: s.Hour.nextBack(s.Now)}
 	}
+	return wait{}
 }
 
-// freeAt returns when a background request may have one of the requests that are left of a minute.
-func (s *state) freeAt(p Policy, budget, left float64) time.Time {
-	sh, d, end := &s.Share, &s.Share.Demand, s.Minute.End
-	rate, remaining := d.rate(&s.Minute), end.Sub(s.Now)
-	open := end.Add(-seconds(60 * left / (budget * min(p.Threshold, leftOpen))))
+// yield returns when a background request may have one of the requests that are left of a minute.
+func (s *state) yield(p Policy, want Want, budget, left float64) wait {
+	d, end := &s.Share.Demand, s.Minute.End
+	rate, remaining := d.rate(), end.Sub(s.Now)
+	floor := budget * min(p.Threshold, leftOpen) / 60 // a second
+	room := left
 	if !s.hasForeground() {
-		left += float64(s.limit(p)) - budget // Other programs can use the reserve, though our own calls cannot.
+		room += float64(s.limit(p)) - budget // Other programs can use the reserve, though our own calls cannot.
 	}
-	expected := rate * end.Sub(d.AsOf).Seconds()
-	owed := float64(s.backgroundSpent()) < claimed*budget
+	expected := rate * remaining.Seconds()
+	free := min(room-expected-scatter(expected), left-floor*remaining.Seconds())
 
-	var due time.Time
-	switch free := left - expected - scatter(expected); {
-	case rate == 0 || free > claimed*budget:
-	case owed && left > rate*(s.Now.Sub(d.AsOf).Seconds()+1):
-		return earlier(open, end)
-	case free >= 1: // Spaced out, as jobs that we cannot see find the same requests free.
-		due = sh.LastPermit.Add(min(probeEvery, seconds(min(remaining/2, recently/2).Seconds()/free)))
-	case left > expected+scatter(expected)/3+1:
-		due = later(sh.LastPermit, d.AsOf).Add(min(probeEvery, end.Sub(d.AsOf)/3))
-	case owed || left > budget/50: // They need all of it, but they may stop.
-		due = later(sh.LastPermit, d.AsOf).Add(recently)
-	default:
+	// What is kept for others shrinks with the time left, and frees one request after another.
+	due := end.Add(-seconds(left / floor))
+	gone := room <= rate*(s.Now.Sub(d.AsOf).Seconds()+1) // They may have taken it all since the last headers.
+	if gone && room <= claimed*budget/2 {
 		due = end
+	} else if rate > 0 { // They may slow down, which only a request can show.
+		due = later(due, earlier(end.Add(-seconds(withinScatter(room-1)/rate)), later(s.Share.LastPermit, d.AsOf).Add(lookEvery)))
 	}
-	return earlier(later(due, open), end)
+	if rate > 0 && free >= 1 && free < claimed*budget { // Jobs that we cannot see find the same requests free.
+		due = later(due, s.Share.LastPermit.Add(seconds(min(remaining/2, lookEvery).Seconds()/free)))
+	}
+	// What other programs spend early comes out of our part of the minute, not out of a reserve.
+	if want.Job != nil && !p.SpreadAll && room == left {
+		due = later(due, d.lateStart(want, s.Now, left, free))
+	}
+	w := wait{reason: Yielding, until: earlier(due, end), ends: earlier(due, end)}
+
+	// The tenth goes out evenly, which keeps the headers fresh, or at once if others would leave none of it.
+	spent, tenth := float64(s.backgroundSpent()), claimed*budget
+	if spent < tenth && !gone {
+		if w.until = earlier(w.until, s.Minute.start().Add(seconds(60*spent/tenth))); room-expected < tenth-spent {
+			w.until = s.Now
+		}
+	}
+	return w
 }
+
+// scatter is three standard deviations of a count of random arrivals.
+func scatter(mean float64) float64 { return 3 * math.Sqrt(mean) }
+
+// withinScatter returns the mean that, with its scatter, comes to n.
+func withinScatter(n float64) float64 { return math.Pow((math.Sqrt(9+4*n)-3)/2, 2) }
 
 // seconds converts s, but to no more than an hour.
 func seconds(s float64) time.Duration { return time.Duration(min(s, 3600) * float64(time.Second)) }
@@ -112,17 +134,12 @@ func (sh *share) take(k Kind, m *minute, t Permit) {
 	}
 }
 
-// reportHour books an answer in a rolling hour.
-func (sh *share) reportHour(p Policy, now time.Time, t Permit, a Response) {
-	if t.background && a.Charged {
-		sh.Slots.add(slotOf(now, t, a))
+// reportHour books a response in a rolling hour.
+func (sh *share) reportHour(now time.Time, t Permit, r Response) {
+	if t.background && r.Charged {
+		sh.Slots.add(slotOf(now, t, r))
 	}
-	if a.PauseFor > 0 {
-		sh.OthersBack = now.Add(min(a.PauseFor, MaxPause))
-	}
-	if a.Served {
-		sh.Failures, sh.RetryAt = 0, time.Time{}
-	} else if a.Charged && !a.Canceled && p.Backoff != nil {
-		sh.Failures, sh.RetryAt = sh.Failures+1, now.Add(min(p.Backoff(sh.Failures), MaxPause))
+	if r.PauseFor > 0 {
+		sh.OthersBack = now.Add(min(r.PauseFor, MaxPause))
 	}
 }

@@ -7,13 +7,13 @@ import (
 
 var minutely = Policy{Kind: FixedMinute, Limit: 600, Threshold: 0.2}
 
-// job sends background requests that are answered at once, from one second of a minute
+// work sends background requests that are answered at once, from one second of a minute
 // until another, and returns how many went. others gives their count at each second.
-func job(s *state, from, until float64, others func(second float64) int) (sent int) {
+func work(s *state, from, until float64, others func(second float64) int) (sent int) {
 	for now := epoch.Add(seconds(from)); now.Before(epoch.Add(seconds(until))); {
-		permit, wait := s.take(minutely, Want{Background: true}, now)
-		if wait.Reason != Go {
-			now = wait.Until
+		permit, refusal := s.take(minutely, Want{Background: true}, now)
+		if refusal.reason != Go {
+			now = refusal.until
 			continue
 		}
 		sent++
@@ -26,11 +26,11 @@ func job(s *state, from, until float64, others func(second float64) int) (sent i
 func TestAJobTakesItsTenthAndThenWhatABurstHasLeft(t *testing.T) {
 	var s state
 	burst := func(float64) int { return 300 }
-	if sent := job(&s, 2, 8, burst); sent != 60 {
-		t.Errorf("%d went while the burst might go on", sent)
+	if sent := work(&s, 2, 8, burst); sent != 61 {
+		t.Errorf("%d went while the burst might go on, want the tenth and one look", sent)
 	}
-	if sent := job(&s, 8, 20, burst); sent < 140 {
-		t.Errorf("only %d more went once it was over", sent)
+	if sent := work(&s, 8, 60, burst); sent < 234 {
+		t.Errorf("only %d more went in the rest of the minute", sent)
 	}
 }
 
@@ -38,18 +38,18 @@ func TestTheLastOfWhatIsFreeIsSpacedOut(t *testing.T) {
 	var s state
 	steady := func(second float64) int { return int(5 * second) }
 	// They are left 200 and a margin of 42, which frees 258.
-	if first, later := job(&s, 20, 20.001, steady), job(&s, 20.001, 30, steady); first != 198 || later < 50 {
+	if first, later := work(&s, 20, 20.001, steady), work(&s, 20.001, 30, steady); first != 198 || later < 50 {
 		t.Errorf("%d went at once, and %d in the next ten seconds", first, later)
 	}
 }
 
 func TestAJobLeavesHalfOfANewMinutesProbes(t *testing.T) {
 	var s state
-	job(&s, 59, 59.001, func(float64) int { return 598 })
+	work(&s, 59, 59.001, func(float64) int { return 598 })
 	for _, background := range []bool{true, false} {
 		granted := 0
 		for range 20 {
-			if _, wait := s.take(minutely, Want{Background: background}, epoch.Add(61*time.Second)); wait.Reason == Go {
+			if _, refusal := s.take(minutely, Want{Background: background}, epoch.Add(61*time.Second)); refusal.reason == Go {
 				granted++
 			}
 		}
@@ -68,7 +68,24 @@ func TestAnHoursBackgroundLimitSurvivesAMerge(t *testing.T) {
 		copies[i].report(p, now, permit, Response{Charged: true, Served: true})
 	}
 	copies[0].merge(&copies[1])
-	if _, wait := copies[0].take(p, want, epoch.Add(2*time.Minute)); wait != (Wait{Yielding, epoch.Add(time.Hour)}) {
-		t.Errorf("wait = %v, want one for the first slot", wait)
+	if _, refusal := copies[0].take(p, want, epoch.Add(2*time.Minute)); refusal != (wait{reason: Limited, until: epoch.Add(time.Hour)}) {
+		t.Errorf("wait = %v, want one for the first slot", refusal)
+	}
+}
+
+func TestFailuresThatWereNotChargedAreGivenBack(t *testing.T) {
+	p := minutely
+	p.Backoff = func(int) time.Duration { return time.Second }
+	var s state
+	for range 100 {
+		permit, _ := s.take(p, Want{}, epoch)
+		s.report(p, epoch, permit, Response{Charged: true, Failed: true})
+	}
+	now := epoch.Add(time.Second)
+	before := s.view(p, now).Left
+	permit, _ := s.take(p, Want{}, now)
+	s.report(p, now, permit, Response{Charged: true, Served: true, Up: true, Left: 599, HasLeft: true})
+	if after := s.view(p, now).Left; before != 500 || after != 599 {
+		t.Errorf("%d were left in the outage, and %d after it", before, after)
 	}
 }

@@ -39,6 +39,14 @@ func (l slots) heldAt(t time.Time) int {
 
 func (l slots) held() int { return l.heldAt(time.Time{}) }
 
+// nextBack is when the first comes back, or would if it were taken now.
+func (l slots) nextBack(now time.Time) time.Time {
+	if len(l) == 0 {
+		return now.Add(time.Hour)
+	}
+	return l[0].Back
+}
+
 // add puts s in the log. A full log joins its two closest entries, which
 // delays the earlier one's return and never hastens any.
 func (l *slots) add(s slot) {

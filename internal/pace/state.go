@@ -40,8 +40,7 @@ type Policy struct {
 	// them from giving way.
 	SpreadAll       bool
 	BackgroundLimit int // the most of a window that they take; 0 for no limit
-	// Backoff, if set, is their rest in a rolling hour after a failure that had
-	// the given number before it.
+	// Backoff is the brake's wait before a probe that has the given number before it.
 	Backoff func(earlier int) time.Duration
 	// Grace is how long after a pause a rolling hour keeps the slot that has come
 	// back for the call whose 429 told of it.
@@ -59,13 +58,15 @@ const (
 	Exhausted                // the budget is gone
 	Paused                   // a 429 said so
 	Yielding                 // what is left is for others
+	Limited                  // by Policy.BackgroundLimit
 	BackingOff               // the service is failing
 )
 
-// A Wait is a refusal of a permit.
-type Wait struct {
-	Reason Reason
-	Until  time.Time
+// A wait is a refusal of a permit.
+type wait struct {
+	reason Reason
+	until  time.Time // when to ask again
+	ends   time.Time // if later, until when requests will only trickle
 }
 
 // A state is all that is known of one bucket. Its times are the server's, and its
@@ -80,6 +81,8 @@ type state struct {
 	Minute      minute    `json:"minute,omitzero"`
 	Hour        hour      `json:"hour,omitzero"`
 	Share       share     `json:"share,omitzero"`
+
+	news bool // a refusal has changed something that other clients need to know
 }
 
 // counter is the part of a state that differs between kinds of window.
@@ -101,7 +104,7 @@ type counter interface {
 	take(at time.Time, background bool) Permit
 	// report books an answer whose headers say that used requests are gone (-1
 	// if they do not), and says whether it describes the current window.
-	report(s *state, p Policy, t Permit, a Response, used int) bool
+	report(s *state, t Permit, a Response, used int) bool
 }
 
 // advance brings s up to now, and returns its counter: nil if it has none.
@@ -113,7 +116,7 @@ func (s *state) advance(p Policy, now time.Time) counter {
 	switch p.Kind {
 	case FixedMinute:
 		s.Minute.advance(s.Now)
-		s.Share.Demand.advance(&s.Minute, s.limit(p))
+		s.Share.Demand.advance(&s.Minute, s.Now, s.limit(p)-p.Reserve)
 		return &s.Minute
 	case RollingHour:
 		s.Hour.advance(s.Now)
@@ -128,15 +131,27 @@ func (s *state) limit(p Policy) int {
 }
 
 // take grants a permit, or says how long to wait before asking again.
-func (s *state) take(p Policy, want Want, now time.Time) (Permit, Wait) {
+func (s *state) take(p Policy, want Want, now time.Time) (t Permit, w wait) {
 	c := s.advance(p, now)
-	if s.Now.Before(s.PausedUntil) {
-		return Permit{}, Wait{Paused, s.PausedUntil}
+	braked := p.Kind.brakes(want) && s.Share.on(p.Kind, s.Now)
+	switch {
+	case s.Now.Before(s.PausedUntil):
+		w = wait{reason: Paused, until: s.PausedUntil}
+	case braked && s.Now.Before(s.Share.RetryAt):
+		w = s.Share.wait()
+	default:
+		w = s.due(p, want, c)
 	}
-	if w := s.due(p, want, c); w.Until.After(s.Now) {
-		return Permit{}, w
+	if !w.until.After(s.Now) {
+		t, w = s.grant(p, c, s.Now, want.Background), wait{}
+		if t.brakes, t.Probe = p.Kind.brakes(want), braked; braked {
+			s.Share.RetryAt, s.Share.Probing = s.Now.Add(slowPermit), true
+		}
 	}
-	return s.grant(p, c, s.Now, want.Background), Wait{}
+	if want.Background && p.Kind == FixedMinute {
+		s.news = s.Share.Demand.note(want.Job, s.Now, w) || s.news
+	}
+	return t, w
 }
 
 func (s *state) grant(p Policy, c counter, at time.Time, background bool) Permit {
@@ -149,45 +164,45 @@ func (s *state) grant(p Policy, c counter, at time.Time, background bool) Permit
 }
 
 // due returns when the next request may go, which may be in the past.
-func (s *state) due(p Policy, want Want, c counter) Wait {
+func (s *state) due(p Policy, want Want, c counter) wait {
 	limit, wasPaused := s.limit(p), !s.PausedUntil.IsZero()
 	if c == nil || limit == 0 {
 		if wasPaused && !s.LastPermit.Before(s.PausedUntil) {
-			return Wait{Probing, s.LastPermit.Add(probeLease)}
+			return wait{reason: Probing, until: s.LastPermit.Add(probeLease)}
 		}
-		return Wait{}
+		return wait{}
 	}
 	if kept := s.PausedUntil.Add(p.Grace); p.Kind == RollingHour && wasPaused && kept.After(s.Now) && (want.Refused == nil || want.Refused.at.Before(s.LastPermit)) {
-		return Wait{Probing, kept}
+		return wait{reason: Probing, until: kept}
 	}
 	if opens := c.opensAt(limit); opens.After(s.Now) {
-		return Wait{Probing, opens}
+		return wait{reason: Probing, until: opens}
 	}
 	reserve := min(p.Reserve, limit-1)
 	budget := limit - reserve
 	left := budget - c.spent()
 
 	// Background spending spaces out no foreground request.
-	spread := !want.urgent && float64(left+s.backgroundSpent()) <= p.Threshold*float64(budget)
+	spread := float64(left+s.backgroundSpent()) <= p.Threshold*float64(budget)
 	if want.Background {
 		spread = p.SpreadAll && float64(left) <= p.Threshold*float64(budget)
 	}
-	var w Wait
+	var w wait
 	switch {
 	case left <= 0:
-		w = Wait{Exhausted, c.refillAt(s, want, reserve)}
-	case spread:
-		w = Wait{Spreading, c.spreadUntil(s, limit, left)}
+		w = wait{reason: Exhausted, until: c.refillAt(s, want, reserve)}
+	case spread && !want.Urgent:
+		w = wait{reason: Spreading, until: c.spreadUntil(s, limit, left)}
 	}
 	if want.Background {
-		if more := s.giveWay(p, budget, left); more.Until.After(w.Until) {
+		if more := s.giveWay(p, want, budget, left); more.until.After(w.until) {
 			w = more
 		}
 	}
 	lease, staleBefore := c.probe()
-	if w.Until.After(s.Now) {
+	if w.until.After(s.Now) {
 		if answered := s.LastPermit.Add(lease); c.overcounted() && answered.After(s.Now) {
-			return Wait{Probing, earlier(w.Until, answered)}
+			return wait{reason: Probing, until: earlier(w.until, answered)}
 		}
 		return w
 	}
@@ -197,22 +212,23 @@ func (s *state) due(p Policy, want Want, c counter) Wait {
 	probes := 1
 	if !s.SeenAt.IsZero() && !wasPaused {
 		if !s.SeenAt.Before(staleBefore) && s.Now.Sub(s.SeenAt) < p.Kind.Length()/12 {
-			return Wait{}
+			return wait{}
 		}
 		if probes = max(1, limit/50); want.Background {
 			probes = max(1, probes/2) // The rest are for the foreground.
 		}
 	}
 	if c.inFlight() >= probes {
-		return Wait{Probing, s.LastPermit.Add(lease)}
+		return wait{reason: Probing, until: s.LastPermit.Add(lease)}
 	}
-	return Wait{}
+	return wait{}
 }
 
 // report ends a permit. For a request that turned out to belong to this bucket
 // after taking its permit from another, get the permit from claim.
 func (s *state) report(p Policy, now time.Time, t Permit, a Response) {
 	c := s.advance(p, now)
+	s.Share.report(p, s.Now, t.Probe, a)
 	if a.PauseFor > 0 {
 		s.PausedUntil = later(s.PausedUntil, s.Now.Add(min(a.PauseFor, MaxPause)))
 		s.Hour.Returning = s.Hour.Returning || p.Kind == RollingHour && len(s.Hour.Slots) == 0
@@ -220,7 +236,7 @@ func (s *state) report(p Policy, now time.Time, t Permit, a Response) {
 	used, current := -1, true
 	if c != nil {
 		used = s.readCount(p, a)
-		current = c.report(s, p, t, a, used)
+		current = c.report(s, t, a, used)
 	}
 	if current && (used >= 0 || a.Served && a.Charged) {
 		s.SeenAt = s.Now

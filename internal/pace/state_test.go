@@ -47,6 +47,7 @@ func newWorld(t *rapid.T) *world {
 		Limit:           limit,
 		Threshold:       rapid.SampledFrom([]float64{0, 0.2, 1}).Draw(t, "threshold"),
 		Reserve:         rapid.IntRange(0, limit/2).Draw(t, "reserve"),
+		Backoff:         func(int) time.Duration { return time.Second },
 		SpreadAll:       rapid.Bool().Draw(t, "spread all"),
 		BackgroundLimit: rapid.IntRange(0, limit).Draw(t, "background limit"),
 	}}
@@ -65,14 +66,14 @@ func (w *world) counting(requests []time.Time) (n int) {
 	return n
 }
 
-func (w *world) take() Wait {
-	permit, wait := w.state.take(w.policy, Want{Background: rapid.Bool().Draw(w.T, "background")}, w.now)
-	if wait.Reason == Go {
+func (w *world) take() wait {
+	permit, refusal := w.state.take(w.policy, Want{Background: rapid.Bool().Draw(w.T, "background")}, w.now)
+	if refusal.reason == Go {
 		w.flights = append(w.flights, flight{permit: permit})
-	} else if !wait.Until.After(w.now) || wait.Until.Sub(w.now) > w.policy.Kind.Length()+2*time.Minute {
-		w.Fatalf("at %v told to wait until %v", w.now, wait.Until)
+	} else if !refusal.until.After(w.now) || refusal.until.Sub(w.now) > w.policy.Kind.Length()+2*time.Minute {
+		w.Fatalf("at %v told to wait until %v", w.now, refusal.until)
 	}
-	return wait
+	return refusal
 }
 
 // advance moves flight i a step: to the server, or back from it.
@@ -99,6 +100,8 @@ func (w *world) advance(i int) {
 	f.arrived, f.answer = true, Response{Charged: !free, Served: true, sent: f.permit.at, Date: w.now.Truncate(time.Second)}
 	if rapid.Bool().Draw(w.T, "headers") {
 		f.answer.Limit, f.answer.Left, f.answer.HasLeft = w.policy.Limit, w.policy.Limit-w.used(), true
+	} else if w.policy.Kind == FixedMinute && !free {
+		f.answer.Failed = rapid.Bool().Draw(w.T, "failed")
 	}
 }
 
@@ -120,8 +123,8 @@ func (w *world) play() {
 		case step < 9:
 			w.sleep(time.Duration(rapid.IntRange(0, 3000).Draw(w.T, "ms")) * time.Millisecond)
 		default:
-			if wait := w.take(); wait.Reason != Go {
-				w.sleep(wait.Until.Sub(w.now))
+			if refusal := w.take(); refusal.reason != Go {
+				w.sleep(refusal.until.Sub(w.now))
 			}
 		}
 	}
@@ -192,8 +195,8 @@ func TestADeadProcessesPermitsDoNotBlock(t *testing.T) {
 		p := Policy{Kind: kind, Limit: 50}
 		var s state
 		s.take(p, Want{}, epoch)
-		if _, wait := s.take(p, Want{}, epoch); wait != (Wait{Probing, epoch.Add(lease)}) {
-			t.Errorf("wait = %v, want one lease", wait)
+		if _, refusal := s.take(p, Want{}, epoch); refusal != (wait{reason: Probing, until: epoch.Add(lease)}) {
+			t.Errorf("wait = %v, want one lease", refusal)
 		}
 		now := epoch.Add(permitLease)
 		permit, _ := s.take(p, Want{}, now)

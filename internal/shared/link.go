@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// A call takes two updates, so slower ones than this cannot keep up with 600 calls a minute.
-	slowUpdate = 50 * time.Millisecond
+	// A call takes two updates, so with slower ones than this a job's four workers cannot make 600 calls a minute.
+	slowUpdate = 100 * time.Millisecond
 
 	// A store that a deadline cuts off after fairChance has failed. A write gets
 	// writeGrace even when its deadline has passed.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 )
@@ -21,6 +22,14 @@ type Value[T any] struct {
 	mu    sync.Mutex
 	local *T   // the value as last seen
 	ahead bool // local has changes that the store lacks
+
+	pending []*edit[T] // those that wait for the store, all of which its next update makes
+}
+
+// An edit is a change on its way to the store.
+type edit[T any] struct {
+	change func(*T) bool
+	stored chan struct{} // closed when the store has it
 }
 
 // NewValue returns a value that starts as the zero T. After an outage, merge
@@ -42,9 +51,9 @@ func (v *Value[T]) Peek(read func(*T)) {
 // while it waits for the store.
 func (v *Value[T]) Update(ctx context.Context, change func(*T) bool) error {
 	if v.link != nil {
-		patience, cancel := halfOf(ctx, ctx, 0)
+		bounded, cancel := halfOf(ctx, ctx, 0)
 		defer cancel()
-		if v.share(patience, change) {
+		if v.share(bounded, change) {
 			return nil
 		}
 		if err := ctx.Err(); err != nil {
@@ -65,9 +74,9 @@ func (v *Value[T]) Write(ctx context.Context, change func(*T)) {
 		detached, abandon := context.WithCancel(context.WithoutCancel(ctx))
 		defer abandon()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, abandon) })()
-		patience, cancel := halfOf(ctx, detached, writeGrace)
+		bounded, cancel := halfOf(ctx, detached, writeGrace)
 		defer cancel()
-		if v.share(patience, always) {
+		if v.share(bounded, always) {
 			return
 		}
 	}
@@ -85,27 +94,45 @@ func halfOf(caller, parent context.Context, least time.Duration) (context.Contex
 
 // share applies change in the store, unless ctx ends first, and reports whether it did.
 func (v *Value[T]) share(ctx context.Context, change func(*T) bool) bool {
+	e := &edit[T]{change: change, stored: make(chan struct{})}
+	v.mu.Lock()
+	v.pending = append(v.pending, e)
+	v.mu.Unlock()
 	select {
-	case v.gate <- struct{}{}:
-		defer func() { <-v.gate }()
+	case <-e.stored:
 	case <-ctx.Done():
-		return false
+	case v.gate <- struct{}{}:
+		if v.link.usable() {
+			v.flush(ctx)
+		}
+		defer func() { <-v.gate }()
 	}
-	if !v.link.usable() {
-		return false
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	i := slices.Index(v.pending, e)
+	if i >= 0 {
+		v.pending = slices.Delete(v.pending, i, i+1)
 	}
-	next, o := v.updateStored(ctx, change)
+	return i < 0
+}
+
+// flush makes all pending edits in one update of the store.
+func (v *Value[T]) flush(ctx context.Context) {
+	next, made, o := v.updateStored(ctx)
 	if next != nil {
 		v.mu.Lock()
 		v.local, v.ahead = next, false
+		v.pending = slices.DeleteFunc(v.pending, func(e *edit[T]) bool { return made[e] })
 		v.mu.Unlock()
+		for e := range made {
+			close(e.stored)
+		}
 	}
 	// A store is not at fault for a caller that left, or gave it no time.
 	excused := errors.Is(ctx.Err(), context.Canceled) || ctx.Err() != nil && o.took < fairChance
 	if o.failure == nil || !excused {
 		v.link.record(o)
 	}
-	return next != nil
 }
 
 func (v *Value[T]) updateLocal(change func(*T) bool) {
@@ -114,8 +141,8 @@ func (v *Value[T]) updateLocal(change func(*T) bool) {
 	v.ahead = change(v.local) || v.ahead
 }
 
-// updateStored returns the new value if the store now holds it.
-func (v *Value[T]) updateStored(ctx context.Context, change func(*T) bool) (next *T, o outcome) {
+// updateStored returns the new value if the store now holds it, and the edits that went into it.
+func (v *Value[T]) updateStored(ctx context.Context) (next *T, made map[*edit[T]]bool, o outcome) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	start, declined := time.Now(), false
@@ -125,9 +152,16 @@ func (v *Value[T]) updateStored(ctx context.Context, change func(*T) bool) (next
 			o.lostRaces++
 		}
 		last = bytes.Clone(old)
-		var repaired bool
-		next, repaired, o.fault = v.reconcile(old)
-		declined = next == nil || !change(next) && !repaired
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		var changed bool
+		if next, changed, o.fault = v.reconcile(old); next != nil {
+			made = make(map[*edit[T]]bool, len(v.pending))
+			for _, e := range v.pending {
+				made[e], changed = true, e.change(next) || changed
+			}
+		}
+		declined = next == nil || !changed
 		if declined {
 			return nil, errUnchanged
 		}
@@ -136,7 +170,7 @@ func (v *Value[T]) updateStored(ctx context.Context, change func(*T) bool) (next
 	if o.took = time.Since(start); err != nil && !declined {
 		next, o.failure = nil, err
 	}
-	return next, o
+	return next, made, o
 }
 
 // reconcile returns the value to go on from, or nil if the stored one must be
@@ -147,8 +181,6 @@ func (v *Value[T]) reconcile(old []byte) (value *T, repaired bool, fault error) 
 			return nil, false, fault
 		}
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	if value == nil { // Lost or damaged: this client's copy is the best there is.
 		data, err := encode(v.local)
 		if err == nil {

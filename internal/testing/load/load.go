@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"math"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -30,15 +31,21 @@ type Scenario struct {
 	Clients, Workers int           // Workers is for each client; Clients is 1 if zero
 	Fastest, Slowest time.Duration // the range of a round trip; 40-120 ms if zero
 	Skew             time.Duration // how far the server's clock is ahead
+	OneClient        bool          // the Clients are all the same one
 	Shared           bool          // the clients may use one store
 	Files            bool          // FreeFileTools instead of LinkHarbor
 	Seed             uint64
 
 	Neighbours []Neighbour
+	Outages    []Outage
 	Spent      int  // by another program, just before the start
 	Users      int  // calls a minute, at random and each with a 2 s deadline, from two minutes before the start
+	PageView   int  // how many of those come at once; 1 if zero
 	UsersApart bool // the users have a client of their own, instead of the first
 }
+
+// An Outage is a time in which the clients get only 503s.
+type Outage struct{ From, Until time.Duration } // since the scenario's start
 
 // A Caller makes one call of the workload, retries and all.
 type Caller func(context.Context) error
@@ -55,6 +62,8 @@ type server interface {
 	http.Handler
 	SetSkew(time.Duration)
 	Spend(int) int
+	Inject(...fake.Fault)
+	ClearFaults()
 	Stats() fake.Stats
 	Calls() []fake.Call
 }
@@ -81,18 +90,29 @@ func (s Scenario) Run(newClient func(*http.Client) Client) Result {
 	network := Delay(memnet.Direct(srv), cmp.Or(s.Fastest, 40*time.Millisecond), cmp.Or(s.Slowest, 120*time.Millisecond), s.Seed)
 	clients := make([]Client, max(1, s.Clients))
 	for i := range clients {
-		clients[i] = newClient(&http.Client{Transport: network})
+		if clients[i] = clients[0]; i == 0 || !s.OneClient {
+			clients[i] = newClient(&http.Client{Transport: network})
+		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	var others sync.WaitGroup
 	for i, n := range s.Neighbours {
 		others.Go(func() { n.play(ctx, start, s.Seed, uint64(2+i), func() { rec.neighbour(srv.Spend(1) == 1) }) })
 	}
+	for _, o := range s.Outages {
+		others.Go(func() {
+			if sleep(ctx, time.Until(start.Add(o.From))) == nil {
+				srv.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: math.MaxInt})
+				_ = sleep(ctx, o.Until-o.From) // It ends with the scenario at the latest.
+				srv.ClearFaults()
+			}
+		})
+	}
 	if users := clients[0]; s.Users > 0 {
 		if s.UsersApart {
 			users = newClient(&http.Client{Transport: network})
 		}
-		arrivals := Neighbour{Every: time.Minute / time.Duration(s.Users), Random: true, From: -2 * time.Minute}
+		arrivals := Neighbour{Every: time.Duration(max(1, s.PageView)) * time.Minute / time.Duration(s.Users), Burst: s.PageView, Random: true, From: -2 * time.Minute}
 		others.Go(func() { arrivals.play(ctx, start, s.Seed, 1, func() { others.Go(func() { rec.user(users.Call) }) }) })
 	}
 

@@ -54,25 +54,29 @@ func (v Visits) P99() (took, waited time.Duration) {
 	return tooks[len(tooks)*99/100], waits[len(waits)*99/100]
 }
 
-// Used is the share of LinkHarbor's budget that anyone spent, in the minutes of the run less its last.
-func (r Result) Used() float64 {
-	from, until := r.Start.Truncate(time.Minute), r.Start.Add(r.Elapsed).Truncate(time.Minute)
-	used := 0
-	count := func(at time.Time, charged bool) {
-		if charged && !at.Before(from) && at.Before(until) {
-			used++
+// Used is the share of LinkHarbor's budget that anyone spent, in the minutes of the run
+// less its last, and less those of an outage and the 30 s that a probe may take after it.
+func (r Result) Used(outages ...Outage) float64 {
+	used := map[time.Time]int{}
+	for _, c := range r.Log {
+		if c.Charged && c.Bucket == "user" {
+			used[c.Time.UTC().Truncate(time.Minute)]++
 		}
 	}
-	for _, c := range r.Log {
-		count(c.Time, c.Charged && c.Bucket == "user")
+	for _, v := range r.Neighbours.served() {
+		used[v.At.UTC().Truncate(time.Minute)]++
 	}
-	for _, v := range r.Neighbours {
-		count(v.At, !v.Failed)
+	sum, minutes := 0, 0
+	for m := r.Start.UTC().Truncate(time.Minute); m.Before(r.Start.Add(r.Elapsed).Truncate(time.Minute)); m = m.Add(time.Minute) {
+		since := m.Sub(r.Start)
+		if !slices.ContainsFunc(outages, func(o Outage) bool { return since+time.Minute > o.From && since < o.Until+30*time.Second }) {
+			sum, minutes = sum+used[m], minutes+1
+		}
 	}
-	if !until.After(from) {
+	if minutes == 0 {
 		return 1
 	}
-	return float64(used) / 600 / until.Sub(from).Minutes()
+	return float64(sum) / 600 / float64(minutes)
 }
 
 // A recorder fills in a Result. It is safe for concurrent use.

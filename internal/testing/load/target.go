@@ -8,11 +8,8 @@ import (
 	"github.com/harborkit/harborkit"
 )
 
-// What users must get beside any job.
-const (
-	UserLosses = 0.005                  // the share of their calls that may fail
-	UserDelay  = 500 * time.Millisecond // for 99% of the rest
-)
+// UserDelay is what 99% of the users' calls that are served may take beside any job.
+const UserDelay = 500 * time.Millisecond
 
 // A Target is what harborkit must achieve in a scenario. No call of its own may fail in any.
 type Target struct {
@@ -22,17 +19,19 @@ type Target struct {
 	Max429          int
 	Exchanges       int     // unchecked if zero
 	NeighbourLosses float64 // the share of their calls that may be refused
+	UserLosses      float64 // and of the users' that may fail
 	Used            float64 // the least share of the budget
 	Steady          bool    // the job's finishing time is checked
 }
 
 // Judged returns the visits of r that a job answers for: those since it started,
-// bar the minute in which a neighbour arrives and the next.
+// bar the minute in which a steady neighbour arrives and the next, and those that an outage hit.
 func (s Scenario) Judged(r Result, visits Visits) Visits {
 	return slices.DeleteFunc(slices.Clone(visits), func(v Visit) bool {
-		return v.At.Before(r.Start) || slices.ContainsFunc(s.Neighbours, func(n Neighbour) bool {
+		hit := func(o Outage) bool { return v.At.Sub(r.Start) > o.From-2*time.Second && v.At.Sub(r.Start) < o.Until }
+		return v.At.Before(r.Start) || slices.ContainsFunc(s.Outages, hit) || slices.ContainsFunc(s.Neighbours, func(n Neighbour) bool {
 			since := v.At.Sub(r.Start.Add(n.From).Truncate(time.Minute))
-			return n.From > 0 && since >= 0 && since < 2*time.Minute
+			return n.From > 0 && n.Burst == 0 && since >= 0 && since < 2*time.Minute
 		})
 	})
 }
@@ -55,9 +54,9 @@ func (t Target) Misses(r Result) (misses []string) {
 	check(t.Exchanges == 0 || r.Exchanges == t.Exchanges, "made %d token exchanges, want %d", r.Exchanges, t.Exchanges)
 	check(r.Unauthorized == 0, "got %d 401s", r.Unauthorized)
 	check(neighbours.Lost() <= t.NeighbourLosses, "%.2f%% of the neighbour's calls were refused", 100*neighbours.Lost())
-	check(users.Lost() <= UserLosses, "%.2f%% of users' calls failed", 100*users.Lost())
-	check(took <= UserDelay, "1%% of users' calls took %v or more", took)
-	check(r.Used() >= t.Used, "%.1f%% of the budget was used", 100*r.Used())
+	check(users.Lost() <= t.UserLosses, "%.2f%% of users' calls failed", 100*users.Lost())
+	check(took <= UserDelay || t.PageView > 0, "1%% of users' calls took %v or more", took)
+	check(r.Used(t.Outages...) >= t.Used, "%.1f%% of the budget was used", 100*r.Used(t.Outages...))
 	check(!t.Steady || r.FinishError <= 1, "the finishing time was off by %.1f times what is allowed", r.FinishError)
 	return misses
 }

@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -35,6 +36,8 @@ var JobTargets = []Target{
 	AmongOthers(Scenario{Name: "neighbour, 300 a minute for 5 minutes", Neighbours: established(300, Neighbour{Until: 5 * time.Minute})}),
 	AmongOthers(Scenario{Name: "10,000 calls over 2 jobs", Calls: 10_000, Clients: 2, Workers: 4}),
 	AmongOthers(Scenario{Name: "10,000 calls over 8 jobs", Calls: 10_000, Clients: 8, Workers: 4}),
+	AmongOthers(Scenario{Name: "10,000 calls over 2 jobs on one client", Calls: 10_000, Clients: 2, OneClient: true, Workers: 4}),
+	AmongOthers(Scenario{Name: "10,000 calls over 8 jobs on one client", Calls: 10_000, Clients: 8, OneClient: true, Workers: 4}),
 	{Scenario: Scenario{Name: "alone: 10,000 calls", Job: true, Calls: 10_000, Workers: 32}, Within: 948 * time.Second, Steady: true},
 	{
 		Scenario: Scenario{Name: "greedy neighbour; 600 calls", Job: true, Calls: 600, Workers: 4, Neighbours: established(1500, Neighbour{})},
@@ -52,15 +55,51 @@ var JobTargets = []Target{
 	},
 }
 
+// BurstTargets are the same for jobs beside bursts.
+var BurstTargets = []Target{
+	AmongOthers(Scenario{Name: "200 calls over 10 s, from second 2", Workers: 4, Neighbours: bursts(200, 10, time.Minute, 2)}),
+	AmongOthers(Scenario{Name: "150 over 3 s, from second 45", Workers: 4, Neighbours: bursts(150, 3, time.Minute, 45)}),
+	AmongOthers(Scenario{Name: "80 over 2 s, at seconds 10, 30 and 50; 32 workers", Neighbours: bursts(80, 2, 20*time.Second, 10)}),
+	AmongOthers(Scenario{Name: "400 over 20 s, in every fifth minute; 10,000 calls", Calls: 10_000, Workers: 4, Neighbours: bursts(400, 20, 5*time.Minute, 5)}),
+	AmongOthers(Scenario{
+		Name: "200 over 4 s, at random, every other minute; 20,000 calls on 32 workers", Calls: 20_000,
+		Neighbours: []Neighbour{{Every: 2 * time.Minute, Random: true, Burst: 200, Over: 4 * time.Second, From: -2 * time.Minute}},
+	}).losing(0.06),
+	AmongOthers(Scenario{Name: "users: 3 page views a minute, of 20 calls; 30,000 calls", Calls: 30_000, Workers: 4, Users: 60, PageView: 20}).losing(0.04),
+}
+
+// RandomBursts returns a neighbour whose bursts have a random size, phase and period, and
+// take at most perMinute calls of any minute. Each fits into what the job of s leaves
+// open at its time, as a job that left more could not spend the rest of the minute.
+func (s Scenario) RandomBursts(dice *rand.Rand, perMinute int) Neighbour {
+	period, over := []int{20, 30, 60, 120, 180}[dice.IntN(5)], 1+dice.IntN(5)
+	each := min(period, 60)
+	second := dice.IntN(each - 7 - over)
+	speed := min(50, 0.6*float64(s.Workers)*2/(s.Fastest+s.Slowest).Seconds()) - float64(s.Users)/60
+	open := int(speed * float64(each-7-over-second))
+	return bursts(1+dice.IntN(max(1, min(open, perMinute*each/60))), over, time.Duration(period)*time.Second, second)[0]
+}
+
+// losing lets others lose that share of their calls.
+func (t Target) losing(share float64) Target {
+	t.NeighbourLosses, t.UserLosses = share, share
+	return t
+}
+
+// bursts returns a neighbour whose first burst is at a second of the minute, two minutes before the job's first.
+func bursts(calls, overSeconds int, every time.Duration, second int) []Neighbour {
+	return []Neighbour{{Every: every, Burst: calls, Over: time.Duration(overSeconds) * time.Second, From: time.Duration(second-17-120) * time.Second}}
+}
+
 // AmongOthers makes s a job, by default of 6,000 calls on 32 workers, with the
 // target that holds whoever else is at work.
 func AmongOthers(s Scenario) Target {
 	s.Job, s.Calls, s.Workers = true, cmp.Or(s.Calls, 6000), cmp.Or(s.Workers, 32)
-	steady := s.Clients <= 1 // Jobs are others that leave.
+	steady := (s.Clients <= 1 || s.OneClient || s.Shared) && s.PageView == 0 && s.Outages == nil // Jobs that cannot be seen are others that leave.
 	for _, n := range s.Neighbours {
-		steady = steady && n.From < 0 && n.Until == 0
+		steady = steady && n.From < 0 && n.Until == 0 && n.Every <= time.Minute && (n.Burst == 0 || !n.Random)
 	}
-	return Target{Scenario: s, Used: 0.97, NeighbourLosses: 0.01, Max429: s.Calls / 200, Steady: steady}
+	return Target{Scenario: s, Used: 0.97, NeighbourLosses: 0.01, UserLosses: 0.005, Max429: s.Calls / 200, Steady: steady}
 }
 
 // established returns n at a rate, and at work for two minutes when the job starts.

@@ -1,3 +1,5 @@
+//go:build simulation
+
 package soak_test
 
 import (
@@ -18,7 +20,7 @@ type kind int
 
 const (
 	read  kind = iota // may be repeated
-	write             // AtMostOnce
+	write             // a POST with default options
 	event             // resent under one id
 )
 
@@ -137,10 +139,10 @@ func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { retu
 // may renew its token once, and once more with a store, whose token may be dead too.
 func (a *audit) watch(next http.RoundTripper, renewals int) http.RoundTripper {
 	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
-		if r.URL.Path == "/v1/token" {
+		c, _ := r.Context().Value(callKey{}).(*call)
+		if probe := r.URL.Path == "/v1/pages" && r.URL.RawQuery == ""; probe || r.URL.Path == "/v1/token" {
 			return next.RoundTrip(r)
 		}
-		c := r.Context().Value(callKey{}).(*call)
 		if c.refusal != 0 {
 			a.t.Errorf("call %d was resent after a %d", c.id, c.refusal)
 		}

@@ -1,3 +1,5 @@
+//go:build simulation
+
 // Package soak_test runs several clients through hours of seeded faults in
 // virtual time, and checks the promises that must hold whatever happens.
 package soak_test
@@ -85,13 +87,20 @@ func TestSoak(t *testing.T) {
 	})
 }
 
-// Faults fail calls whatever the pacing, so fairness is judged without them, for a sixth as long.
+// Faults fail calls whatever the pacing, so fairness is judged with none but outages, for a sixth as long.
 func TestAJobAmongUsersAndPassingNeighbours(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, length := dice(0), time.Duration(*hours)*time.Hour/6
-		s := load.Scenario{Seed: *seed, Users: 120, Calls: 350 * int(length.Minutes()), Slowest: time.Second, Fastest: 40 * time.Millisecond}
+		s := load.Scenario{Seed: *seed, Workers: 32, Users: 120, Calls: 350 * int(length.Minutes()), Slowest: time.Second, Fastest: 40 * time.Millisecond}
 		for at := time.Minute; at < length; at += between(r, time.Minute, 3*time.Minute) {
 			n := load.Neighbour{Every: between(r, 200*time.Millisecond, time.Second), Random: r.IntN(2) == 0, From: at}
+			if r.IntN(2) == 0 {
+				n = s.RandomBursts(r, 300)
+				n.From += at.Truncate(time.Minute) + 3*time.Minute
+			}
+			if r.IntN(3) == 0 {
+				s.Outages = append(s.Outages, load.Outage{From: at, Until: at + between(r, time.Second, 3*time.Minute)})
+			}
 			at += between(r, 3*time.Minute, 15*time.Minute)
 			n.Until = at
 			s.Neighbours = append(s.Neighbours, n)
@@ -102,7 +111,7 @@ func TestAJobAmongUsersAndPassingNeighbours(t *testing.T) {
 			t.Error(miss)
 		}
 		t.Logf("in %v: %.1f%% of the budget used, %d 429s, %.2f%% of users' calls failed, %.2f%% of the neighbours' refused",
-			result.Elapsed.Round(time.Minute), 100*result.Used(), result.RateLimited,
+			result.Elapsed.Round(time.Minute), 100*result.Used(s.Outages...), result.RateLimited,
 			100*s.Judged(result, result.Users).Lost(), 100*s.Judged(result, result.Neighbours).Lost())
 	})
 }

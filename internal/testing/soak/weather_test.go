@@ -1,8 +1,11 @@
+//go:build simulation
+
 package soak_test
 
 import (
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
@@ -59,6 +62,14 @@ func (w *world) weather() []actor {
 		}),
 		every(20*time.Minute, func(*rand.Rand) { w.harbor.RevokeTokens() }),
 		every(time.Second, func(*rand.Rand) { w.harbor.Spend(1) }),
+		every(3*time.Minute, func(r *rand.Rand) { w.harbor.Spend(r.IntN(200)) }),
+		func(ctx context.Context, r *rand.Rand) { // Outages of a few minutes.
+			for sleep(ctx, between(r, 0, 2*time.Hour)) {
+				w.harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: math.MaxInt})
+				sleep(ctx, between(r, 0, 3*time.Minute))
+				w.harbor.ClearFaults()
+			}
+		},
 		every(20*time.Minute, func(r *rand.Rand) {
 			skew := between(r, -time.Minute, time.Minute)
 			w.harbor.SetSkew(skew)

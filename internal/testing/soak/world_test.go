@@ -1,3 +1,5 @@
+//go:build simulation
+
 package soak_test
 
 import (
@@ -127,7 +129,7 @@ func useHarbor(ctx context.Context, lh *harborkit.LinkHarbor, c *call) error {
 	case c.id%101 == 0:
 		return lh.Do(ctx, http.MethodGet, "/v1/missing", nil, nil)
 	}
-	_, err := lh.Pages.List(ctx)
+	_, err := harborkit.List[harborkit.Page](ctx, lh, "/v1/pages?read") // The query tells it from a probe.
 	return err
 }
 

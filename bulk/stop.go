@@ -1,0 +1,44 @@
+package bulk
+
+import (
+	"iter"
+)
+
+// untilStopped yields what records does, but ends with ErrStopped as soon as stop is closed.
+// records may be in a long wait under a context that is not ours to cancel, so it runs on a
+// goroutine of its own, and after a stop is left to end when it next yields.
+func untilStopped[T any](records iter.Seq2[T, error], stop <-chan struct{}) iter.Seq2[T, error] {
+	if stop == nil || records == nil {
+		return records
+	}
+	type pair struct {
+		record T
+		err    error
+	}
+	return func(yield func(T, error) bool) {
+		pairs, more := make(chan pair, 1), make(chan bool, 1)
+		defer close(more)
+		go func() {
+			defer close(pairs)
+			records(func(record T, err error) bool {
+				pairs <- pair{record, err}
+				return <-more
+			})
+		}()
+		for wanted := true; ; {
+			select {
+			case p, ok := <-pairs:
+				if !ok {
+					return
+				}
+				wanted = yield(p.record, p.err)
+				more <- wanted
+			case <-stop:
+				if wanted {
+					yield(*new(T), ErrStopped)
+				}
+				return
+			}
+		}
+	}
+}
