@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [realtime]
+  build-tags: [realtime, simulation]
 
 linters:
   default: standard
