@@ -1,7 +1,12 @@
 package compress
 
 import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/harborkit/harborkit/internal/wire"
@@ -33,4 +38,26 @@ func otherFormat(path string, data []byte) string {
 		}
 	}
 	return ""
+}
+
+// otherImages matches the start of TIFF, and of the kinds of HEIC and AVIF, that [wire.SniffType] does not know.
+var otherImages = regexp.MustCompile(`(?s)^(II[*+]\x00|MM\x00[*+]|....ftyp(hei|hev|mif|msf|avi))`)
+
+// checkImage fails unless the file at path begins like an image, of any format.
+func checkImage(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // It was only read.
+	head, err := io.ReadAll(io.LimitReader(file, wire.SniffLen))
+	switch sniffed := wire.SniffType(head); {
+	case err != nil:
+		return err
+	case len(head) == 0:
+		return errors.New("not an image: it is empty")
+	case !strings.HasPrefix(sniffed, "image/") && !otherImages.Match(head):
+		return fmt.Errorf("not an image: its content looks like %s", sniffed)
+	}
+	return nil
 }

@@ -24,6 +24,8 @@ type Options struct {
 	// KeepTimes gives each output its input's modification time. An output of an
 	// earlier run that lacks only that is given it without a request, and counts as done.
 	KeepTimes bool
+	// RetryRefused uploads again the files that are [File.Refused].
+	RetryRefused bool
 }
 
 // Job returns the job that compresses t.Files, with its journal in the output
@@ -35,6 +37,9 @@ type Options struct {
 // refuses fails only its own image, as does the second of two that it takes for one,
 // such as A.jpg and a.jpg. A dry run does not look in the cache, and so may count
 // too many requests.
+//
+// A file fails without a request if it does not begin like an image, or if an earlier
+// run found it [File.Refused]. That outlasts [bulk.Job.Restart]: see [Options.RetryRefused].
 func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
 	c := compressor{t, client, opts}
 	return bulk.Job[*File]{
@@ -69,16 +74,17 @@ func (c compressor) describe(f *File) bulk.Item {
 	item := bulk.Item{Key: f.name, Group: f.folded, Repeatable: true}
 	_, size, err := c.inspect(f)
 	f.OutputSize, f.Cached, f.Holds, f.InTheWay = size, false, "", errors.Is(err, errForeign)
+	f.Refused = errors.Is(err, errRefused)
 	f.retime = size > 0 && c.KeepTimes && !f.hasInputTime()
 	item.Redo = size == 0 || f.retime
-	if f.retime || err != nil || f.Size == 0 || f.Size > usualUploadLimit {
+	if f.retime || err != nil || f.Size > usualUploadLimit {
 		item.Calls = -1 // It needs no request, or will fail without one.
 	}
 	return item
 }
 
 // inspect returns the receipt that f's output should have, and the output's size
-// if it does. It fails if the output must not be written.
+// if it does. It fails if the output must not be written, or an upload would be wasted.
 func (c compressor) inspect(f *File) (want receipt, size int64, err error) {
 	content, err := digestFile(f.Input)
 	if err != nil {
@@ -98,9 +104,17 @@ func (c compressor) inspect(f *File) (want receipt, size int64, err error) {
 	case err == nil && have.sameResult(want):
 		return want, size, nil
 	case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, errForeign) && c.Overwrite:
-		return want, 0, nil
+		return want, 0, c.checkUpload(f, want)
 	}
 	return want, 0, fmt.Errorf("%s is in the way: %w", f.Output, err)
+}
+
+// checkUpload fails if f is known not to give the result that is wanted.
+func (c compressor) checkUpload(f *File, want receipt) error {
+	if err := checkImage(f.Input); err != nil || c.RetryRefused {
+		return err
+	}
+	return c.earlierRefusal(f, want)
 }
 
 func (c compressor) do(ctx context.Context, f *File) (err error) {
@@ -130,9 +144,16 @@ func (c compressor) compress(ctx context.Context, f *File) error {
 		return err
 	}
 	result, err := c.client.CompressImage(ctx, freefiletools.FromPath(f.Input), freefiletools.CompressParams{Quality: c.Quality})
+	if api := refusalIn(err); api != nil {
+		if unsaved := c.writeRefusal(f, made, api); unsaved != nil {
+			return fmt.Errorf("%w; %w", err, writeFailure(unsaved))
+		}
+		f.Refused = true
+	}
 	if err != nil {
 		return err
 	}
+	_ = os.Remove(c.refusalPath(f)) // Usually there is none.
 	info, err := os.Stat(f.Input)
 	if err == nil && int64(len(result.Data)) >= info.Size() {
 		result.Data, err = os.ReadFile(f.Input)

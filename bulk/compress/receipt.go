@@ -90,7 +90,11 @@ func (t *Tree) receiptOf(f *File) (r receipt, size int64, err error) {
 }
 
 func (t *Tree) writeReceipt(f *File, output []byte, r receipt) error {
-	path := receiptPath(t.out, f.name, digest(output))
+	return writeRecord(t, receiptPath(t.out, f.name, digest(output)), r)
+}
+
+// writeRecord saves r at path, which is in t's hidden folder.
+func writeRecord[R receipt | refusal](t *Tree, path string, r R) error {
 	if err := atomicfile.MkdirPrivate(filepath.Join(t.out, stateFolder)); err != nil {
 		return err
 	}

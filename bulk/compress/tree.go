@@ -32,6 +32,10 @@ type File struct {
 	// InTheWay is true if Output holds something that was not made from this
 	// input, so that the file fails. Even a dry run sets it.
 	InTheWay bool
+	// Refused is true if the service has refused this file, with a 400, 413, 415 or
+	// 422. It then fails in each run with that [harborkit.APIError], and is not uploaded
+	// until its name, its content, the quality or the client changes. Even a dry run sets it.
+	Refused bool
 
 	info     fs.FileInfo // the input's
 	abs      string      // the input's path, with links in its folders resolved

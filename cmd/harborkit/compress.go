@@ -47,6 +47,7 @@ input is copied instead.`,
 	cmd.Flags().IntVar(&f.Quality, "quality", 80, "from 1 to 100")
 	cmd.Flags().BoolVar(&f.Overwrite, "overwrite", false, "replace files in DIR that were not made from the same input")
 	cmd.Flags().BoolVar(&f.KeepTimes, "keep-times", false, "give each output its input's modification time")
+	cmd.Flags().BoolVar(&f.RetryRefused, "retry-refused", false, "upload again the files that the service has refused")
 	cmd.Flags().StringArrayVar(&f.exclude, "exclude", nil, "leave out files and folders that match this `pattern`, such as raw or '*.gif' (may be repeated)")
 	_ = errors.Join(cmd.MarkFlagRequired("out"), cmd.MarkFlagDirname("out")) // The flag exists.
 	return cmd
@@ -72,15 +73,12 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 		return errors.Join(append([]error{errors.New("no images were found")}, tree.Unreadable...)...)
 	}
 
+	f.RetryRefused = f.RetryRefused || f.restart
 	job := tree.Job(client, f.Options)
 	job.Workers, job.DryRun, job.Restart = f.workers, f.dryRun, f.restart
 	items := []fileResult{}
-	var advice []string
 	job.OnResult = func(file *compress.File, r bulk.Result) {
-		if file.InTheWay {
-			advice = []string{"Move the files that are in the way, or replace them with --overwrite."}
-		}
-		item := fileResult{file.Input, file.Output, r.Outcome, file.Size, file.OutputSize, file.Cached, file.Holds, file.InTheWay, errorText(r.Err)}
+		item := fileResult{file.Input, file.Output, r.Outcome, file.Size, file.OutputSize, file.Cached, file.Holds, file.InTheWay, file.Refused, errorText(r.Err)}
 		switch {
 		case r.Outcome == bulk.Skipped:
 		case a.json:
@@ -90,6 +88,7 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 		}
 	}
 	report, err := runJob(ctx, a, tree.Files, job)
+	advice := adviseOnFiles(tree.Files)
 	if errors.Is(err, bulk.ErrFatal) {
 		err = workError{err} // Even if it came before any file was done.
 		advice = append(advice, "Once the output folder has room and can be written to, a rerun resumes the job.")

@@ -19,6 +19,7 @@ type fileResult struct {
 	Cached      bool         `json:"cached,omitzero"`
 	Holds       string       `json:"holds,omitzero"`
 	InTheWay    bool         `json:"in_the_way,omitzero"`
+	Refused     bool         `json:"refused,omitzero"`
 	Error       string       `json:"error,omitzero"`
 }
 
@@ -30,6 +31,8 @@ func (r fileResult) String() string {
 	switch {
 	case r.InTheWay:
 		return s + ", where another file is in the way"
+	case r.Refused:
+		return s + ", but the service has refused it"
 	case r.Outcome != bulk.Done:
 		return s
 	case r.OutputBytes == r.InputBytes:
@@ -44,6 +47,16 @@ func (r fileResult) String() string {
 		s += "; despite its name, its format is " + r.Holds
 	}
 	return s
+}
+
+func adviseOnFiles(files []*compress.File) (advice []string) {
+	if slices.ContainsFunc(files, func(f *compress.File) bool { return f.InTheWay }) {
+		advice = append(advice, "Move the files that are in the way, or replace them with --overwrite.")
+	}
+	if slices.ContainsFunc(files, func(f *compress.File) bool { return f.Refused }) {
+		advice = append(advice, "A file that the service refused is not uploaded again until it or --quality changes, or you add --retry-refused. --exclude leaves it out.")
+	}
+	return advice
 }
 
 type ignoredFile struct {

@@ -59,6 +59,25 @@ func TestCompressWaitsForTheHourOrSaysToTryLater(t *testing.T) {
 	})
 }
 
+func TestCompressKeepsReportingARefusalUntilItIsToldToRetry(t *testing.T) {
+	for _, retry := range []string{"--retry-refused", "--restart"} {
+		withRig(t, func(r *rig) {
+			r.write("in/a.jpg", photo(1, 16))
+			r.write("in/page.jpg", "<html>Not found</html>")
+			r.files.Inject(fake.Fault{Status: http.StatusUnprocessableEntity, Body: `{"error":"No CMYK"}`})
+			for range 2 {
+				r.run(exitFailed, "compress in -o out").shows("No CMYK", "not an image: its content looks like text/html").says("--retry-refused")
+			}
+			r.run(exitOK, "compress in -o out --dry-run").shows("the service has refused it", "0 requests")
+			r.run(exitFailed, "compress in -o out --json").shows(`"refused":true`)
+			r.run(exitOK, "compress in -o out --exclude page.jpg "+retry).shows("1 done")
+			if n := r.files.Stats().Requests; n != 2 {
+				r.Errorf("%d requests", n)
+			}
+		})
+	}
+}
+
 func TestCompressCountsWhatItLeavesOut(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for i := range 7 {
