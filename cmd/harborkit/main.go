@@ -20,9 +20,10 @@
 //
 // # Output
 //
-// Progress is a bar on a terminal, and elsewhere a line every 30 s and at each long
-// wait. Control characters from a server or a file are escaped, except by api --raw.
-// A job goes on if its reader leaves, as head does.
+// Progress is a bar on a terminal. Elsewhere it is a line every 30 s while items end,
+// and one when a long wait begins. A wait for the service that keeps being renewed
+// gets another every 5 minutes. Control characters from a server or a file are escaped,
+// except by api --raw. A job goes on if its reader leaves, as head does.
 //
 // api prints only the error if a body is over the limit (32 MiB, or 1 MiB for a
 // refusal), or if a 2xx is cut off. It prints a 2xx that is an HTML page, but exits

@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	drawEvery = 200 * time.Millisecond
-	lineEvery = 30 * time.Second // where there is no bar
-	longWait  = 3 * time.Second  // one that gets a line of its own there
+	drawEvery   = 200 * time.Millisecond
+	lineEvery   = 30 * time.Second // where there is no bar
+	longWait    = 3 * time.Second  // one that gets a line of its own there
+	remindEvery = 5 * time.Minute  // of a wait that keeps being renewed
 )
 
 // A meter shows progress: as a bar on a terminal, and elsewhere as a line now and then.
@@ -65,23 +66,38 @@ func (m *meter) draw(now time.Time) {
 		m.screen.draw(p.Ended(), p.Total, describeProgress(p, now), columns)
 		return
 	}
-	newWait := p.WaitUntil.Sub(now) >= longWait && p.WaitUntil.Sub(m.printed.WaitUntil) >= longWait &&
-		(p.WaitReason != harborkit.WaitYield || m.printed.WaitReason != p.WaitReason) // Those come every few seconds.
-	if newWait || p.Counts != m.printed.Counts && now.Sub(m.printedAt) >= lineEvery {
+	if m.isNews(p, now) {
 		m.screen.note("%s", describeProgress(p, now))
 		m.printed, m.printedAt = p, now
 	}
 }
 
+// isNews reports whether p deserves a line where there is no bar.
+func (m *meter) isNews(p bulk.Progress, now time.Time) bool {
+	quiet := now.Sub(m.printedAt)
+	switch {
+	case p.Counts != m.printed.Counts && quiet >= lineEvery:
+		return true
+	case p.WaitUntil.Sub(now) < longWait:
+		return false
+	case p.WaitReason != m.printed.WaitReason:
+		return true
+	case p.WaitUntil.Sub(m.printed.WaitUntil) < longWait:
+		return false // It is the same wait.
+	}
+	renewed := p.WaitReason == harborkit.WaitYield || p.WaitReason == harborkit.WaitBackoff
+	return !renewed || quiet >= remindEvery
+}
+
 var waitReasons = map[harborkit.WaitReason]string{
-	harborkit.WaitSlowdown:    "budget low",
-	harborkit.WaitBudget:      "budget spent",
-	harborkit.WaitRateLimited: "rate limited",
-	harborkit.WaitBackoff:     "backing off",
+	harborkit.WaitSlowdown:    "budget low: waiting",
+	harborkit.WaitBudget:      "budget spent: waiting",
+	harborkit.WaitRateLimited: "rate limited: waiting",
+	harborkit.WaitBackoff:     "waiting for the service",
 	harborkit.WaitYield:       "leaving room for others",
 }
 
-// describeProgress gives ASCII text such as "600/700, budget spent: waiting 42s, about 1m0s left".
+// describeProgress gives ASCII text such as "600/700, leaving room for others until 14:03:45, about 1m0s left".
 func describeProgress(p bulk.Progress, now time.Time) string {
 	var parts []string
 	if p.Total > 0 {
@@ -90,8 +106,8 @@ func describeProgress(p bulk.Progress, now time.Time) string {
 	if n := p.NotDone(); n > 0 {
 		parts = append(parts, fmt.Sprintf("%d not done", n))
 	}
-	if wait := p.WaitUntil.Sub(now); wait >= time.Second {
-		parts = append(parts, fmt.Sprintf("%s: waiting %v", waitReasons[p.WaitReason], wait.Round(time.Second)))
+	if p.WaitUntil.Sub(now) >= time.Second {
+		parts = append(parts, waitReasons[p.WaitReason]+" until "+p.WaitUntil.Local().Format(time.TimeOnly))
 	} else if p.WaitReason != "" {
 		parts = append(parts, waitReasons[p.WaitReason])
 	}

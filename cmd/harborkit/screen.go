@@ -74,19 +74,19 @@ func (s *screen) aboveBar(write func()) {
 const (
 	echoedInterrupt = "^C" // what a terminal shows after the bar at a Ctrl-C
 	barWidth        = 16
-	minBarColumns   = 80 // a narrower terminal gets only the text
 )
 
-// draw shows a bar with text after it, on a terminal of the given width. It
-// overwrites the last one with spaces, as not every console has escape codes.
+// draw shows text on a terminal of the given width, after a bar if both fit. It
+// overwrites what it last drew with spaces, as not every console has escape codes.
 func (s *screen) draw(n, total int, text string, columns int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if columns >= minBarColumns {
-		text = fmt.Sprintf("%3d%% [%-*s] %s", 100*n/total, barWidth, strings.Repeat("#", barWidth*n/total), text)
+	room := max(0, columns-1-len(echoedInterrupt)) // A line that reached the last column would wrap, and leave a row behind.
+	bar := fmt.Sprintf("%3d%% [%-*s] ", 100*n/total, barWidth, strings.Repeat("#", barWidth*n/total))
+	if len(bar)+len(text) <= room {
+		text = bar + text
 	}
-	// A line that reached the last column would wrap, and leave a row behind.
-	s.drawn = min(max(s.drawn, len(text)), max(0, columns-1-len(echoedInterrupt)))
+	s.drawn = min(max(s.drawn, len(text)), room)
 	fmt.Fprintf(s.stderr, "\r%-*.*s", s.drawn, s.drawn, text)
 }
 

@@ -20,7 +20,7 @@ func TestTheBarCountsDownAndIsErasedBeforeALine(t *testing.T) {
 	s.draw(p.Ended(), p.Total, describeProgress(p, now), 200)
 	s.draw(p.Ended(), p.Total, describeProgress(p, now.Add(time.Second)), 200)
 	s.result("a line")
-	output{t: t, stdout: terminal.String()}.shows("50%", "5/10, 1 not done, budget spent: waiting 42s, about 1m0s left", "waiting 41s", "\ra line\n")
+	output{t: t, stdout: terminal.String()}.shows("50%", "5/10, 1 not done, budget spent: waiting until "+p.WaitUntil.Format("15:04:05")+", about 1m0s left", "about 59s left", "\ra line\n")
 
 	terminal.Reset()
 	s.draw(p.Ended(), p.Total, describeProgress(p, now), 16)
