@@ -58,6 +58,10 @@ func bodyOf(in any) (Body, error) {
 		return in, nil
 	case *Body:
 		return *in, nil
+	case Form:
+		return in.Body()
+	case *Form:
+		return in.Body()
 	case json.RawMessage:
 		return rawBody(in, "json.RawMessage")
 	case json.Marshaler, encoding.TextMarshaler:

@@ -21,17 +21,17 @@ var entryName = regexp.MustCompile(`^[0-9a-f]{64}\` + entrySuffix + `$`)
 // A key is the digest of all that decides a result.
 type key string
 
-func keyOf(baseURL string, f *form, a accept) key {
-	words := []string{baseURL, f.path, string(a)}
-	for _, field := range f.fields {
-		words = append(words, "field", field.name, field.value)
+func keyOf(baseURL string, u *upload, a accept) key {
+	words := []string{baseURL, u.path, string(a)}
+	for _, field := range u.Fields {
+		words = append(words, "field", field.Name, field.Value)
 	}
-	for _, u := range f.uploads {
-		name := u.name() // An unknown tool may put it in the result, as an archiver would.
+	for _, file := range u.Files {
+		name := file.Name() // An unknown tool may put it in the result, as an archiver would.
 		if a == acceptImage {
 			name = ""
 		}
-		words = append(words, "file", u.Field, name, u.contentType, hex.EncodeToString(u.sum))
+		words = append(words, "file", file.Field, name, file.Type, hex.EncodeToString(file.Sum))
 	}
 	return key(digest(words, nil))
 }

@@ -5,7 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
+
+	"github.com/harborkit/harborkit/internal/form"
 )
 
 // A File is something to upload. Making one does no I/O: a fault in it is
@@ -19,26 +20,20 @@ import (
 type File struct {
 	name string
 	// load may stop early at any size above limit.
-	load func(ctx context.Context, limit int64) (content, error)
-}
-
-// A content is a file's bytes, which can be read many times.
-type content struct {
-	size int64
-	open func() (io.ReadCloser, error)
+	load func(ctx context.Context, limit int64) (form.Content, error)
 }
 
 // FromPath is the regular file at path. It is streamed from disk, and is not held
 // open while a call waits. A call whose file changes under it fails with
 // [harborkit.ErrInvalidRequest] rather than send other bytes than it began with.
 func FromPath(path string) File {
-	return File{path, func(context.Context, int64) (content, error) { return onDisk(path) }}
+	return File{path, func(context.Context, int64) (form.Content, error) { return form.OnDisk(path) }}
 }
 
 // FromBytes is a file with the given content, which is not copied and must not
 // change while a call uses it.
 func FromBytes(name string, data []byte) File {
-	return File{name, func(context.Context, int64) (content, error) { return inMemory(data), nil }}
+	return File{name, func(context.Context, int64) (form.Content, error) { return form.InMemory(data), nil }}
 }
 
 // FromReader is a file with what is left in r. The first call to use it reads r,
@@ -53,23 +48,6 @@ func FromReader(name string, r io.Reader) File {
 // String returns the path or name that the file was made with.
 func (f File) String() string { return f.name }
 
-func onDisk(path string) (content, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return content{}, err
-	case info.IsDir():
-		return content{}, errors.New("it is a directory")
-	case !info.Mode().IsRegular():
-		return content{}, errors.New("it is not a regular file; a pipe or a device needs FromReader")
-	}
-	return content{info.Size(), func() (io.ReadCloser, error) { return os.Open(path) }}, nil
-}
-
-func inMemory(data []byte) content {
-	return content{int64(len(data)), func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}
-}
-
 // A readerFile keeps all that it has read, so a load that was cancelled, or had
 // a lower limit, loses nothing for the next.
 type readerFile struct {
@@ -79,7 +57,7 @@ type readerFile struct {
 	err  error // what ended r: io.EOF, or a failure
 }
 
-func (f *readerFile) load(ctx context.Context, limit int64) (c content, err error) {
+func (f *readerFile) load(ctx context.Context, limit int64) (c form.Content, err error) {
 	if f.r == nil {
 		return c, errors.New("the reader is nil")
 	}
@@ -96,7 +74,7 @@ func (f *readerFile) load(ctx context.Context, limit int64) (c content, err erro
 		if f.err != nil && f.err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
 			return f.err
 		}
-		c = inMemory(f.data.Bytes())
+		c = form.InMemory(f.data.Bytes())
 		return nil
 	})
 	return c, err

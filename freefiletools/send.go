@@ -16,28 +16,28 @@ var errStored = errors.New("the result is in the cache")
 
 // run is one call from start to end.
 func (c *Client) run(ctx context.Context, req Request, a accept) (*Result, error) {
-	f, err := c.newForm(ctx, req)
+	u, err := c.newUpload(ctx, req)
 	switch {
 	case ctx.Err() != nil:
 		return nil, interrupted(ctx)
 	case err != nil:
 		return nil, refuse(err)
 	case c.cache == nil:
-		return c.send(ctx, f, a)
+		return c.send(ctx, u, a)
 	}
-	k := keyOf(c.api.BaseURL(), f, a)
+	k := keyOf(c.api.BaseURL(), u, a)
 	p := harborkit.Foreground
 	if callctx.IsBackground(ctx) {
 		p = harborkit.Background
 	}
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.Estimate(ctx, 1) {
 		// Behind an identical call, it would wait until its deadline instead of failing at once.
-		return c.sendUnlessStored(ctx, k, f, a)
+		return c.sendUnlessStored(ctx, k, u, a)
 	}
-	return c.flights[p].do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, f, a) })
+	return c.flights[p].do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, u, a) })
 }
 
-func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, a accept) (*Result, error) {
+func (c *Client) sendUnlessStored(ctx context.Context, k key, u *upload, a accept) (*Result, error) {
 	stored := c.cache.get(ctx, k)
 	if stored != nil {
 		return stored, nil
@@ -49,7 +49,7 @@ func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, a accept)
 		}
 		return nil, nil
 	}}
-	result, err := c.send(callctx.WithHooks(ctx, lookAgain), f, a)
+	result, err := c.send(callctx.WithHooks(ctx, lookAgain), u, a)
 	if stored != nil {
 		return stored, nil
 	}
@@ -63,9 +63,9 @@ func (c *Client) sendUnlessStored(ctx context.Context, k key, f *form, a accept)
 	return result, nil
 }
 
-func (c *Client) send(ctx context.Context, f *form, a accept) (*Result, error) {
+func (c *Client) send(ctx context.Context, u *upload, a accept) (*Result, error) {
 	resp, err := c.api.Send(ctx, harborkit.Request{
-		Method: http.MethodPost, Path: f.path, Body: f.body(),
+		Method: http.MethodPost, Path: u.path, Body: u.body(),
 		Repeat: harborkit.RepeatAlways, Decode: a.check,
 	})
 	if err != nil {

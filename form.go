@@ -1,0 +1,54 @@
+package harborkit
+
+import (
+	"errors"
+	"net/url"
+
+	"github.com/harborkit/harborkit/internal/form"
+)
+
+// A Form is a multipart form. Pass it to [Client.Do] or a [Collection] in place of a
+// JSON value, or give its [Form.Body] to [Client.Send].
+type Form struct {
+	Fields url.Values
+	// Files are sent after the fields, in this order. Several may have the same field.
+	Files []FormFile
+}
+
+// A FormFile is a file in a [Form]. Its content type comes from its first bytes; the
+// extension decides only for text, ZIP containers and unknown bytes.
+type FormFile struct {
+	Field string
+	// Path is a regular file, which is streamed from disk for each attempt, and not held
+	// open while the call waits. Its last element is the name that the server is given.
+	Path string
+	// Data, unless it is nil, is sent in place of a file, and Path only names it.
+	Data []byte
+}
+
+// Body checks the form and reads its files once. A call whose file has changed since
+// then fails with [ErrInvalidRequest], rather than send other bytes.
+func (f Form) Body() (b Body, err error) {
+	encoder, err := form.New(f.Fields)
+	if err != nil {
+		return b, err
+	}
+	for _, part := range f.Files {
+		if part.Path == "" {
+			return b, errors.New("a file's Path is empty")
+		}
+		file := &form.File{Field: part.Field, Path: part.Path, Content: form.InMemory(part.Data)}
+		if part.Data == nil {
+			file.Content, err = form.OnDisk(part.Path)
+		}
+		if err == nil {
+			err = file.Fingerprint()
+		}
+		if err != nil {
+			return b, file.Named(err)
+		}
+		encoder.Files = append(encoder.Files, file)
+	}
+	b.ContentType, b.Length, b.Open = encoder.Encode()
+	return b, nil
+}
