@@ -1,10 +1,12 @@
 package harborkit
 
 import (
+	"encoding/json"
 	"errors"
 	"net/url"
 
 	"github.com/harborkit/harborkit/internal/form"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 // A Form is a multipart form. Pass it to [Client.Do] or a [Collection] in place of a
@@ -51,4 +53,15 @@ func (f Form) Body() (b Body, err error) {
 	}
 	b.ContentType, b.Length, b.Open = encoder.Encode()
 	return b, nil
+}
+
+// fields returns the text fields as JSON: a string each, or a list of them if there are several.
+func (f Form) fields() record.Fields {
+	fields := record.Fields{}
+	for name, values := range f.Fields {
+		if fields[name], _ = json.Marshal(values); len(values) == 1 { // Strings cannot fail.
+			fields[name], _ = json.Marshal(values[0])
+		}
+	}
+	return fields
 }

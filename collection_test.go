@@ -1,0 +1,234 @@
+package harborkit_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/jarcoal/httpmock"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/harbortest"
+)
+
+// A link's id has no omitzero, so its zero id is encoded.
+type link struct {
+	ID   string `json:"id"`
+	Slug string `json:"slug"`
+	URL  string `json:"url,omitzero"`
+}
+
+var linkRoutes = harborkit.Routes{Path: "/links", Key: "slug"}
+
+// A linkRig is a collection of links on a fake.
+type linkRig struct {
+	*harborkit.Collection[link]
+	client *harborkit.LinkHarbor
+	server *fake.LinkHarbor
+	stored *fake.Collection
+}
+
+func newLinks(t *testing.T, routes harborkit.Routes, opts ...harborkit.Option) linkRig {
+	client, server := harbortest.LinkHarbor(t, append([]harborkit.Option{harborkit.WithJitter(0)}, opts...)...)
+	return linkRig{harborkit.NewCollection[link](client, routes), client, server, server.Collection(routes.Path)}
+}
+
+// methods lists the requests after the token exchange.
+func (r linkRig) methods() string {
+	var methods []string
+	for _, call := range r.server.Calls()[1:] {
+		methods = append(methods, call.Method)
+	}
+	return strings.Join(methods, " ")
+}
+
+func (r linkRig) lastCall() fake.Call {
+	calls := r.server.Calls()
+	return calls[len(calls)-1]
+}
+
+func TestCollection(t *testing.T) {
+	virtual(t, "creates, reads, updates and deletes", func(t *testing.T) {
+		events := new(recorder)
+		r := newLinks(t, linkRoutes, events.option())
+		r.stored.Paginate(1, fake.PageByLink)
+		must(t, r.stored.Seed(link{ID: "a/b ?", Slug: "blog"}))
+
+		created, err := r.Create(t.Context(), link{Slug: "shop"})
+		must(t, err)
+		equal(t, "created", created, link{ID: "rec_2", Slug: "shop"})
+		equal(t, "a create's body", r.lastCall().Body, `{"slug":"shop"}`)
+		updated, err := r.Update(t.Context(), "a/b ?", &link{Slug: "news"})
+		must(t, err)
+		equal(t, "an update's body", r.lastCall().Body, `{"slug":"news"}`)
+		got, err := r.Get(t.Context(), "a/b ?")
+		must(t, err)
+		equal(t, "read", got, updated)
+		all, err := r.List(t.Context())
+		must(t, err)
+		equal(t, "listed", fmt.Sprint(all), fmt.Sprint([]link{updated, created}))
+		must(t, r.Delete(t.Context(), created.ID))
+		matches(t, r.Delete(t.Context(), created.ID), harborkit.ErrNotFound)
+
+		equal(t, "requests", r.methods(), "POST PATCH GET GET GET DELETE DELETE")
+		equal(t, "route", recorded[harborkit.CallEvent](events)[1].Route, "/links/{id}")
+	})
+	virtual(t, "repeats an update, and takes its own delete's 404 for success", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		must(t, r.stored.Seed(link{Slug: "shop"}))
+		r.server.Inject(fake.Fault{Method: "PATCH", Path: "/links/{id}", At: fake.AfterWrite, Status: 502, Times: 2},
+			fake.Fault{Method: "DELETE", At: fake.AfterWrite, Drop: true})
+		_, err := r.Update(t.Context(), "rec_1", map[string]string{"url": "x"}, harborkit.AtMostOnce())
+		matches(t, err, harborkit.ErrOutcomeUnknown)
+		_, err = r.Update(t.Context(), "rec_1", map[string]string{"url": "x"})
+		must(t, err)
+		must(t, r.Delete(t.Context(), "rec_1"))
+		equal(t, "requests", r.methods(), "PATCH PATCH PATCH DELETE DELETE")
+	})
+	virtual(t, "keeps every digit of an id, as a string or a number", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		r.stored.SetRules(fake.Rules{FirstID: 1<<53 + 1})
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: 502})
+		created, err := r.Create(t.Context(), link{Slug: "shop"})
+		must(t, err)
+		equal(t, "id", created.ID, "9007199254740993")
+
+		type numbered struct {
+			ID int64 `json:"id"`
+		}
+		must(t, r.stored.Seed(link{ID: "7"}))
+		all, err := harborkit.NewCollection[numbered](r.client, linkRoutes).List(t.Context())
+		must(t, err)
+		equal(t, "ids", fmt.Sprint(all), "[{9007199254740993} {7}]")
+
+		must(t, r.stored.Seed(link{ID: "x"}))
+		_, err = harborkit.NewCollection[numbered](r.client, linkRoutes).List(t.Context())
+		matches(t, err, harborkit.ErrBadResponse)
+	})
+	virtual(t, "is nested, also where its item path is not", func(t *testing.T) {
+		s := newScript(reply(204, ""), reply(200, `{"id":"9"}`))
+		links := harborkit.NewCollection[link](connect(t, s), harborkit.Routes{Path: "/pages/{id}/links", ItemPath: "/links/{id}", UpdateMethod: "put"})
+		page := harborkit.PathParam("id", "1/2")
+		_, err := links.Update(t.Context(), "9", link{}, page, harborkit.Header("If-Match", "v1"))
+		must(t, err)
+		_, err = links.Create(t.Context(), link{}, page)
+		must(t, err)
+		var got []string
+		for _, req := range s.requests {
+			got = append(got, req.Method+" "+req.URL.RequestURI()+req.Header.Get("If-Match"))
+		}
+		equal(t, "requests", strings.Join(got, ", "), "PUT /links/9v1, GET /links/9, POST /pages/1%2F2/links")
+		_, err = links.Get(t.Context(), "9", harborkit.PathParam("other", "1"))
+		matches(t, err, harborkit.ErrInvalidRequest)
+	})
+}
+
+func TestCollectionRefusesBeforeAnyRequest(t *testing.T) {
+	s := newScript(okay)
+	lh := connect(t, s)
+	for _, id := range []string{"", ".", ".."} {
+		matches(t, harborkit.NewCollection[link](lh, linkRoutes).Delete(t.Context(), id), harborkit.ErrInvalidRequest)
+	}
+	for cause, routes := range map[string]harborkit.Routes{
+		"Path is empty":       {},
+		"exactly one {id}":    {Path: "/pages/{id}/links"},
+		"UpdateMethod":        {Path: "/links", UpdateMethod: "DELETE"},
+		"without a PathParam": {Path: "/pages/{page}/links"},
+	} {
+		links := harborkit.NewCollection[link](lh, routes)
+		_, listErr := links.List(t.Context())
+		_, createErr := links.Create(t.Context(), link{})
+		for _, err := range []error{listErr, createErr, links.Delete(t.Context(), "1")} {
+			matches(t, err, harborkit.ErrInvalidRequest)
+			mentions(t, err, cause)
+		}
+	}
+	equal(t, "requests", s.GetTotalCallCount(), 0)
+}
+
+func TestAWriteWithNoRecordInItsResponseFetchesIt(t *testing.T) {
+	const shop = `{"id":"7","slug":"shop"}`
+	for name, tc := range map[string]struct {
+		key       string
+		responses []httpmock.Responder
+		then      string // the second request
+	}{
+		"at its Location": {"", []httpmock.Responder{reply(201, "", "Location", "/links/7"), reply(200, shop)}, "/links/7"},
+		"by its key":      {"slug", []httpmock.Responder{reply(200, `{"ok":true}`), reply(200, "["+shop+"]")}, "/links?draft=1"},
+		"not abroad":      {"slug", []httpmock.Responder{reply(201, "", "Location", "https://other.invalid/7"), reply(200, "["+shop+"]")}, "/links?draft=1"},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			s := newScript(tc.responses...)
+			var response harborkit.Response
+			got, err := harborkit.NewCollection[link](connect(t, s), harborkit.Routes{Path: "/links", Key: tc.key}).
+				Create(t.Context(), link{Slug: "shop"}, harborkit.Query(url.Values{"draft": {"1"}}), harborkit.CaptureResponse(&response))
+			must(t, err)
+			equal(t, "record", got, link{ID: "7", Slug: "shop"})
+			equal(t, "then", s.requests[1].URL.RequestURI(), tc.then)
+			equal(t, "the captured response has the record", strings.Contains(string(response.Body), "shop"), false)
+		})
+	}
+	virtual(t, "or says that it was applied", func(t *testing.T) {
+		s := newScript(reply(204, ""), reply(204, ""), reply(404, "{}"))
+		links := harborkit.NewCollection[link](connect(t, s), harborkit.Routes{Path: "/links"})
+		_, createErr := links.Create(t.Context(), link{})
+		_, updateErr := links.Update(t.Context(), "7", link{})
+		for _, err := range []error{createErr, updateErr} {
+			matches(t, err, harborkit.ErrBadResponse)
+			matchesNone(t, err, harborkit.ErrNotFound, harborkit.ErrOutcomeUnknown)
+			mentions(t, err, "was applied")
+		}
+	})
+}
+
+type doerFunc func(method, path string, in any) (response string, err error)
+
+func (f doerFunc) Do(_ context.Context, method, path string, in, out any, _ ...harborkit.CallOption) error {
+	response, err := f(method, path, in)
+	if err != nil || out == nil {
+		return err
+	}
+	return json.Unmarshal([]byte(response), out)
+}
+
+func TestCollectionOverAMock(t *testing.T) {
+	virtual(t, "shows it paths and JSON, and looks", func(t *testing.T) {
+		var seen []string
+		links := harborkit.NewCollection[link](doerFunc(func(method, path string, in any) (string, error) {
+			body, _ := in.(json.RawMessage)
+			seen = append(seen, fmt.Sprintf("%s %s%s", method, path, body))
+			if method == http.MethodPost {
+				return "", harborkit.ErrOutcomeUnknown
+			}
+			return `{"items":[{"id":7,"slug":"shop"}]}`, nil
+		}), linkRoutes)
+		created, err := links.Create(t.Context(), link{Slug: "shop"})
+		must(t, err)
+		must(t, links.Delete(t.Context(), created.ID))
+		equal(t, "calls", strings.Join(seen, ", "), `POST /links{"slug":"shop"}, GET /links, DELETE /links/7`)
+	})
+}
+
+func TestOpt(t *testing.T) {
+	type changes struct {
+		A, B, C harborkit.Opt[int] `json:",omitzero"`
+	}
+	want := changes{A: harborkit.Set(0), B: harborkit.Null[int]()}
+	data, err := json.Marshal(want)
+	must(t, err)
+	equal(t, "JSON", string(data), `{"A":0,"B":null}`)
+	var got changes
+	must(t, json.Unmarshal(data, &got))
+	equal(t, "decoded", got, want)
+	_, setA := got.A.Get()
+	_, setB := got.B.Get()
+	equal(t, "states", [4]bool{setA, setB, got.B.IsNull(), got.C.IsNull()}, [4]bool{true, false, true, false})
+
+	_, err = json.Marshal(struct{ Title harborkit.Opt[string] }{})
+	mentions(t, err, "omitzero")
+}

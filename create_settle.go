@@ -1,0 +1,161 @@
+package harborkit
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/route"
+)
+
+// lateWrite is how long a write may still be running after its failure. Assumption: 30 s.
+const lateWrite = 30 * time.Second
+
+// settle finds out what became of a POST whose outcome is unknown. It returns the
+// record, or nil if there is none and will be none, or else why it cannot tell.
+func (c *creation) settle(ctx context.Context, failure error) (json.RawMessage, error) {
+	if c.folded == "" {
+		return nil, c.noKey()
+	}
+	api, _ := errors.AsType[*APIError](failure)
+	api = cmp.Or(api, &APIError{})
+	failedAt, running := time.Now(), lateWrite
+	if isServicesOwn(api) {
+		running = 0
+	}
+	for wait := max(api.RetryAfter, c.cfg.backoff(c.posts-1)); ; {
+		l, err := c.look(ctx, wait, failure)
+		if err != nil {
+			return nil, err
+		}
+		data, doubt := c.identify(ctx, l)
+		switch {
+		case data != nil:
+			return data, nil
+		case l.began.Sub(failedAt) < running:
+			// A listing may be long, so there are few looks: at about 2 s, 8 s and the end.
+			elapsed := time.Since(failedAt)
+			wait = min(max(4*elapsed, 2*time.Second), running) - elapsed
+		case doubt == nil && api.StatusCode/100 != 5 && api.StatusCode != 0:
+			return nil, errors.New("the record is not listed, but that response may mean that it was accepted")
+		default:
+			return nil, doubt
+		}
+	}
+}
+
+// isServicesOwn reports a 5xx in the service's JSON, which comes only when it has stopped
+// working on the request. A 502 and a 504 are a gateway's, whatever their body.
+func isServicesOwn(e *APIError) bool {
+	return e.Code != "" && e.StatusCode >= 500 && e.StatusCode != http.StatusBadGateway && e.StatusCode != http.StatusGatewayTimeout
+}
+
+func (c *creation) noKey() error {
+	if c.routes.Key == "" {
+		return errors.New("without Routes.Key the record cannot be looked for")
+	}
+	return fmt.Errorf("the record cannot be looked for, as no %q was sent", c.routes.Key)
+}
+
+// look waits, and returns a whole listing that began after that. One that fails in a way
+// that may pass is read again, within the retry count.
+func (c *creation) look(ctx context.Context, wait time.Duration, cause error) (*look, error) {
+	for failed := 0; ; failed++ {
+		if err := c.wait(ctx, wait, cause); err != nil {
+			return nil, err
+		}
+		l, err := c.lookout.next(c.hooked(ctx, nil), c.list)
+		if err == nil {
+			return l, nil
+		}
+		if !mayPass(ctx, err) || failed >= c.cfg.maxRetries {
+			return nil, fmt.Errorf("looking for the record: %w", err)
+		}
+		wait, cause = c.cfg.backoff(failed), err
+	}
+}
+
+// list reads the records once.
+func (c *creation) list(ctx context.Context) (records []listed, err error) {
+	for data, err := range c.all(ctx, c.reads) {
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, c.describe(data))
+	}
+	return records, nil
+}
+
+// checkRefused looks once more after a resend was refused, as an earlier attempt may
+// have turned up after all, and taken the key.
+func (c *creation) checkRefused(ctx context.Context, failure error) (data json.RawMessage, err error) {
+	api, ok := errors.AsType[*APIError](failure)
+	if !ok || api.StatusCode/100 != 4 || api.exchange || api.Is(ErrRateLimited) || api.Is(ErrUnauthorized) {
+		return nil, failure
+	}
+	l, err := c.look(ctx, c.cfg.backoff(0), failure)
+	if err == nil {
+		data, err = c.identify(ctx, l)
+	}
+	switch {
+	case data != nil:
+		return data, nil
+	case err != nil:
+		return nil, fmt.Errorf("%w: sent again, and refused: %w; %w", ErrOutcomeUnknown, failure, err)
+	}
+	return nil, failure
+}
+
+// checkSingle looks once more after a resend has created the record. It fails if that
+// shows a double, or that the listings which showed none cannot be trusted.
+func (c *creation) checkSingle(ctx context.Context, created listed) error {
+	l, err := c.look(ctx, c.cfg.backoff(0), nil)
+	if err != nil || created.id == "" || len(l.records) == 0 {
+		return nil //nolint:nilerr // The record is there, and the earlier attempts were shown not to be.
+	}
+	_, twins := c.match(ctx, l)
+	found := false
+	for _, r := range l.records {
+		if found = found || r.id == created.id; r.key != "" && r.key == created.key { // It may be rewritten beyond recognition.
+			twins = append(twins, r)
+		}
+	}
+	if i := slices.IndexFunc(twins, func(r listed) bool { return r.id != created.id }); i >= 0 {
+		return c.errorf("%w: %w", ErrOutcomeUnknown, doubled(twins[i], created))
+	}
+	if !found {
+		return c.errorf("%w: a retry created %v, which is not listed, so the listing may hide a double; check Routes.Paging", ErrOutcomeUnknown, created)
+	}
+	return nil
+}
+
+// fetch returns the record of a POST whose response lacks it: from its Location, or by its key.
+func (c *creation) fetch(ctx context.Context) (data json.RawMessage, err error) {
+	err = c.noKey()
+	if location := c.response.Header.Get("Location"); location != "" && c.response.StatusCode == http.StatusCreated && c.client != nil {
+		if location, err = route.Follow(c.client.BaseURL(), c.req.Path, location); err == nil {
+			err = c.doer.Do(c.hooked(ctx, nil), http.MethodGet, location, nil, &data, func(call *callConfig) error {
+				call.req.Header = c.req.Header
+				call.req.template, _, _ = strings.Cut(c.routes.ItemPath, "?")
+				return nil
+			})
+		}
+	}
+	if err == nil || c.folded == "" {
+		return data, err
+	}
+	l, err := c.look(ctx, 0, nil)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = c.identify(ctx, l); data == nil {
+		return nil, cmp.Or(err, errors.New("it is not listed"))
+	}
+	return data, nil
+}

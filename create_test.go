@@ -1,0 +1,206 @@
+package harborkit_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/fake"
+)
+
+var shopLink = link{Slug: "Spring Sale", URL: "https://shop.example"}
+
+func slugify(record, _ fake.Record) error {
+	record["slug"] = strings.ReplaceAll(strings.ToLower(fmt.Sprint(record["slug"])), " ", "-")
+	record["url"] = fmt.Sprint(record["url"], "/")
+	return nil
+}
+
+func posts(f fake.Fault) fake.Fault {
+	f.Method = http.MethodPost
+	return f
+}
+
+func TestCreateEndsWithOneRecord(t *testing.T) {
+	const second = time.Second
+	for name, tc := range map[string]struct {
+		faults   []fake.Fault
+		rules    fake.Rules
+		requests string
+		took     time.Duration
+	}{
+		"applied, then a 500":   {faults: []fake.Fault{{At: fake.AfterWrite, Status: 500}}, requests: "POST GET", took: second / 2},
+		"applied, then lost":    {faults: []fake.Fault{{At: fake.AfterWrite, Drop: true}}, requests: "POST GET", took: second / 2},
+		"applied, then cut off": {faults: []fake.Fault{{At: fake.MidAnswer, Drop: true}}, requests: "POST GET", took: second / 2},
+		"applied and rewritten": {faults: []fake.Fault{{At: fake.AfterWrite, Status: 502}}, rules: fake.Rules{Check: slugify}, requests: "POST GET", took: second / 2},
+		"the service's own 500": {faults: []fake.Fault{posts(fake.Fault{Status: 500, Times: 2})}, requests: "POST GET POST GET POST GET", took: 2 * second},
+		"a 500 with a wait":     {faults: []fake.Fault{{Status: 500, RetryAfter: 9 * second}}, requests: "POST GET POST GET", took: 9*second + second/2},
+		"a 503 with a wait":     {faults: []fake.Fault{{Status: 503, RetryAfter: 9 * second}}, requests: "POST POST", took: 9 * second},
+		"a gateway's 500":       {faults: []fake.Fault{{Status: 500, Body: "<html>", Late: second}}, requests: "POST GET GET", took: 2 * second},
+		"lost":                  {faults: []fake.Fault{{Drop: true}}, requests: "POST GET GET GET GET POST GET", took: 30*second + second/2},
+		"a 504, applied late":   {faults: []fake.Fault{{Status: 504, Late: 29 * second}}, requests: "POST GET GET GET GET", took: 30 * second},
+		"an outage of listings": {
+			faults:   []fake.Fault{{At: fake.AfterWrite, Status: 500}, {Status: 500, Times: 6}},
+			requests: "POST GET GET GET GET GET GET GET", took: 9 * second,
+		},
+		"applied just before the resend, which is refused": {
+			faults: []fake.Fault{{Status: 504, Late: 31 * second}, posts(fake.Fault{Delay: 2 * second})}, rules: fake.Rules{Unique: []string{"slug"}},
+			requests: "POST GET GET GET GET POST GET", took: 32*second + second/2,
+		},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			r, start := newLinks(t, linkRoutes), time.Now()
+			r.stored.SetRules(tc.rules)
+			r.server.Inject(tc.faults...)
+			got, err := r.Create(t.Context(), shopLink)
+			must(t, err)
+			equal(t, "id", got.ID, "rec_1")
+			equal(t, "requests", r.methods(), tc.requests)
+			equal(t, "time", time.Since(start), tc.took)
+			time.Sleep(time.Minute)
+			equal(t, "records", len(r.stored.Records()), 1)
+		})
+	}
+}
+
+func TestCreateSaysWhatItCannotTell(t *testing.T) {
+	failed, applied := fake.Fault{Status: 500}, fake.Fault{At: fake.AfterWrite, Status: 500}
+	for name, tc := range map[string]struct {
+		before  []any
+		rules   fake.Rules
+		faults  []fake.Fault
+		mention string
+		posts   int
+	}{
+		"the key has other values":    {before: []any{link{"old", "Spring Sale", "other"}}, faults: []fake.Fault{failed}, mention: "id old (Spring Sale)", posts: 1},
+		"the key lacks a value":       {before: []any{link{"old", "Spring Sale", ""}}, faults: []fake.Fault{failed}, mention: "id old", posts: 1},
+		"a key is only near":          {before: []any{link{"old", "Spring Salé", shopLink.URL}}, faults: []fake.Fault{failed}, mention: "id old", posts: 1},
+		"it was there, and is twice":  {before: []any{shopLink}, faults: []fake.Fault{applied}, mention: "id rec_1 (Spring Sale) and id rec_2", posts: 1},
+		"the listing is refused":      {faults: []fake.Fault{failed, {Status: 403}}, mention: "403", posts: 1},
+		"the listing keeps failing":   {faults: []fake.Fault{{Status: 500, Times: 1000}}, mention: "looking for the record", posts: 1},
+		"a redirect may be a success": {faults: []fake.Fault{{Status: 303}}, mention: "may mean that it was accepted", posts: 1},
+		"the listing has no keys": {
+			rules:  fake.Rules{Check: func(record, _ fake.Record) error { clear(record); return nil }},
+			faults: []fake.Fault{applied}, mention: `shows no "slug"`, posts: 1,
+		},
+		"a write was too late": {
+			faults: []fake.Fault{{Status: 504, Late: 30*time.Second + time.Millisecond}}, mention: "id rec_2 (Spring Sale) and id rec_1", posts: 2,
+		},
+		"the key was rewritten beyond recognition": {
+			rules:  fake.Rules{Check: func(record, _ fake.Record) error { record["slug"] = "promo"; return nil }},
+			faults: []fake.Fault{applied}, mention: "id rec_1 (promo) and id rec_2", posts: 2,
+		},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			r := newLinks(t, linkRoutes)
+			must(t, r.stored.Seed(tc.before...))
+			r.stored.SetRules(tc.rules)
+			r.server.Inject(tc.faults...)
+			_, err := r.Create(t.Context(), shopLink)
+			matches(t, err, harborkit.ErrOutcomeUnknown)
+			mentions(t, err, tc.mention)
+			equal(t, "POSTs", strings.Count(r.methods(), "POST"), tc.posts)
+		})
+	}
+	for mention, key := range map[string]string{"without Routes.Key": "", `no "name" was sent`: "name"} {
+		virtual(t, mention, func(t *testing.T) {
+			r := newLinks(t, harborkit.Routes{Path: "/links", Key: key})
+			r.server.Inject(failed)
+			_, err := r.Create(t.Context(), shopLink)
+			matches(t, err, harborkit.ErrOutcomeUnknown, harborkit.ErrServer)
+			mentions(t, err, mention)
+			equal(t, "requests", r.methods(), "POST")
+		})
+	}
+	virtual(t, "the route is paged with no sign", func(t *testing.T) {
+		firstPage := reply(200, `[{"id":1,"slug":"blog"}]`)
+		s := newScript(reply(500, `{"error":"oops"}`), firstPage, reply(201, `{"id":3,"slug":"shop"}`), firstPage)
+		_, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).Create(t.Context(), link{Slug: "shop"})
+		matches(t, err, harborkit.ErrOutcomeUnknown)
+		mentions(t, err, "id 3", "Routes.Paging")
+	})
+	for name, tc := range map[string]struct {
+		ctx  func(*testing.T, time.Duration) context.Context
+		want error
+		took time.Duration
+	}{
+		"a deadline":     {within, harborkit.ErrWaitTooLong, 2 * time.Second},
+		"a cancellation": {cancelledAfter, context.Canceled, 5 * time.Second},
+	} {
+		virtual(t, name+" comes while it looks", func(t *testing.T) {
+			r, start := newLinks(t, linkRoutes), time.Now()
+			r.server.Inject(fake.Fault{Drop: true})
+			_, err := r.Create(tc.ctx(t, 5*time.Second), shopLink)
+			matches(t, err, harborkit.ErrOutcomeUnknown, harborkit.ErrNetwork, tc.want)
+			equal(t, "requests", r.methods(), "POST GET GET")
+			equal(t, "time", time.Since(start), tc.took)
+		})
+	}
+}
+
+func TestCreateThatWasNotAppliedIsNotUnknown(t *testing.T) {
+	for name, tc := range map[string]struct {
+		retries  int
+		opts     []harborkit.CallOption
+		faults   []fake.Fault
+		status   int
+		requests string
+	}{
+		"no retries":           {0, nil, []fake.Fault{{Status: 500}}, 500, "POST GET"},
+		"at most once":         {4, []harborkit.CallOption{harborkit.AtMostOnce()}, []fake.Fault{{Status: 500}}, 500, "POST GET"},
+		"retries run out":      {1, nil, []fake.Fault{posts(fake.Fault{Status: 500, Times: 9})}, 500, "POST GET POST GET"},
+		"refused":              {4, nil, []fake.Fault{{Status: 422}}, 422, "POST"},
+		"the retry is refused": {4, nil, []fake.Fault{{Status: 500}, posts(fake.Fault{Status: 422})}, 422, "POST GET POST GET"},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			r := newLinks(t, linkRoutes, harborkit.WithMaxRetries(tc.retries))
+			r.server.Inject(tc.faults...)
+			_, err := r.Create(t.Context(), shopLink, tc.opts...)
+			matchesNone(t, err, harborkit.ErrOutcomeUnknown)
+			equal(t, "status", asAPIError(t, err).StatusCode, tc.status)
+			equal(t, "says unknown", strings.Contains(err.Error(), "unknown"), false)
+			equal(t, "requests", r.methods(), tc.requests)
+		})
+	}
+}
+
+func TestCreateFindsItsRecord(t *testing.T) {
+	virtual(t, "among others with its key, or a near one", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		must(t, r.stored.Seed(link{"same-key", shopLink.Slug, "other"}, link{"near-key", "spring-sale", shopLink.URL}))
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: 500})
+		got, err := r.Create(t.Context(), shopLink)
+		must(t, err)
+		equal(t, "id", got.ID, "rec_3")
+	})
+	virtual(t, "under its own parent", func(t *testing.T) {
+		r := newLinks(t, harborkit.Routes{Path: "/pages/{page}/links", Key: "slug"})
+		must(t, r.stored.Under("1").Seed(shopLink))
+		r.server.Inject(fake.Fault{Status: 500})
+		got, err := r.Create(t.Context(), shopLink, harborkit.PathParam("page", "2"))
+		must(t, err)
+		equal(t, "id", got.ID, "rec_2")
+	})
+	virtual(t, "from a form, in a listing of summaries", func(t *testing.T) {
+		s := newScript(reply(502, ""), reply(200, `[{"id":7,"slug":"shop"}]`), reply(200, `{"id":7,"slug":"shop","url":"u"}`))
+		got, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).
+			Create(t.Context(), harborkit.Form{Fields: url.Values{"slug": {"shop"}, "url": {"u"}}})
+		must(t, err)
+		equal(t, "record", got, link{"7", "shop", "u"})
+	})
+	virtual(t, "after resending a reader, which events report", func(t *testing.T) {
+		events := new(recorder)
+		r := newLinks(t, linkRoutes, events.option())
+		r.server.Inject(fake.Fault{Status: 500})
+		got, err := r.Create(t.Context(), strings.NewReader(`{"slug":"shop"}`))
+		must(t, err)
+		equal(t, "record", got, link{ID: "rec_1", Slug: "shop"})
+		equal(t, "retries", len(recorded[harborkit.RetryEvent](events)), 1)
+		equal(t, "waits", len(recorded[harborkit.WaitEvent](events)), 2)
+	})
+}

@@ -1,0 +1,128 @@
+package record
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
+)
+
+// There are two comparisons, as their mistakes cost different things. [Fold] errs
+// towards a match, since a record that it misses is created twice. [Same] errs towards
+// a difference, since a record that it accepts wrongly stands in for one that was lost.
+
+// Fold returns what is left of a key under any likely rewriting: its letters and
+// digits, in one case and without accents. Keys that fold alike are near each other.
+// It is "" only for a value that cannot be a key: one that is empty, or is not a string or a number.
+func Fold(key json.RawMessage) string {
+	var text string
+	switch v := decode(key).(type) {
+	case string, json.Number:
+		text = canonical(v)
+	}
+	return cmp.Or(strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsNumber(r) {
+			return foldCase(r)
+		}
+		return -1
+	}, norm.NFKD.String(text)), text)
+}
+
+// Same reports whether a server that was sent one value may have stored it as the other:
+//
+//   - Text may differ in case, spaces and punctuation, unless that changes a number in it.
+//   - A number, a time or a truth value may be spelled otherwise, or in quotes.
+//   - An object may have gained fields.
+//   - An empty value, zero or false may be stored as null, or not at all, and the reverse.
+func Same(sent, stored json.RawMessage) bool { return same(decode(sent), decode(stored)) }
+
+func same(sent, stored any) bool {
+	if sent == nil || stored == nil {
+		return isZero(sent) && isZero(stored)
+	}
+	switch sent := sent.(type) {
+	case map[string]any:
+		stored, ok := stored.(map[string]any)
+		for name, value := range sent {
+			ok = ok && same(value, stored[name])
+		}
+		return ok
+	case []any:
+		stored, ok := stored.([]any)
+		return ok && slices.EqualFunc(sent, stored, same)
+	}
+	switch stored.(type) {
+	case map[string]any, []any:
+		return false
+	case json.Number:
+		return canonical(asNumber(sent)) == canonical(stored)
+	}
+	if _, ok := sent.(json.Number); ok {
+		return canonical(sent) == canonical(asNumber(stored))
+	}
+	return simplify(canonical(sent)) == simplify(canonical(stored))
+}
+
+func isZero(v any) bool {
+	switch v := v.(type) {
+	case map[string]any:
+		return len(v) == 0
+	case []any:
+		return len(v) == 0
+	case json.Number:
+		return canonical(v) == "0"
+	}
+	return v == nil || v == "" || v == false
+}
+
+// asNumber returns the number that a string holds, and any other value as it is.
+func asNumber(v any) any {
+	if text, ok := v.(string); ok {
+		if n, ok := decode([]byte(text)).(json.Number); ok {
+			return n
+		}
+	}
+	return v
+}
+
+// canonical returns a scalar as text, with one spelling for each number and each time.
+func canonical(v any) string {
+	switch v := v.(type) {
+	case json.Number:
+		return strictjson.Decimal(string(v))
+	case string:
+		if t, err := time.Parse(time.RFC3339, v); err == nil {
+			return t.UTC().Format(time.RFC3339Nano)
+		}
+	}
+	return fmt.Sprint(v)
+}
+
+// simplify drops case, spaces and punctuation. It keeps a break between two digits,
+// and a leading minus, so that 1-11 is not 11-1, nor -5 5.
+func simplify(text string) string {
+	var b strings.Builder
+	var last rune // the last that was kept
+	gap := false  // something has been dropped since
+	for _, r := range norm.NFC.String(text) {
+		if unicode.IsSpace(r) || unicode.IsPunct(r) {
+			gap = true
+			continue
+		}
+		if gap && unicode.IsDigit(r) && (unicode.IsDigit(last) || last == 0 && text[0] == '-') {
+			b.WriteByte('-')
+		}
+		b.WriteRune(foldCase(r))
+		last, gap = r, false
+	}
+	return cmp.Or(b.String(), strings.TrimSpace(text))
+}
+
+func foldCase(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }

@@ -1,0 +1,42 @@
+// Package record reads the ids and keys of JSON records, and tells whether a server
+// may have made one value of another. It takes and returns values, and makes no request.
+package record
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/harborkit/harborkit/internal/strictjson"
+)
+
+// Fields are those of a JSON object. Their values keep their text, and so every digit.
+type Fields map[string]json.RawMessage
+
+// Parse returns the fields of an object, or nil for anything else.
+func Parse(data []byte) (f Fields) {
+	if json.Unmarshal(data, &f) != nil {
+		return nil
+	}
+	return f
+}
+
+// Text returns an id or a key: a string's text, or a number as it was written. It
+// is "" if the field is absent or of another kind.
+func (f Fields) Text(name string) string {
+	switch v := decode(f[name]).(type) {
+	case string:
+		return v
+	case json.Number:
+		return string(v)
+	}
+	return ""
+}
+
+// decode returns JSON as maps, slices and scalars, and an absent value as nil.
+func decode(value json.RawMessage) (v any) {
+	if len(value) >= 2 && value[0] == '"' && !bytes.ContainsRune(value, '\\') { // Most ids and keys, at a fraction of a decoder's cost.
+		return string(value[1 : len(value)-1])
+	}
+	_ = strictjson.Decode(value, &v)
+	return v
+}
