@@ -114,6 +114,7 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 	err := call.do(invalid)
 	if cfg.capture != nil {
 		*cfg.capture = *cmp.Or(call.last.resp, &Response{})
+		cfg.capture.Header = redactHeader(cfg.capture.Header, call.secrets()) // Headers end up in logs.
 	}
 	return err
 }

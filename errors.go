@@ -272,12 +272,18 @@ func (e *redactedError) Is(target error) bool { return e.is(target) }
 
 // redact removes secrets from the headers and the body.
 func (r *Response) redact(secrets []string) {
-	r.Header, r.Body = r.Header.Clone(), redact(r.Body, secrets)
-	for _, values := range r.Header {
+	r.Header, r.Body = redactHeader(r.Header, secrets), redact(r.Body, secrets)
+}
+
+// redactHeader returns a copy of h without the secrets.
+func redactHeader(h http.Header, secrets []string) http.Header {
+	h = h.Clone()
+	for _, values := range h {
 		for i, v := range values {
 			values[i] = string(redact([]byte(v), secrets))
 		}
 	}
+	return h
 }
 
 func waitTooLong(wait time.Duration, cause error) error {

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +22,7 @@ import (
 
 type apiFlags struct {
 	bodyFlags
-	repeatable, raw bool
+	repeatable, raw, include bool
 }
 
 func (a *app) apiCommand() *cobra.Command {
@@ -37,6 +39,7 @@ must then be an object or an array; --file - takes any JSON. In a loop such as
 
 A POST or a PATCH that may have been applied is not sent again.`,
 		Example: `  harborkit api GET /v1/pages
+  harborkit api -i GET /v1/pages
   harborkit api POST /demo/records --data '{"title": "Shop"}'
   harborkit api PUT /demo/records/rec_1 --file record.json
   jq -n '{title: "Blog"}' | harborkit api POST /demo/records`,
@@ -54,6 +57,7 @@ A POST or a PATCH that may have been applied is not sent again.`,
 	f.register(cmd)
 	cmd.Flags().BoolVar(&f.repeatable, "repeatable", false, "declare that doing this POST or PATCH twice is harmless")
 	cmd.Flags().BoolVar(&f.raw, "raw", false, "print the response's exact bytes, which are not safe for a terminal")
+	cmd.Flags().BoolVarP(&f.include, "include", "i", false, "print the response's status and headers before its body")
 	return cmd
 }
 
@@ -82,9 +86,7 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 	})
 	// A page in place of a token leaves no response, and one that is not whole has a wire.Error.
 	webPage := errors.Is(err, wire.ErrWebPage) && resp.StatusCode/100 == 2 && !errors.As(err, new(*wire.Error))
-	if err == nil || webPage || isWholeRefusal(resp) {
-		a.printBody(resp.Body, f.raw)
-	}
+	a.printResponse(resp, err == nil || webPage || isWholeRefusal(resp), f)
 	if webPage && call.Method == http.MethodGet {
 		return nil // The page is all that a read has to show, and it changed nothing.
 	}
@@ -97,18 +99,45 @@ func isWholeRefusal(resp harborkit.Response) bool {
 	return resp.StatusCode >= 300 && max(declared, len(resp.Body)) <= wire.MaxErrorBody
 }
 
+// printResponse prints what the flags ask for of resp, which is zero if none came. A body that is not whole is left out.
+func (a *app) printResponse(resp harborkit.Response, whole bool, f apiFlags) {
+	if f.include && resp.StatusCode != 0 {
+		if a.json && !f.raw {
+			var body json.RawMessage
+			if whole {
+				body = asJSON(resp.Body)
+			}
+			_ = a.screen.json(struct { // It cannot fail, as the body is valid JSON.
+				Status  int             `json:"status"`
+				Headers http.Header     `json:"headers"`
+				Body    json.RawMessage `json:"body,omitzero"`
+			}{resp.StatusCode, resp.Header, body})
+			return
+		}
+		a.printHead(resp)
+	}
+	if whole {
+		a.printBody(resp.Body, f.raw)
+	}
+}
+
+func (a *app) printHead(resp harborkit.Response) {
+	a.screen.result("%s", strings.TrimSpace(fmt.Sprintf("HTTP %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))))
+	for _, name := range slices.Sorted(maps.Keys(resp.Header)) {
+		for _, value := range resp.Header[name] {
+			a.screen.result("%s: %s", name, value)
+		}
+	}
+	a.screen.result("")
+}
+
 func (a *app) printBody(body []byte, raw bool) {
-	// What is encoded below is valid JSON or a string, and cannot fail.
-	switch isJSON := json.Valid(body); {
+	switch {
 	case raw:
 		a.screen.raw(body)
-	case a.json && isJSON:
-		_ = a.screen.json(json.RawMessage(body))
-	case a.json && len(body) == 0:
-		a.screen.result("null")
 	case a.json:
-		_ = a.screen.json(string(body))
-	case isJSON:
+		_ = a.screen.json(asJSON(body)) // Valid JSON cannot fail.
+	case json.Valid(body):
 		a.screen.raw(plain.IndentJSON(body))
 	case len(body) > 0:
 		for line := range strings.Lines(string(body)) {
@@ -116,4 +145,16 @@ func (a *app) printBody(body []byte, raw bool) {
 		}
 		a.screen.note("note: the response is not JSON, and is shown as text; --raw gives its exact bytes.")
 	}
+}
+
+// asJSON returns body if it is JSON, null if it is empty, and otherwise its text as a string.
+func asJSON(body []byte) json.RawMessage {
+	switch {
+	case len(body) == 0:
+		return json.RawMessage("null")
+	case json.Valid(body):
+		return body
+	}
+	text, _ := plain.JSONLine(string(body)) // A string cannot fail.
+	return text
 }

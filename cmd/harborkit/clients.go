@@ -29,6 +29,9 @@ func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option)
 		}
 	}
 	opts := []harborkit.Option{harborkit.WithStore(a.shared), harborkit.WithHook(a.warnOfStore)}
+	if a.verbose {
+		opts = append(opts, harborkit.WithLogger(a.screen.logger()))
+	}
 	if client, err = newClient(slices.Concat(opts, a.pacing, more, a.options)...); err != nil {
 		return client, err
 	}

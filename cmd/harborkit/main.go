@@ -95,9 +95,10 @@ type app struct {
 	options        []harborkit.Option // for every client, after the command's own
 
 	// The flags that all commands have.
-	json   bool
-	store  string
-	pacing []harborkit.Option
+	json    bool
+	verbose bool
+	store   string
+	pacing  []harborkit.Option
 
 	stopping context.Context // ends at the first Ctrl-C
 	stop     context.CancelFunc
@@ -161,6 +162,7 @@ Exit codes:
 
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
+	flags.BoolVar(&a.verbose, "verbose", false, "log each attempt and wait on standard error")
 	flags.StringVar(&a.store, "store", "", "`where` runs share budget and token: a folder, a redis:// URL or none (default: in the cache)")
 	a.registerPacing(root)
 	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),

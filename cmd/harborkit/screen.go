@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -32,6 +33,19 @@ func (s *screen) note(format string, args ...any) {
 
 func line(format string, args ...any) []byte {
 	return []byte(plain.Line(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// logger returns a logger of every level, whose records are notes.
+func (s *screen) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(noteWriter{s}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+}
+
+// A noteWriter prints each Write, which is one whole record of slog's, as a note.
+type noteWriter struct{ screen *screen }
+
+func (w noteWriter) Write(record []byte) (int, error) {
+	w.screen.note("%s", strings.TrimSuffix(string(record), "\n"))
+	return len(record), nil
 }
 
 // json prints v on stdout, on one line.
