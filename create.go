@@ -54,8 +54,10 @@ func (r *resource) create(ctx context.Context, fields any, opts []CallOption) (j
 			return data, failure
 		case failure == nil:
 			return data, c.checkSingle(ctx, c.describe(data))
-		case !errors.Is(failure, ErrOutcomeUnknown):
+		case isRefusal(failure):
 			return c.checkRefused(ctx, failure)
+		case !errors.Is(failure, ErrOutcomeUnknown):
+			return nil, failure
 		}
 		switch data, err := c.settle(ctx, failure); {
 		case err != nil:
@@ -116,15 +118,15 @@ func (c *creation) hooked(ctx context.Context, send func(callctx.Attempt) (func(
 	return callctx.WithHooks(callctx.WithoutHooks(ctx), callctx.Hooks{Send: send, Wait: c.hooks.Wait})
 }
 
-// holdResult keeps an unknown outcome from the hooks until it has been settled. To a
-// job the attempt is still in flight, and it then learns what the attempt really did.
+// holdResult keeps a result from the hooks if a look may change it. To a job the attempt
+// is still in flight, and it then learns whether the record was created.
 func (c *creation) holdResult(a callctx.Attempt) (func(callctx.Result), error) {
 	done, err := c.hooks.Send(a)
 	if err != nil {
 		return nil, err
 	}
 	return func(r callctx.Result) {
-		if r.Effect != callctx.MaybeApplied || a.Repeatable {
+		if inDoubt := r.Effect == callctx.MaybeApplied || c.posts > 1 && isRefusal(r.Err); !inDoubt || a.Repeatable {
 			done(r)
 			return
 		}
@@ -149,8 +151,8 @@ func (c *creation) wait(ctx context.Context, d time.Duration, cause error) error
 	if ctx.Err() != nil || d <= 0 {
 		return callctx.Err(ctx)
 	}
-	if d > longestWait(ctx, c.cfg.maxWait) {
-		return waitTooLong(d, errors.New("there is no time to look for the record"))
+	if d > longestWait(ctx, c.cfg.maxWait) { // Not ErrWaitTooLong, which invites another try, and ends a job.
+		return fmt.Errorf("the deadline or WithMaxWait does not allow a wait of %v to look for the record", roundWait(d))
 	}
 	c.emit(ctx, WaitEvent{c.attempt(), WaitBackoff, d})
 	c.hooks.Wait(callctx.Wait{Reason: string(WaitBackoff), Duration: d, Cause: cause})

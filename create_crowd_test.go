@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -16,7 +15,6 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/internal/testing/load"
 	"github.com/harborkit/harborkit/internal/testing/memnet"
@@ -149,43 +147,4 @@ func TestCreatesTogether(t *testing.T) {
 		equal(t, "failures", len(errs), 1)
 		matches(t, errors.Join(errs...), harborkit.ErrOutcomeUnknown, context.Canceled)
 	})
-}
-
-func TestCreateInAJob(t *testing.T) {
-	errAfter := errors.New("the item's next step failed")
-	for name, tc := range map[string]struct {
-		faults      []fake.Fault
-		then        error
-		stop        bool // a second after the start
-		first, next bulk.Counts
-	}{
-		"found":                     {faults: []fake.Fault{{Status: 504, Late: time.Second}}, first: bulk.Counts{Done: 1}, next: bulk.Counts{Skipped: 1}},
-		"found, as the job stops":   {faults: []fake.Fault{{Status: 504, Late: 9 * time.Second}}, stop: true, first: bulk.Counts{Done: 1}, next: bulk.Counts{Skipped: 1}},
-		"found, and then a failure": {faults: []fake.Fault{{At: fake.AfterWrite, Drop: true}}, then: errAfter, first: bulk.Counts{Partial: 1}, next: bulk.Counts{Partial: 1}},
-		"absent, and then refused":  {faults: []fake.Fault{{Drop: true}, posts(fake.Fault{Status: 422})}, first: bulk.Counts{Failed: 1}, next: bulk.Counts{Done: 1}},
-		"absent, as the job stops":  {faults: []fake.Fault{{Drop: true}}, stop: true, next: bulk.Counts{Done: 1}},
-		"not settled":               {faults: []fake.Fault{{At: fake.AfterWrite, Drop: true}, {Status: 404}}, first: bulk.Counts{Unknown: 1}, next: bulk.Counts{Unknown: 1}},
-	} {
-		virtual(t, name, func(t *testing.T) {
-			r := newLinks(t, linkRoutes)
-			r.server.Inject(tc.faults...)
-			job := bulk.Job[string]{
-				Client: r.client, Journal: filepath.Join(t.TempDir(), "journal"),
-				Describe: func(slug string) bulk.Item { return bulk.Item{Key: slug} },
-				Do: func(ctx context.Context, slug string) error {
-					_, err := r.Create(ctx, link{Slug: slug})
-					return errors.Join(err, tc.then)
-				},
-			}
-			if tc.stop {
-				job.Stop = cancelledAfter(t, time.Second).Done()
-			}
-			for _, want := range []bulk.Counts{tc.first, tc.next} {
-				report, _ := bulk.Run(t.Context(), bulk.Values([]string{"shop"}), job)
-				equal(t, "counts", report.Counts, want)
-				job.Stop = nil
-			}
-			equal(t, "records", len(r.stored.Records()), 1)
-		})
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
@@ -92,24 +93,30 @@ func (c *creation) list(ctx context.Context) (records []listed, err error) {
 	return records, nil
 }
 
+// isRefusal reports a 4xx that is about the record, and so is final.
+func isRefusal(err error) bool {
+	api, ok := errors.AsType[*APIError](err)
+	return ok && api.StatusCode/100 == 4 && !api.exchange &&
+		!api.Is(ErrRateLimited) && !api.Is(ErrUnauthorized) && !errors.Is(err, ErrOutcomeUnknown)
+}
+
 // checkRefused looks once more after a resend was refused, as an earlier attempt may
 // have turned up after all, and taken the key.
-func (c *creation) checkRefused(ctx context.Context, failure error) (data json.RawMessage, err error) {
-	api, ok := errors.AsType[*APIError](failure)
-	if !ok || api.StatusCode/100 != 4 || api.exchange || api.Is(ErrRateLimited) || api.Is(ErrUnauthorized) {
-		return nil, failure
-	}
-	l, err := c.look(ctx, c.cfg.backoff(0), failure)
-	if err == nil {
-		data, err = c.identify(ctx, l)
+func (c *creation) checkRefused(ctx context.Context, refusal error) (data json.RawMessage, doubt error) {
+	if l, err := c.look(ctx, c.cfg.backoff(0), refusal); err == nil {
+		data, doubt = c.identify(ctx, l)
+	} else if c.response.StatusCode == http.StatusConflict { // Any other refusal casts no doubt on the earlier looks.
+		doubt = err
 	}
 	switch {
 	case data != nil:
+		c.report(callctx.Applied)
 		return data, nil
-	case err != nil:
-		return nil, fmt.Errorf("%w: sent again, and refused: %w; %w", ErrOutcomeUnknown, failure, err)
+	case doubt != nil:
+		return nil, fmt.Errorf("%w: sent again, and refused: %w; %w", ErrOutcomeUnknown, refusal, doubt)
 	}
-	return nil, failure
+	c.report(callctx.NotApplied)
+	return nil, refusal
 }
 
 // checkSingle looks once more after a resend has created the record. It fails if that

@@ -129,7 +129,7 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		want error
 		took time.Duration
 	}{
-		"a deadline":     {within, harborkit.ErrWaitTooLong, 2 * time.Second},
+		"a deadline":     {within, harborkit.ErrOutcomeUnknown, 2 * time.Second},
 		"a cancellation": {cancelledAfter, context.Canceled, 5 * time.Second},
 	} {
 		virtual(t, name+" comes while it looks", func(t *testing.T) {
@@ -137,6 +137,7 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 			r.server.Inject(fake.Fault{Drop: true})
 			_, err := r.Create(tc.ctx(t, 5*time.Second), shopLink)
 			matches(t, err, harborkit.ErrOutcomeUnknown, harborkit.ErrNetwork, tc.want)
+			matchesNone(t, err, harborkit.ErrWaitTooLong)
 			equal(t, "requests", r.methods(), "POST GET GET")
 			equal(t, "time", time.Since(start), tc.took)
 		})
