@@ -136,19 +136,24 @@ func (c *Client) post(ctx context.Context, e Event) (Receipt, error) {
 	if e.card() != nil {
 		ctx = c.order.follow(ctx)
 	}
+	return c.postBody(ctx, e.ID, body)
+}
+
+// postBody sends an encoded event, which has the given id.
+func (c *Client) postBody(ctx context.Context, id string, body []byte) (Receipt, error) {
 	header := http.Header{"Accept": {"application/json"}}
 	if c.sign != nil {
 		// The secret alone authenticates, so it is sent too.
 		header.Set("X-LinkHarbor-Signature", c.sign(body))
 	}
-	receipt := Receipt{ID: e.ID}
+	receipt := Receipt{ID: id}
 	req := harborkit.Request{
 		Method: http.MethodPost, Path: c.path, Header: header,
 		Body:   harborkit.BytesBody("application/json", body),
 		Repeat: harborkit.RepeatAlways,
 		Decode: func(resp *harborkit.Response) error { return receipt.decode(resp, c.secret()) },
 	}
-	_, err = c.client.Send(ctx, req)
+	_, err := c.client.Send(ctx, req)
 	return receipt, err
 }
 
@@ -159,6 +164,10 @@ func newID(ctx context.Context, name string) string {
 	if id, ok := callctx.NextID(ctx, name); ok {
 		return id
 	}
+	return randomID()
+}
+
+func randomID() string {
 	var random [idLength / 2]byte
 	rand.Read(random[:])
 	return hex.EncodeToString(random[:])

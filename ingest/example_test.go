@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptest"
+	"time"
 
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/ingest"
@@ -26,6 +27,29 @@ func ExampleClient_Send() {
 	})
 	fmt.Println(receipt.Name, receipt.Duplicate, err)
 	// Output: player_joined false <nil>
+}
+
+func ExamplePublisher() {
+	integration := fake.NewIngest(fake.IngestConfig{})
+	server := httptest.NewServer(integration)
+	defer server.Close()
+	client, err := ingest.New(ingest.Config{URL: server.URL + fake.IngestPath, Secret: fake.IngestSecret})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+
+	publisher := ingest.NewPublisher(client, 3*time.Minute)
+	for _, state := range []ingest.Condition{ingest.Online, ingest.Busy, ingest.Offline} {
+		if err := publisher.Set(ingest.Status{Title: "Shop", State: state}); err != nil {
+			fmt.Println(err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	err = publisher.Close(ctx)
+	fmt.Println(string(integration.Card()), err)
+	// Output: {"state":"offline","title":"Shop","type":"status"} <nil>
 }
 
 func ExampleGameServer_Fit() {

@@ -10,7 +10,7 @@ func TestRunsAgainstTheFake(t *testing.T) {
 	if err := runFake(t.Context(), &out); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"a fake integration", "Requests seen: 2. Events recorded: 1.", `"p50"]`, `"players_online":80`} {
+	for _, want := range []string{"a fake integration", "A request failed", "the last one has arrived", `"online":false`} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is missing from:\n%s", want, &out)
 		}
