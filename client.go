@@ -24,14 +24,15 @@ import (
 // for concurrent use. Make one and keep it: it holds the token and what is known
 // of the budget.
 type Client struct {
-	service  Service
-	cfg      config
-	base     *url.URL
-	identity string
-	link     *shared.Link // nil without a store
-	pacer    *pace.Pacer
-	tokens   *tokenSource // nil if the credential is sent as it is
-	wire     *wire.Transport
+	service   Service
+	cfg       config
+	base      *url.URL
+	identity  string
+	workspace string       // its name in events, if it has one
+	link      *shared.Link // nil without a store
+	pacer     *pace.Pacer
+	tokens    *tokenSource // nil if the credential is sent as it is
+	wire      *wire.Transport
 
 	emitting    *atomic.Int32          // events that are with a hook or the logger now
 	lastFailure *atomic.Pointer[error] // of the service or the network
@@ -63,21 +64,22 @@ func newClient(s Service, opts []Option) (*Client, error) {
 	c := &Client{
 		service: s, cfg: cfg, base: base, link: shared.NewLink(cfg.store),
 		emitting: new(atomic.Int32), lastFailure: new(atomic.Pointer[error]),
-		identity: shared.Digest(base.String(), s.Credential.name()),
-		wire:     &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse},
+		identity: s.Credential.identity(base.String()), workspace: cmp.Or(s.Credential.workspace(), cfg.budgetName),
+		wire: &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse},
 	}
 	c.pacer = c.newPacer()
-	if s.Credential.pair != nil {
-		c.tokens, err = c.newTokenSource()
+	if s.Credential.source != nil {
+		c.tokens = &tokenSource{client: c}
 	}
-	return c, err
+	return c, nil
 }
 
 // BaseURL returns the service's address, without a trailing slash.
 func (c *Client) BaseURL() string { return c.base.String() }
 
-// Identity is a digest of the base URL and the key, for telling whose work a
-// journal records. It reveals no secret, and is the same in every release.
+// Identity is a digest of the base URL and the key, or the workspace's name given to
+// [NewLinkHarborFromFunc], for telling whose work a journal records. It reveals no
+// secret, and is the same in every release.
 func (c *Client) Identity() string { return c.identity }
 
 // String names the service and its address.
@@ -188,7 +190,7 @@ func (c *Client) newCall(ctx context.Context, req Request) *call {
 	turn, _ := ctx.Value(turnKey{c}).(*turn)
 	return &call{
 		turn: turn, client: c, ctx: ctx, req: req, observers: observersOf(ctx), hooks: callctx.HooksOf(ctx), start: time.Now(),
-		attempt: Attempt{Method: req.Method, Path: path, Repeatable: req.Repeat == RepeatAlways},
+		attempt: Attempt{Workspace: c.workspace, Method: req.Method, Path: path, Repeatable: req.Repeat == RepeatAlways},
 	}
 }
 
@@ -205,7 +207,7 @@ func (c *call) do(invalid error) (err error) {
 	}
 	if !c.exchange && c.heard() {
 		c.emit(CallEvent{
-			Method: c.req.Method, Route: c.route(), StatusCode: c.last.status(), Attempts: c.attempts,
+			Workspace: c.client.workspace, Method: c.req.Method, Route: c.route(), StatusCode: c.last.status(), Attempts: c.attempts,
 			Waited: c.waited, Duration: time.Since(c.start), Remaining: c.client.Remaining(), Err: err,
 		})
 	}
@@ -351,10 +353,8 @@ func (c *call) conclude(resp *http.Response, err error) decision {
 	}
 
 	c.permit.Report(c.ctx, c.client.service.report(o, c.sentAt, endedAt))
-	if c.token != nil && o.locked() {
-		c.client.tokens.lockOut(c.ctx, o.api)
-	} else if c.token != nil && o.status() == http.StatusUnauthorized {
-		c.client.tokens.Reject(c.token)
+	if c.token != nil && o.api != nil {
+		c.client.tokens.Report(c.ctx, c.token, o.api)
 	}
 	ended, refused := AttemptEvent{c.attempt, o.status(), endedAt.Sub(c.sentAt), o.err}, o.refused(c.req.Repeat)
 	if c.maybeApplied && c.req.Method == http.MethodDelete && o.status() == http.StatusNotFound {
@@ -425,6 +425,9 @@ func (c *call) rules() rules {
 // secrets returns what the latest attempt must not let into an error.
 func (c *call) secrets() []string {
 	secrets := []string{c.client.service.Credential.secret()}
+	if c.client.tokens != nil {
+		secrets = c.client.tokens.keys.secrets()
+	}
 	if c.token != nil {
 		secrets = append(secrets, c.token.Value())
 	}

@@ -42,7 +42,8 @@ var (
 var (
 	// ErrInvalidRequest means that the request was refused for its own faults, and not applied.
 	ErrInvalidRequest = errors.New("invalid request")
-	// ErrNetwork means that no whole answer came: a failed connection, a timeout or a cut-off body.
+	// ErrNetwork means that no whole answer came: a failed connection, a timeout or a cut-off
+	// body. An error from the function of [NewLinkHarborFromFunc] matches it too.
 	ErrNetwork = errors.New("network failure")
 	// ErrOutcomeUnknown means that a write may have been applied: it is not safe to
 	// repeat, or it was repeated and then refused.

@@ -11,6 +11,9 @@ import (
 // An Event is something that a client did: a [CallEvent], [AttemptEvent],
 // [WaitEvent], [RetryEvent], [TokenEvent] or [StoreEvent]. Later releases may add
 // more. No event holds a secret, a token, a query or a body.
+//
+// Each has a Workspace: the name given to [NewLinkHarborFromFunc], or else to
+// [WithBudgetName], or else empty. So one hook can serve many clients.
 type Event interface {
 	record() (slog.Level, string, []slog.Attr)
 }
@@ -22,6 +25,7 @@ type Attempt struct {
 	// Repeatable is true if the call was declared safe to repeat, by [Repeatable]
 	// or [RepeatAlways]. Its method alone does not make it so.
 	Repeatable bool
+	Workspace  string
 }
 
 func (a Attempt) attrs(more ...slog.Attr) []slog.Attr {
@@ -44,13 +48,14 @@ type CallEvent struct {
 	// [PathParam] filled it in, with no origin or query. Without PathParam, each
 	// segment with a digit becomes {id}, except a version such as v1.
 	Method, Route string
-	// StatusCode is the last attempt's: 0 if it got no answer, or none was made.
+	// StatusCode is the last attempt's: 0 if it got no response, or none was made.
 	StatusCode, Attempts int
 	// Waited is the part of Duration spent in the queue, on the token, and before retries.
 	Waited, Duration time.Duration
 	// Remaining is [Client.Remaining] as the call ended.
 	Remaining Remaining
 	Err       error
+	Workspace string
 }
 
 func (e CallEvent) record() (slog.Level, string, []slog.Attr) {
@@ -62,7 +67,7 @@ func (e CallEvent) record() (slog.Level, string, []slog.Attr) {
 // AttemptEvent reports an attempt that has ended. It is logged at Debug.
 type AttemptEvent struct {
 	Attempt
-	StatusCode int // 0 if no answer came
+	StatusCode int // 0 if no response came
 	Duration   time.Duration
 	Err        error
 }
@@ -110,10 +115,12 @@ func (e RetryEvent) record() (slog.Level, string, []slog.Attr) {
 	return slog.LevelInfo, "retrying", withError(e.Err, e.attrs(slog.Duration("wait", e.Wait))...)
 }
 
-// TokenEvent reports a token exchange that has ended. It is logged at Debug, or Warn if it failed.
+// TokenEvent reports a token exchange that has ended, or that got no key from its
+// function. It is logged at Debug, or Warn if it failed.
 type TokenEvent struct {
-	Lifetime time.Duration // of the new token
-	Err      error
+	Lifetime  time.Duration // of the new token
+	Err       error
+	Workspace string
 }
 
 func (e TokenEvent) record() (slog.Level, string, []slog.Attr) {
@@ -126,7 +133,8 @@ func (e TokenEvent) record() (slog.Level, string, []slog.Attr) {
 // StoreEvent reports once that trouble with the [Store] has begun, and is logged
 // at Warn; and once more, with a nil Err and at Info, when it is over.
 type StoreEvent struct {
-	Err error
+	Err       error
+	Workspace string
 }
 
 func (e StoreEvent) record() (slog.Level, string, []slog.Attr) {
@@ -222,7 +230,7 @@ func (c *call) beginWait(e WaitEvent) {
 // emit passes e to the hooks and the logger, after any news of the store. A nil e passes only that.
 func (c *Client) emit(ctx context.Context, e Event) {
 	for _, err := range c.link.Changes() {
-		c.emit(ctx, StoreEvent{err})
+		c.emit(ctx, StoreEvent{err, c.workspace})
 	}
 	if e == nil {
 		return
@@ -234,6 +242,9 @@ func (c *Client) emit(ctx context.Context, e Event) {
 	}
 	if c.cfg.logger != nil {
 		level, msg, attrs := e.record()
-		c.cfg.logger.LogAttrs(ctx, level, msg, append(attrs, slog.String("service", c.service.Name))...)
+		if attrs = append(attrs, slog.String("service", c.service.Name)); c.workspace != "" {
+			attrs = append(attrs, slog.String("workspace", c.workspace))
+		}
+		c.cfg.logger.LogAttrs(ctx, level, msg, attrs...)
 	}
 }

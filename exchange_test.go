@@ -15,12 +15,12 @@ import (
 	hk "github.com/harborkit/harborkit"
 )
 
-// answerExchanges gives token requests these answers in order, repeating the last.
-func (s *script) answerExchanges(answers ...httpmock.Responder) {
+// respondToExchanges gives token requests these responses in order, repeating the last.
+func (s *script) respondToExchanges(responses ...httpmock.Responder) {
 	s.RegisterResponder("POST", "/v1/token", func(r *http.Request) (*http.Response, error) {
-		next := answers[0]
-		if len(answers) > 1 {
-			answers = answers[1:]
+		next := responses[0]
+		if len(responses) > 1 {
+			responses = responses[1:]
 		}
 		return next(r)
 	})
@@ -28,29 +28,30 @@ func (s *script) answerExchanges(answers ...httpmock.Responder) {
 
 var granted = reply(200, `{"token":"t"}`)
 
-func TestARefusedExchangeRestsForAMinuteDoubling(t *testing.T) {
+func TestARefusedExchangeCoolsDown(t *testing.T) {
 	t.Parallel()
-	const refusal = `{"error":"no"}`
+	const refusal, twice, doubling = `{"error":"no"}`, "[0s 1m0s]", "[0s 1m0s 3m0s 7m0s]"
 	for name, tc := range map[string]struct {
-		answer     httpmock.Responder
+		respond    httpmock.Responder
 		rejectsKey bool
+		want       string
 	}{
-		"401":                 {reply(401, refusal), true},
-		"401 in HTML":         {html(401, loginPage), true},
-		"400":                 {reply(400, refusal), true},
-		"403":                 {reply(403, refusal), true},
-		"422":                 {reply(422, refusal), true},
-		"400 in HTML":         {html(400, loginPage), false},
-		"403 in HTML":         {html(403, loginPage), false},
-		"403 in others' JSON": {reply(403, `{"message":"Forbidden"}`), false},
-		"404":                 {reply(404, refusal), false},
+		"401":                 {reply(401, refusal), true, twice},
+		"401 in HTML":         {html(401, loginPage), true, doubling},
+		"400":                 {reply(400, refusal), true, twice},
+		"403":                 {reply(403, refusal), true, twice},
+		"422":                 {reply(422, refusal), true, twice},
+		"400 in HTML":         {html(400, loginPage), false, doubling},
+		"403 in HTML":         {html(403, loginPage), false, doubling},
+		"403 in others' JSON": {reply(403, `{"message":"Forbidden"}`), false, doubling},
+		"404":                 {reply(404, refusal), false, doubling},
 	} {
 		virtual(t, name, func(t *testing.T) {
 			s := newScript(okay)
 			var at []time.Duration
 			s.RegisterResponder("POST", "/v1/token", func(r *http.Request) (*http.Response, error) {
 				at = append(at, time.Since(s.start))
-				return tc.answer(r)
+				return tc.respond(r)
 			})
 			lh := connect(t, s)
 			for range 8 * 6 {
@@ -59,7 +60,7 @@ func TestARefusedExchangeRestsForAMinuteDoubling(t *testing.T) {
 				}
 				time.Sleep(10 * time.Second)
 			}
-			equal(t, "exchanges", fmt.Sprint(at), "[0s 1m0s 3m0s 7m0s]")
+			equal(t, "exchanges", fmt.Sprint(at), tc.want)
 		})
 	}
 }
@@ -68,8 +69,8 @@ func TestHowLongARefusalPutsOffTheNextExchange(t *testing.T) {
 	t.Parallel()
 	const locked = `{"error":"api_key_locked"}`
 	for name, tc := range map[string]struct {
-		answer httpmock.Responder
-		want   time.Duration
+		respond httpmock.Responder
+		want    time.Duration
 	}{
 		"a 429 as long as it asks":      {reply(429, "", "Retry-After", "5"), 5 * time.Second},
 		"a lockout as long as it asks":  {reply(423, locked, "Retry-After", "7200"), 2 * time.Hour},
@@ -79,7 +80,7 @@ func TestHowLongARefusalPutsOffTheNextExchange(t *testing.T) {
 	} {
 		virtual(t, name, func(t *testing.T) {
 			s := newScript(okay)
-			s.answerExchanges(tc.answer, granted)
+			s.respondToExchanges(tc.respond, granted)
 			lh := connect(t, s, hk.WithMaxRetries(0), hk.WithMaxWait(0))
 			matches(t, get(t.Context(), lh), hk.ErrNoToken)
 			time.Sleep(tc.want - time.Second)
@@ -93,18 +94,18 @@ func TestHowLongARefusalPutsOffTheNextExchange(t *testing.T) {
 func TestWhenTheTokenRunsOutAfterARefusedRefresh(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
-		answer httpmock.Responder
-		waits  time.Duration
-		want   error
+		respond httpmock.Responder
+		waits   time.Duration
+		want    error
 	}{
 		"calls wait out a gateway's minute": {html(403, loginPage), 4 * time.Second, nil},
-		"but not a longer rest":             {reply(403, loginPage, "Retry-After", "180"), 0, hk.ErrNoToken},
+		"but not a longer cooldown":         {reply(403, loginPage, "Retry-After", "180"), 0, hk.ErrNoToken},
 		"nor a rejection":                   {reply(401, ""), 0, hk.ErrUnauthorized},
 		"nor a lockout":                     {reply(423, `{"error":"api_key_locked"}`), 0, hk.ErrKeyLocked},
 	} {
 		virtual(t, name, func(t *testing.T) {
 			s := newScript(okay)
-			s.answerExchanges(granted, tc.answer, granted)
+			s.respondToExchanges(granted, tc.respond, granted)
 			lh := connect(t, s)
 			for _, idle := range []time.Duration{14 * time.Minute, 56 * time.Second} {
 				must(t, get(t.Context(), lh))
@@ -135,20 +136,20 @@ func TestDuringAnExchange(t *testing.T) {
 	})
 	virtual(t, "retries end after 5 minutes", func(t *testing.T) {
 		s := newScript(okay)
-		s.answerExchanges(reply(503, ""))
+		s.respondToExchanges(reply(503, ""))
 		matches(t, get(t.Context(), connect(t, s, hk.WithMaxRetries(100))), hk.ErrNoToken, hk.ErrServer)
 		between(t, "elapsed", time.Since(s.start), 4*time.Minute, 5*time.Minute)
 	})
 	virtual(t, "the call's observer hears of a wait", func(t *testing.T) {
 		s, want := newScript(okay), hk.WaitEvent{Attempt: hk.Attempt{Method: "GET", Path: "/v1/pages", Number: 1}, Reason: hk.WaitRateLimited, Duration: 40 * time.Second}
-		s.answerExchanges(reply(429, "", "Retry-After", "40"), granted)
+		s.respondToExchanges(reply(429, "", "Retry-After", "40"), granted)
 		var heard []hk.Event
 		must(t, get(hk.ContextWithObserver(t.Context(), hk.Observer{Event: func(e hk.Event) { heard = append(heard, e) }}), connect(t, s, hk.WithJitter(0))))
 		equal[hk.Event](t, "first event", heard[0], want)
 	})
 	virtual(t, "a permit whose minute ends is not used", func(t *testing.T) {
 		s := newScript(okay)
-		s.answerExchanges(granted.Delay(10 * time.Second))
+		s.respondToExchanges(granted.Delay(10 * time.Second))
 		time.Sleep(55 * time.Second)
 		lh := connect(t, s, hk.WithReserve(599)) // One call a minute.
 		var mu sync.Mutex
@@ -165,7 +166,7 @@ func TestDuringAnExchange(t *testing.T) {
 	})
 	virtual(t, "nor is one whose bucket another call's 429 pauses", func(t *testing.T) {
 		s := newScript(counted("600", "599"), reply(429, "", "Retry-After", "30").Delay(time.Second), okay)
-		s.answerExchanges(reply(200, `{"token":"t","expires_in":4}`), granted.Delay(1500*time.Millisecond))
+		s.respondToExchanges(reply(200, `{"token":"t","expires_in":4}`), granted.Delay(1500*time.Millisecond))
 		lh := connect(t, s, hk.WithMaxRetries(0))
 		must(t, get(t.Context(), lh))
 		time.AfterFunc(1500*time.Millisecond, func() { matches(t, get(t.Context(), lh), hk.ErrRateLimited) })

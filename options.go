@@ -175,7 +175,7 @@ func WithStore(s Store) Option {
 
 // WithBudgetName makes clients of one store and base URL share a budget by this
 // name instead of by their key: use it for different keys of one workspace.
-// They still keep their own tokens.
+// They still keep their own tokens. Logs and events carry the name.
 func WithBudgetName(name string) Option {
 	name = strings.TrimSpace(name)
 	return option(name != "", "WithBudgetName", "the name is empty", func(c *config) { c.budgetName = name })

@@ -30,7 +30,7 @@ func (c *Client) AwaitPermit(ctx context.Context) (_ context.Context, release fu
 		return ctx, giveBack, nil
 	}
 	call := c.newCall(ctx, Request{})
-	call.attempt = Attempt{}
+	call.attempt = Attempt{Workspace: c.workspace}
 	if err := call.acquire(); err != nil {
 		call.permit.Release(ctx)
 		return ctx, giveBack, err

@@ -10,7 +10,6 @@ import (
 
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/pace"
-	"github.com/harborkit/harborkit/internal/shared"
 )
 
 // Priority says who gives way when the budget is short.
@@ -85,7 +84,7 @@ func (c *Client) newPacer() *pace.Pacer {
 	cfg, w := &c.cfg, c.service.Window
 	budget := c.identity
 	if cfg.budgetName != "" {
-		budget = shared.Digest(c.BaseURL(), "budget", cfg.budgetName)
+		budget = namedBudget(c.BaseURL(), cfg.budgetName)
 	}
 	brake := cfg.retryConfig
 	if w.kind == pace.RollingHour { // Each probe costs a slot.

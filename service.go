@@ -2,6 +2,7 @@ package harborkit
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/harborkit/harborkit/internal/pace"
 	"github.com/harborkit/harborkit/internal/route"
+	"github.com/harborkit/harborkit/internal/shared"
 )
 
 // LinkHarbor is a client of the LinkHarbor API. It has [Client]'s methods, of
@@ -22,11 +24,16 @@ import (
 // others. If an early renewal fails or takes over 2 s, calls go on with the old
 // token.
 //
-// Failed exchanges lock the key and the IP address. So after any 4xx but a 429,
-// exchanges rest for a minute, doubling to an hour, or for the wait that
-// api_key_locked names. A call that needs a token meanwhile gets [ErrNoToken]. That
-// matches [ErrUnauthorized] only after a 401, or a 400, 403 or 422 with the
-// service's JSON.
+// Failed exchanges lock the key and the IP address, so a cooldown follows any 4xx but a
+// 429, and a call that needs a token meanwhile gets [ErrNoToken]. That matches
+// [ErrUnauthorized] if the key was rejected: by a 401, or by a 400, 403 or 422 with the
+// service's JSON. A rejected key is tried once more after a minute, and then every 6
+// hours. After api_key_locked the cooldown is the wait that it names. After any other
+// refusal, such as a gateway's HTML page, it is a minute, doubling to an hour.
+//
+// A call that is refused with insufficient_scope is not retried. The next gets a new
+// token, in case the scope has been granted, unless this client fetched its own within
+// the last minute.
 type LinkHarbor struct {
 	*Client
 	Pages *Pages
@@ -44,10 +51,39 @@ func NewLinkHarbor(keyID, keySecret string, opts ...Option) (*LinkHarbor, error)
 	case keySecret == "":
 		return nil, errors.New("linkharbor: the key secret is empty")
 	}
+	return newLinkHarbor(&keySource{id: keyID, secret: hide(keySecret)}, opts)
+}
+
+// NewLinkHarborFromFunc returns a client of a workspace whose key can change, as one
+// in a secret manager does. It is otherwise like [NewLinkHarbor], and does no I/O.
+//
+// The workspace's name is yours to choose, and is no secret. It stands in for the key in
+// [Client.Identity] and is the default of [WithBudgetName], so the budget, a pause, a
+// journal and a sync's base outlive a rotation. Logs and events carry it.
+//
+// The client calls key whenever it needs a token, and once more if the key is rejected.
+// A different key is tried at once. So while the key that it returns is cooling down, each
+// call asks again. Calls of key never overlap. It must return when its context ends, which
+// is after [WithTimeout], and must not use this client.
+//
+// An error from key, or an empty id or secret, is an outage: it is retried with backoff, a
+// job waits for it to pass, and a token that is still valid stays in use. The call's error
+// wraps it, and matches [ErrNoToken] and [ErrNetwork].
+func NewLinkHarborFromFunc(workspace string, key func(context.Context) (id, secret string, err error), opts ...Option) (*LinkHarbor, error) {
+	switch workspace = strings.TrimSpace(workspace); {
+	case workspace == "":
+		return nil, errors.New("linkharbor: the workspace's name is empty")
+	case key == nil:
+		return nil, errors.New("linkharbor: the key function is nil")
+	}
+	return newLinkHarbor(&keySource{workspace: workspace, fetch: key}, opts)
+}
+
+func newLinkHarbor(keys *keySource, opts []Option) (*LinkHarbor, error) {
 	c, err := NewClient(Service{
 		Name:         "linkharbor",
 		BaseURL:      cmp.Or(strings.TrimSpace(os.Getenv("LH_BASE_URL")), "https://dock.at-harbor.com"),
-		Credential:   Credential{header: "Authorization", prefix: "Bearer ", pair: &keyPair{keyID, hide(keySecret)}},
+		Credential:   Credential{header: "Authorization", prefix: "Bearer ", source: keys},
 		Window:       FixedMinute(600),
 		FallbackWait: 5 * time.Second,
 		bucket:       "user",
@@ -88,7 +124,7 @@ type Service struct {
 	// FallbackWait is the first wait after a 429 that names none; 5 s if zero.
 	FallbackWait time.Duration
 
-	bucket string               // the main bucket's name, if answers name their bucket
+	bucket string               // the main bucket's name, if responses name their bucket
 	free   func(*APIError) bool // reports errors that are documented to cost nothing
 
 	probePath string // a route to GET in an outage; without one, waiting requests are the probes
@@ -107,7 +143,7 @@ type Window struct {
 func FixedMinute(limit int) Window { return Window{pace.FixedMinute, limit} }
 
 // RollingHour allows limit requests in any hour. A slot comes back an hour after its
-// answer. Headers show what others have spent, but only a 429 tells when that comes
+// response. Headers show what others have spent, but only a 429 tells when that comes
 // back, so an hour that others have filled can cost a 429 for each slot.
 func RollingHour(limit int) Window { return Window{pace.RollingHour, limit} }
 
@@ -115,34 +151,41 @@ func RollingHour(limit int) Window { return Window{pace.RollingHour, limit} }
 type Credential struct {
 	header, prefix string
 	// One of these is set. Only key ever goes in the header.
-	key  secret
-	pair *keyPair
+	key    secret
+	source *keySource
 }
 
-// A keyPair buys tokens.
-type keyPair struct {
-	id     string
-	secret secret
-}
-
-// secret returns the credential's secret, of either kind.
+// secret returns the credential's secret, or "" if that comes from a function.
 func (c Credential) secret() string {
 	switch {
-	case c.pair != nil:
-		return c.pair.secret()
 	case c.key != nil:
 		return c.key()
+	case c.source != nil && c.source.secret != nil:
+		return c.source.secret()
 	}
 	return ""
 }
 
-// name is what tells the credential from others: the key's id, or else the key.
-func (c Credential) name() string {
-	if c.pair != nil {
-		return c.pair.id
+// workspace returns the name that was given along with a key function, if any.
+func (c Credential) workspace() string {
+	if c.source == nil {
+		return ""
 	}
-	return c.secret()
+	return c.source.workspace
 }
+
+// identity tells the credential from others: by its workspace's name, its key's id, or else its key.
+func (c Credential) identity(baseURL string) string {
+	switch {
+	case c.workspace() != "":
+		return namedBudget(baseURL, c.workspace())
+	case c.source != nil:
+		return shared.Digest(baseURL, c.source.id)
+	}
+	return shared.Digest(baseURL, c.secret())
+}
+
+func namedBudget(baseURL, name string) string { return shared.Digest(baseURL, "budget", name) }
 
 // HeaderKey sends key in the named header. Space around the key is dropped.
 func HeaderKey(header, key string) Credential {
@@ -163,7 +206,7 @@ func hide(s string) secret { return func() string { return s } }
 
 func (s Service) check() error {
 	switch c := s.Credential; {
-	case c.secret() == "":
+	case c.secret() == "" && c.workspace() == "":
 		return errors.New("the credential is empty")
 	case !route.IsToken(c.header):
 		return fmt.Errorf("the credential's header %q is not a header name", c.header)

@@ -1,9 +1,7 @@
 package harborkit
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,44 +9,34 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/pace"
-	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/vault"
 )
 
 const (
-	tokenPath   = "/v1/token"
-	tokenBucket = "token"
-
-	defaultLifetime = 15 * time.Minute
-	longestBelieved = 24 * time.Hour // of a token's lifetime, and of a lockout
-
-	refreshMargin  = time.Minute      // a token is renewed from this long before it expires
-	transitMargin  = 5 * time.Second  // and not sent from this long before, so that it arrives alive
-	refreshGrace   = 2 * time.Second  // callers that hold a valid token wait this long for a new one
-	refreshRest    = 10 * time.Second // between early refreshes that fail
-	refreshTimeout = 5 * time.Minute  // bounds an exchange, with its waits and retries
+	refreshMargin   = time.Minute      // a token is renewed from this long before it expires
+	transitMargin   = 5 * time.Second  // and not sent from this long before, so that it arrives alive
+	refreshGrace    = 2 * time.Second  // callers that hold a valid token wait this long for a new one
+	refreshCooldown = 10 * time.Second // between early refreshes that fail
+	refreshTimeout  = 5 * time.Minute  // bounds an exchange, with its waits and retries
+	scopeMaxAge     = time.Minute      // a token that lacks a scope is replaced once it is older
 )
 
 // fresh reports whether t needs no refresh yet.
-func fresh(t *vault.Token) bool { return t != nil && t.Left() > min(refreshMargin, t.Lifetime/2) }
+func fresh(t *vault.Token) bool {
+	return t != nil && !t.Stale && t.Left() > min(refreshMargin, t.Lifetime/2)
+}
 
 // valid reports whether t may be sent.
 func valid(t *vault.Token) bool { return t != nil && t.Left() > min(transitMargin, t.Lifetime/10) }
 
-// A tokenSource keeps the token in its vault fresh, with one exchange at a time for all callers.
+// A tokenSource keeps a client's token fresh, with one exchange at a time for all callers.
 type tokenSource struct {
 	client *Client
-	vault  *vault.Vault
+	keys   keyring
 
 	mu      sync.Mutex
 	refresh *refresh  // the one under way
 	retryAt time.Time // set if the last one failed while the old token was still valid
-}
-
-func (c *Client) newTokenSource() (*tokenSource, error) {
-	v, err := vault.New(c.link, c.cfg.clock, c.identity, c.service.Credential.secret())
-	return &tokenSource{client: c, vault: v}, err
 }
 
 // A refresh is the fetching of one token. It belongs to no caller, so that one
@@ -74,7 +62,7 @@ type delay struct {
 // Token returns a token that is valid now. It tells onWait of the exchange's waits.
 func (s *tokenSource) Token(ctx context.Context, onWait func(WaitReason, time.Duration)) (*vault.Token, error) {
 	s.mu.Lock()
-	old := s.vault.Current()
+	old := s.keys.token()
 	if fresh(old) || valid(old) && time.Now().Before(s.retryAt) {
 		s.mu.Unlock()
 		return old, nil
@@ -92,15 +80,26 @@ func (s *tokenSource) Token(ctx context.Context, onWait func(WaitReason, time.Du
 		case <-ctx.Done():
 			return nil, callctx.Err(ctx)
 		}
-		if t := s.vault.Current(); valid(t) {
+		if t := s.keys.token(); valid(t) {
 			return t, nil
 		}
 	}
 	return s.await(ctx, r, onWait)
 }
 
-// Reject forgets a token that got a 401, but never its successor.
-func (s *tokenSource) Reject(t *vault.Token) { s.vault.Reject(t) }
+// Report tells the source of the refusal that a call got with t.
+func (s *tokenSource) Report(ctx context.Context, t *vault.Token, e *APIError) {
+	switch {
+	case e.Code == CodeKeyLocked:
+		lockOut(ctx, t.Vault(), e, false)
+	case e.StatusCode == http.StatusUnauthorized:
+		t.Vault().Reject(t)
+	// Assumption: a token has the scopes that its key had at the exchange. One that this
+	// client has just fetched is kept, or every such call would cost an exchange.
+	case e.Code == CodeInsufficientScope && !t.Stale && (!t.Fetched || t.Age() > scopeMaxAge):
+		t.Vault().MarkStale(ctx, t)
+	}
+}
 
 // await returns the result of r, unless r meets a wait that ctx cannot afford.
 func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitReason, time.Duration)) (*vault.Token, error) {
@@ -122,7 +121,7 @@ func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitRea
 			}
 			return nil, callctx.Err(ctx)
 		case <-r.done:
-			if t := s.vault.Current(); valid(t) {
+			if t := s.keys.token(); valid(t) {
 				return t, nil
 			}
 			if r.token != nil {
@@ -165,21 +164,56 @@ func (s *tokenSource) finish(r *refresh) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.refresh, s.retryAt = nil, time.Time{}
-	if r.token == nil && valid(s.vault.Current()) {
-		s.retryAt = time.Now().Add(refreshRest)
+	if r.token == nil && valid(s.keys.token()) {
+		s.retryAt = time.Now().Add(refreshCooldown)
 	}
 	close(r.done)
 }
 
-// obtain returns a fresh token: from the store, from the process that holds the
-// lease, or from an exchange of its own.
+// obtain asks for the key, and returns a fresh token of it. A key that is rejected
+// may just have been replaced, so it then asks once more.
 func (s *tokenSource) obtain(ctx context.Context, r *refresh) (*vault.Token, error) {
-	for {
-		old := s.vault.Current()
-		if fresh(old) {
-			return old, nil
+	k, err := s.askForKey(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.tokenOf(ctx, r, k)
+	if errors.Is(err, ErrUnauthorized) && !errors.Is(err, errCoolingDown) {
+		if next, failure := s.keys.ask(ctx, s.client); failure == nil && next != k {
+			return s.tokenOf(ctx, r, next)
 		}
-		lease, err := s.vault.Acquire(ctx, old)
+	}
+	return t, err
+}
+
+// askForKey returns the present key. It retries a failure as a call does a 5xx.
+func (s *tokenSource) askForKey(ctx context.Context, r *refresh) (*apiKey, error) {
+	for failures := 0; ; failures++ {
+		k, err := s.keys.ask(ctx, s.client)
+		if err == nil {
+			return k, nil
+		}
+		if cfg := &s.client.cfg; failures == cfg.maxRetries || s.sleep(ctx, r, cfg.backoff(failures), err) != nil {
+			s.client.emitToken(ctx, nil, err)
+			return nil, err
+		}
+	}
+}
+
+// tokenOf returns a fresh token of k: from the store, from the process that holds the
+// lease, or from an exchange of its own.
+func (s *tokenSource) tokenOf(ctx context.Context, r *refresh, k *apiKey) (*vault.Token, error) {
+	for {
+		var lease *vault.Lease
+		var err error
+		switch old := k.vault.Current(); {
+		case callctx.TrialOf(ctx) != nil:
+			lease = k.vault.Seize(ctx)
+		case fresh(old):
+			return old, nil
+		default:
+			lease, err = k.vault.Acquire(ctx, old)
+		}
 		if lockout, ok := errors.AsType[*vault.LockoutError](err); ok {
 			err = s.waitOut(ctx, r, lockout)
 		}
@@ -187,106 +221,39 @@ func (s *tokenSource) obtain(ctx context.Context, r *refresh) (*vault.Token, err
 			return nil, err
 		}
 		if lease != nil {
-			if t, err := s.exchange(ctx, r, lease); !errors.Is(err, errLeaseLost) {
-				s.client.emit(ctx, tokenEvent(t, err))
+			if t, err := s.exchange(ctx, r, k, lease); !errors.Is(err, errLeaseLost) {
+				s.client.emitToken(ctx, t, err)
 				return t, err
 			}
 		}
 	}
 }
 
+var errCoolingDown = errors.New(`not tried again yet, because failed exchanges lock the key and the IP address; "harborkit doctor" tries it at once`)
+
 // waitOut returns a lockout's error, with one exception: if a gateway refused an
-// early refresh, the old token has covered most of the rest that followed, so it
+// early refresh, the old token has covered most of the cooldown that followed, so it
 // waits for that to end.
 func (s *tokenSource) waitOut(ctx context.Context, r *refresh, l *vault.LockoutError) error {
 	refusal := &APIError{
 		Method: http.MethodPost, Path: tokenPath, StatusCode: l.Status, Code: l.Code, Message: l.Message,
-		RetryAfter: l.Left, exchange: true,
-		cause: errors.New("not tried again yet, because failed exchanges lock the key and the IP address"),
+		RetryAfter: l.Left, exchange: true, cause: errCoolingDown,
 	}
-	if !r.ranOut || l.Left > vault.FirstRest || refusal.Is(ErrUnauthorized) || refusal.Is(ErrKeyLocked) {
+	if !r.ranOut || l.Left > vault.FirstCooldown || refusal.Is(ErrUnauthorized) || refusal.Is(ErrKeyLocked) {
 		return refusal
 	}
 	r.ranOut = false
-	s.announce(r, l.Left, WaitBackoff, refusal)
+	return s.sleep(ctx, r, l.Left, refusal)
+}
+
+// sleep backs off inside r, and tells those who await it.
+func (s *tokenSource) sleep(ctx context.Context, r *refresh, wait time.Duration, cause error) error {
+	s.announce(r, wait, WaitBackoff, cause)
 	select {
-	case <-time.After(l.Left):
+	case <-time.After(wait):
 	case <-ctx.Done():
 	}
 	return ctx.Err()
-}
-
-var errLeaseLost = errors.New("another process has taken over the exchange")
-
-// exchange buys a token with POST /v1/token, which is safe to repeat, and ends the lease.
-func (s *tokenSource) exchange(ctx context.Context, r *refresh, lease *vault.Lease) (*vault.Token, error) {
-	defer lease.Release(ctx)
-	pair := s.client.service.Credential.pair
-	body, err := json.Marshal(map[string]string{"key_id": pair.id, "key_secret": pair.secret()})
-	if err != nil {
-		return nil, err
-	}
-	var g grant
-	call := s.client.newCall(callctx.WithHooks(ctx, callctx.Hooks{
-		Wait: func(w callctx.Wait) { s.announce(r, w.Duration, WaitReason(w.Reason), cmp.Or(w.Cause, ErrRateLimited)) },
-		// A wait, as after a 429, can outlast the lease, and all who took it over would then send together.
-		Send: func(callctx.Attempt) (func(callctx.Result), error) {
-			if !lease.Renew(ctx) {
-				return nil, errLeaseLost
-			}
-			return nil, nil
-		},
-	}), Request{
-		Method: http.MethodPost, Path: tokenPath, wantsJSON: true,
-		Body: BytesBody(jsonType, body), Repeat: RepeatAlways, Decode: g.decode,
-	})
-	call.exchange = true
-	if err = call.do(nil); err == nil {
-		return lease.Store(ctx, g.token, g.lifetime), nil
-	}
-	if o := call.last; o.locked() || o.status()/100 == 4 && !o.rateLimited() {
-		s.lockOut(ctx, o.api)
-	}
-	return nil, err
-}
-
-func tokenEvent(t *vault.Token, err error) TokenEvent {
-	if err != nil {
-		return TokenEvent{Err: err}
-	}
-	return TokenEvent{Lifetime: t.Lifetime}
-}
-
-// A grant is the exchange's answer.
-type grant struct {
-	token    string
-	lifetime time.Duration
-}
-
-// decode's errors quote none of the answer.
-func (g *grant) decode(r *Response) error {
-	var answer struct {
-		Token     string          `json:"token"`
-		ExpiresIn json.RawMessage `json:"expires_in"`
-	}
-	if json.Unmarshal(r.Body, &answer) != nil || answer.Token == "" || !route.IsHeaderValue(answer.Token) {
-		return errors.New(`the answer is not JSON with a usable "token"`)
-	}
-	g.token, g.lifetime = answer.Token, defaultLifetime
-	if d, _ := parseSeconds(string(answer.ExpiresIn)); d > 0 {
-		g.lifetime = min(d, longestBelieved)
-	}
-	return nil
-}
-
-// lockOut puts off exchanges after a refusal. Assumption: a lockout that names no
-// wait deserves the same rest as a rejection.
-func (s *tokenSource) lockOut(ctx context.Context, e *APIError) {
-	wait, told := e.RetryAfter, e.Code == CodeKeyLocked && e.RetryAfter > 0
-	if !told || wait > longestBelieved {
-		wait = min(wait, pace.MaxPause)
-	}
-	s.vault.LockOut(ctx, vault.Refusal{Status: e.StatusCode, Code: e.Code, Message: e.Message}, wait, !told)
 }
 
 // stop cancels the refresh that is under way. It waits for its end, unless the

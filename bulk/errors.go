@@ -49,14 +49,21 @@ var (
 var errUnbound = fmt.Errorf("%w: it has a journal and calls a harborkit client, so it needs Job.Client", ErrFatal)
 
 // fatalError returns the job's error if the rest of the items would fail as this one did.
-func fatalError(it Item, err error) error {
+// That is known of a key or a budget only if all items use one client.
+func fatalError(it Item, err error, oneClient bool) error {
 	switch {
-	case errors.Is(err, harborkit.ErrUnauthorized), errors.Is(err, ErrFatal):
+	case errors.Is(err, ErrFatal), oneClient && errors.Is(err, harborkit.ErrUnauthorized):
 		return fmt.Errorf("at %s: %w", it.name(), err)
-	case errors.Is(err, harborkit.ErrKeyLocked), errors.Is(err, harborkit.ErrNoToken), errors.Is(err, harborkit.ErrWaitTooLong):
+	case oneClient && isHeldBack(err):
 		return fmt.Errorf("%w: at %s: %w", ErrTryLater, it.name(), err)
 	}
 	return nil
+}
+
+// isHeldBack reports a client that cannot send for now, though its key may be good.
+func isHeldBack(err error) bool {
+	return !errors.Is(err, harborkit.ErrUnauthorized) &&
+		(errors.Is(err, harborkit.ErrKeyLocked) || errors.Is(err, harborkit.ErrNoToken) || errors.Is(err, harborkit.ErrWaitTooLong))
 }
 
 // showKey makes a key fit for a terminal.

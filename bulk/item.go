@@ -83,7 +83,7 @@ func (r *runner) execute(it Item, prior record, do func(context.Context) error) 
 	stopped := release()
 	r.tally.doneWaiting(t)
 
-	fatal := fatalError(it, err)
+	fatal := fatalError(it, err, r.client != nil)
 	outcome, after := t.conclude(err, stopped || fatal != nil || err != nil && errors.Is(err, context.Cause(r.stopping)))
 	if t.marked || after != prior {
 		r.journal.put(it.Key, after).keepPace()

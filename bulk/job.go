@@ -12,7 +12,7 @@ import (
 
 // A Client is what a job needs to know of the harborkit client that does its work.
 type Client interface {
-	// Identity tells one base URL and key from another. A journal is bound to it.
+	// Identity tells one base URL and key, or named workspace, from another. A journal is bound to it.
 	Identity() string
 	// Estimate returns how long the budget would hold up that many more calls made with ctx.
 	Estimate(ctx context.Context, calls int) time.Duration
@@ -22,10 +22,13 @@ type Client interface {
 
 // A Job says what to do with each item. Only Describe and Do are required.
 type Job[T any] struct {
-	// Client is the client that Do calls. Leave it nil only if Do calls none.
-	// An item then counts as sent for as long as Do runs, so a crash, a panic or a
-	// cancellation leaves it [Unknown], and an error from Do is taken to mean that
-	// nothing was changed. No finishing time is given.
+	// Client is the client that Do calls. Leave it nil if Do calls none, or
+	// several, as for many workspaces; with a Journal it must then call none.
+	//
+	// Without it, a refused key, a 403 or a long wait fails only its own item. An item
+	// counts as sent for as long as Do runs, so a crash, a panic or a cancellation leaves
+	// it [Unknown], and an error from Do is taken to mean that nothing was changed, unless
+	// its calls show otherwise. No finishing time is given.
 	Client Client
 	// Describe names an item. It is called once for each, in order, after those of Arrived.
 	Describe func(T) Item

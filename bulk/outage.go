@@ -11,7 +11,7 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-// How many items in a row must be spoiled one by one, or refused with one 403 code, to stop the rest.
+// How many items in a row must be spoiled one by one, or refused with one 403 code, to stop the job.
 const maxSpoiled, maxForbidden = 8, 20
 
 func isOutage(err error) bool {
@@ -24,7 +24,8 @@ func isUnusable(err error) bool { return isOutage(err) || errors.Is(err, harbork
 // streaks follows runs of items that fail alike. The client's brake deals with a service
 // that is down; these are failures of one that is up.
 type streaks struct {
-	gate chan struct{} // held by an item that runs alone
+	gate      chan struct{} // held by an item that runs alone
+	oneClient bool          // otherwise one workspace's 403s say nothing of the next
 
 	mu        sync.Mutex
 	failing   bool // the last item to end found the service unusable
@@ -39,8 +40,8 @@ type refusals struct {
 	err  error // set once the kind is stopped
 }
 
-func newStreaks() *streaks {
-	return &streaks{gate: make(chan struct{}, 1), forbidden: map[string]refusals{}}
+func newStreaks(oneClient bool) *streaks {
+	return &streaks{oneClient: oneClient, gate: make(chan struct{}, 1), forbidden: map[string]refusals{}}
 }
 
 // enter returns when an item may start. After one has found the service unusable,
@@ -83,7 +84,7 @@ func (s *streaks) ended(it Item, alone bool, outcome Outcome, err error) error {
 
 	run := s.forbidden[it.kind]
 	switch {
-	case run.err != nil:
+	case run.err != nil || !s.oneClient:
 		return nil
 	case api == nil || api.StatusCode != http.StatusForbidden:
 		delete(s.forbidden, it.kind)

@@ -26,14 +26,15 @@ import (
 //   - [ErrStopped], or ctx's error, if the job was ended with items left to do;
 //   - [ErrTryLater] if the service cannot be used for now, and along with
 //     ErrIncomplete if that is the cause of every failure;
-//   - harborkit.ErrUnauthorized if the credentials were refused;
+//   - harborkit.ErrUnauthorized if the credentials of [Job.Client] were refused;
 //   - [ErrFatal] if Do returned it;
 //   - one of the ErrJournal errors, or [ErrNotUnknown], and nothing ran;
 //   - the error that items yielded, after which no more were read.
 //
 // An error that every item would meet stops the job as [Job.Stop] does. So do 20 items
 // in a row that are refused with one 403 code, such as a missing scope or a plan's cap:
-// the error then matches harborkit.ErrForbidden.
+// the error then matches harborkit.ErrForbidden. A job with no Client may serve many
+// workspaces, so one that is refused fails only its own items.
 //
 // In an outage the job waits, while its client probes the service. It ends with
 // ErrTryLater after 15 minutes, or [harborkit.WithMaxWait] if that is less. If the

@@ -39,7 +39,7 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 		stop:      job.Stop,
 		journal:   blankJournal(job),
 		scheduler: newScheduler(workers),
-		streaks:   newStreaks(),
+		streaks:   newStreaks(job.Client != nil),
 		keys:      newKeySet(), failedGroups: newKeySet(),
 	}
 	deadline, _ := ctx.Deadline()

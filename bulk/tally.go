@@ -76,7 +76,7 @@ func (t *tally) addSerial(d time.Duration) {
 }
 
 func (t *tally) ended(r Result) {
-	unserved := r.Outcome == Failed && isUnusable(r.Err)
+	unserved := r.Outcome == Failed && (isUnusable(r.Err) || isHeldBack(r.Err))
 	if r.Err != nil {
 		r = bounded(r)
 	}

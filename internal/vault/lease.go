@@ -57,7 +57,7 @@ func (v *Vault) Acquire(ctx context.Context, old *Token) (*Lease, error) {
 		case locked != nil:
 			return nil, locked
 		case mine:
-			return &Lease{vault: v, holder: me, mono: time.Now(), wall: v.clock.Now()}, nil
+			return v.newLease(me), nil
 		}
 		select {
 		case <-time.After(pollLease):
@@ -65,6 +65,17 @@ func (v *Vault) Acquire(ctx context.Context, old *Token) (*Lease, error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// Seize takes the lease at once, whatever the token, the lockout and the holder.
+func (v *Vault) Seize(ctx context.Context) *Lease {
+	me := rand.Text()
+	v.record.Write(ctx, func(r *record) { r.Lease = lease{me, v.clock.Stamp()} })
+	return v.newLease(me)
+}
+
+func (v *Vault) newLease(holder string) *Lease {
+	return &Lease{vault: v, holder: holder, mono: time.Now(), wall: v.clock.Now()}
 }
 
 // Renew extends the lease, and reports false if another process has taken it
@@ -80,11 +91,14 @@ func (l *Lease) Renew(ctx context.Context) (held bool) {
 	return held
 }
 
-// Store ends the lease with a new token for everyone.
+// Store ends the lease with a new token for everyone, which ends any lockout.
 func (l *Lease) Store(ctx context.Context, value string, lifetime time.Duration) *Token {
 	v := l.vault
 	t, sealed := v.seal(value, lifetime, l.mono, l.wall)
-	l.end(ctx, func(r *record) { r.Token, r.Lockout, r.Rejections = sealed, lockout{}, 0 })
+	l.end(ctx, func(r *record) {
+		r.Token = sealed
+		r.forgive()
+	})
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.unsealed = t

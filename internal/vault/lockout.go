@@ -9,14 +9,27 @@ import (
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
-// Failed exchanges lock the user's IP address, so after a refusal they rest,
-// twice as long each time.
+// Failed exchanges lock the user's IP address, so a cooldown follows each refusal.
 const (
-	FirstRest   = time.Minute
-	longestRest = time.Hour
+	FirstCooldown    = time.Minute
+	longestDoubling  = time.Hour
+	rejectedCooldown = 6 * time.Hour
 )
 
-// A Refusal is the answer that caused a lockout.
+// A Cooldown says how long exchanges are put off, at the least, after a refusal.
+type Cooldown int
+
+const (
+	// AsTold is for a refusal that names its own wait.
+	AsTold Cooldown = iota
+	// Doubling is a minute, doubled for each refusal in a row, up to an hour.
+	Doubling
+	// Rejected is for a wrong secret: a minute the first time, as a new key may not
+	// be active yet, and 6 hours from then on.
+	Rejected
+)
+
+// A Refusal is the response that caused a lockout.
 type Refusal struct {
 	Status  int    `json:"status"`
 	Code    string `json:"code"`
@@ -36,23 +49,44 @@ type LockoutError struct {
 	Left time.Duration
 }
 
-func (l *LockoutError) Error() string { return fmt.Sprintf("exchanges rest for %v more", l.Left) }
+func (l *LockoutError) Error() string { return fmt.Sprintf("no exchange for %v more", l.Left) }
 
-// LockOut forbids exchanges for wait. With rest, it does so for at least a rest
-// that doubles with each refusal in a row.
-func (v *Vault) LockOut(ctx context.Context, cause Refusal, wait time.Duration, rest bool) {
+// LockOut forbids exchanges for wait or for the cooldown, whichever is longer, and returns
+// for how long. A lockout that is in force is never shortened.
+func (v *Vault) LockOut(ctx context.Context, cause Refusal, wait time.Duration, c Cooldown) (left time.Duration) {
 	cause.Code, cause.Message = plain.Short(cause.Code, 100), plain.Short(cause.Message, 300)
 	v.record.Write(ctx, func(r *record) {
-		wait := wait
-		if rest {
-			if v.lockedOut(r) == nil {
-				r.Rejections++
-			}
-			wait = max(wait, min(FirstRest<<min(max(0, r.Rejections-1), 10), longestRest))
+		inForce := v.lockedOut(r)
+		if left = max(wait, r.count(c, inForce != nil)); inForce != nil && inForce.Left > left {
+			left = inForce.Left
+			return
 		}
-		r.Lockout = lockout{v.clock.Stamp(), wait, cause}
+		r.Lockout = lockout{v.clock.Stamp(), left, cause}
 	})
+	return left
 }
+
+// count notes a refusal, and returns its cooldown. One that comes during a lockout
+// belongs to the same round as its cause, and does not lengthen the cooldown.
+func (r *record) count(c Cooldown, lockedOut bool) time.Duration {
+	switch c {
+	case Doubling:
+		if !lockedOut {
+			r.Refusals++
+		}
+		return min(FirstCooldown<<min(max(0, r.Refusals-1), 10), longestDoubling)
+	case Rejected:
+		if r.Rejected && !lockedOut {
+			return rejectedCooldown
+		}
+		r.Rejected = true
+		return FirstCooldown
+	}
+	return 0
+}
+
+// forgive ends a lockout, and forgets the refusals that led to it.
+func (r *record) forgive() { r.Lockout, r.Refusals, r.Rejected = lockout{}, 0, false }
 
 func (v *Vault) lockedOut(r *record) *LockoutError {
 	age, _ := v.clock.Since(r.Lockout.Since)

@@ -120,7 +120,7 @@ func TestTokens(t *testing.T) {
 		w.fetch(w.process(), "one")
 		wrong := w.open("here", "wrong")
 		w.lease(wrong)
-		wrong.LockOut(w.Context(), Refusal{Status: 401}, 0, true)
+		wrong.LockOut(w.Context(), Refusal{Status: 401}, 0, Doubling)
 		right := w.process()
 		w.adopt(right)
 		w.lease(right)
@@ -136,6 +136,20 @@ func TestTokens(t *testing.T) {
 		v.Reject(second)
 		v.Reject(first)
 		equal(w, "after both", v.Current(), nil)
+	})
+	inWorld(t, "a stale one is so for all, after an outage too, but its successor is not", func(w *world) {
+		v := w.process()
+		first := w.fetch(v, "one")
+		w.down = true
+		v.MarkStale(w.Context(), first)
+		equal(w, "stale here", v.Current().Stale, true)
+		w.down = false
+		time.Sleep(time.Minute)
+		w.lease(v).Release(w.Context())
+		equal(w, "stale elsewhere", w.adopt(w.process()).Stale, true)
+		w.fetch(v, "two")
+		v.MarkStale(w.Context(), first)
+		equal(w, "its successor is stale", v.Current().Stale, false)
 	})
 	inWorld(t, "its age counts from the request, by the older of two clocks", func(w *world) {
 		lease := w.lease(w.process())
@@ -160,7 +174,7 @@ func TestTokens(t *testing.T) {
 		time.Sleep(time.Second)
 		w.down = true
 		w.fetch(v, "two")
-		v.LockOut(w.Context(), Refusal{}, time.Hour, false)
+		v.LockOut(w.Context(), Refusal{}, time.Hour, AsTold)
 		w.down = false
 		time.Sleep(time.Minute)
 		w.lockout(v)
@@ -220,29 +234,52 @@ func TestLease(t *testing.T) {
 
 func TestLockout(t *testing.T) {
 	refusal := Refusal{401, "code", "message"}
-	inWorld(t, "rests double for all processes up to an hour, until a token comes", func(w *world) {
+	inWorld(t, "cooldowns double for all processes up to an hour, until a token comes", func(w *world) {
 		for _, minutes := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
-			w.process().LockOut(w.Context(), refusal, 0, true)
-			w.process().LockOut(w.Context(), refusal, 0, true) // Refused together, they count as one.
+			w.process().LockOut(w.Context(), refusal, 0, Doubling)
+			w.process().LockOut(w.Context(), refusal, 0, Doubling) // Refused together, they count as one.
 			locked := w.lockout(w.process())
 			equal(w, "lockout", locked, LockoutError{refusal, time.Duration(minutes) * time.Minute})
 			time.Sleep(locked.Left)
 		}
 		v := w.process()
 		w.fetch(v, "one")
-		v.LockOut(w.Context(), refusal, 0, true)
-		equal(w, "rest after a token", w.lockout(v).Left, time.Minute)
+		v.LockOut(w.Context(), refusal, 0, Doubling)
+		equal(w, "cooldown after a token", w.lockout(v).Left, time.Minute)
 	})
 	inWorld(t, "a wait that the server named is kept", func(w *world) {
 		v := w.process()
-		v.LockOut(w.Context(), refusal, 5*time.Second, false)
-		equal(w, "without a rest", w.lockout(v).Left, 5*time.Second)
-		v.LockOut(w.Context(), refusal, 2*time.Hour, true)
-		equal(w, "with a shorter rest", w.lockout(v).Left, 2*time.Hour)
+		v.LockOut(w.Context(), refusal, 5*time.Second, AsTold)
+		equal(w, "without a cooldown", w.lockout(v).Left, 5*time.Second)
+		v.LockOut(w.Context(), refusal, 2*time.Hour, Doubling)
+		equal(w, "with a shorter cooldown", w.lockout(v).Left, 2*time.Hour)
+	})
+	inWorld(t, "a rejected secret waits a minute and then 6 hours, whatever comes between", func(w *world) {
+		lockOut := func(c Cooldown) time.Duration { return w.process().LockOut(w.Context(), refusal, 0, c) }
+		for i, step := range []struct {
+			Cooldown
+			want time.Duration
+		}{{Doubling, time.Minute}, {Rejected, time.Minute}, {Doubling, 2 * time.Minute}, {Rejected, 6 * time.Hour}, {Rejected, 6 * time.Hour}} {
+			equal(w, fmt.Sprint("cooldown ", i), lockOut(step.Cooldown), step.want)
+			equal(w, "after one refused along with it", lockOut(step.Cooldown), step.want)
+			time.Sleep(step.want)
+		}
+		w.fetch(w.process(), "one")
+		equal(w, "after a token", lockOut(Rejected), time.Minute)
+	})
+	inWorld(t, "a seized lease's token ends it, also for a process that missed the store", func(w *world) {
+		v := w.process()
+		w.down = true
+		v.LockOut(w.Context(), refusal, time.Hour, AsTold)
+		w.down = false
+		time.Sleep(time.Minute)
+		w.process().Seize(w.Context()).Store(w.Context(), "one", lifetime)
+		w.adopt(v)
+		w.lease(v)
 	})
 	inWorld(t, "the server's text is stored short", func(w *world) {
 		long := strings.Repeat("x", 1<<20)
-		w.process().LockOut(w.Context(), Refusal{403, long, long}, 0, true)
+		w.process().LockOut(w.Context(), Refusal{403, long, long}, 0, Doubling)
 		equal(w, "under 1 KiB", len(fmt.Sprintf("%s", w.values)) < 1<<10, true)
 	})
 }

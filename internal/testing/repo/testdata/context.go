@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,6 +38,11 @@ var (
 	players = []string{"creeper42", "alex"}
 	dir     = "store"
 )
+
+// readKey stands for a secret manager.
+func readKey(context.Context, string) (id, secret string, err error) {
+	return os.Getenv("LH_KEY_ID"), os.Getenv("LH_KEY_SECRET"), nil
+}
 
 // run runs a snippet's statements, against the fake that the environment names.
 func run(t *testing.T, snippet func() error) {
