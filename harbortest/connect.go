@@ -44,11 +44,18 @@ func failUnfired(t testing.TB, server faulty) {
 	}
 }
 
+type closer interface{ Close() }
+
+// A builder makes a client of one of the services.
+type builder[C closer] func(...harborkit.Option) (C, error)
+
+func through(rt http.RoundTripper) harborkit.Option {
+	return harborkit.WithHTTPClient(&http.Client{Transport: rt})
+}
+
 // newClient builds a client that is closed when the test ends. The transport
 // comes after the user's options, so that none of them leads to the network.
-func newClient[C interface{ Close() }](
-	t testing.TB, build func(...harborkit.Option) (C, error), transport harborkit.Option, opts []harborkit.Option,
-) C {
+func newClient[C closer](t testing.TB, build builder[C], transport harborkit.Option, opts []harborkit.Option) C {
 	t.Helper()
 	client, err := build(append(slices.Clip(opts), transport)...)
 	if err != nil {

@@ -1,9 +1,10 @@
 // Package harbortest gives a test a real client that cannot reach the network.
-// Each service has three helpers:
+// Each service has four helpers:
 //
-//	client, server := harbortest.LinkHarbor(t)   // a new fake, in memory
+//	client, server := harbortest.LinkHarbor(t)    // a new fake, in memory
 //	client := harbortest.LinkHarborFor(t, server) // a fake that you made or share
-//	client, mock := harbortest.MockLinkHarbor(t) // httpmock, on a private transport
+//	client, mock := harbortest.MockLinkHarbor(t)  // httpmock, on a private transport
+//	harbortest.ReplayLinkHarbor(t, file, test)    // a cassette, which you record from the real service
 //
 // A fake enforces the service's rules and remembers what it saw: see package
 // [github.com/harborkit/harborkit/fake]. A mock gives only the responses that
@@ -29,6 +30,23 @@
 // fails the test. The responders report no budget: add X-RateLimit-Limit and
 // X-RateLimit-Remaining with HeaderSet. A mock has no connection to break, so test
 // lost responses, timeouts and cancellation on a fake.
+//
+// # Cassettes
+//
+// A cassette is a file in go-vcr's format. A Replay helper writes it when
+// HARBORKIT_RECORD is 1, and only then uses the network and your credentials.
+// Otherwise it runs the test in a bubble of its own. So call it outside any bubble,
+// and call t.Run and t.Parallel before it, not in its function.
+//
+// A request gets the first unused response that was recorded for its method, path,
+// query and body. If there is none, the test fails and shows the nearest. So send
+// nothing that is random or depends on the time. Of an uploaded file, the cassette
+// keeps the name and a digest.
+//
+// It keeps no token exchange, request header or cookie. The value of any JSON field or
+// query parameter that is named like a credential, such as webhook_secret, becomes
+// REDACTED, and such a header is dropped. Those values and your credentials are also
+// replaced wherever else they appear, if they have 8 bytes or more. Other data stays.
 //
 // # httpmock.Activate
 //

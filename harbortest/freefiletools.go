@@ -43,7 +43,7 @@ func MockFreeFileTools(t testing.TB, opts ...harborkit.Option) (*freefiletools.C
 	return newClient(t, freeFileToolsBuilder(freefiletools.Config{}), transport, opts), mock
 }
 
-func freeFileToolsBuilder(c freefiletools.Config) func(...harborkit.Option) (*freefiletools.Client, error) {
+func freeFileToolsBuilder(c freefiletools.Config) builder[*freefiletools.Client] {
 	c.APIKey = cmp.Or(c.APIKey, fake.APIKey)
 	return func(opts ...harborkit.Option) (*freefiletools.Client, error) {
 		return freefiletools.New(c, append([]harborkit.Option{harborkit.WithBaseURL(freeFileToolsURL)}, opts...)...)

@@ -36,7 +36,7 @@ func MockIngest(t testing.TB, opts ...harborkit.Option) (*ingest.Client, *httpmo
 	return newClient(t, ingestBuilder(ingest.Config{}), transport, opts), mock
 }
 
-func ingestBuilder(c ingest.Config) func(...harborkit.Option) (*ingest.Client, error) {
+func ingestBuilder(c ingest.Config) builder[*ingest.Client] {
 	c.URL = cmp.Or(c.URL, linkHarborURL+fake.IngestPath)
 	c.Secret = cmp.Or(c.Secret, fake.IngestSecret)
 	return func(opts ...harborkit.Option) (*ingest.Client, error) { return ingest.New(c, opts...) }

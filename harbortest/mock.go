@@ -1,10 +1,8 @@
 package harbortest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -18,7 +16,7 @@ import (
 // client's requests to it.
 func newMock(t testing.TB) (*httpmock.MockTransport, harborkit.Option) {
 	mock := httpmock.NewMockTransport()
-	return mock, harborkit.WithHTTPClient(&http.Client{Transport: strictMock{t, mock}})
+	return mock, through(strictMock{t, mock})
 }
 
 // strictMock consumes a request's body as a real transport does, and fails the
@@ -30,21 +28,21 @@ type strictMock struct {
 }
 
 func (s strictMock) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	if req.Body != nil {
-		body, err := io.ReadAll(req.Body)
-		if err = errors.Join(err, req.Body.Close()); err != nil {
-			return nil, err
-		}
-		req.Body = io.NopCloser(bytes.NewReader(body))
+	req, _, err := buffered(req)
+	if err != nil {
+		return nil, err
 	}
 	resp, err := s.mock.RoundTrip(req)
 	if !isMistake(err) {
 		return resp, err
 	}
-	problem := fmt.Sprintf("harbortest: %s %s: %v", req.Method, req.URL.RequestURI(), err)
-	s.t.Errorf("%s", problem)
-	// A status that is never retried, and that matches no sentinel.
+	return mistake(s.t, req, fmt.Sprintf("%s %s: %v", req.Method, req.URL.RequestURI(), err))
+}
+
+// mistake fails the test, and responds with a status that is never retried and matches no sentinel.
+func mistake(t testing.TB, req *http.Request, problem string) (*http.Response, error) {
+	problem = "harbortest: " + problem
+	t.Errorf("%s", problem)
 	return jsonResponder(http.StatusTeapot, errorBody{Message: problem})(req)
 }
 
