@@ -37,14 +37,15 @@ type Routes struct {
 // [Routes]. T's id may be a string where the server's is a number, and the reverse.
 //
 // A write takes any body that [Client.Do] does, such as a struct, a map or a [Form].
-// A struct's zero id is left out. If the response does not hold the record, it is
-// fetched. If that fails, the error is [ErrBadResponse], and the write was applied.
+// A struct's zero id is left out. A response may wrap the record, as in {"data": {...}}.
+// If a write's does not hold it, it is fetched. If that fails, the error is
+// [ErrBadResponse], and the write was applied.
 type Collection[T any] struct{ *resource }
 
 // NewCollection returns the collection that c reaches at r. It does no I/O.
 //
-// If c is not a client of this package and does not embed one, as with a mock,
-// [Collection.Create] waits and retries by the default settings.
+// If c is not a client of this package and does not embed one, [Collection.Create]
+// waits and retries by the default settings.
 func NewCollection[T any](c Doer, r Routes) *Collection[T] { return &Collection[T]{newResource(c, r)} }
 
 // All yields every record of GET Path, as [All] does.
@@ -92,6 +93,8 @@ func (c *Collection[T]) Get(ctx context.Context, id string, opts ...CallOption) 
 // The error is ErrOutcomeUnknown too if there is no key, the listing cannot be read
 // whole, or ctx leaves no time to look. After any other error but [ErrBadResponse],
 // the record was not created.
+//
+// Create does not look before its first attempt, so calling it twice makes two records.
 //
 // The listing is read with the [PathParam], [Query] and [Header] options in opts. If
 // new records shift its pages, this Collection's other creates wait while it is read.

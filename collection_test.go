@@ -3,6 +3,7 @@ package harborkit_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -184,6 +185,25 @@ func TestAWriteWithNoRecordInItsResponseFetchesIt(t *testing.T) {
 			mentions(t, err, "was applied")
 		}
 	})
+}
+
+func TestAResponseIsTheRecordOrWrapsIt(t *testing.T) {
+	for response, found := range map[string]bool{
+		`{"id":7,"slug":"shop","owner":{"id":7}}`:          true,
+		`{"actor":{"id":1},"data":{"id":7,"slug":"shop"}}`: true,
+		`{"url":"/links/7","link":{"id":7,"slug":"shop"}}`: true,
+		`{"ok":true,"actor":{"id":1}}`:                     false,
+	} {
+		links := harborkit.NewCollection[link](connect(t, newScript(reply(200, response))), harborkit.Routes{Path: "/links"})
+		check := func(got link, err error) {
+			if found && (err != nil || got != link{ID: "7", Slug: "shop"}) || !found && !errors.Is(err, harborkit.ErrBadResponse) {
+				t.Errorf("from %s: got %v, %v", response, got, err)
+			}
+		}
+		check(links.Get(t.Context(), "7"))
+		check(links.Create(t.Context(), link{Slug: "shop", URL: "u"}))
+		check(links.Update(t.Context(), "7", link{Slug: "shop", URL: "u"}))
+	}
 }
 
 type doerFunc func(method, path string, in any) (response string, err error)

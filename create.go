@@ -103,8 +103,11 @@ func (c *creation) post(ctx context.Context) (data json.RawMessage, err error) {
 	}
 	c.posts++
 	err = c.doer.Do(c.hooked(ctx, c.holdResult), http.MethodPost, c.routes.Path, c.in, &data, c.opts...)
-	if err != nil || c.isRecord(data, c.sent) {
-		return data, err
+	if err != nil {
+		return nil, err
+	}
+	if data = c.recordIn(data, "", c.sent); data != nil {
+		return data, nil
 	}
 	if data, err = c.fetch(ctx); err != nil {
 		return nil, c.applied(err)

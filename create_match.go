@@ -35,7 +35,11 @@ func (c *creation) identify(ctx context.Context, l *look) (json.RawMessage, erro
 	case len(matches) > 1:
 		return nil, doubled(matches[0], matches[1])
 	case len(near) > 0:
-		return nil, fmt.Errorf("%v has a similar %q, but may not be the record that was sent", near[0], c.routes.Key)
+		differing, _ := c.compare(near[0].data)
+		if len(differing) == 0 { // It has lost to an exact key, or may be another create's.
+			differing = []string{c.routes.Key}
+		}
+		return nil, fmt.Errorf("%v has a similar %q, but may not be the record that was sent, as it differs in %q", near[0], c.routes.Key, differing)
 	case len(l.records) > 0 && !slices.ContainsFunc(l.records, func(r listed) bool { return r.folded != "" }):
 		return nil, fmt.Errorf("the record cannot be looked for, as the listing shows no %q", c.routes.Key)
 	}
@@ -52,35 +56,39 @@ func (c *creation) match(ctx context.Context, l *look) (near, matches []listed) 
 	}
 	exact := func(r listed) bool { return r.key == c.sent.Text(c.routes.Key) }
 	onlyExact := c.contested.Load() || slices.ContainsFunc(near, exact)
-	for _, r := range near {
-		if onlyExact && !exact(r) {
+	for i := range near {
+		r := &near[i]
+		if onlyExact && !exact(*r) {
 			continue
 		}
-		same, lacking := c.compare(r.data)
-		if lacking { // A listing may show only part of each record.
-			r.data, _ = c.get(c.hooked(ctx, nil), r.id, c.reads) // Failing that, it is no match.
-			same, _ = c.compare(r.data)
+		differing, onlyLacks := c.compare(r.data)
+		if len(differing) > 0 && onlyLacks { // A listing may show only part of each record.
+			if whole, err := c.get(c.hooked(ctx, nil), r.id, c.reads); err == nil {
+				r.data = whole
+				differing, _ = c.compare(whole)
+			}
 		}
-		if same {
-			matches = append(matches, r)
+		if len(differing) == 0 {
+			matches = append(matches, *r)
 		}
 	}
 	return near, matches
 }
 
-// compare reports whether a record has the values sent, or differs only in lacking some.
-func (c *creation) compare(data json.RawMessage) (same, lacking bool) {
-	stored := record.Parse(data)
+// zeroTime is what a struct sends for a time that it leaves to the server.
+const zeroTime = `"0001-01-01T00:00:00Z"`
+
+// compare returns the fields in which a record differs from what was sent, and whether it only lacks them.
+func (c *creation) compare(data json.RawMessage) (differing []string, onlyLacks bool) {
+	stored, onlyLacks := record.Parse(data), true
 	for name, value := range c.sent {
-		switch {
-		case record.Same(value, stored[name]), name == c.routes.IDField && name != c.routes.Key: // The server may choose the id.
-		case stored[name] == nil:
-			lacking = true
-		default:
-			return false, false
+		serversChoice := name == c.routes.IDField && name != c.routes.Key || string(value) == zeroTime
+		if !serversChoice && !record.Same(value, stored[name]) {
+			differing, onlyLacks = append(differing, name), onlyLacks && stored[name] == nil
 		}
 	}
-	return !lacking, lacking
+	slices.Sort(differing)
+	return differing, onlyLacks
 }
 
 func doubled(a, b listed) error { return fmt.Errorf("the record is there twice, as %v and %v", a, b) }

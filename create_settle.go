@@ -144,7 +144,6 @@ func (c *creation) checkSingle(ctx context.Context, created listed) error {
 
 // fetch returns the record of a POST whose response lacks it: from its Location, or by its key.
 func (c *creation) fetch(ctx context.Context) (data json.RawMessage, err error) {
-	err = c.noKey()
 	if location := c.response.Header.Get("Location"); location != "" && c.response.StatusCode == http.StatusCreated && c.client != nil {
 		if location, err = route.Follow(c.client.BaseURL(), c.req.Path, location); err == nil {
 			err = c.doer.Do(c.hooked(ctx, nil), http.MethodGet, location, nil, &data, func(call *callConfig) error {
@@ -154,8 +153,11 @@ func (c *creation) fetch(ctx context.Context) (data json.RawMessage, err error) 
 			})
 		}
 	}
-	if err == nil || c.folded == "" {
-		return data, err
+	if data = c.recordIn(data, "", c.sent); data != nil && err == nil {
+		return data, nil
+	}
+	if c.folded == "" {
+		return nil, cmp.Or(err, c.noKey())
 	}
 	l, err := c.look(ctx, 0, nil)
 	if err != nil {

@@ -77,7 +77,7 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		mention string
 		posts   int
 	}{
-		"the key has other values":    {before: []any{link{"old", "Spring Sale", "other"}}, faults: []fake.Fault{failed}, mention: "id old (Spring Sale)", posts: 1},
+		"the key has other values":    {before: []any{link{"old", "Spring Sale", "other"}}, faults: []fake.Fault{failed}, mention: `sent, as it differs in ["url"]`, posts: 1},
 		"the key lacks a value":       {before: []any{link{"old", "Spring Sale", ""}}, faults: []fake.Fault{failed}, mention: "id old", posts: 1},
 		"a key is only near":          {before: []any{link{"old", "Spring Salé", shopLink.URL}}, faults: []fake.Fault{failed}, mention: "id old", posts: 1},
 		"it was there, and is twice":  {before: []any{shopLink}, faults: []fake.Fault{applied}, mention: "id rec_1 (Spring Sale) and id rec_2", posts: 1},
@@ -178,6 +178,13 @@ func TestCreateFindsItsRecord(t *testing.T) {
 		got, err := r.Create(t.Context(), shopLink)
 		must(t, err)
 		equal(t, "id", got.ID, "rec_3")
+	})
+	virtual(t, "with a time that the server filled in", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		r.stored.SetRules(fake.Rules{Check: func(record, _ fake.Record) error { record["created"] = time.Now(); return nil }})
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: 500})
+		_, err := r.Create(t.Context(), map[string]any{"slug": "shop", "created": time.Time{}})
+		must(t, err)
 	})
 	virtual(t, "under its own parent", func(t *testing.T) {
 		r := newLinks(t, harborkit.Routes{Path: "/pages/{page}/links", Key: "slug"})

@@ -86,8 +86,13 @@ func (r *resource) doItem(ctx context.Context, method, id string, in, out any, o
 }
 
 func (r *resource) get(ctx context.Context, id string, opts []CallOption) (data json.RawMessage, err error) {
-	err = r.doItem(ctx, http.MethodGet, id, nil, &data, opts)
-	return data, err
+	if err := r.doItem(ctx, http.MethodGet, id, nil, &data, opts); err != nil {
+		return nil, err
+	}
+	if data = r.recordIn(data, id, nil); data == nil {
+		return nil, r.errorf("%w: it holds no record with an %q; check Routes.IDField", ErrBadResponse, r.routes.IDField)
+	}
+	return data, nil
 }
 
 func (r *resource) update(ctx context.Context, id string, changes any, opts []CallOption) (data json.RawMessage, err error) {
@@ -95,8 +100,11 @@ func (r *resource) update(ctx context.Context, id string, changes any, opts []Ca
 	if err != nil {
 		return nil, r.refuse(err)
 	}
-	if err := r.doItem(ctx, r.routes.UpdateMethod, id, in, &data, opts); err != nil || r.isRecord(data, sent) {
-		return data, err
+	if err := r.doItem(ctx, r.routes.UpdateMethod, id, in, &data, opts); err != nil {
+		return nil, err
+	}
+	if data = r.recordIn(data, id, sent); data != nil {
+		return data, nil
 	}
 	if data, err = r.get(ctx, id, append(slices.Clip(opts), asRead)); err != nil {
 		return nil, r.applied(err)
@@ -121,14 +129,31 @@ func onlyForWrite(header string, _ []string) bool {
 	return strings.HasPrefix(header, "If-") || strings.HasPrefix(header, "Content-") || strings.HasSuffix(header, "Idempotency-Key")
 }
 
-// isRecord reports whether a write's response is the record, and not something like {"ok": true}.
-func (r *resource) isRecord(data json.RawMessage, sent record.Fields) bool {
-	for name := range record.Parse(data) {
-		if name == r.routes.IDField || sent[name] != nil {
-			return true
+// recordIn returns the record that a response is, or wraps as in {"data": {...}}. It returns
+// nil for something like {"ok": true}. The id is "" if the record is new.
+func (r *resource) recordIn(response json.RawMessage, id string, sent record.Fields) json.RawMessage {
+	top := record.Parse(response)
+	if top[r.routes.IDField] != nil || r.routes.Key != "" && top[r.routes.Key] != nil {
+		return response
+	}
+	hasSent := func(f record.Fields) bool {
+		for name, value := range sent {
+			if f[name] != nil && record.Same(value, f[name]) {
+				return true
+			}
+		}
+		return false
+	}
+	for _, name := range slices.Sorted(maps.Keys(top)) {
+		inner := record.Parse(top[name])
+		if got := inner.Text(r.routes.IDField); got != "" && sent[name] == nil && (got == id || id == "" && hasSent(inner)) {
+			return top[name]
 		}
 	}
-	return false
+	if hasSent(top) {
+		return response
+	}
+	return nil
 }
 
 // encode returns a body that can be sent more than once, and the fields that it is known to hold.
