@@ -2,9 +2,9 @@
 // that its sibling packages share. It aims to use the whole rate-limit budget,
 // never to hit the limit, and never to lose work.
 //
-// Start with [NewLinkHarbor] or [NewLinkHarborFromEnv]. [Pages.All] is typed,
-// [All] reads any {"items": [...]} route into your own type, and [Client.Do]
-// reaches every other route.
+// Start with [NewLinkHarbor] or [NewLinkHarborFromEnv]. [Pages.All] lists pages,
+// a [Collection] reads and writes the records of a route as your own type, and
+// [Client.Do] reaches every other route.
 //
 // # Pacing and retries
 //
@@ -16,8 +16,8 @@
 // returns [ErrWaitTooLong] at once instead.
 //
 // [Client.Send] says what is retried. No write is doubled: one that may have been
-// applied, and is not safe to repeat, gives [ErrOutcomeUnknown]. Use [WithStore] to
-// share one budget between processes.
+// applied, and is not safe to repeat, gives [ErrOutcomeUnknown]. [Collection.Create]
+// looks for its record instead. Use [WithStore] to share one budget between processes.
 //
 // # Errors
 //

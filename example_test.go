@@ -46,6 +46,34 @@ func Example() {
 	// Output: 600 requests a minute
 }
 
+// The route and its fields are illustrations: take yours from the vendor's reference.
+func ExampleCollection() {
+	lh, harbor, stop := demo(harborkit.WithBackoff(time.Millisecond, time.Second))
+	defer stop()
+	stored := harbor.Collection("/v1/demo")
+	harbor.Inject(fake.Fault{At: fake.AfterWrite, Status: http.StatusBadGateway}) // Applied, yet reported as failed.
+
+	type link struct {
+		ID    string                `json:"id,omitzero"`
+		Slug  string                `json:"slug,omitzero"`
+		Title harborkit.Opt[string] `json:"title,omitzero"`
+	}
+	ctx := context.Background()
+	links := harborkit.NewCollection[link](lh, harborkit.Routes{Path: "/v1/demo", Key: "slug"})
+	shop, err := links.Create(ctx, link{Slug: "shop", Title: harborkit.Set("Shop")})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Printf("%s\n", stored.Records())
+
+	_, err = links.Update(ctx, shop.ID, link{Title: harborkit.Null[string]()})
+	fmt.Printf("%s %v\n", stored.Records(), err)
+	// Output:
+	// [{"id":"rec_1","slug":"shop","title":"Shop"}]
+	// [{"id":"rec_1","slug":"shop","title":null}] <nil>
+}
+
 // The route and its paging are illustrations: take yours from the vendor's reference.
 func ExampleAll() {
 	lh, harbor, stop := demo()

@@ -56,7 +56,7 @@ func (p *Page) UnmarshalJSON(data []byte) error {
 // String returns the page's JSON.
 func (p Page) String() string { return string(p.JSON) }
 
-// A Doer makes JSON calls: a [*Client], a [*LinkHarbor], or a mock of one.
+// A Doer makes JSON calls: a [*Client], a [*LinkHarbor], or a wrapper of one.
 type Doer interface {
 	Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error
 }

@@ -1,5 +1,5 @@
-// Unittest is a small program whose tests show three ways to stand in for
-// LinkHarbor: the fake, httpmock responders, and an interface of its own.
+// Unittest is a small typed layer, whose tests show three ways to stand in for
+// LinkHarbor: the fake, httpmock responders, and a cassette.
 //
 //	go test -v ./examples/unittest
 //	go run ./examples/unittest  # a fake on loopback; needs no credentials
@@ -9,45 +9,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"log"
+	"net/http"
 	"net/http/httptest"
-	"slices"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
 )
 
-// pageLister is all that this program needs of the SDK. A client's Pages satisfies it.
-type pageLister interface {
-	All(ctx context.Context, paging harborkit.Paging) iter.Seq2[harborkit.Page, error]
+// The route and the fields are made up: take yours from the vendor's reference.
+const linksPath = "/demo/records"
+
+type link struct {
+	ID   string                `json:"id,omitzero"`
+	Slug string                `json:"slug,omitzero"`
+	URL  harborkit.Opt[string] `json:"url,omitzero"`
 }
 
-// page has a made-up field: the vendor documents none.
-type page struct {
-	Title string `json:"title"`
+var errTaken = errors.New("that slug is taken")
+
+// A shortener is the code under test.
+type shortener struct{ links *harborkit.Collection[link] }
+
+func newShortener(client *harborkit.LinkHarbor) shortener {
+	return shortener{harborkit.NewCollection[link](client, harborkit.Routes{Path: linksPath, Key: "slug"})}
 }
 
-var errBusy = errors.New("the workspace is busy; try again later")
-
-// titles is the code under test. It returns the pages' titles in order.
-func titles(ctx context.Context, pages pageLister) ([]string, error) {
-	var found []string
-	for raw, err := range pages.All(ctx, harborkit.Paging{}) {
-		if errors.Is(err, harborkit.ErrRateLimited) {
-			return nil, errBusy
-		}
-		if err != nil {
-			return nil, err
-		}
-		var p page
-		if err := raw.Decode(&p); err != nil {
-			return nil, err
-		}
-		found = append(found, p.Title)
+// publish makes slug lead to url, and returns the link's id.
+func (s shortener) publish(ctx context.Context, slug, url string) (string, error) {
+	created, err := s.links.Create(ctx, link{Slug: slug, URL: harborkit.Set(url)})
+	api, ok := errors.AsType[*harborkit.APIError](err)
+	if ok && api.StatusCode == http.StatusConflict && !errors.Is(err, harborkit.ErrOutcomeUnknown) {
+		return "", errTaken
 	}
-	slices.Sort(found)
-	return found, nil
+	return created.ID, err
+}
+
+// retire makes a link lead nowhere, and keeps its slug.
+func (s shortener) retire(ctx context.Context, id string) (link, error) {
+	return s.links.Update(ctx, id, link{URL: harborkit.Null[string]()})
 }
 
 func main() {
@@ -58,11 +58,9 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	fmt.Println("Using a fake LinkHarbor on loopback, with made-up pages. See main_test.go for the tests.")
+	fmt.Println("Using a fake LinkHarbor on loopback, with a made-up route. See main_test.go for the tests.")
 	workspace := fake.NewLinkHarbor(fake.LinkHarborConfig{})
-	if err := workspace.SeedPages(page{"Shop"}, page{"Home"}); err != nil {
-		return err
-	}
+	workspace.Collection(linksPath)
 	server := httptest.NewServer(workspace)
 	defer server.Close()
 
@@ -70,10 +68,15 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := titles(ctx, client.Pages)
+	s := newShortener(client)
+	id, err := s.publish(ctx, "shop", "https://shop.example")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Titles: %q\n", found)
+	retired, err := s.retire(ctx, id)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Published %q as %s, and retired it.\n", retired.Slug, id)
 	return nil
 }

@@ -1,81 +1,76 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"iter"
 	"net/http"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/jarcoal/httpmock"
+
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
 )
 
-// The fake enforces the service's rules. In a bubble, the hour's wait takes no real time.
+// The fake keeps records, enforces rules and logs requests. In a bubble, waits take no real time.
 func TestWithTheFake(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		client, server := harbortest.LinkHarbor(t)
-		if err := server.SeedPages(page{"Shop"}, page{"Home"}); err != nil {
+		stored := server.Collection(linksPath)
+		stored.SetRules(fake.Rules{FirstID: 100, Unique: []string{"slug"}})
+		server.Inject(fake.Fault{Status: http.StatusGatewayTimeout, Late: 10 * time.Second})
+		s := newShortener(client)
+
+		id, err := s.publish(t.Context(), "shop", "https://shop.example")
+		if err != nil || len(stored.Records()) != 1 {
+			t.Fatalf("got %v and %s, want one record", err, stored.Records())
+		}
+		if _, err := s.publish(t.Context(), "shop", "https://other.example"); !errors.Is(err, errTaken) {
+			t.Errorf("got %v, want %v", err, errTaken)
+		}
+		if _, err := s.retire(t.Context(), id); err != nil {
 			t.Fatal(err)
 		}
-		server.Inject(fake.Fault{Status: http.StatusTooManyRequests, RetryAfter: time.Hour})
-
-		start := time.Now()
-		got, err := titles(t.Context(), client.Pages)
-		if want := []string{"Home", "Shop"}; err != nil || !slices.Equal(got, want) {
-			t.Errorf("got %q, %v; want %q", got, err, want)
-		}
-		if waited := time.Since(start); waited < time.Hour {
-			t.Errorf("waited %v, want the hour that the server asked for", waited)
+		calls := server.Calls()
+		if got, want := calls[len(calls)-1].Body, `{"url":null}`; got != want {
+			t.Errorf("the PATCH sent %s, want %s", got, want)
 		}
 	})
 }
 
-// Responders give exactly the answers that the test lists.
+// Responders give exactly the responses that the test lists.
 func TestWithResponders(t *testing.T) {
 	t.Parallel()
-	client, mock := harbortest.MockLinkHarbor(t, harborkit.WithMaxRetries(0))
-	mock.RegisterResponder(http.MethodGet, "/v1/pages", harbortest.Sequence(
-		harbortest.PagesResponder(page{"Home"}),
-		harbortest.RateLimitResponder(time.Minute),
+	client, mock := harbortest.MockLinkHarbor(t)
+	mock.RegisterResponder(http.MethodPost, linksPath, harbortest.Sequence(
+		httpmock.NewStringResponder(http.StatusCreated, `{"id": 7, "slug": "shop"}`),
+		harbortest.ErrorResponder(http.StatusUnprocessableEntity, harborkit.CodeValidationFailed, map[string]string{"field": "url"}),
 	))
+	s := newShortener(client)
 
-	if got, err := titles(t.Context(), client.Pages); err != nil || !slices.Equal(got, []string{"Home"}) {
-		t.Errorf("got %q, %v; want Home", got, err)
+	if id, err := s.publish(t.Context(), "shop", "https://shop.example"); err != nil || id != "7" {
+		t.Errorf("got %q, %v; want 7", id, err)
 	}
-	if _, err := titles(t.Context(), client.Pages); !errors.Is(err, errBusy) {
-		t.Errorf("got %v, want %v", err, errBusy)
+	if _, err := s.publish(t.Context(), "blog", "not a URL"); !errors.Is(err, harborkit.ErrValidation) {
+		t.Errorf("got %v, want %v", err, harborkit.ErrValidation)
 	}
 }
 
-type stubPages struct {
-	pages []harborkit.Page
-	err   error
-}
-
-func (s stubPages) All(context.Context, harborkit.Paging) iter.Seq2[harborkit.Page, error] {
-	if s.err != nil {
-		return func(yield func(harborkit.Page, error) bool) { yield(harborkit.Page{}, s.err) }
-	}
-	return bulk.Values(s.pages)
-}
-
-// Behind an interface there is no HTTP at all. Pages and errors are built by hand.
-func TestWithAnInterface(t *testing.T) {
+// A cassette replays what a server really sent. This one is from "harborkit fake": to record
+// it again, set the variables that the command prints, and HARBORKIT_RECORD=1.
+func TestWithACassette(t *testing.T) {
 	t.Parallel()
-	home := stubPages{pages: []harborkit.Page{{JSON: []byte(`{"title": "Home"}`)}}}
-	if got, err := titles(t.Context(), home); err != nil || !slices.Equal(got, []string{"Home"}) {
-		t.Errorf("got %q, %v; want Home", got, err)
-	}
-
-	busy := stubPages{err: &harborkit.APIError{StatusCode: http.StatusTooManyRequests}}
-	if _, err := titles(t.Context(), busy); !errors.Is(err, errBusy) {
-		t.Errorf("got %v, want %v", err, errBusy)
-	}
+	harbortest.ReplayLinkHarbor(t, "testdata/links.yaml", func(t *testing.T, client *harborkit.LinkHarbor) {
+		s := newShortener(client)
+		id, err := s.publish(t.Context(), "shop", "https://shop.example")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := s.retire(t.Context(), id); err != nil || got.Slug != "shop" || !got.URL.IsNull() {
+			t.Errorf("got %+v, %v; want shop with no URL", got, err)
+		}
+	})
 }

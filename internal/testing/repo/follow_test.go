@@ -37,7 +37,7 @@ const (
 
 // Each page is followed from top to bottom in one shell. The README starts from a
 // copy of the repository and nothing else. The other pages have the command, a
-// running fake and some photos.
+// running fake, some photos and a cassette.
 func TestTheManualCanBeFollowed(t *testing.T) {
 	snippets, installed := buildSnippets(t), install(t)
 	for _, page := range manual() {
@@ -49,6 +49,7 @@ func TestTheManualCanBeFollowed(t *testing.T) {
 				bin, script = t.TempDir(), strict
 			} else {
 				addPhotos(t, dir)
+				must(t, os.CopyFS(filepath.Join(dir, "testdata"), os.DirFS(root+"/examples/unittest/testdata")))
 			}
 			printedBy := func(b block) string { return filepath.Join(home, b.String()) }
 			for _, b := range all {
