@@ -364,7 +364,7 @@ func (c *call) conclude(resp *http.Response, err error) decision {
 		o.effect, c.maybeApplied = o.writeEffect(), true
 	}
 	c.last, c.observed = o, false
-	c.tellHooks(callctx.Result{Sent: true, Effect: o.effect, Err: o.err})
+	c.tellHooks(callctx.Result{Sent: true, Effect: o.effect, Err: o.err, Status: o.status(), Header: o.header()})
 	if refused {
 		c.observers.notApplied(c.attempt)
 	}

@@ -81,6 +81,13 @@ func (o *outcome) status() int {
 	return o.resp.StatusCode
 }
 
+func (o *outcome) header() http.Header {
+	if o.resp == nil {
+		return nil
+	}
+	return o.resp.Header
+}
+
 func (o *outcome) locked() bool      { return o.api != nil && o.api.Code == CodeKeyLocked }
 func (o *outcome) rateLimited() bool { return o.status() == http.StatusTooManyRequests && !o.locked() }
 

@@ -3,6 +3,7 @@
 //
 // Usage:
 //
+//	harborkit doctor                    check a key, and what harborkit assumes
 //	harborkit pages                     list LinkHarbor's pages
 //	harborkit api METHOD PATH           make one call to any route
 //	harborkit limits                    show what is left of each budget
@@ -36,6 +37,10 @@
 // adds creates, updates, deletes, unchanged, kept, keyless, uncleared and
 // duplicates. compress adds ignored, and input_bytes, output_bytes and saved_bytes,
 // which cover earlier runs too.
+//
+// doctor's JSON has version, checks, any error, and with --path the settings: list,
+// sync and routes. A check has name, result (ok, mismatch or skipped), expected, saw,
+// and after a mismatch its consequence.
 //
 // A job that reaches its end exits with 3 if an outage caused all of its failures
 // and left none unknown. compress exits with 1 while a folder cannot be read, until
@@ -135,9 +140,9 @@ func (a *app) rootCommand() *cobra.Command {
 long jobs that resume after a crash. It is unofficial.
 
 Environment:
-  LH_KEY_ID, LH_KEY_SECRET          for pages, list, api, run, sync, limits and proxy
+  LH_KEY_ID, LH_KEY_SECRET          for doctor, pages, list, api, run, sync, limits and proxy
   LH_INGEST_URL, LH_INGEST_SECRET   for ingest; LH_INGEST_SIGNING_KEY is optional
-  FFT_API_KEY                       for compress, limits and proxy
+  FFT_API_KEY                       for compress, limits, proxy and doctor --upload
   LH_BASE_URL, FFT_BASE_URL         other addresses for the services
   HARBORKIT_STORE                   the default of --store
   HARBORKIT_CACHE_DIR               replaces harborkit's folder in the user's cache
@@ -149,6 +154,7 @@ Exit codes:
   3    try again later
   130  interrupted`,
 		Example: `  harborkit fake    # in one terminal; paste what it prints into another
+  harborkit doctor
   harborkit pages
   harborkit run calls.jsonl
   harborkit compress photos --out small`,
@@ -165,7 +171,7 @@ Exit codes:
 	flags.BoolVar(&a.verbose, "verbose", false, "log each attempt and wait on standard error")
 	flags.StringVar(&a.store, "store", "", "`where` runs share budget and token: a folder, a redis:// URL or none (default: in the cache)")
 	a.registerPacing(root)
-	root.AddCommand(a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
+	root.AddCommand(a.doctorCommand(), a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
 		a.runCommand(), a.syncCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())
 
 	// Cobra checks the arguments only of a command that can run.

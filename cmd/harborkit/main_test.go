@@ -17,7 +17,7 @@ import (
 
 func TestHelpVersionAndCompletion(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for _, name := range []string{"pages", "api", "limits", "ingest", "run", "compress", "proxy", "fake"} {
+		for _, name := range []string{"doctor", "pages", "api", "limits", "ingest", "run", "compress", "proxy", "fake"} {
 			r.run(exitOK, name+" --help").shows("Examples:\n  harborkit " + name)
 		}
 		r.run(exitOK, "--version").prints("harborkit version " + version() + "\n")

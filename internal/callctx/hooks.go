@@ -5,6 +5,7 @@ package callctx
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 )
@@ -42,6 +43,9 @@ type Result struct {
 	Sent   bool // it was given to the transport
 	Effect Effect
 	Err    error
+	// Status and Header are the response's, if one came.
+	Status int
+	Header http.Header
 }
 
 // An Effect is what an attempt did to the server's records.

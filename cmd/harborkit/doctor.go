@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/cmd/harborkit/internal/doctor"
+	"github.com/harborkit/harborkit/freefiletools"
+	"github.com/harborkit/harborkit/store/file"
+	"github.com/harborkit/harborkit/store/redis"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var path string
+	var upload bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that the services behave as harborkit assumes",
+		Long: `Doctor makes one token exchange and a few GETs, and never a write. For each
+assumption that those can test, it prints what is expected, what it saw, and what
+follows if they differ. It exits with 1 on a mismatch. Its output holds no secret
+and no value of a record, so it can be pasted into a bug report.
+
+It tries the key even while that is cooling down after a rejection, and a success
+ends the wait for all that use the same store. Each failure counts towards
+LinkHarbor's lock on your IP address, so do not run it in a loop.`,
+		Example: `  harborkit doctor
+  harborkit doctor --path /demo/records
+  harborkit doctor --upload --json`,
+		Args:              operands(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(func(ctx context.Context, _ []string) error { return a.doctor(ctx, path, upload) }),
+	}
+	cmd.Flags().StringVar(&path, "path", "", "also read the listing at this `path`, and print the flags and Routes that fit it")
+	cmd.Flags().BoolVar(&upload, "upload", false, "also spend one FreeFileTools request on a tiny image")
+	return cmd
+}
+
+func (a *app) doctor(ctx context.Context, path string, upload bool) error {
+	cfg, err := a.doctorConfig(path, upload)
+	if err != nil {
+		return err
+	}
+	out := struct {
+		Version string `json:"version"`
+		doctor.Report
+		Error string `json:"error,omitzero"`
+	}{Version: version()}
+	err = a.call(ctx, func(ctx context.Context) (err error) {
+		out.Report, err = doctor.Run(ctx, cfg)
+		return err
+	})
+	if out.Error = errorText(err); a.json {
+		err = errors.Join(err, a.screen.json(out))
+	} else {
+		a.screen.result("harborkit %s", out.Version)
+		a.printReport(out.Report)
+	}
+	if n := out.Count(doctor.Mismatch); n > 0 && err == nil {
+		return workError{fmt.Errorf("%d of %d checks found a mismatch", n, len(out.Checks))}
+	}
+	return err
+}
+
+// doctorConfig makes clients that report a failure at once, and send nothing twice.
+func (a *app) doctorConfig(path string, upload bool) (cfg doctor.Config, err error) {
+	opts := []harborkit.Option{harborkit.WithMaxRetries(0), harborkit.WithSlowdownThreshold(0), harborkit.WithTimeout(15 * time.Second)}
+	if cfg.Path = path; !upload || path != "" || isSet("LH_KEY_ID") {
+		if cfg.LinkHarbor, err = connect(a, harborkit.NewLinkHarborFromEnv, opts...); err != nil {
+			return cfg, err
+		}
+	}
+	if upload {
+		uncached := func(opts ...harborkit.Option) (*freefiletools.Client, error) {
+			return freefiletools.NewFromEnv(freefiletools.Config{}, opts...)
+		}
+		cfg.Files, err = connect(a, uncached, append(opts, harborkit.WithMaxWait(0), harborkit.WithReserve(0))...)
+	}
+	switch a.shared.(type) {
+	case *file.Store, *redis.Store: // One in memory is shared with nobody.
+		cfg.Store = a.shared
+	}
+	return cfg, err
+}
+
+func (a *app) printReport(r doctor.Report) {
+	for _, c := range r.Checks {
+		a.screen.result("%-9s %s", c.Result, c.Name)
+		a.screen.result("            expected: %s", c.Expected)
+		a.screen.result("            saw:      %s", c.Saw)
+		if c.Consequence != "" {
+			a.screen.result("            effect:   %s", c.Consequence)
+		}
+	}
+	if s := r.Settings; s != nil {
+		a.screen.result("To read it: %s", s.List)
+		a.screen.result("To sync it: %s", s.Sync)
+		a.screen.result("In Go:      %s", s.Routes)
+	}
+	a.screen.result("%d ok, %d mismatched, %d skipped", r.Count(doctor.OK), r.Count(doctor.Mismatch), r.Count(doctor.Skipped))
+}

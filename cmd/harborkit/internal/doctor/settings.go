@@ -1,0 +1,142 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/record"
+)
+
+// Settings are what it takes to use a listing, ready to paste.
+type Settings struct {
+	// List and Sync are command lines.
+	List string `json:"list"`
+	Sync string `json:"sync"`
+	// Routes is a Go expression.
+	Routes string `json:"routes"`
+}
+
+// newSettings suggests a key if a field with a usual name for one differs in all the items read.
+func newSettings(path string, r reading) *Settings {
+	records := make([]record.Fields, len(r.items))
+	for i, item := range r.items {
+		records[i] = record.Parse(item)
+	}
+	key, id := unique(records, "slug", "key", "handle", "code", "name", "url", "title"), unique(records, idNames(records)...)
+
+	sync := []string{"harborkit", "sync", "FILE", "--path", path, "--key", cmp.Or(key, "COLUMN")}
+	routes := fmt.Sprintf("harborkit.Routes{Path: %q", path)
+	if id != "" && id != "id" {
+		sync, routes = append(sync, "--id-field", id), fmt.Sprintf("%s, IDField: %q", routes, id)
+	}
+	if key != "" {
+		routes += fmt.Sprintf(", Key: %q", key)
+	}
+	if r.paging != (paging{}) {
+		routes += ", Paging: " + r.paging.literal()
+	}
+	return &Settings{
+		List:   shellWords(append([]string{"harborkit", "list", path}, r.paging.flags()...)),
+		Sync:   shellWords(append(sync, r.paging.flags()...)),
+		Routes: routes + "}",
+	}
+}
+
+var idSuffix = regexp.MustCompile(`^\w+(_id|Id|ID)$`)
+
+// idNames returns the names that a record's id may have, the likeliest first.
+func idNames(records []record.Fields) []string {
+	names := []string{"id", "_id", "uuid", "guid", "Id", "ID"}
+	if len(records) > 1 { // One record cannot tell its own id from its parent's.
+		names = append(names, slices.DeleteFunc(slices.Sorted(maps.Keys(records[0])), func(name string) bool { return !idSuffix.MatchString(name) })...)
+	}
+	return names
+}
+
+// unique returns the first of names under which every record has a value of its own, or "".
+func unique(records []record.Fields, names ...string) string {
+	for _, name := range names {
+		values := map[string]bool{}
+		for _, r := range records {
+			values[r.Text(name)] = true
+		}
+		if len(records) > 0 && len(values) == len(records) && !values[""] {
+			return name
+		}
+	}
+	return ""
+}
+
+// A paging is a [harborkit.Paging] that can be spelled out.
+type paging struct {
+	in           string
+	style        style
+	field, param string
+}
+
+type style int
+
+const (
+	byLink style = iota
+	byCursor
+	byPage
+	byOffset
+)
+
+// forms returns p's style as a value, as Go, as flags and in words.
+func (p paging) forms() (_ harborkit.Paging, literal string, flags []string, words string) {
+	switch p.style {
+	case byCursor:
+		return harborkit.ByCursor(p.field, p.param), fmt.Sprintf("ByCursor(%q, %q)", p.field, p.param),
+			[]string{"--cursor", p.field + ":" + p.param}, fmt.Sprintf("the cursor %q", p.field)
+	case byPage:
+		return harborkit.ByPage(p.param), fmt.Sprintf("ByPage(%q)", p.param), []string{"--page-param", p.param}, "number"
+	case byOffset:
+		return harborkit.ByOffset(p.param), fmt.Sprintf("ByOffset(%q)", p.param), []string{"--offset-param", p.param}, "offset"
+	}
+	return harborkit.Paging{}, "Paging{}", nil, "next links"
+}
+
+func (p paging) value() harborkit.Paging {
+	v, _, _, _ := p.forms()
+	return v.In(p.in)
+}
+
+func (p paging) literal() string {
+	_, literal, _, _ := p.forms()
+	if p.in != "" {
+		literal += fmt.Sprintf(".In(%q)", p.in)
+	}
+	return "harborkit." + literal
+}
+
+func (p paging) flags() []string {
+	_, _, flags, _ := p.forms()
+	if p.in != "" {
+		flags = append(flags, "--items", p.in)
+	}
+	return flags
+}
+
+func (p paging) String() string {
+	_, _, _, words := p.forms()
+	return words
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+// shellWords quotes for a POSIX shell, as a field's name is the server's to choose.
+func shellWords(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

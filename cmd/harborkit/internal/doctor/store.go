@@ -1,0 +1,50 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/harborkit/harborkit"
+)
+
+const (
+	slowUpdate   = 100 * time.Millisecond // at which a client leaves a store
+	storeTimeout = 3 * time.Second
+)
+
+// checkStore writes a value that soon expires, and reads it back. It goes by the
+// quickest update, as the first may have to connect.
+func checkStore(ctx context.Context, store harborkit.Store) Check {
+	a := assumption{"store", "it keeps a value, and takes under 100 ms to update it"}
+	const consequence = "Each run paces itself alone and fetches its own token, so runs together get 429s. See --store."
+	if store == nil {
+		return a.skipped("no store is in use")
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	key, quickest := "doctor-"+rand.Text(), storeTimeout
+	var written []byte
+	for range 3 {
+		var read []byte
+		start, next := time.Now(), []byte(rand.Text())
+		err := store.Update(ctx, key, time.Minute, func(old []byte) ([]byte, error) {
+			read = bytes.Clone(old)
+			return next, nil
+		})
+		switch {
+		case err != nil:
+			return a.mismatch(err.Error(), consequence)
+		case !bytes.Equal(read, written):
+			return a.mismatch("a value did not come back as it was written", consequence)
+		}
+		written, quickest = next, min(quickest, time.Since(start))
+	}
+	saw := fmt.Sprintf("an update took %v", quickest.Round(10*time.Microsecond))
+	if quickest >= slowUpdate {
+		return a.mismatch(saw, consequence)
+	}
+	return a.ok(saw)
+}
