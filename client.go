@@ -65,7 +65,7 @@ func newClient(s Service, opts []Option) (*Client, error) {
 		service: s, cfg: cfg, base: base, link: shared.NewLink(cfg.store),
 		emitting: new(atomic.Int32), lastFailure: new(atomic.Pointer[error]),
 		identity: s.Credential.identity(base.String()), workspace: cmp.Or(s.Credential.workspace(), cfg.budgetName),
-		wire: &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse},
+		wire: &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse, Reserve: callctx.Reserve},
 	}
 	c.pacer = c.newPacer()
 	if s.Credential.source != nil {
@@ -388,6 +388,7 @@ func (c *call) read(resp *http.Response, err error) outcome {
 	body, failure := wire.Read(resp, err)
 	if resp != nil {
 		o.resp, o.cut = &Response{resp.StatusCode, resp.Header, body}, failure
+		o.uncompressed = resp.Uncompressed
 	}
 	switch {
 	case resp == nil:

@@ -65,11 +65,12 @@ type outcome struct {
 	token *vault.Token // the one that was sent, if any
 	cut   *wire.Error  // why resp's body is not whole
 
-	lost        bool  // no answer came, or only part of a 2xx
-	unsent      bool  // provably, the server has not acted on the request
-	permanent   bool  // a retry would be lost in the same way
-	webPage     bool  // the 2xx is an HTML page, where JSON was asked for
-	interrupted error // the caller's context has ended
+	uncompressed bool  // net/http has undone the body's Content-Encoding
+	lost         bool  // no answer came, or only part of a 2xx
+	unsent       bool  // provably, the server has not acted on the request
+	permanent    bool  // a retry would be lost in the same way
+	webPage      bool  // the 2xx is an HTML page, where JSON was asked for
+	interrupted  error // the caller's context has ended
 
 	effect callctx.Effect
 }

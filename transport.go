@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 // HTTPClient returns an [http.Client] whose requests are paced, authenticated and
@@ -130,7 +131,7 @@ func (c *call) response(req *http.Request) *http.Response {
 	resp := &http.Response{
 		StatusCode: r.StatusCode, Status: fmt.Sprintf("%d %s", r.StatusCode, http.StatusText(r.StatusCode)),
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Request: req,
-		Header: r.Header, ContentLength: int64(len(r.Body)), Body: io.NopCloser(bytes.NewReader(r.Body)),
+		Header: r.Header, ContentLength: int64(len(r.Body)), Body: wire.NewBody(r.Body), Uncompressed: c.last.uncompressed,
 	}
 	switch declared, err := strconv.ParseInt(r.Header.Get("Content-Length"), 10, 64); {
 	case c.last.cut != nil:

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -113,14 +114,23 @@ func (a *app) printVariables(variables map[string]string) {
 		_ = a.screen.json(variables) // Strings cannot fail.
 		return
 	}
-	format := "export %s=%s\n"
-	if runtime.GOOS == "windows" {
-		format = "$env:%s = '%s'\n"
-	}
 	// In one write, so that a script never reads a key without the address that goes with it.
 	var text []byte
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		text = fmt.Appendf(text, format, name, variables[name])
+		text = fmt.Appendln(text, assignment(name, variables[name]))
 	}
 	a.screen.raw(text)
+}
+
+var shellWord = regexp.MustCompile(`^[\w.,:/-]*$`)
+
+// assignment sets a variable in the system's usual shell.
+func assignment(name, value string) string {
+	if runtime.GOOS == "windows" {
+		return fmt.Sprintf("$env:%s = '%s'", name, strings.ReplaceAll(value, "'", "''"))
+	}
+	if !shellWord.MatchString(value) {
+		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+	}
+	return "export " + name + "=" + value
 }

@@ -58,8 +58,13 @@
 //
 // A request's headers may take 32 KiB and 10 s, and a body 2 minutes in either
 // direction. An idle connection is closed after 2 minutes, and past 4,096
-// connections further ones wait. In a terminal's foreground the proxy does not pass
-// SIGINT and SIGQUIT on, as the terminal sends them to its command too.
+// connections further ones wait. One response at a time may pass the 256 MiB, so that
+// those which wait cannot block each other. If-Match gets back the service's own form of
+// the last 50,000 ETags that the proxy weakened.
+//
+// The proxy passes on SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM and
+// SIGWINCH after 20 ms, in which repeats count as one. An idle /bin/sh in its process
+// group tells it which of them its command got too. Without /bin/sh those arrive twice.
 //
 // # Windows
 //

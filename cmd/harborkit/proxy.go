@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -66,7 +68,11 @@ func (a *app) proxy(ctx context.Context, f proxyFlags, args []string) error {
 
 	ctx, release := a.watchSignals(ctx)
 	defer release()
-	a.printVariables(server.Variables())
+	variables := server.Variables()
+	if slices.ContainsFunc([]string{"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"}, isSet) {
+		maps.Copy(variables, server.NoProxy()) // Not otherwise, as they replace those of the shell that reads them.
+	}
+	a.printVariables(variables)
 	a.screen.note("Serving at %s until Ctrl-C. Whoever has these variables can use your key.", server.URL())
 	if err := server.Serve(ctx, a.stopping.Done()); err != nil {
 		return workError{fmt.Errorf("requests were cut off: %w", err)}

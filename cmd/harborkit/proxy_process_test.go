@@ -5,6 +5,8 @@ package main
 import (
 	"bufio"
 	"context"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -39,7 +41,9 @@ func newShell(t *testing.T, limit int) shell {
 	s.must(os.Symlink(self, filepath.Join(bin, "harborkit")))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	t.Setenv("HARBORKIT_TEST_MAIN", "1")
-	t.Setenv("no_proxy", "127.0.0.1")
+	for _, name := range []string{"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"} {
+		t.Setenv(name, "")
+	}
 	return s
 }
 
@@ -195,6 +199,91 @@ func TestProxyPassesSignalsOn(t *testing.T) {
 			s.ends(cmd, 9)
 		})
 	}
+}
+
+// countSignals is a script that prints each signal that it gets, and each line that it reads.
+const countSignals = `
+for (const name of ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR2", "SIGALRM"]) process.on(name, () => console.log(name));
+process.stdin.on("data", line => console.log(String(line).trim()));
+console.log("ready");`
+
+var signalsByName = map[string]syscall.Signal{
+	"SIGINT": syscall.SIGINT, "SIGQUIT": syscall.SIGQUIT, "SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP, "SIGUSR2": syscall.SIGUSR2,
+}
+
+// A listener is countSignals behind a proxy.
+type listener struct {
+	shell
+	proxy int // its process id
+	input io.Writer
+	next  func() string
+}
+
+// getsOnce checks that the script has got the named signal, and no other. The proxy passes
+// signals on in order, so a second copy would come before one that is sent after it.
+func (l listener) getsOnce(name, how string) {
+	l.Helper()
+	first := l.next()
+	l.must(syscall.Kill(l.proxy, syscall.SIGALRM))
+	if second := l.next(); first != name || second != "SIGALRM" {
+		l.Fatalf("after a %s %s, it got %s and then %s", name, how, first, second)
+	}
+}
+
+func (l listener) reads() {
+	l.Helper()
+	fmt.Fprintln(l.input, "typed")
+	if got := l.next(); got != "typed" {
+		l.Fatalf("it read %q", got)
+	}
+}
+
+// checkKills sends each signal to the proxy, and to its process group.
+func (l listener) checkKills() {
+	l.Helper()
+	for name, sig := range signalsByName {
+		l.must(syscall.Kill(-l.proxy, sig))
+		l.getsOnce(name, "to the group")
+		l.must(syscall.Kill(l.proxy, sig))
+		l.getsOnce(name, "to the proxy")
+	}
+	l.reads()
+}
+
+func TestTheProxysCommandGetsEachSignalOnceWithNoTerminal(t *testing.T) {
+	for name, command := range map[string]string{
+		"in the proxy's group": "node count.mjs",
+		"in its own":           `perl -e 'setpgrp; exec @ARGV' node count.mjs`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShell(t, 0)
+			s.write("count.mjs", countSignals)
+			cmd := s.command("exec harborkit proxy " + command)
+			input, err := cmd.StdinPipe()
+			s.must(err)
+			next := s.start(cmd)
+			next()
+			listener{s, cmd.Process.Pid, input, next}.checkKills()
+			s.must(input.Close())
+			s.ends(cmd, exitOK)
+			if err := syscall.Kill(-cmd.Process.Pid, 0); err == nil {
+				t.Error("a process is left in the group")
+			}
+		})
+	}
+}
+
+func TestTheProxysCommandPassesAnHTTPProxyBy(t *testing.T) {
+	s := newShell(t, 0)
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a call went to http_proxy") }))
+	defer other.Close()
+	t.Setenv("http_proxy", other.URL)
+	t.Setenv("NO_PROXY", "a.test, it's")
+	t.Setenv("no_proxy", "")
+	s.write("get.sh", curl+`api /v1/pages; echo "$no_proxy"`)
+	const want = "200\na.test, it's,127.0.0.1\n"
+	s.sh(exitOK, "harborkit proxy sh get.sh").prints(want)
+	s.sh(exitOK, "harborkit proxy >vars & until [ -s vars ]; do sleep 0.05; done; . ./vars; sh get.sh; kill $!; wait").prints(want)
 }
 
 func TestCtrlCLetsTheProxysRequestsFinish(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 )
 
 // Hooks take part in every call made with a context, on the call's goroutine.
-// Either function may be nil.
+// Any function may be nil.
 type Hooks struct {
 	// Wait is told of a wait that is beginning.
 	Wait func(Wait)
@@ -19,6 +19,9 @@ type Hooks struct {
 	// done, unless it is nil, is called once: when the attempt has ended, or with
 	// the zero Result if it did not leave after all. Send may then be asked again.
 	Send func(Attempt) (done func(Result), err error)
+	// Reserve runs before n more bytes of a response are read into memory, and may wait
+	// for room. The attempt's timeout stands still meanwhile. An error cuts the body off.
+	Reserve func(ctx context.Context, n int64) error
 }
 
 // A Wait is a wait for a permit, a token or a retry.
@@ -90,6 +93,19 @@ func (c Chain) Wait(w Wait) {
 			h.Wait(w)
 		}
 	}
+}
+
+// Reserve calls each [Hooks.Reserve] of ctx until one fails.
+func Reserve(ctx context.Context, n int64) error {
+	for _, h := range HooksOf(ctx) {
+		if h.Reserve == nil {
+			continue
+		}
+		if err := h.Reserve(ctx, n); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Send calls each [Hooks.Send] until one fails, and then withdraws the attempt from the others.

@@ -181,7 +181,7 @@ func (s *reader) flag(sign Sign, more bool) {
 // an object. One in a foreign field may be another list's, unless it has this one's path.
 func (s *reader) noteLink(f field, sign Sign) {
 	o, _ := f.value.(map[string]any)
-	for _, name := range []string{"href", "url", "uri", "link", "path"} {
+	for _, name := range targetNames {
 		if link, ok := o[name].(string); ok && sign.Value == "" {
 			sign.Name, sign.Value = sign.Name+"."+name, link
 		}

@@ -31,6 +31,14 @@ func NextLink(h http.Header) string {
 	return ""
 }
 
+// ReplaceLinks returns the value of a Link header with each target passed through replace.
+func ReplaceLinks(value string, replace func(target string) string) string {
+	return linkValue.ReplaceAllStringFunc(value, func(link string) string {
+		target, params, _ := strings.Cut(link[1:], ">")
+		return "<" + replace(strings.TrimSpace(target)) + ">" + params
+	})
+}
+
 // Follow returns where link leads from the response to path, in a form that
 // [Resolve] takes. If baseURL is empty, path is taken to start at its origin's root.
 func Follow(baseURL, path, link string) (string, error) {

@@ -28,6 +28,7 @@ type watchdog struct {
 
 	mu      sync.Mutex
 	timer   *time.Timer
+	paused  bool
 	stopped bool
 	expired bool
 	bodyErr error
@@ -58,8 +59,22 @@ func (w *watchdog) allowance(extra time.Duration) time.Duration {
 func (w *watchdog) feed(extra time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.stopped {
+	if !w.stopped && !w.paused {
 		w.timer.Reset(w.allowance(extra))
+	}
+}
+
+// pause stops the timer for a wait that is not the server's doing. Resuming counts as progress.
+func (w *watchdog) pause() (resume func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.paused = true
+	w.timer.Stop()
+	return func() {
+		w.mu.Lock()
+		w.paused = false
+		w.mu.Unlock()
+		w.feed(0)
 	}
 }
 

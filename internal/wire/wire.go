@@ -3,11 +3,9 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -20,6 +18,8 @@ const (
 	MaxErrorBody = 1 << 20
 	// maxPrealloc is the most that is allocated on the word of a Content-Length.
 	maxPrealloc = 32 << 20
+	// reserveStep is how much is reserved at a time of any other body.
+	reserveStep = 64 << 10
 )
 
 // A Transport is an [http.RoundTripper] whose results [Read] takes apart. It is
@@ -28,6 +28,8 @@ type Transport struct {
 	Client  *http.Client  // gives the transport and a total timeout; if nil, a pool of our own does
 	Timeout time.Duration // without progress
 	MaxBody int64         // of a 2xx
+	// Reserve, if set, is asked before n more bytes of a body are read, and may wait.
+	Reserve func(ctx context.Context, n int64) error
 
 	pool atomic.Pointer[http.Transport]
 }
@@ -72,63 +74,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &whole, nil
 }
 
-// A body is an answer's content, already read.
-type body struct {
-	bytes.Reader
-	data    []byte
-	failure *Error
-}
-
-func (*body) Close() error { return nil }
-
-func (t *Transport) readBody(req *http.Request, resp *http.Response, dog *watchdog) *body {
-	limit := t.MaxBody
-	if resp.StatusCode/100 != 2 {
-		limit = MaxErrorBody
-	}
-	length := resp.ContentLength
-	if req.Method == http.MethodHead {
-		length = 0
-	}
-	b := new(body)
-	if length <= limit {
-		var err error
-		b.data, err = readAll(&progress{w: dog, r: resp.Body}, length, limit+1)
-		b.Reset(b.data)
-		if length = int64(len(b.data)); err != nil {
-			b.failure = &Error{Lost, fmt.Errorf("the body was cut off after %d bytes: %w", length, dog.explain(err))}
-			return b
-		}
-	}
-	if length > limit {
-		b.failure = &Error{TooLong, fmt.Errorf("the body is over the limit of %d bytes", limit)}
-	}
-	return b
-}
-
-// readAll reads r up to limit, in one allocation if it has a believable length.
-func readAll(r io.Reader, length, limit int64) ([]byte, error) {
-	if length <= 0 || length > maxPrealloc {
-		return io.ReadAll(io.LimitReader(r, limit))
-	}
-	data := make([]byte, length)
-	n, err := io.ReadFull(r, data)
-	return data[:n], err
-}
-
-// Read returns the content of what an [http.Client] got from a [Transport], and
-// why that is missing or not whole.
-func Read(resp *http.Response, err error) ([]byte, *Error) {
-	if err == nil {
-		b := resp.Body.(*body)
-		return b.data, b.failure
-	}
-	if f, ok := errors.AsType[*Error](err); ok {
-		return nil, f // Without the client's wrapper, which quotes the query.
-	}
-	return nil, &Error{Lost, cmp.Or(errors.Unwrap(err), err)}
-}
-
 // next is looked up at each attempt, so that a mock installed after the client
 // was made, as by httpmock.Activate, still keeps it off the network.
 func (t *Transport) next() (_ http.RoundTripper, limit time.Duration) {
@@ -151,8 +96,12 @@ func newPool() *http.Transport {
 	pool := cleanhttp.DefaultPooledTransport()
 	pool.MaxIdleConnsPerHost = pool.MaxIdleConns
 	pool.OnProxyConnectResponse = checkProxy
-	// Pings find a dead connection even if every caller gives up before the timeout.
-	pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second}
+	pool.HTTP2 = &http.HTTP2Config{
+		// Pings find a dead connection even if every caller gives up before the timeout.
+		SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second,
+		// This much of a body arrives even while it waits for Reserve.
+		MaxReceiveBufferPerStream: 1 << 20,
+	}
 	return pool
 }
 

@@ -1,7 +1,10 @@
 package proxy
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,6 +16,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
@@ -91,9 +96,9 @@ func BenchmarkWaitingCallers(b *testing.B) {
 	request := fmt.Sprintf("POST /records HTTP/1.1\r\nHost: %v\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
 		s.addr, s.token, size, strings.Repeat("x", size))
 	awaitHeld := func(n int64) {
-		for deadline := time.Now().Add(time.Minute); s.held.Load() != n; time.Sleep(time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); s.held.total() != n; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
-				b.Fatalf("the proxy holds %d bytes, not %d", s.held.Load(), n)
+				b.Fatalf("the proxy holds %d bytes, not %d", s.held.total(), n)
 			}
 		}
 	}
@@ -118,4 +123,66 @@ func BenchmarkWaitingCallers(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(m.HeapInuse)/(1<<20), "heap-MiB")
 	b.ReportMetric(float64(m.StackInuse)/(1<<20), "stacks-MiB")
+}
+
+// BenchmarkLargeResponses measures the whole process, with its callers and the service,
+// while 64 callers each ask for 30 MiB at once, and wait a little before they read it.
+func BenchmarkLargeResponses(b *testing.B) {
+	const callers, size = 64, 30 << 20
+	block := make([]byte, 1<<20)
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	_, err := zipper.Write(make([]byte, size))
+	check(b, errors.Join(err, zipper.Close()))
+	for _, form := range []string{"length", "chunked", "gzip"} {
+		b.Run(form, func(b *testing.B) {
+			harbor := fake.NewLinkHarbor(fake.LinkHarborConfig{})
+			service := http.NewServeMux() // The fake would hold each body whole.
+			service.Handle("/v1/token", harbor)
+			service.HandleFunc("/v1/pages", func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("X-RateLimit-Limit", "1000000000")
+				w.Header().Set("X-RateLimit-Remaining", "999999999")
+				switch form {
+				case "gzip":
+					w.Header().Set("Content-Encoding", "gzip")
+					_, _ = w.Write(zipped.Bytes())
+					return
+				case "length":
+					w.Header().Set("Content-Length", fmt.Sprint(size))
+				}
+				for range size / len(block) {
+					_, _ = w.Write(block)
+				}
+			})
+			s, _ := onLoopback(b, service, harborkit.NewMemoryStore())
+			for b.Loop() {
+				var calls errgroup.Group
+				for range callers {
+					calls.Go(func() error { return download(b.Context(), s, size) })
+				}
+				check(b, calls.Wait())
+			}
+			var m runtime.MemStats
+			runtime.ReadMemStats(&m)
+			b.ReportMetric(float64(m.Sys)/(1<<20), "MiB") // It never falls, so run each form alone.
+		})
+	}
+}
+
+func download(ctx context.Context, s *Server, size int64) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL()+"/v1/pages", nil)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Authorization", "Bearer "+s.token)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close() //nolint:errcheck // It is only read.
+	time.Sleep(200 * time.Millisecond)
+	if n, err := io.Copy(io.Discard, resp.Body); err != nil || n != size {
+		return errors.Join(err, fmt.Errorf("got %s with %d bytes", resp.Status, n))
+	}
+	return nil
 }

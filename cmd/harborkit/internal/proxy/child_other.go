@@ -6,5 +6,11 @@ import "os"
 
 var otherSignals []os.Signal
 
-// fromTerminal is always true, as a Windows console tells all of its processes.
-func fromTerminal(os.Signal) bool { return true }
+// A witness has nothing to do here, as a Windows console signals all of its processes.
+type witness struct{}
+
+func startWitness() witness { return witness{} }
+
+func (witness) missedBy(*os.Process, []os.Signal) []os.Signal { return nil }
+
+func (witness) stop() {}

@@ -1,60 +1,103 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"io"
-	"net/http"
-	"sync/atomic"
+	"sync"
 )
 
 const (
-	maxRequest = 32 << 20       // the longest body that [harborkit.Client.HTTPClient] holds
-	maxHeld    = 8 * maxRequest // all bodies in memory, taken together
+	maxHeld = 256 << 20 // all bodies in memory, taken together
+	// smallBody is the size up to which a body is neither refused nor kept waiting,
+	// so that large transfers do not stop ordinary calls.
+	smallBody = 64 << 10
+	// A response of unknown length that passes largeBody claims a lump at a time. Otherwise
+	// many would share the memory in small parts, and only one at a time could finish.
+	largeBody, lump = 1 << 20, 32 << 20
 )
 
 var errFull = errors.New("the proxy holds as many bodies as it may")
 
-// A claim is one request's part of the bytes that the proxy holds.
-type claim struct {
-	total *atomic.Int64
+// A memory counts the bytes of the bodies that the proxy holds.
+type memory struct {
+	// overdraft is a lock, whose holder may pass maxHeld. Without it, responses that
+	// are half read, or whose requests fill the memory, would wait for each other for ever.
+	overdraft chan struct{}
+
+	mu    sync.Mutex
 	bytes int64
+	freed chan struct{} // closed and replaced when bytes falls
 }
 
-// request claims room for r's body: at once if its length is known, and otherwise as it is read.
-func (c *claim) request(r *http.Request) error {
-	switch {
-	case r.ContentLength < 0:
-		r.Body = &claimingReader{r.Body, c}
-	case r.ContentLength <= maxRequest: // The client refuses a longer one unread.
-		return c.grow(r.ContentLength)
-	}
-	return nil
+func newMemory() *memory {
+	return &memory{overdraft: make(chan struct{}, 1), freed: make(chan struct{})}
 }
 
-// response counts resp's body in place of the request's. It is never refused, as
-// its request has been applied, but later requests may be.
-func (c *claim) response(resp *http.Response) {
-	c.release()
-	if resp.Request.Method != http.MethodHead {
-		c.bytes = max(0, resp.ContentLength)
-		c.total.Add(c.bytes)
-	}
+// A claim is one body's part of the memory.
+type claim struct {
+	memory    *memory
+	bytes     int64
+	spare     int64 // the part of bytes that was claimed ahead
+	overdrawn bool
 }
 
-func (c *claim) grow(n int64) error {
-	if c.total.Add(n) > maxHeld {
-		c.total.Add(-n)
-		return errFull
+// grow claims n more bytes if there is room. If not, freed is closed when there may be.
+func (c *claim) grow(n int64) (ok bool, freed <-chan struct{}) {
+	m := c.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.bytes+n > maxHeld && c.bytes+n > smallBody && !c.overdrawn {
+		return false, m.freed
 	}
+	m.bytes += n
 	c.bytes += n
-	return nil
+	return true, nil
 }
 
-func (c *claim) release() {
-	c.total.Add(-c.bytes)
-	c.bytes = 0
+// await claims n more bytes, and waits for room. A response cannot be refused, as
+// its request has been applied.
+func (c *claim) await(ctx context.Context, n int64) error {
+	if n <= c.spare {
+		c.spare -= n
+		return nil
+	}
+	if c.bytes >= largeBody && n < lump {
+		n, c.spare = lump, lump-n
+	}
+	for {
+		ok, freed := c.grow(n)
+		if ok {
+			return nil
+		}
+		select {
+		case <-freed:
+		case c.memory.overdraft <- struct{}{}:
+			c.overdrawn = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
+// settle makes the claim n bytes, which are in memory already.
+func (c *claim) settle(n int64) {
+	m := c.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.bytes += n - c.bytes; n < c.bytes {
+		close(m.freed)
+		m.freed = make(chan struct{})
+	}
+	if c.bytes, c.spare = n, 0; c.overdrawn && (n == 0 || m.bytes <= maxHeld) {
+		c.overdrawn = false
+		<-m.overdraft
+	}
+}
+
+func (c *claim) release() { c.settle(0) }
+
+// A claimingReader counts a request's body as it arrives, and fails when there is no room.
 type claimingReader struct {
 	io.ReadCloser
 	claim *claim
@@ -62,8 +105,8 @@ type claimingReader struct {
 
 func (r *claimingReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
-	if full := r.claim.grow(int64(n)); full != nil {
-		return 0, full
+	if ok, _ := r.claim.grow(int64(n)); !ok && n > 0 {
+		return 0, errFull
 	}
 	return n, err
 }

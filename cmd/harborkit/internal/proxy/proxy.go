@@ -16,7 +16,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/freefiletools"
@@ -44,13 +43,13 @@ type Proxy struct {
 
 	keyID, keySecret, token, apiKey string // the local credentials
 
-	held atomic.Int64 // bytes of bodies in memory
+	held *memory
 }
 
 // New returns a proxy for addr, with new local credentials.
 func New(addr netip.AddrPort, cfg Config) *Proxy {
 	p := &Proxy{
-		cfg: cfg, addr: addr,
+		cfg: cfg, addr: addr, held: newMemory(),
 		keyID: "local-" + rand.Text(), keySecret: "local-" + rand.Text(),
 		token: "local-" + rand.Text(), apiKey: "fft_local_" + rand.Text(),
 	}

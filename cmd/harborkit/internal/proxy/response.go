@@ -77,6 +77,7 @@ func (s *service) explain(err error) response {
 		return refusal(http.StatusBadRequest, "proxy_bad_request", err.Error())
 	case withheld != nil && withheld.status >= 400:
 		withheld.header.Del("Content-Encoding")
+		s.weakened.disown(withheld.header)
 		return response{withheld.status, withheld.header, body{Error: "proxy_bad_answer", Message: err.Error()}}
 	case withheld != nil, errors.Is(err, harborkit.ErrBadResponse) && !errors.Is(err, harborkit.ErrNetwork):
 		return refusal(http.StatusBadGateway, "proxy_bad_answer", err.Error())

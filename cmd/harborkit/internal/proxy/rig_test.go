@@ -64,7 +64,7 @@ func withRig(t *testing.T, name string, s setup, test func(*rig)) {
 			cancel()
 			_ = r.served()
 			time.Sleep(time.Second) // net/http lingers on a connection with an unread body.
-			r.equal("the bytes still held", r.held.Load(), 0)
+			r.equal("the bytes still held", r.held.total(), 0)
 		})
 	})
 }

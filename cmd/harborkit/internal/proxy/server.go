@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -13,6 +14,8 @@ import (
 const (
 	maxConnections = 4096     // further ones wait to be accepted
 	maxHeaderBytes = 32 << 10 // twice LinkHarbor's longest path and query
+	// memoryLimit makes the collector run sooner, as it would let garbage double the bodies held.
+	memoryLimit = maxHeld + 192<<20
 
 	headerTimeout   = 10 * time.Second
 	transferTimeout = 2 * time.Minute // for a caller to send its body, and to take the response
@@ -26,11 +29,13 @@ type Server struct {
 }
 
 // Listen opens a port on loopback: any that is free, if port is 0. The caller must call [Server.Serve].
+// It also lowers the process's soft memory limit.
 func Listen(port uint16, cfg Config) (*Server, error) {
 	l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 	if err != nil {
 		return nil, err
 	}
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), memoryLimit))
 	return &Server{New(l.Addr().(*net.TCPAddr).AddrPort(), cfg), l}, nil
 }
 

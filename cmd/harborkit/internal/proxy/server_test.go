@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,57 +11,6 @@ import (
 
 	"github.com/harborkit/harborkit/fake"
 )
-
-// announce opens a request whose body of n bytes never comes.
-func (r *rig) announce(n int) net.Conn {
-	return r.raw(fmt.Sprintf("%sContent-Length: %d\r\n\r\n", r.head("POST /records"), n))
-}
-
-func TestBodiesAreBounded(t *testing.T) {
-	withRig(t, "one", setup{}, func(r *rig) {
-		for _, length := range []int64{maxRequest + 1, -1} {
-			req := r.request("POST /records", strings.Repeat("x", maxRequest+1))
-			req.ContentLength = length
-			r.do(req).is(413, "proxy_too_large")
-		}
-		r.equal("requests", r.requests(), 0)
-	})
-	withRig(t, "all together", setup{}, func(r *rig) {
-		var last net.Conn
-		for range maxHeld / maxRequest {
-			last = r.announce(maxRequest)
-		}
-		for _, length := range []int64{2, -1} {
-			req := r.request("POST /records", "{}")
-			req.ContentLength = length
-			r.do(req).is(503, "proxy_full")
-		}
-		r.equal("requests", r.requests(), 0)
-		r.must(last.Close())
-		synctest.Wait()
-		r.call("POST /records", "{}").is(201, "")
-
-		time.Sleep(transferTimeout + time.Second)
-		r.equal("the bytes held for callers that stalled", r.held.Load(), 0)
-	})
-	withRig(t, "and a caller that writes all before it reads gets the refusal", setup{}, func(r *rig) {
-		conn := r.announce(maxRequest + 1)
-		go io.Copy(io.Discard, conn) //nolint:errcheck // It stands for a socket's buffer.
-		_, err := conn.Write(make([]byte, maxRequest+1))
-		r.must(err)
-	})
-	withRig(t, "a refused body stops counting before it ends", setup{}, func(r *rig) {
-		r.raw(fmt.Sprintf("%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s", r.head("POST /records"), 2*maxRequest, make([]byte, maxRequest+1<<20)))
-		r.equal("the bytes held", r.held.Load(), 0)
-	})
-	withRig(t, "responses count until they are taken", setup{}, func(r *rig) {
-		r.harbor.Handle("/large", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 1<<20)) }))
-		r.raw(r.head("GET /large") + "\r\n")
-		r.equal("the bytes held", r.held.Load(), 1<<20)
-		time.Sleep(transferTimeout + time.Second)
-		r.equal("the bytes held for a caller that stalled", r.held.Load(), 0)
-	})
-}
 
 func TestHeadersAndConnectionsAreBounded(t *testing.T) {
 	withRig(t, "the size of headers", setup{}, func(r *rig) {
