@@ -45,8 +45,9 @@
 //
 // It keeps no token exchange, request header or cookie. The value of any JSON field or
 // query parameter that is named like a credential, such as webhook_secret, becomes
-// REDACTED, and such a header is dropped. Those values and your credentials are also
-// replaced wherever else they appear, if they have 8 bytes or more. Other data stays.
+// REDACTED, as do a bearer token and a URL's password, and such a header is dropped. Those
+// values and your credentials are also replaced wherever else they appear, if they have
+// 8 bytes or more. Other data stays, even a field named only "key", so read a new cassette.
 //
 // # httpmock.Activate
 //

@@ -135,18 +135,31 @@ func TestNoSecretInABodyReachesTheCassette(t *testing.T) {
 			"echo":   []string{r.Header.Get("Authorization"), keyID, keySecret, url.QueryEscape(keySecret), cookie, "leak-3-is-long"},
 			"secret": "leak-3-is-long", "nested": map[string]any{"accessTokens": []string{"leak-4", "leak-5"}},
 			"url": "https://files.invalid/a?b=1&X-Amz-Signature=leak-6", "next_page_token": "kept-cursor", "title": "kept-title",
+			"previous_secret": "leak-a", "nextApiKey": "leak-b", "secret_value": "leak-c", "jwt": "leak-d", "session_id": "leak-e",
+			"credentials": map[string]any{"list": []any{map[string]string{"value": "leak-f", "until": "2030-01-02T03:04:05Z"}}},
+			"payload":     `{"token":"leak-g"}`, "back": "https://app.invalid/#access_token=leak-h", "database": "redis://me:leak-i@db.invalid",
+			"headers":   []map[string]string{{"name": "Authorization", "value": "Bearer leak-0123456789abcdef"}},
+			"secretary": "kept-secretary", "token_type": "kept-type", "about": "Bearer kept-news",
 		})
 		_ = body.Close()
 	}))
+	server.Handle("/latin", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(`{"name":"caf` + "\xe9" + `","secret":"leak-j"}`))
+	}))
 	tape := recordAndReplay(t, server, func(t *testing.T, file string) {
 		harbortest.ReplayLinkHarbor(t, file, func(t *testing.T, lh *harborkit.LinkHarbor) {
+			var latin struct{ Secret string }
+			must(t, lh.Do(t.Context(), "GET", "/latin", nil, &latin, harborkit.Query(url.Values{"user[password]": {"leak-k"}})))
+			if os.Getenv("HARBORKIT_RECORD") == "" && latin.Secret != "REDACTED" { // The file holds this body in base64.
+				t.Errorf("the cassette holds %q", latin.Secret)
+			}
 			var hook struct{ Secret string }
 			must(t, lh.Do(t.Context(), "POST", "/hooks/?api_key=leak-7", map[string]string{"password": "leak-8"}, &hook,
 				harborkit.Header("X-Own", "leak-9"), harborkit.Header("Accept-Encoding", "gzip")))
 			must(t, lh.Do(t.Context(), "PUT", "/hooks/"+hook.Secret, harborkit.Form{Fields: url.Values{"token": {"leak-10"}}}, nil))
 		})
 	})
-	if strings.Contains(tape, "leak") || !strings.Contains(tape, "kept-cursor") || !strings.Contains(tape, "kept-title") {
+	if strings.Contains(tape, "leak") || strings.Count(tape, "kept-") != 2*5 || !strings.Contains(tape, "2030-01-02") {
 		t.Errorf("the cassette is:\n%s", tape)
 	}
 }

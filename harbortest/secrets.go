@@ -1,6 +1,7 @@
 package harbortest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"gopkg.in/dnaeon/go-vcr.v4/pkg/cassette"
@@ -19,21 +21,25 @@ import (
 const (
 	redacted = "REDACTED"
 	// A shorter value is removed only where its name marks it, as it also occurs by chance.
-	minSecret  = 8
-	jsonString = `"(?:[^"\\]|\\.)+"`
+	minSecret = 8
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)(^sig|token|secret|signature|password|credential|cookie|authorization|key[-_]?id|(api|access|private|secret|signing)[-_]?key)s?$`)
-	pagingName = regexp.MustCompile(`(?i)next|prev[^i]|previous|page[-_]?token|cursor|continuation|pagination`)
+	secretName = regexp.MustCompile(`(?i)(^sig|^auth|[-_]auth|token|jwt|secret|signature|pass(word|wd|phrase)|credential|cookie|authorization|` +
+		`(key|session)[-_]?id|(api|access|private|secret|signing)[-_]?key)s?([-_]?(value|hash|plain(text)?))?(\]|%5D)?$`)
+	pagingToken = regexp.MustCompile(`(?i)(next|prev|previous|page|cursor|continuation|pagination)[-_]?token(\]|%5D)?$`)
 
-	field     = regexp.MustCompile(`"([\w.-]+)"\s*:\s*(` + jsonString + `|\[(?:\s*` + jsonString + `\s*,?)+\s*\])`)
-	parameter = regexp.MustCompile(`(?m)(?:^|[?&;]|\\u0026)([\w.-]+)=([^\s&;?"'<>\\]+)`)
-	quoted    = regexp.MustCompile(jsonString)
+	fieldName = regexp.MustCompile(`"([\w.-]+)"\s*:\s*`)
+	literal   = regexp.MustCompile(`("(?:[^"\\]|\\.)*")(\s*:)?`) // With the colon, it is a field's name.
+	parameter = regexp.MustCompile(`(?m)(?:^|[?&;#]|\\u0026)([\w.%\[\]-]+)=([^\s&;?#"'<>\\]+)`)
+	// unnamed matches a credential that its form gives away: a URL's password, or a bearer token.
+	unnamed = regexp.MustCompile(`(:\\?/\\?/[\w.%-]*:)([^\s/?#@"\\]+)(@)|(Bearer )([\w.~+/=-]{16,})`)
 )
 
 // isSecret reports whether a header, a JSON field or a parameter is named like a credential.
-func isSecret(name string) bool { return secretName.MatchString(name) && !pagingName.MatchString(name) }
+func isSecret(name string) bool {
+	return secretName.MatchString(name) && !pagingToken.MatchString(name)
+}
 
 // mask removes the values that text names as secrets.
 func mask(text string) string { return secrets{}.mask(text) }
@@ -63,35 +69,71 @@ func (s secrets) add(value string) {
 
 // mask removes the values that text names as secrets, in JSON or as in a query, and adds them to s.
 func (s secrets) mask(text string) string {
-	if !utf8.ValidString(text) { // It has no fields, and must stay whole.
-		return text
+	if !utf8.ValidString(text) && !strings.HasPrefix(http.DetectContentType([]byte(text)), "text/") {
+		return text // An image has no fields, and must stay whole.
 	}
-	text = replaceSecrets(field, text, func(values string) string {
-		return quoted.ReplaceAllStringFunc(values, func(literal string) string {
-			var value string
-			_ = json.Unmarshal([]byte(literal), &value) // If it is malformed, the literal is all that is known.
-			s.add(value)
-			s.add(literal[1 : len(literal)-1])
-			return `"` + redacted + `"`
-		})
+	text = replaceStrings(s.maskFields(text), func(value string) string {
+		if strings.Contains(value, `"`) { // It may itself be JSON.
+			return s.mask(value)
+		}
+		return value
 	})
-	return replaceSecrets(parameter, text, func(escaped string) string {
-		value, _ := url.QueryUnescape(escaped)
+	text = replaceGroups(parameter, text, func(m []string) string {
+		if !isSecret(m[1]) {
+			return m[0]
+		}
+		value, _ := url.QueryUnescape(m[2])
 		s.add(value)
-		s.add(escaped)
-		return redacted
+		s.add(m[2])
+		return strings.TrimSuffix(m[0], m[2]) + redacted
+	})
+	return replaceGroups(unnamed, text, func(m []string) string {
+		s.add(m[2] + m[5])
+		return m[1] + m[4] + redacted + m[3]
 	})
 }
 
-// replaceSecrets replaces the value in each match of a name and a value, if the name is a secret's.
-func replaceSecrets(pair *regexp.Regexp, text string, replace func(value string) string) string {
-	return pair.ReplaceAllStringFunc(text, func(match string) string {
-		m := pair.FindStringSubmatch(match)
-		if !isSecret(m[1]) {
-			return match
+// maskFields removes the text, at any depth, of each JSON field that is named as a secret.
+// Times and empty strings stay, so that the field still decodes as it did.
+func (s secrets) maskFields(text string) string {
+	var masked strings.Builder
+	done := 0
+	for _, m := range fieldName.FindAllStringSubmatchIndex(text, -1) {
+		var value json.RawMessage
+		if m[0] < done || !isSecret(text[m[2]:m[3]]) || json.NewDecoder(strings.NewReader(text[m[1]:])).Decode(&value) != nil {
+			continue
 		}
-		return strings.TrimSuffix(match, m[2]) + replace(m[2])
+		masked.WriteString(text[done:m[1]] + replaceStrings(string(value), func(secret string) string {
+			if _, err := time.Parse(time.RFC3339, secret); err == nil || secret == "" {
+				return secret
+			}
+			if !bytes.ContainsRune(value, '{') || strings.ContainsAny(secret, "0123456789") { // An object has plain words too, such as a scope.
+				s.add(secret)
+			}
+			return redacted
+		}))
+		done = m[1] + len(value)
+	}
+	return masked.String() + text[done:]
+}
+
+// replaceStrings replaces the values of the JSON strings in text, but not the names of fields.
+func replaceStrings(text string, replace func(string) string) string {
+	return replaceGroups(literal, text, func(m []string) string {
+		var value string
+		if m[2] != "" || json.Unmarshal([]byte(m[1]), &value) != nil {
+			return m[0]
+		}
+		if replaced := replace(value); replaced != value {
+			data, _ := json.Marshal(replaced) // A string cannot fail.
+			return string(data)
+		}
+		return m[0]
 	})
+}
+
+func replaceGroups(re *regexp.Regexp, text string, replace func(groups []string) string) string {
+	return re.ReplaceAllStringFunc(text, func(match string) string { return replace(re.FindStringSubmatch(match)) })
 }
 
 // maskHeader removes the headers that are named as secrets, and adds what they hold to s.
