@@ -83,7 +83,8 @@ func (c *Collection[T]) Get(ctx context.Context, id string, opts ...CallOption) 
 // after a 5xx or a lost response, it backs off and looks for [Routes.Key] in the listing.
 //
 //   - A record with the key and the values sent is the result, even if it was there
-//     before, or the server has changed their case, spaces or punctuation.
+//     before, or the server has changed their case, spaces or punctuation. Its key must
+//     be exact if the other keys show that the server keeps such characters.
 //   - Any other record with a similar key gives [ErrOutcomeUnknown], which names it.
 //   - If there is none, Create sends again, within [WithMaxRetries] and unless it has
 //     [AtMostOnce]. After a lost response or a gateway's error the write may still be

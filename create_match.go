@@ -47,18 +47,20 @@ func (c *creation) identify(ctx context.Context, l *look) (json.RawMessage, erro
 }
 
 // match returns the records whose key is near the one sent, and those of them that have
-// its values. A rewritten key counts only if none is exact, and no other create may own it.
+// its values. A rewritten key counts only if none is exact, no other create may own it,
+// and the listing does not show that the server keeps such keys as they are.
 func (c *creation) match(ctx context.Context, l *look) (near, matches []listed) {
 	for _, r := range l.records {
 		if r.folded == c.folded {
 			near = append(near, r)
 		}
 	}
-	exact := func(r listed) bool { return r.key == c.sent.Text(c.routes.Key) }
+	key := c.sent.Text(c.routes.Key)
+	exact := func(r listed) bool { return r.key == key }
 	onlyExact := c.contested.Load() || slices.ContainsFunc(near, exact)
 	for i := range near {
 		r := &near[i]
-		if onlyExact && !exact(*r) {
+		if !exact(*r) && (onlyExact || !record.Rewritten(key, r.key, l.keys())) {
 			continue
 		}
 		differing, onlyLacks := c.compare(r.data)
@@ -75,6 +77,13 @@ func (c *creation) match(ctx context.Context, l *look) (near, matches []listed) 
 	return near, matches
 }
 
+func (l *look) keys() (keys []string) {
+	for _, r := range l.records {
+		keys = append(keys, r.key)
+	}
+	return keys
+}
+
 // zeroTime is what a struct sends for a time that it leaves to the server.
 const zeroTime = `"0001-01-01T00:00:00Z"`
 
@@ -89,6 +98,12 @@ func (c *creation) compare(data json.RawMessage) (differing []string, onlyLacks 
 	}
 	slices.Sort(differing)
 	return differing, onlyLacks
+}
+
+// sameButForKey reports whether a record has every value sent, other than the key.
+func (c *creation) sameButForKey(r listed) bool {
+	differing, _ := c.compare(r.data)
+	return !slices.ContainsFunc(differing, func(name string) bool { return name != c.routes.Key })
 }
 
 func doubled(a, b listed) error { return fmt.Errorf("the record is there twice, as %v and %v", a, b) }

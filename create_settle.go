@@ -123,21 +123,25 @@ func (c *creation) checkRefused(ctx context.Context, refusal error) (data json.R
 // shows a double, or that the listings which showed none cannot be trusted.
 func (c *creation) checkSingle(ctx context.Context, created listed) error {
 	l, err := c.look(ctx, c.cfg.backoff(0), nil)
-	if err != nil || created.id == "" || len(l.records) == 0 {
+	if err != nil {
 		return nil //nolint:nilerr // The record is there, and the earlier attempts were shown not to be.
 	}
-	_, twins := c.match(ctx, l)
-	found := false
-	for _, r := range l.records {
-		if found = found || r.id == created.id; r.key != "" && r.key == created.key { // It may be rewritten beyond recognition.
-			twins = append(twins, r)
-		}
-	}
-	if i := slices.IndexFunc(twins, func(r listed) bool { return r.id != created.id }); i >= 0 {
-		return c.errorf("%w: %w", ErrOutcomeUnknown, doubled(twins[i], created))
-	}
-	if !found {
+	self := slices.IndexFunc(l.records, func(r listed) bool {
+		return r.id == created.id && r.id != "" || created.id == "" && r.key == created.key
+	})
+	if self < 0 {
 		return c.errorf("%w: a retry created %v, which is not listed, so the listing may hide a double; check Routes.Paging", ErrOutcomeUnknown, created)
+	}
+	created = l.records[self]
+	_, twins := c.match(ctx, l)
+	for i, r := range l.records {
+		switch {
+		case i == self:
+		case r.key != "" && r.key == created.key, r.id != "" && slices.ContainsFunc(twins, func(twin listed) bool { return twin.id == r.id }):
+			return c.errorf("%w: %w", ErrOutcomeUnknown, doubled(r, created))
+		case created.folded != c.folded && c.sameButForKey(r): // The looks were for a key that the server does not keep.
+			return c.errorf("%w: the server has changed the %q, so the record may be there twice, as %v and %v", ErrOutcomeUnknown, c.routes.Key, r, created)
+		}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package harborkit_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -91,6 +92,14 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		"a write was too late": {
 			faults: []fake.Fault{{Status: 504, Late: 30*time.Second + time.Millisecond}}, mention: "id rec_2 (Spring Sale) and id rec_1", posts: 2,
 		},
+		"an alias was there, and the server keeps such keys": {
+			before: []any{link{"old", "spring-sale", shopLink.URL}, link{"other", "Our Blog", ""}},
+			faults: []fake.Fault{failed}, mention: `id old (spring-sale) has a similar "slug"`, posts: 1,
+		},
+		"the server makes each key unique": {
+			rules:  fake.Rules{Check: func(record, _ fake.Record) error { record["slug"] = rand.Text(); return nil }},
+			faults: []fake.Fault{applied}, mention: "may be there twice, as id rec_1", posts: 2,
+		},
 		"the key was rewritten beyond recognition": {
 			rules:  fake.Rules{Check: func(record, _ fake.Record) error { record["slug"] = "promo"; return nil }},
 			faults: []fake.Fault{applied}, mention: "id rec_1 (promo) and id rec_2", posts: 2,
@@ -117,13 +126,18 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 			equal(t, "requests", r.methods(), "POST")
 		})
 	}
-	virtual(t, "the route is paged with no sign", func(t *testing.T) {
-		firstPage := reply(200, `[{"id":1,"slug":"blog"}]`)
-		s := newScript(reply(500, `{"error":"oops"}`), firstPage, reply(201, `{"id":3,"slug":"shop"}`), firstPage)
-		_, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).Create(t.Context(), link{Slug: "shop"})
-		matches(t, err, harborkit.ErrOutcomeUnknown)
-		mentions(t, err, "id 3", "Routes.Paging")
-	})
+	for name, tc := range map[string]struct{ before, created, after, mention string }{
+		"the route is paged with no sign": {`[{"id":1,"slug":"blog"}]`, `{"id":3,"slug":"shop"}`, `[{"id":1,"slug":"blog"}]`, "id 3 (shop), which is not listed"},
+		"the listing hides new records":   {`[]`, `{"id":3,"slug":"shop"}`, `[]`, "id 3 (shop), which is not listed"},
+		"a double has no ids":             {`[]`, `{"slug":"shop"}`, `[{"slug":"shop"},{"slug":"shop"}]`, "there twice"},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			s := newScript(reply(500, `{"error":"oops"}`), reply(200, tc.before), reply(201, tc.created), reply(200, tc.after))
+			_, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).Create(t.Context(), link{Slug: "shop"})
+			matches(t, err, harborkit.ErrOutcomeUnknown)
+			mentions(t, err, tc.mention)
+		})
+	}
 	for name, tc := range map[string]struct {
 		ctx  func(*testing.T, time.Duration) context.Context
 		want error

@@ -27,12 +27,35 @@ func Fold(key json.RawMessage) string {
 	case string, json.Number:
 		text = canonical(v)
 	}
-	return cmp.Or(strings.Map(func(r rune) rune {
+	return cmp.Or(plainLetters.Replace(strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsNumber(r) {
 			return foldCase(r)
 		}
 		return -1
-	}, norm.NFKD.String(text)), text)
+	}, norm.NFKD.String(text))), text)
+}
+
+// plainLetters respells the Latin letters that Unicode does not split into a letter and an accent.
+var plainLetters = strings.NewReplacer("ł", "l", "đ", "d", "ø", "o", "ß", "ss", "æ", "ae", "œ", "oe")
+
+// Rewritten reports whether a server that holds the listed keys may have made stored of
+// sent, which is near it. One that keeps every kind of character in sent had no cause
+// to change more than its ends, so there stored is another record's key.
+func Rewritten(sent, stored string, listed []string) bool {
+	if canonical(strings.Trim(sent, " /")) == canonical(strings.Trim(stored, " /")) {
+		return true
+	}
+	kind := func(r rune) rune {
+		switch {
+		case unicode.IsUpper(r):
+			return 'A'
+		case unicode.IsLower(r):
+			return 'a'
+		}
+		return r
+	}
+	kept := strings.Map(kind, strings.Join(listed, ""))
+	return strings.ContainsFunc(sent, func(r rune) bool { return !strings.ContainsRune(kept, kind(r)) })
 }
 
 // Same reports whether a server that was sent one value may have stored it as the other:

@@ -32,6 +32,8 @@ func TestKeysAreNearOrTheSame(t *testing.T) {
 		{`9.90`, `"9.9"`, true, true},
 		{`"2025-01-01T02:00:00+02:00"`, `"2025-01-01T00:00:00.000Z"`, true, true},
 		{`"Café"`, `"cafe"`, true, false},
+		{`"Łódź"`, `"lodz"`, true, false},
+		{`"Straße"`, `"STRASSE"`, true, false},
 		{`"C++"`, `"c"`, true, false},
 		{`"row-1-11"`, `"row-11-1"`, true, false},
 		{`"v1.10"`, `"v110"`, true, false},
