@@ -15,28 +15,28 @@ import (
 
 func TestCallEventComesOnceWithTheCost(t *testing.T) {
 	t.Parallel()
-	type answers = []httpmock.Responder
+	type responses = []httpmock.Responder
 	const s = time.Second
 	for name, tc := range map[string]struct {
-		answers answers
-		ctx     func(*testing.T, time.Duration) context.Context // given 20 s
-		path    string
-		want    hk.CallEvent // each exchange and answer takes a second
-		err     error
+		responses responses
+		ctx       func(*testing.T, time.Duration) context.Context // given 20 s
+		path      string
+		want      hk.CallEvent // each exchange and response takes a second
+		err       error
 	}{
-		"a success": {answers{counted("600", "7")}, within, "/v1/x", hk.CallEvent{StatusCode: 200, Attempts: 1, Waited: s, Duration: 2 * s}, nil},
+		"a success": {responses{counted("600", "7")}, within, "/v1/x", hk.CallEvent{StatusCode: 200, Attempts: 1, Waited: s, Duration: 2 * s}, nil},
 		"retries": {
-			answers{reply(429, "", "Retry-After", "3"), reply(401, ""), reply(503, "", "Retry-After", "2"), okay}, within, "/v1/x",
+			responses{reply(429, "", "Retry-After", "3"), reply(401, ""), reply(503, "", "Retry-After", "2"), okay}, within, "/v1/x",
 			hk.CallEvent{StatusCode: 200, Attempts: 4, Waited: 7 * s, Duration: 11 * s}, nil,
 		},
-		"a refusal":   {answers{reply(404, "")}, within, "/v1/x", hk.CallEvent{StatusCode: 404, Attempts: 1, Waited: s, Duration: 2 * s}, hk.ErrNotFound},
-		"no answer":   {answers{stall}, within, "/v1/x", hk.CallEvent{Attempts: 1, Waited: s, Duration: 20 * s}, context.DeadlineExceeded},
-		"a bad path":  {answers{okay}, within, "/v1/../x", hk.CallEvent{}, hk.ErrInvalidRequest},
-		"a cut sleep": {answers{reply(429, "", "Retry-After", "40")}, cancelledAfter, "/v1/x", hk.CallEvent{StatusCode: 429, Attempts: 1, Waited: 19 * s, Duration: 20 * s}, context.Canceled},
+		"a refusal":   {responses{reply(404, "")}, within, "/v1/x", hk.CallEvent{StatusCode: 404, Attempts: 1, Waited: s, Duration: 2 * s}, hk.ErrNotFound},
+		"no response": {responses{stall}, within, "/v1/x", hk.CallEvent{Attempts: 1, Waited: s, Duration: 20 * s}, context.DeadlineExceeded},
+		"a bad path":  {responses{okay}, within, "/v1/../x", hk.CallEvent{}, hk.ErrInvalidRequest},
+		"a cut sleep": {responses{reply(429, "", "Retry-After", "40")}, cancelledAfter, "/v1/x", hk.CallEvent{StatusCode: 429, Attempts: 1, Waited: 19 * s, Duration: 20 * s}, context.Canceled},
 	} {
 		virtual(t, name, func(t *testing.T) {
 			var events recorder
-			lh := connect(t, load.Delay(newScript(tc.answers...), s, s, 0), hk.WithJitter(0), events.option())
+			lh := connect(t, load.Delay(newScript(tc.responses...), s, s, 0), hk.WithJitter(0), events.option())
 			err := lh.Do(tc.ctx(t, 20*s), "post", tc.path, nil, nil)
 			matches(t, err, tc.err)
 			want := tc.want
@@ -89,7 +89,7 @@ func TestCallEventRoute(t *testing.T) {
 	}
 }
 
-func TestSeenAtIsTheLastAnswerOnTheLocalClock(t *testing.T) {
+func TestSeenAtIsTheLastResponseOnTheLocalClock(t *testing.T) {
 	t.Parallel()
 	for _, skew := range []time.Duration{0, 20 * time.Second, -20 * time.Second} {
 		virtual(t, skew.String(), func(t *testing.T) {

@@ -121,7 +121,7 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 	return err
 }
 
-// Send makes one call with any kind of body, and returns its 2xx answer, whatever
+// Send makes one call with any kind of body, and returns its 2xx response, whatever
 // that holds. For JSON or a [Form], [Client.Do] is shorter.
 //
 // Every call is retried by these rules, within [WithMaxRetries] and its [Repeat]:

@@ -162,7 +162,7 @@ func TestResponseBodies(t *testing.T) {
 	must(t, get(t.Context(), capped))
 }
 
-func TestSomeAnswersHaveNoBodyToDecode(t *testing.T) {
+func TestSomeResponsesHaveNoBodyToDecode(t *testing.T) {
 	t.Parallel()
 	for method, status := range map[string]int{"DELETE": 204, "POST": 205, "head": 200} {
 		t.Run(method, func(t *testing.T) {
@@ -208,7 +208,7 @@ func TestAGatewaysPageIsNotASuccess(t *testing.T) {
 	}
 }
 
-func TestOneBadAnswerPausesCallsFor65MinutesAtMost(t *testing.T) {
+func TestOneBadResponsePausesCallsFor65MinutesAtMost(t *testing.T) {
 	t.Parallel()
 	for name, restart := range map[string]bool{"in its client": false, "in the next process": true} {
 		virtual(t, name, func(t *testing.T) {

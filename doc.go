@@ -22,7 +22,7 @@
 // # Errors
 //
 // Test an error with [errors.Is] and a sentinel such as [ErrRateLimited], or get the
-// server's answer with [errors.As] and an [*APIError]. An error can match several
+// server's response with [errors.As] and an [*APIError]. An error can match several
 // sentinels, so test [ErrOutcomeUnknown] first. A write that is safe to repeat and
 // ended in [ErrServer] or [ErrNetwork] may have been applied too. A 4xx is taken to have had no effect.
 //

@@ -42,7 +42,7 @@ var (
 var (
 	// ErrInvalidRequest means that the request was refused for its own faults, and not applied.
 	ErrInvalidRequest = errors.New("invalid request")
-	// ErrNetwork means that no whole answer came: a failed connection, a timeout or a cut-off
+	// ErrNetwork means that no whole response came: a failed connection, a timeout or a cut-off
 	// body. An error from the function of [NewLinkHarborFromFunc] matches it too.
 	ErrNetwork = errors.New("network failure")
 	// ErrOutcomeUnknown means that a write may have been applied: it is not safe to
@@ -68,7 +68,7 @@ const (
 	CodeSignatureInvalid    = "signature_invalid"     // 401, from ingest
 )
 
-// APIError is an answer that is not a usable success. It is returned as a
+// APIError is a response that is not a usable success. It is returned as a
 // pointer, often wrapped: use [errors.As] to get it, or [errors.Is] with a
 // sentinel. One built by hand matches the sentinels just as a real one does.
 type APIError struct {
@@ -87,12 +87,12 @@ type APIError struct {
 	Details json.RawMessage
 	// Method and Path name the request. Path has no query, which may be private.
 	Method, Path string
-	// Header holds the answer's headers.
+	// Header holds the response's headers.
 	Header http.Header
 
 	cause     error
 	waitGiven bool // RetryAfter is the server's word, even if it is 0
-	exchange  bool // the answer is the token exchange's, not that of the user's call
+	exchange  bool // the response is the token exchange's, not that of the user's call
 }
 
 // Error gives the method, path, status, code, message, details, wait and request id,
@@ -165,7 +165,7 @@ func (e *APIError) Is(target error) bool {
 	return false
 }
 
-// rejectsKey reports whether an exchange's answer blames the credentials. Without
+// rejectsKey reports whether an exchange's response blames the credentials. Without
 // the service's JSON it may be a gateway's. Assumption: these statuses do; the
 // vendor documents none.
 func (e *APIError) rejectsKey() bool {
@@ -176,7 +176,7 @@ func (e *APIError) rejectsKey() bool {
 	return false
 }
 
-// parseAPIError reads an answer that is not a 2xx. A body that is not the
+// parseAPIError reads a response that is not a 2xx. A body that is not the
 // documented JSON costs only the fields that it would have given.
 func parseAPIError(r *Response) *APIError {
 	var body struct {

@@ -52,7 +52,7 @@ func TestATransportsTimeoutIsNotTheCallers(t *testing.T) {
 	matchesNone(t, err, context.DeadlineExceeded)
 }
 
-func TestErrorsKeepTheAnswer(t *testing.T) {
+func TestErrorsKeepTheResponse(t *testing.T) {
 	t.Parallel()
 	fail := func(status int, body string) *hk.APIError {
 		lh := connect(t, newScript(reply(status, body)), hk.WithMaxRetries(0))

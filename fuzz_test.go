@@ -32,12 +32,12 @@ func FuzzRateLimitHeaders(f *testing.F) {
 	f.Fuzz(func(t *testing.T, limit, left string) {
 		a := readHeaders(http.Header{"X-Ratelimit-Limit": {limit}, "X-Ratelimit-Remaining": {left}})
 		if a.Limit < 0 || a.Left < 0 {
-			t.Errorf("answer = %+v", a)
+			t.Errorf("response = %+v", a)
 		}
 	})
 }
 
-func FuzzTokenAnswer(f *testing.F) {
+func FuzzTokenResponse(f *testing.F) {
 	f.Add(`{"token":"abc","expires_in":900}`)
 	f.Add(`{"token":"a\r\nb"}`)
 	f.Add(`{"token":"abc","expires_in":"1e30"}`)
@@ -59,7 +59,7 @@ func FuzzListing(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		var l Listing[Page]
 		if decodeJSON(&Response{StatusCode: 200, Body: []byte(body)}, &l) == nil && l.Items == nil {
-			t.Error("an answer without a list was accepted")
+			t.Error("a response without a list was accepted")
 		}
 	})
 }

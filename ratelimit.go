@@ -36,10 +36,10 @@ func ContextWithPriority(ctx context.Context, p Priority) context.Context {
 
 // Remaining is what a client knows of its budget.
 type Remaining struct {
-	// Known is false, and the rest zero, until an answer has carried rate-limit headers.
+	// Known is false, and the rest zero, until a response has carried rate-limit headers.
 	Known bool
 	// Bucket is the name of the budget, if the service has several. A call is taken to
-	// be in the main one until an answer names another, for all paths that differ only
+	// be in the main one until a response names another, for all paths that differ only
 	// in segments with digits.
 	Bucket string
 	// Limit is the requests in a window. Left counts those in flight as spent,
@@ -49,7 +49,7 @@ type Remaining struct {
 	// in a fixed minute, one request or more in a rolling hour. It is zero in a
 	// rolling hour with nothing spent.
 	ResetAt time.Time
-	// SeenAt is when an answer last brought the count up to date, on this machine's
+	// SeenAt is when a response last brought the count up to date, on this machine's
 	// clock. What other programs have spent since is not in Left.
 	SeenAt time.Time
 }
@@ -128,7 +128,7 @@ func (s *Service) report(o outcome, sentAt, endedAt time.Time) pace.Response {
 	return a
 }
 
-// readHeaders returns what an answer's headers say of the budget and the time.
+// readHeaders returns what a response's headers say of the budget and the time.
 func readHeaders(h http.Header) (a pace.Response) {
 	text := func(name string) string { return strings.TrimSpace(h.Get(name)) }
 	number := func(name string) (int, bool) {

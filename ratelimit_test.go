@@ -48,7 +48,7 @@ func TestRemaining(t *testing.T) {
 		}
 		equal(t, "left", lh.Remaining().Left, 397)
 	})
-	virtual(t, "gets back the permit of an uncharged answer", func(t *testing.T) {
+	virtual(t, "gets back the permit of an uncharged response", func(t *testing.T) {
 		lh := connect(t, newScript(counted("600", "400"), reply(400, ""), reply(403, `{"error":"insufficient_scope"}`),
 			reply(422, `{"error":"validation_failed"}`), reply(403, `{"error":"feature_not_available"}`)))
 		must(t, get(t.Context(), lh))

@@ -66,7 +66,7 @@ type outcome struct {
 	cut   *wire.Error  // why resp's body is not whole
 
 	uncompressed bool  // net/http has undone the body's Content-Encoding
-	lost         bool  // no answer came, or only part of a 2xx
+	lost         bool  // no response came, or only part of a 2xx
 	unsent       bool  // provably, the server has not acted on the request
 	permanent    bool  // a retry would be lost in the same way
 	webPage      bool  // the 2xx is an HTML page, where JSON was asked for

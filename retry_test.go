@@ -34,7 +34,7 @@ func stall(r *http.Request) (*http.Response, error) {
 
 func TestRetryTable(t *testing.T) {
 	t.Parallel()
-	type answers = []httpmock.Responder
+	type responses = []httpmock.Responder
 	type errs = []error
 	type secs = []float64
 	var (
@@ -50,80 +50,80 @@ func TestRetryTable(t *testing.T) {
 	)
 	for _, tc := range []struct {
 		name, method string
-		answers      answers
+		responses    responses
 		opts         []hk.Option
 		call         []hk.CallOption
 		sentAt       secs
 		is, isNot    errs
 	}{
-		{name: "429 waits Retry-After", answers: answers{limited("7"), okay}, sentAt: secs{0, 7}},
-		{name: "429 takes a fraction", answers: answers{limited("1.5"), okay}, sentAt: secs{0, 1.5}},
-		{name: "429 takes a repeated header", answers: answers{limited("3, 3"), okay}, sentAt: secs{0, 3}},
-		{name: "429 with no wait at all still rests", answers: answers{limited("0"), okay}, sentAt: secs{0, .5}},
-		{name: "429 measures a date on the server's clock", sentAt: secs{0, 9}, answers: answers{
+		{name: "429 waits Retry-After", responses: responses{limited("7"), okay}, sentAt: secs{0, 7}},
+		{name: "429 takes a fraction", responses: responses{limited("1.5"), okay}, sentAt: secs{0, 1.5}},
+		{name: "429 takes a repeated header", responses: responses{limited("3, 3"), okay}, sentAt: secs{0, 3}},
+		{name: "429 with no wait at all still pauses", responses: responses{limited("0"), okay}, sentAt: secs{0, .5}},
+		{name: "429 measures a date on the server's clock", sentAt: secs{0, 9}, responses: responses{
 			reply(429, "", "Date", "Fri, 25 Dec 2026 10:00:00 GMT", "Retry-After", "Friday, 25-Dec-26 10:00:09 GMT"), okay,
 		}},
-		{name: "429 prefers the header", answers: answers{reply(429, `{"retry_after_sec":30}`, "Retry-After", "2"), okay}, sentAt: secs{0, 2}},
-		{name: "429 reads retry_after_sec", answers: answers{reply(429, `{"retry_after_sec":11}`, "Retry-After", "soon"), okay}, sentAt: secs{0, 11}},
-		{name: "429 reads retryAfter", answers: answers{reply(429, `{"retryAfter":1742}`), okay}, sentAt: secs{0, 1742}},
-		{name: "429 does not double a given wait", answers: answers{limited("2")}, sentAt: secs{0, 2, 4, 6, 8}, is: errs{hk.ErrRateLimited}},
-		{name: "429 doubles the fallback", answers: answers{reply(429, "")}, sentAt: secs{0, 5, 15, 35, 75}, is: errs{hk.ErrRateLimited}},
+		{name: "429 prefers the header", responses: responses{reply(429, `{"retry_after_sec":30}`, "Retry-After", "2"), okay}, sentAt: secs{0, 2}},
+		{name: "429 reads retry_after_sec", responses: responses{reply(429, `{"retry_after_sec":11}`, "Retry-After", "soon"), okay}, sentAt: secs{0, 11}},
+		{name: "429 reads retryAfter", responses: responses{reply(429, `{"retryAfter":1742}`), okay}, sentAt: secs{0, 1742}},
+		{name: "429 does not double a given wait", responses: responses{limited("2")}, sentAt: secs{0, 2, 4, 6, 8}, is: errs{hk.ErrRateLimited}},
+		{name: "429 doubles the fallback", responses: responses{reply(429, "")}, sentAt: secs{0, 5, 15, 35, 75}, is: errs{hk.ErrRateLimited}},
 		{
 			name: "429 fallback outlasts the count until a window has passed", opts: []hk.Option{hk.WithMaxRetries(1)},
-			answers: answers{reply(429, "")}, sentAt: secs{0, 5, 15, 35, 75}, is: errs{hk.ErrRateLimited},
+			responses: responses{reply(429, "")}, sentAt: secs{0, 5, 15, 35, 75}, is: errs{hk.ErrRateLimited},
 		},
-		{name: "429 beyond the maximum is not slept", answers: answers{limited("86400")}, sentAt: secs{0}, is: errs{hk.ErrRateLimited, hk.ErrWaitTooLong}},
-		{name: "429 that would overflow is not slept", answers: answers{limited("9223372037")}, sentAt: secs{0}, is: errs{hk.ErrWaitTooLong}},
-		{name: "429 is retried at most once", method: "POST", call: once, answers: answers{limited("1"), okay}, sentAt: secs{0, 1}},
-		{name: "no retries means none", opts: []hk.Option{hk.WithMaxRetries(0)}, answers: answers{reply(429, "")}, sentAt: secs{0}, is: errs{hk.ErrRateLimited}},
+		{name: "429 beyond the maximum is not slept", responses: responses{limited("86400")}, sentAt: secs{0}, is: errs{hk.ErrRateLimited, hk.ErrWaitTooLong}},
+		{name: "429 that would overflow is not slept", responses: responses{limited("9223372037")}, sentAt: secs{0}, is: errs{hk.ErrWaitTooLong}},
+		{name: "429 is retried at most once", method: "POST", call: once, responses: responses{limited("1"), okay}, sentAt: secs{0, 1}},
+		{name: "no retries means none", opts: []hk.Option{hk.WithMaxRetries(0)}, responses: responses{reply(429, "")}, sentAt: secs{0}, is: errs{hk.ErrRateLimited}},
 
-		{name: "5xx backs off", answers: answers{reply(500, "")}, sentAt: secs{0, .5, 1.5, 3.5, 7.5}, is: errs{hk.ErrServer}},
-		{name: "5xx stops doubling at 30 s", opts: []hk.Option{hk.WithMaxRetries(8)}, answers: answers{reply(502, "<html>")},
+		{name: "5xx backs off", responses: responses{reply(500, "")}, sentAt: secs{0, .5, 1.5, 3.5, 7.5}, is: errs{hk.ErrServer}},
+		{name: "5xx stops doubling at 30 s", opts: []hk.Option{hk.WithMaxRetries(8)}, responses: responses{reply(502, "<html>")},
 			sentAt: secs{0, .5, 1.5, 3.5, 7.5, 15.5, 31.5, 61.5, 91.5}, is: errs{hk.ErrServer}},
-		{name: "501 is a 5xx, and a PUT is resent", method: "PUT", answers: answers{reply(501, ""), okay}, sentAt: secs{0, .5}},
-		{name: "5xx to a POST", method: "POST", answers: answers{reply(504, ""), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrServer}},
-		{name: "5xx to a POST declared repeatable", method: "POST", call: repeatable, answers: answers{reply(504, ""), okay}, sentAt: secs{0, .5}},
-		{name: "bare 503 to a PATCH", method: "PATCH", answers: answers{reply(503, ""), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
-		{name: "500 that names a wait", method: "POST", answers: answers{reply(500, "", "Retry-After", "2"), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
-		{name: "503 that names a wait", method: "POST", answers: answers{busy}, sentAt: secs{0, 9, 18, 27, 36}, is: errs{hk.ErrServer}, isNot: errs{hk.ErrOutcomeUnknown}},
-		{name: "503 that names a wait, at most once", method: "POST", call: once, answers: answers{busy, okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
-		{name: "5xx to a PUT without end", method: "PUT", answers: answers{reply(502, "")}, sentAt: secs{0, .5, 1.5, 3.5, 7.5}, is: errs{hk.ErrServer}, isNot: errs{hk.ErrOutcomeUnknown}},
-		{name: "5xx, then a refusal", method: "PUT", answers: answers{reply(502, ""), reply(422, "")}, sentAt: secs{0, .5}, is: errs{hk.ErrOutcomeUnknown, hk.ErrValidation}},
-		{name: "lost, then a long 429", method: "PUT", answers: answers{reset, limited("86400")}, sentAt: secs{0, .5}, is: errs{hk.ErrOutcomeUnknown, hk.ErrWaitTooLong}},
-		{name: "5xx to a read, then a refusal", answers: answers{reply(502, ""), reply(404, "")}, sentAt: secs{0, .5}, is: errs{hk.ErrNotFound}, isNot: errs{hk.ErrOutcomeUnknown}},
-		{name: "5xx to a DELETE, then a 404", method: "DELETE", answers: answers{reply(502, ""), reply(404, "")}, sentAt: secs{0, .5}},
-		{name: "a DELETE turned away, then a 404", method: "DELETE", answers: answers{busy, reply(404, "")}, sentAt: secs{0, 9}, is: errs{hk.ErrNotFound}, isNot: errs{hk.ErrOutcomeUnknown}},
-		{name: "a redirect of a POST", method: "POST", answers: answers{reply(303, "")}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
-		{name: "5xx obeys a longer Retry-After", answers: answers{reply(500, "", "Retry-After", "20"), reply(500, "", "Retry-After", "0"), okay}, sentAt: secs{0, 20, 21}},
-		{name: "5xx still backs off after a long wait", answers: answers{reply(500, ""), limited("1800"), reply(500, ""), okay}, sentAt: secs{0, .5, 1800.5, 1801.5}},
+		{name: "501 is a 5xx, and a PUT is resent", method: "PUT", responses: responses{reply(501, ""), okay}, sentAt: secs{0, .5}},
+		{name: "5xx to a POST", method: "POST", responses: responses{reply(504, ""), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrServer}},
+		{name: "5xx to a POST declared repeatable", method: "POST", call: repeatable, responses: responses{reply(504, ""), okay}, sentAt: secs{0, .5}},
+		{name: "bare 503 to a PATCH", method: "PATCH", responses: responses{reply(503, ""), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
+		{name: "500 that names a wait", method: "POST", responses: responses{reply(500, "", "Retry-After", "2"), okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
+		{name: "503 that names a wait", method: "POST", responses: responses{busy}, sentAt: secs{0, 9, 18, 27, 36}, is: errs{hk.ErrServer}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "503 that names a wait, at most once", method: "POST", call: once, responses: responses{busy, okay}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
+		{name: "5xx to a PUT without end", method: "PUT", responses: responses{reply(502, "")}, sentAt: secs{0, .5, 1.5, 3.5, 7.5}, is: errs{hk.ErrServer}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "5xx, then a refusal", method: "PUT", responses: responses{reply(502, ""), reply(422, "")}, sentAt: secs{0, .5}, is: errs{hk.ErrOutcomeUnknown, hk.ErrValidation}},
+		{name: "lost, then a long 429", method: "PUT", responses: responses{reset, limited("86400")}, sentAt: secs{0, .5}, is: errs{hk.ErrOutcomeUnknown, hk.ErrWaitTooLong}},
+		{name: "5xx to a read, then a refusal", responses: responses{reply(502, ""), reply(404, "")}, sentAt: secs{0, .5}, is: errs{hk.ErrNotFound}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "5xx to a DELETE, then a 404", method: "DELETE", responses: responses{reply(502, ""), reply(404, "")}, sentAt: secs{0, .5}},
+		{name: "a DELETE turned away, then a 404", method: "DELETE", responses: responses{busy, reply(404, "")}, sentAt: secs{0, 9}, is: errs{hk.ErrNotFound}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "a redirect of a POST", method: "POST", responses: responses{reply(303, "")}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}},
+		{name: "5xx obeys a longer Retry-After", responses: responses{reply(500, "", "Retry-After", "20"), reply(500, "", "Retry-After", "0"), okay}, sentAt: secs{0, 20, 21}},
+		{name: "5xx still backs off after a long wait", responses: responses{reply(500, ""), limited("1800"), reply(500, ""), okay}, sentAt: secs{0, .5, 1800.5, 1801.5}},
 		{
 			name: "429s and failures are counted apart", opts: []hk.Option{hk.WithMaxRetries(1)},
-			answers: answers{limited("1"), reply(503, ""), okay}, sentAt: secs{0, 1, 1.5},
+			responses: responses{limited("1"), reply(503, ""), okay}, sentAt: secs{0, 1, 1.5},
 		},
-		{name: "5xx at most once", method: "PUT", call: once, answers: answers{reply(503, "")}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrServer}},
+		{name: "5xx at most once", method: "PUT", call: once, responses: responses{reply(503, "")}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrServer}},
 
-		{name: "lost GET", answers: answers{reset}, sentAt: secs{0, .5, 1.5, 3.5, 7.5}, is: errs{hk.ErrNetwork}, isNot: errs{hk.ErrOutcomeUnknown}},
-		{name: "lost DELETE", method: "DELETE", answers: answers{reset, okay}, sentAt: secs{0, .5}},
-		{name: "lost POST", method: "POST", answers: answers{reset}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrNetwork}},
-		{name: "lost PATCH declared repeatable", method: "PATCH", call: repeatable, answers: answers{reset, okay}, sentAt: secs{0, .5}},
-		{name: "lost GET at most once", call: once, answers: answers{reset, okay}, sentAt: secs{0, .5}},
-		{name: "POST that was never sent", method: "POST", call: once, answers: answers{refused, okay}, sentAt: secs{0, .5}},
-		{name: "stalled GET", answers: answers{stall, okay}, sentAt: secs{0, 30.5}},
-		{name: "stalled POST", method: "POST", answers: answers{stall}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}, isNot: errs{context.DeadlineExceeded, context.Canceled}},
-		{name: "cut-off GET", answers: answers{cutOff(200), okay}, sentAt: secs{0, .5}},
-		{name: "cut-off POST", method: "POST", answers: answers{cutOff(201)}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrBadResponse}},
-		{name: "cut-off 404 is a 404", answers: answers{cutOff(404)}, sentAt: secs{0}, is: errs{hk.ErrNotFound}},
-		{name: "bad certificate", method: "POST", answers: answers{untrusted}, sentAt: secs{0}, is: errs{hk.ErrNetwork}, isNot: errs{hk.ErrOutcomeUnknown}},
-		{name: "unusable 2xx", method: "POST", answers: answers{reply(201, "<html>")}, sentAt: secs{0}, is: errs{hk.ErrBadResponse}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "lost GET", responses: responses{reset}, sentAt: secs{0, .5, 1.5, 3.5, 7.5}, is: errs{hk.ErrNetwork}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "lost DELETE", method: "DELETE", responses: responses{reset, okay}, sentAt: secs{0, .5}},
+		{name: "lost POST", method: "POST", responses: responses{reset}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrNetwork}},
+		{name: "lost PATCH declared repeatable", method: "PATCH", call: repeatable, responses: responses{reset, okay}, sentAt: secs{0, .5}},
+		{name: "lost GET at most once", call: once, responses: responses{reset, okay}, sentAt: secs{0, .5}},
+		{name: "POST that was never sent", method: "POST", call: once, responses: responses{refused, okay}, sentAt: secs{0, .5}},
+		{name: "stalled GET", responses: responses{stall, okay}, sentAt: secs{0, 30.5}},
+		{name: "stalled POST", method: "POST", responses: responses{stall}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown}, isNot: errs{context.DeadlineExceeded, context.Canceled}},
+		{name: "cut-off GET", responses: responses{cutOff(200), okay}, sentAt: secs{0, .5}},
+		{name: "cut-off POST", method: "POST", responses: responses{cutOff(201)}, sentAt: secs{0}, is: errs{hk.ErrOutcomeUnknown, hk.ErrBadResponse}},
+		{name: "cut-off 404 is a 404", responses: responses{cutOff(404)}, sentAt: secs{0}, is: errs{hk.ErrNotFound}},
+		{name: "bad certificate", method: "POST", responses: responses{untrusted}, sentAt: secs{0}, is: errs{hk.ErrNetwork}, isNot: errs{hk.ErrOutcomeUnknown}},
+		{name: "unusable 2xx", method: "POST", responses: responses{reply(201, "<html>")}, sentAt: secs{0}, is: errs{hk.ErrBadResponse}, isNot: errs{hk.ErrOutcomeUnknown}},
 
-		{name: "401 renews the token", method: "POST", call: once, answers: answers{reply(401, ""), okay}, sentAt: secs{0, 0}},
-		{name: "a second 401 is final", answers: answers{reply(401, "")}, sentAt: secs{0, 0}, is: errs{hk.ErrUnauthorized}},
-		{name: "locked under 429", answers: answers{reply(429, `{"error":"api_key_locked"}`)}, sentAt: secs{0}, is: errs{hk.ErrKeyLocked}, isNot: errs{hk.ErrRateLimited}},
-		{name: "locked under 401", answers: answers{reply(401, `{"error":"api_key_locked"}`)}, sentAt: secs{0}, is: errs{hk.ErrKeyLocked}},
-		{name: "locked under 503", answers: answers{reply(503, `{"error":"api_key_locked"}`)}, sentAt: secs{0}, is: errs{hk.ErrKeyLocked}},
+		{name: "401 renews the token", method: "POST", call: once, responses: responses{reply(401, ""), okay}, sentAt: secs{0, 0}},
+		{name: "a second 401 is final", responses: responses{reply(401, "")}, sentAt: secs{0, 0}, is: errs{hk.ErrUnauthorized}},
+		{name: "locked under 429", responses: responses{reply(429, `{"error":"api_key_locked"}`)}, sentAt: secs{0}, is: errs{hk.ErrKeyLocked}, isNot: errs{hk.ErrRateLimited}},
+		{name: "locked under 401", responses: responses{reply(401, `{"error":"api_key_locked"}`)}, sentAt: secs{0}, is: errs{hk.ErrKeyLocked}},
+		{name: "locked under 503", responses: responses{reply(503, `{"error":"api_key_locked"}`)}, sentAt: secs{0}, is: errs{hk.ErrKeyLocked}},
 	} {
 		virtual(t, tc.name, func(t *testing.T) {
-			s := newScript(tc.answers...)
+			s := newScript(tc.responses...)
 			lh := connect(t, s, append(tc.opts, hk.WithJitter(0))...)
 			err := lh.Do(t.Context(), cmp.Or(tc.method, "GET"), "/v1/things", nil, new(struct{}), tc.call...)
 			if tc.is == nil {
@@ -158,7 +158,7 @@ func TestJitter(t *testing.T) {
 	t.Parallel()
 	for _, tc := range []struct {
 		name        string
-		answer      httpmock.Responder
+		response    httpmock.Responder
 		opts        []hk.Option
 		least, most time.Duration
 	}{
@@ -169,7 +169,7 @@ func TestJitter(t *testing.T) {
 		virtual(t, tc.name, func(t *testing.T) {
 			waits := map[time.Duration]bool{}
 			for range 40 {
-				s := newScript(tc.answer, okay)
+				s := newScript(tc.response, okay)
 				must(t, get(t.Context(), connect(t, s, tc.opts...)))
 				between(t, "wait", s.times()[1], tc.least, tc.most)
 				waits[s.times()[1]] = true
@@ -257,7 +257,7 @@ func TestWaitsAndContexts(t *testing.T) {
 		}), events.option())), context.Canceled, hk.ErrServer)
 		equal(t, "retries", len(recorded[hk.RetryEvent](&events)), 0)
 	})
-	virtual(t, "a body that Decode finds cut off is a lost answer", func(t *testing.T) {
+	virtual(t, "a body that Decode finds cut off is a lost response", func(t *testing.T) {
 		s := newScript(okay)
 		_, err := hourly(t, s).Send(t.Context(), hk.Request{Decode: func(*hk.Response) error { return io.ErrUnexpectedEOF }})
 		matches(t, err, hk.ErrNetwork)

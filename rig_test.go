@@ -67,7 +67,7 @@ func tools(srv *fake.FreeFileTools) http.RoundTripper {
 }
 
 // A script is a private httpmock transport that grants tokens, and gives other
-// requests its answers in order, repeating the last.
+// requests its responses in order, repeating the last.
 type script struct {
 	*httpmock.MockTransport
 	start time.Time
@@ -77,12 +77,12 @@ type script struct {
 	requests []*http.Request
 }
 
-func newScript(answers ...httpmock.Responder) *script {
+func newScript(responses ...httpmock.Responder) *script {
 	s := &script{MockTransport: httpmock.NewMockTransport(), start: time.Now()}
 	s.RegisterResponder("POST", "/v1/token", reply(200, `{"token":"`+mockToken+`","expires_in":900}`))
 	s.RegisterNoResponder(func(r *http.Request) (*http.Response, error) {
 		s.mu.Lock()
-		next := answers[min(len(s.at), len(answers)-1)]
+		next := responses[min(len(s.at), len(responses)-1)]
 		s.at, s.requests = append(s.at, time.Since(s.start)), append(s.requests, r)
 		s.mu.Unlock()
 		return next(r)
@@ -99,7 +99,7 @@ func (s *script) times() []time.Duration {
 
 func (s *script) exchanges() int { return s.GetCallCountInfo()["POST /v1/token"] }
 
-// reply answers with headers given as name, value, name, value...
+// reply responds with headers given as name, value, name, value...
 func reply(status int, body string, headers ...string) httpmock.Responder {
 	return func(*http.Request) (*http.Response, error) {
 		resp := httpmock.NewStringResponse(status, body)

@@ -27,7 +27,7 @@ import (
 //     [Client.BaseURL] gives [ErrInvalidRequest], and is not sent.
 //   - The request's Body is held in memory for resending. One over 32 MiB needs a
 //     GetBody that gives the same bytes, or it gives [ErrTooLarge], and is not sent.
-//   - When retries are over, the last answer is the response, whatever its status.
+//   - When retries are over, the last response is returned, whatever its status.
 //     Redirects are not followed. A failed token exchange, a lost response, a
 //     permit that is too far off, and a refusal after an attempt that may have been
 //     applied are errors, as they are from Do.
@@ -66,7 +66,7 @@ func (t *transport) request(req *http.Request) (Request, error) {
 	target.User, target.Fragment = nil, "" // A user name is a credential too.
 	cfg := callConfig{req: Request{Method: req.Method, Path: target.String(), Header: http.Header{}}}
 	for name, values := range req.Header {
-		// If it is left to ask for compression, net/http undoes it, and answers can be read.
+		// If it is left to ask for compression, net/http undoes it, and responses can be read.
 		if name = http.CanonicalHeaderKey(name); name != "Accept-Encoding" {
 			cfg.req.Header[name] = append(cfg.req.Header[name], values...)
 		}
@@ -117,14 +117,14 @@ func checkGetBody(req *http.Request) error {
 	return nil
 }
 
-// refused reports whether the call's error is its last answer, a non-2xx, rather
-// than something that kept another attempt from following that answer.
+// refused reports whether the call's error is its last response, a non-2xx, rather
+// than something that kept another attempt from following that response.
 func (c *call) refused(err error) bool {
 	return c.last.resp != nil && c.last.status()/100 != 2 && c.attempt.Number == c.attempts &&
 		!errors.Is(err, c.ctx.Err()) && !errors.Is(err, callctx.ErrEarlierAttempt)
 }
 
-// response converts the call's last answer.
+// response converts the call's last response.
 func (c *call) response(req *http.Request) *http.Response {
 	r := c.last.resp
 	r.redact(c.secrets())

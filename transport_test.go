@@ -54,8 +54,8 @@ func httpRequest(ctx context.Context, t *testing.T, method, target string, body 
 	return req
 }
 
-// An httpAnswer is a response, read to its end.
-type httpAnswer struct {
+// A wholeResponse is a response, read to its end.
+type wholeResponse struct {
 	status  int
 	header  http.Header
 	length  int64
@@ -63,13 +63,13 @@ type httpAnswer struct {
 	readErr error
 }
 
-func roundTrip(c *http.Client, req *http.Request) (httpAnswer, error) {
+func roundTrip(c *http.Client, req *http.Request) (wholeResponse, error) {
 	resp, err := c.Do(req)
 	if err != nil {
-		return httpAnswer{}, err
+		return wholeResponse{}, err
 	}
 	body, readErr := io.ReadAll(resp.Body)
-	return httpAnswer{resp.StatusCode, resp.Header, resp.ContentLength, string(body), readErr}, resp.Body.Close()
+	return wholeResponse{resp.StatusCode, resp.Header, resp.ContentLength, string(body), readErr}, resp.Body.Close()
 }
 
 func TestHTTPClientResendsEveryKindOfBodyAndLeavesTheRequestAlone(t *testing.T) {
@@ -95,7 +95,7 @@ func TestHTTPClientResendsEveryKindOfBodyAndLeavesTheRequestAlone(t *testing.T) 
 
 			got, err := roundTrip(lh.HTTPClient(harborkit.Header("X-A", "b"), harborkit.Query(url.Values{"b": {"2"}})), req)
 			must(t, err)
-			equal(t, "the answer", fmt.Sprint(got.status, " ", strings.TrimSpace(got.body)), "201 "+record)
+			equal(t, "the response", fmt.Sprint(got.status, " ", strings.TrimSpace(got.body)), "201 "+record)
 			equal(t, "the query", srv.Calls()[1].Query, "a=1&b=2")
 			equal(t, "closes", body.closes.Load(), 1)
 			if !reflect.DeepEqual(req.Header, before.Header) || req.URL.String() != before.URL.String() || req.Body != before.Body {
@@ -125,7 +125,7 @@ func TestHTTPClientKeepsOpenAFileThatGetBodyRewinds(t *testing.T) {
 	})
 }
 
-func TestHTTPClientGivesTheLastAnswerAsAResponse(t *testing.T) {
+func TestHTTPClientGivesTheLastResponseAsAResponse(t *testing.T) {
 	for _, tc := range []struct {
 		name             string
 		status, attempts int
@@ -145,13 +145,13 @@ func TestHTTPClientGivesTheLastAnswerAsAResponse(t *testing.T) {
 			s := newScript(reply(tc.status, "no", "Location", "/elsewhere", "Retry-After", tc.retryAfter))
 			got, err := roundTrip(connect(t, s).HTTPClient(tc.opts...), httpRequest(t.Context(), t, "POST", load.BaseURL+"/x", nil))
 			must(t, errors.Join(err, got.readErr))
-			equal(t, "the answer", fmt.Sprint(got.status, got.header.Get("Location"), got.body), fmt.Sprint(tc.status, "/elsewhere", "no"))
+			equal(t, "the response", fmt.Sprint(got.status, got.header.Get("Location"), got.body), fmt.Sprint(tc.status, "/elsewhere", "no"))
 			equal(t, "attempts", len(s.times()), tc.attempts)
 		})
 	}
 }
 
-func TestHTTPClientGivesAnErrorForWhatIsNotTheServicesAnswer(t *testing.T) {
+func TestHTTPClientGivesAnErrorForWhatIsNotTheServicesResponse(t *testing.T) {
 	badKey := fake.Fault{Path: "/v1/token", Status: 401}
 	errVeto := errors.New("veto")
 	for _, tc := range []struct {
@@ -161,7 +161,7 @@ func TestHTTPClientGivesAnErrorForWhatIsNotTheServicesAnswer(t *testing.T) {
 	}{
 		{"a failed exchange", []fake.Fault{badKey}, harborkit.ErrNoToken},
 		{"a failed exchange after a 401", []fake.Fault{{Path: "/v1/token"}, {Status: 401}, badKey}, harborkit.ErrNoToken},
-		{"a lost answer", []fake.Fault{{At: fake.AfterWrite, Drop: true}}, harborkit.ErrOutcomeUnknown},
+		{"a lost response", []fake.Fault{{At: fake.AfterWrite, Drop: true}}, harborkit.ErrOutcomeUnknown},
 		{"a 2xx that is cut off", []fake.Fault{{At: fake.MidAnswer, Drop: true}}, harborkit.ErrOutcomeUnknown},
 		{"cancelled before a retry", []fake.Fault{{Status: 503, RetryAfter: time.Hour}}, context.Canceled},
 		{"stopped by an observer", []fake.Fault{{Status: 503, RetryAfter: time.Second, Times: 2}}, errVeto},

@@ -91,7 +91,7 @@ func TestABodyThatCannotBeReadIsFinal(t *testing.T) {
 
 func TestAnEchoOfTheTokenIsRedactedWhereverItIs(t *testing.T) {
 	t.Parallel()
-	for name, answer := range map[string]string{
+	for name, response := range map[string]string{
 		"the status line": "HTTP/1.1 %s OK\r\n\r\n",
 		"a header line":   "HTTP/1.1 200 OK\r\n%s\r\n\r\n",
 		"a trailer":       "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n%s\r\n\r\n",
@@ -103,7 +103,7 @@ func TestAnEchoOfTheTokenIsRedactedWhereverItIs(t *testing.T) {
 			mux.HandleFunc("/v1/token", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"token":%q}`, mockToken) })
 			mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 				conn, _, _ := w.(http.Hijacker).Hijack()
-				fmt.Fprintf(conn, answer, mockToken)
+				fmt.Fprintf(conn, response, mockToken)
 				_ = conn.Close()
 			})
 			err := connect(t, piped(t, mux)).Do(t.Context(), "GET", "/", nil, new(struct{}))

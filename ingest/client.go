@@ -94,7 +94,7 @@ func signer(key string) func(body []byte) string {
 
 // Send posts e to the integration's URL, POST /v1/ingest/{id}, unless
 // [Event.Validate] refuses it. Every attempt carries the same event id, so the
-// call is repeated after a 429, a 5xx or a lost answer. A 401 is final, and a 2xx without
+// call is repeated after a 429, a 5xx or a lost response. A 401 is final, and a 2xx without
 // "ok": true gives [harborkit.ErrBadResponse].
 //
 // Even with an error, the receipt has the ID of an event that passed the checks.

@@ -140,7 +140,7 @@ func TestKillingRunLosesAndDoublesNothing(t *testing.T) {
 		return times
 	}
 
-	const line = "run calls.jsonl --responses answers.jsonl"
+	const line = "run calls.jsonl --responses responses.jsonl"
 	before := 0
 	for i := range kills {
 		k.kill(line, k.random.IntN(15)*min(1, i%5))
@@ -154,14 +154,14 @@ func TestKillingRunLosesAndDoublesNothing(t *testing.T) {
 		t.Fatal("no kill met a call in flight")
 	}
 
-	unknown, times, answers := k.unknownLines(exitFailed, line), stored(), k.read("answers.jsonl")
+	unknown, times, responses := k.unknownLines(exitFailed, line), stored(), k.read("responses.jsonl")
 	var arrived []string
 	for n := 1; n <= total; n++ {
 		switch {
 		case times[n] > 1:
 			t.Errorf("line %d was applied %d times", n, times[n])
-		case !unknown[n] && (times[n] == 0 || !strings.Contains(answers, fmt.Sprintf(`{"line":%d,`, n))):
-			t.Errorf("line %d, or its answer, is lost and not reported", n)
+		case !unknown[n] && (times[n] == 0 || !strings.Contains(responses, fmt.Sprintf(`{"line":%d,`, n))):
+			t.Errorf("line %d, or its response, is lost and not reported", n)
 		case unknown[n] && times[n] == 1:
 			arrived = append(arrived, fmt.Sprintf(" --arrived %d", n))
 		}

@@ -106,9 +106,9 @@ cat curl?.txt node?.txt | grep -o '[0-9]\{3\}$' | sort | uniq -c`)
 const { LH_BASE_URL: base, LH_KEY_ID: key_id, LH_KEY_SECRET: key_secret } = process.env;
 const { token } = await (await fetch(base + "/v1/token", { method: "POST", body: JSON.stringify({ key_id, key_secret }) })).json();
 for (let n = 0; n < 200; n++) {
-	const answer = await fetch(base + "/demo/records", { method: "POST", body: "{}", headers: { authorization: "Bearer " + token } });
-	await answer.json();
-	console.log(answer.status);
+	const response = await fetch(base + "/demo/records", { method: "POST", body: "{}", headers: { authorization: "Bearer " + token } });
+	await response.json();
+	console.log(response.status);
 }`)
 	// The minute has 100 requests and 8 s left, and the service refuses one call besides.
 	s.harbor.SetSkew(time.Until(time.Now().Truncate(time.Minute).Add(52 * time.Second)))
@@ -132,9 +132,9 @@ import { readFileSync } from "node:fs";
 for (const data of [readFileSync("a.jpg"), new Uint8Array(40 << 20)]) {
 	const body = new FormData();
 	body.set("file", new Blob([data], { type: "image/jpeg" }), "a.jpg");
-	const answer = await fetch(process.env.FFT_BASE_URL + "/api/image-compress", { method: "POST", body, headers: { "x-api-key": process.env.FFT_API_KEY } });
-	await answer.arrayBuffer();
-	console.log(answer.status, answer.headers.get("content-type"));
+	const response = await fetch(process.env.FFT_BASE_URL + "/api/image-compress", { method: "POST", body, headers: { "x-api-key": process.env.FFT_API_KEY } });
+	await response.arrayBuffer();
+	console.log(response.status, response.headers.get("content-type"));
 }`)
 	s.sh(exitOK, "harborkit proxy node upload.mjs").prints("200 image/jpeg\n413 application/json\n")
 	s.sh(exitOK, `harborkit proxy sh -c 'curl -sSf -H "x-api-key: $FFT_API_KEY" -F file=@a.jpg -o b.jpg "$FFT_BASE_URL/api/image-compress"'`)
@@ -301,14 +301,14 @@ func TestCtrlCLetsTheProxysRequestsFinish(t *testing.T) {
 		t.Fatalf("it printed %s", variables) // Without them, the caller would not go through it.
 	}
 	caller := s.command(variables + curl + "api /slow")
-	answer := s.start(caller)
+	response := s.start(caller)
 	<-arrived
 	s.must(proxy.Process.Signal(os.Interrupt))
 	if got := next(); !strings.HasPrefix(got, "Stopping") {
 		t.Errorf("it said %q", got)
 	}
 	close(finish)
-	if got := answer(); got != "200" {
+	if got := response(); got != "200" {
 		t.Errorf("the caller got %q", got)
 	}
 	s.ends(caller, 0)

@@ -17,22 +17,22 @@ import (
 func TestRunResumesFromAnywhere(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.write("job/calls.jsonl", posts(2))
-		r.run(exitOK, "run job/calls.jsonl --dry-run --responses job/answers").
+		r.run(exitOK, "run job/calls.jsonl --dry-run --responses job/responses").
 			prints("planned line 1: POST /demo/records\nplanned line 2: POST /demo/records\n2 planned; 2 requests\n")
 		if entries, _ := os.ReadDir("job"); len(entries) != 1 || r.harbor.Stats().Requests > 0 {
 			r.Errorf("the dry run sent a request, or left %v", entries)
 		}
-		r.run(exitOK, "run job/calls.jsonl --responses answers").prints("2 done\n")
+		r.run(exitOK, "run job/calls.jsonl --responses responses").prints("2 done\n")
 
 		r.must(os.Rename("job", "moved"))
 		t.Setenv("HARBORKIT_CACHE_DIR", t.TempDir())
 		t.Chdir("moved")
 		r.run(exitOK, "run calls.jsonl").shows("Nothing to do: all 2", "--restart").hides("note")
 		r.write("calls.jsonl", posts(3))
-		r.run(exitOK, "run calls.jsonl --responses ../answers").prints("1 done, 2 skipped\n")
+		r.run(exitOK, "run calls.jsonl --responses ../responses").prints("1 done, 2 skipped\n")
 		r.wantRecords(3)
-		if answers := r.read("../answers"); strings.Count(answers, `"status":201`) != 3 {
-			r.Errorf("the answers are %s", answers)
+		if responses := r.read("../responses"); strings.Count(responses, `"status":201`) != 3 {
+			r.Errorf("the responses are %s", responses)
 		}
 		r.run(exitOK, "run calls.jsonl --restart").prints("3 done\n")
 	})

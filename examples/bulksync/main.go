@@ -90,7 +90,7 @@ func syncRecords(ctx context.Context, out io.Writer, client *harborkit.LinkHarbo
 		Key:    record.id,
 		Equal:  func(existing, wanted record) bool { return reflect.DeepEqual(existing, wanted) },
 		Create: func(ctx context.Context, r record) error {
-			// A create whose answer is lost is not sent again. The next sync sees if it arrived.
+			// A create whose response is lost is not sent again. The next sync sees if it arrived.
 			return client.Do(ctx, http.MethodPost, route, r, nil)
 		},
 		Update: func(ctx context.Context, _, r record) error {

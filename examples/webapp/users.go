@@ -21,12 +21,12 @@ func visit(ctx context.Context, handler http.Handler) (stop func() tally) {
 	var mu sync.Mutex
 	var t tally
 	request := func() {
-		began, answer := time.Now(), httptest.NewRecorder()
-		handler.ServeHTTP(answer, httptest.NewRequestWithContext(ctx, http.MethodGet, "/pages", nil))
+		began, response := time.Now(), httptest.NewRecorder()
+		handler.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/pages", nil))
 		mu.Lock()
 		defer mu.Unlock()
 		t.requests, t.slowest = t.requests+1, max(t.slowest, time.Since(began))
-		if answer.Code != http.StatusOK {
+		if response.Code != http.StatusOK {
 			t.failed++
 		}
 	}

@@ -88,12 +88,12 @@ func (b *bucket) await(ctx context.Context, w *waiter) error {
 
 // tooLong reports whether a wait of d is more than the want allows.
 func (want Want) tooLong(why Reason, d time.Duration, arrived time.Time) bool {
-	if want.Job != nil && (why != BackingOff || !want.Patient) {
+	if want.Job != nil && (why != BackingOff || !want.OutlastOutage) {
 		d = want.Job.waited(why, d)
 	} else if why == BackingOff {
 		d += time.Since(arrived)
 	}
-	return d > want.MaxWait || why == BackingOff && d > maxBraked && !want.Patient
+	return d > want.MaxWait || why == BackingOff && d > maxBraked && !want.OutlastOutage
 }
 
 // spacingAllowance is how much of a foreground caller's time spacing may take: all but

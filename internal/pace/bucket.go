@@ -25,7 +25,7 @@ type bucket struct {
 type stored struct {
 	state
 	Written shared.Stamp `json:"written"`         // the writer's own clock at state.Now
-	Synced  bool         `json:"synced,omitzero"` // state.Now rests on a Date
+	Synced  bool         `json:"synced,omitzero"` // state.Now comes from a Date
 }
 
 func (s *stored) merge(local *stored) {

@@ -22,7 +22,7 @@ type serverClock struct {
 	outlier *span // the previous Date, if it contradicted offset
 }
 
-// A source is what an estimate rests on. A greater one is better.
+// A source is what an estimate is based on. A greater one is better.
 type source int
 
 // The sources of an estimate.
@@ -39,7 +39,7 @@ func (a span) near(b span) bool {
 	return a.least <= b.most+maxStep && b.least <= a.most+maxStep
 }
 
-// observe takes in the Date of an answer to a request that was under way from
+// observe takes in the Date of a response to a request that was under way from
 // sent to received, local time. It reports whether the Date was believed.
 func (s *serverClock) observe(date, sent, received time.Time) bool {
 	if date.Sub(received).Abs() > maxOffset {
@@ -73,7 +73,7 @@ func (s *serverClock) assume(server, local time.Time, from source) {
 	}
 }
 
-// at returns the server's time at a local time, and what it rests on.
+// at returns the server's time at a local time, and what it is based on.
 func (s *serverClock) at(local time.Time) (time.Time, source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// estimate returns how long pacing would hold up n more requests, if each were
-// answered at once. Only for the background does it allow for others. It does not change s.
+// estimate returns how long pacing would hold up n more requests, if each got
+// its response at once. Only for the background does it allow for others. It does not change s.
 func (s *state) estimate(p Policy, background bool, now time.Time, n int) time.Duration {
 	s = s.clone()
 	s.advance(p, now)

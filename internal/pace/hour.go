@@ -63,7 +63,7 @@ func (h *hour) nextBack(now time.Time) time.Time {
 	return next
 }
 
-// awaited reports whether an answer is worth waiting for.
+// awaited reports whether a response is worth waiting for.
 func (h *hour) awaited(now time.Time) bool {
 	return len(h.Pending) > 0 && now.Sub(h.Pending[len(h.Pending)-1].At) < slowPermit
 }

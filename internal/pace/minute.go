@@ -7,12 +7,12 @@ import (
 )
 
 const (
-	// A request still unanswered this far into the next minute is not expected to land in it.
+	// A request with no response this far into the next minute is not expected to land in it.
 	carryFor = 10 * time.Second
 	// Spreading aims to end this long before the minute does, so that its last request lands inside.
 	landing = 250 * time.Millisecond
 	// The clock that counts requests may lag the one that writes Date. So after a busy
-	// minute the next opens this late, and for staleFor its answers may be the old one's.
+	// minute the next opens this late, and for staleFor its responses may be the old one's.
 	guard, staleFor = 100 * time.Millisecond, 3 * time.Second
 )
 
@@ -28,8 +28,8 @@ type minute struct {
 	Failed     int       `json:"failed,omitzero"`      // the part of Own that failed with no headers, and so may not have been charged
 	ReportedAt time.Time `json:"reported_at,omitzero"` // the last response
 
-	Before    int       `json:"before,omitzero"` // the last minute's Used, until an answer shows that the count has restarted
-	LastStale time.Time `json:"doubt,omitzero"`  // when an answer last showed that it had not
+	Before    int       `json:"before,omitzero"` // the last minute's Used, until a response shows that the count has restarted
+	LastStale time.Time `json:"doubt,omitzero"`  // when a response last showed that it had not
 
 	Others       int       `json:"others,omitzero"`        // the part of Used that cannot be ours
 	SlowSince    time.Time `json:"slow_since,omitzero"`    // when the budget became low
@@ -109,7 +109,7 @@ func (m *minute) report(s *state, t Permit, r Response, used int) bool {
 	if r.Date.IsZero() {
 		r.Date = now
 	}
-	answeredNow := !r.Date.Before(m.start())
+	datedNow := !r.Date.Before(m.start())
 	grantedNow := m.holds(t.at)
 	if grantedNow {
 		m.InFlight = max(0, m.InFlight-1)
@@ -119,7 +119,7 @@ func (m *minute) report(s *state, t Permit, r Response, used int) bool {
 
 	// A request that straddles the full minute may have been charged to either
 	// side, so it counts against this one and its headers are ignored.
-	current := (grantedNow || m.holds(r.sent)) && answeredNow
+	current := (grantedNow || m.holds(r.sent)) && datedNow
 	if current && used >= 0 && m.Before > 0 {
 		if used > m.Before && used > m.spent()+1 && now.Sub(m.start()) < staleFor && 2*m.Before > cmp.Or(r.Limit, used) {
 			current, m.LastStale = false, now
@@ -127,7 +127,7 @@ func (m *minute) report(s *state, t Permit, r Response, used int) bool {
 			m.Before = 0
 		}
 	}
-	if r.Charged && answeredNow {
+	if r.Charged && datedNow {
 		if current {
 			m.Own++
 		}
@@ -148,6 +148,6 @@ func (m *minute) report(s *state, t Permit, r Response, used int) bool {
 		used = s.Limit // Others have taken the rest.
 	}
 	m.ReportedAt = now
-	s.Share.Demand.report(m, t, earlier(r.sent, now), r.Charged && answeredNow, used)
+	s.Share.Demand.report(m, t, earlier(r.sent, now), r.Charged && datedNow, used)
 	return current
 }

@@ -24,7 +24,7 @@ const (
 // Config describes a budget.
 type Config struct {
 	Policy Policy       // of the main bucket
-	Main   string       // the main bucket's name; empty if answers name none
+	Main   string       // the main bucket's name; empty if responses name none
 	Budget string       // names the buckets in the store
 	Link   *shared.Link // nil without a store
 	Clock  shared.Clock
@@ -51,16 +51,16 @@ func New(cfg Config) *Pacer {
 // A Want asks for a permit.
 type Want struct {
 	// Bucket is the bucket's name, if it is known. Otherwise it is the one that the
-	// last answer for Route named, or else the main one.
+	// last response for Route named, or else the main one.
 	Bucket, Route string
 	// Background gives way to every other want.
 	Background bool
 	// Urgent has no time to be spaced out, or to give way in a fixed minute. It goes first in its priority.
 	Urgent bool
 	// Job is the job that it is for, if any. Started goes first in that job, as its item is under
-	// way. Patient is held by an outage for up to MaxWait, and not only for 15 minutes.
-	Job              *Job
-	Started, Patient bool
+	// way. OutlastOutage lets an outage hold it for up to MaxWait, and not only for 15 minutes.
+	Job                    *Job
+	Started, OutlastOutage bool
 	// Held is a permit that the caller got ahead of time. It is used, or else released.
 	Held *Permit
 	// MaxWait is the longest wait for budget that is worth beginning.
@@ -122,7 +122,7 @@ func (p *Pacer) remember(route string, b *bucket) {
 		return
 	}
 	if len(p.routes) >= maxRoutes {
-		clear(p.routes) // Each is learned again from its next answer.
+		clear(p.routes) // Each is learned again from its next response.
 	}
 	p.routes[route] = b
 }

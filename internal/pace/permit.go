@@ -63,7 +63,7 @@ func (p *Permit) Release(ctx context.Context) {
 	}
 }
 
-// Report books the answer in the bucket that it names, even if ctx has ended.
+// Report books the response in the bucket that it names, even if ctx has ended.
 func (p *Permit) Report(ctx context.Context, r Response) {
 	b, pacer := p.bucket, p.bucket.pacer
 	// During a pause the clock is left alone, as a better estimate would shorten the pause.

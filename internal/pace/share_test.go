@@ -7,7 +7,7 @@ import (
 
 var minutely = Policy{Kind: FixedMinute, Limit: 600, Threshold: 0.2}
 
-// work sends background requests that are answered at once, from one second of a minute
+// work sends background requests that get a response at once, from one second of a minute
 // until another, and returns how many went. others gives their count at each second.
 func work(s *state, from, until float64, others func(second float64) int) (sent int) {
 	for now := epoch.Add(seconds(from)); now.Before(epoch.Add(seconds(until))); {

@@ -9,7 +9,7 @@ import (
 // Retry-After cannot disable a budget. No window is as long.
 const MaxPause = 65 * time.Minute
 
-// probeLease is how long a probe may go unanswered before another follows it.
+// probeLease is how long a probe may go without a response before another follows it.
 const probeLease = 2 * time.Second
 
 // Kind is how a service counts requests.
@@ -53,7 +53,7 @@ type Reason int
 // The reasons to wait.
 const (
 	Go         Reason = iota // no wait
-	Probing                  // briefly, until more is known; an answer may end it sooner
+	Probing                  // briefly, until more is known; a response may end it sooner
 	Spreading                // the budget is low
 	Exhausted                // the budget is gone
 	Paused                   // a 429 said so
@@ -75,9 +75,9 @@ type wait struct {
 type state struct {
 	Now         time.Time `json:"now"`                   // the latest time it was brought up to
 	Limit       int       `json:"limit,omitzero"`        // from the headers
-	SeenAt      time.Time `json:"seen_at,omitzero"`      // the last answer that told of the budget
+	SeenAt      time.Time `json:"seen_at,omitzero"`      // the last response that told of the budget
 	LastPermit  time.Time `json:"last_turn,omitzero"`    // when the last permit was granted
-	PausedUntil time.Time `json:"paused_until,omitzero"` // cleared by the first good answer after it
+	PausedUntil time.Time `json:"paused_until,omitzero"` // cleared by the first good response after it
 	Minute      minute    `json:"minute,omitzero"`
 	Hour        hour      `json:"hour,omitzero"`
 	Share       share     `json:"share,omitzero"`
@@ -90,7 +90,7 @@ type counter interface {
 	// spent includes the requests in flight.
 	spent() int
 	inFlight() int
-	// overcounted reports whether spent may fall as the requests in flight are answered.
+	// overcounted reports whether spent may fall as the requests in flight get their responses.
 	overcounted() bool
 	// opensAt is the time before which nothing may go, whatever the count.
 	opensAt(limit int) time.Time
@@ -98,11 +98,11 @@ type counter interface {
 	refillAt(s *state, want Want, reserve int) time.Time
 	// spreadUntil is when the next of left requests is due, once the budget is low.
 	spreadUntil(s *state, limit, left int) time.Time
-	// probe is how long a request may go unanswered before another follows it,
+	// probe is how long a request may go without a response before another follows it,
 	// and the age at which evidence is stale.
 	probe() (lease time.Duration, staleBefore time.Time)
 	take(at time.Time, background bool) Permit
-	// report books an answer whose headers say that used requests are gone (-1
+	// report books a response whose headers say that used requests are gone (-1
 	// if they do not), and says whether it describes the current window.
 	report(s *state, t Permit, a Response, used int) bool
 }
@@ -201,13 +201,13 @@ func (s *state) due(p Policy, want Want, c counter) wait {
 	}
 	lease, staleBefore := c.probe()
 	if w.until.After(s.Now) {
-		if answered := s.LastPermit.Add(lease); c.overcounted() && answered.After(s.Now) {
-			return wait{reason: Probing, until: earlier(w.until, answered)}
+		if due := s.LastPermit.Add(lease); c.overcounted() && due.After(s.Now) {
+			return wait{reason: Probing, until: earlier(w.until, due)}
 		}
 		return w
 	}
 
-	// The count is only as good as the last answer. Without a recent one, a few
+	// The count is only as good as the last response. Without a recent one, a few
 	// requests go ahead to fetch it: one if there was none, or it was a 429.
 	probes := 1
 	if !s.SeenAt.IsZero() && !wasPaused {
@@ -246,7 +246,7 @@ func (s *state) report(p Policy, now time.Time, t Permit, a Response) {
 	}
 }
 
-// readCount adopts an answer's limit and returns how many requests it says are
+// readCount adopts a response's limit and returns how many requests it says are
 // gone, or -1 if it does not say, or says nonsense.
 func (s *state) readCount(p Policy, a Response) int {
 	limit := cmp.Or(a.Limit, s.limit(p))

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // A world is a state, and a model of the server that it is pacing for. Requests
-// arrive and answers return in any order.
+// arrive and responses return in any order.
 type world struct {
 	*rapid.T
 	policy     Policy
@@ -35,9 +35,9 @@ type world struct {
 }
 
 type flight struct {
-	permit  Permit
-	answer  Response
-	arrived bool
+	permit   Permit
+	response Response
+	arrived  bool
 }
 
 func newWorld(t *rapid.T) *world {
@@ -80,7 +80,7 @@ func (w *world) take() wait {
 func (w *world) advance(i int) {
 	f := &w.flights[i]
 	if f.arrived {
-		w.state.report(w.policy, w.now, f.permit, f.answer)
+		w.state.report(w.policy, w.now, f.permit, f.response)
 		w.flights = slices.Delete(w.flights, i, i+1)
 		return
 	}
@@ -97,11 +97,11 @@ func (w *world) advance(i int) {
 	if n := w.counting(w.background); w.policy.BackgroundLimit > 0 && n > w.policy.BackgroundLimit {
 		w.Fatalf("at %v the background had spent %d under %+v", w.now, n, w.policy)
 	}
-	f.arrived, f.answer = true, Response{Charged: !free, Served: true, sent: f.permit.at, Date: w.now.Truncate(time.Second)}
+	f.arrived, f.response = true, Response{Charged: !free, Served: true, sent: f.permit.at, Date: w.now.Truncate(time.Second)}
 	if rapid.Bool().Draw(w.T, "headers") {
-		f.answer.Limit, f.answer.Left, f.answer.HasLeft = w.policy.Limit, w.policy.Limit-w.used(), true
+		f.response.Limit, f.response.Left, f.response.HasLeft = w.policy.Limit, w.policy.Limit-w.used(), true
 	} else if w.policy.Kind == FixedMinute && !free {
-		f.answer.Failed = rapid.Bool().Draw(w.T, "failed")
+		f.response.Failed = rapid.Bool().Draw(w.T, "failed")
 	}
 }
 

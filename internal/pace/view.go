@@ -26,7 +26,7 @@ func (s *state) clone() *state {
 func (s *state) view(p Policy, now time.Time) View {
 	s = s.clone()
 	v := View{Known: s.Limit > 0, Limit: s.limit(p), SeenAt: s.SeenAt}
-	if v.SeenAt.IsZero() { // The only answers have straddled a minute's end.
+	if v.SeenAt.IsZero() { // The only responses have straddled a minute's end.
 		v.SeenAt = s.LastPermit
 	}
 	if c := s.advance(p, now); c != nil {

@@ -19,11 +19,11 @@ const (
 	// After a cancellation it gets longer, as a program that is stopping has no later chance to write.
 	cancelGrace = 100 * time.Millisecond
 
-	timeout    = time.Second      // for one update
-	maxDrag    = 3 * time.Second  // of slow updates, each hard on the last, count as a failure
-	restFor    = 5 * time.Second  // a store that failed is left alone this long
-	healthyFor = 30 * time.Second // trouble is over after this long without a fault
-	ttl        = 25 * time.Hour   // outlasts the longest pause or lockout that is kept
+	timeout     = time.Second      // for one update
+	maxSlowTime = 3 * time.Second  // consecutive slow updates that last this long count as a failure
+	cooldown    = 5 * time.Second  // a store that failed is left alone this long
+	healthyFor  = 30 * time.Second // trouble is over after this long without a fault
+	ttl         = 25 * time.Hour   // outlasts the longest pause or lockout that is kept
 )
 
 // Store is harborkit.Store.
@@ -35,12 +35,12 @@ type Store interface {
 type Link struct {
 	store Store
 
-	mu        sync.Mutex
-	restUntil time.Time
-	lastFault time.Time // zero while healthy
-	lastEnd   time.Time
-	drag      time.Duration
-	changes   []error
+	mu          sync.Mutex
+	cooldownEnd time.Time
+	lastFault   time.Time // zero while healthy
+	lastEnd     time.Time
+	slowTime    time.Duration
+	changes     []error
 }
 
 // NewLink returns a link to store, or nil, which shares nothing, if there is none.
@@ -70,7 +70,7 @@ func (l *Link) usable() bool {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !time.Now().Before(l.restUntil)
+	return !time.Now().Before(l.cooldownEnd)
 }
 
 // An outcome is how one update went.
@@ -91,14 +91,14 @@ func (l *Link) record(o outcome) {
 	defer l.mu.Unlock()
 	now := time.Now()
 	if idle := now.Sub(l.lastEnd) - o.took; o.quick() || idle > o.took {
-		l.drag = 0
+		l.slowTime = 0
 	}
-	l.drag, l.lastEnd = l.drag+o.took, now
-	if o.failure == nil && (l.drag >= maxDrag || o.took > timeout) {
+	l.slowTime, l.lastEnd = l.slowTime+o.took, now
+	if o.failure == nil && (l.slowTime >= maxSlowTime || o.took > timeout) {
 		o.failure = fmt.Errorf("the store is slow: an update took %v", o.took.Round(time.Millisecond))
 	}
 	if o.failure != nil {
-		l.restUntil, o.fault = now.Add(restFor), o.failure
+		l.cooldownEnd, o.fault = now.Add(cooldown), o.failure
 	}
 	healthy := l.lastFault.IsZero()
 	switch {

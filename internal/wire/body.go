@@ -9,7 +9,7 @@ import (
 	"net/http"
 )
 
-// A body is an answer's content, already read.
+// A body is a response's content, already read.
 type body struct {
 	bytes.Reader
 	data    []byte

@@ -53,7 +53,7 @@ func TestHTTP2WritesARequestOnce(t *testing.T) {
 				srv := h2fault.Serve(t, fault, 1)
 				tr := own(t, trusting(srv.Server))
 				attempt(tr, request(t.Context(), tc.method, srv.URL, tc.body)).is(t, tc.want, "")
-				get(t, tr, srv.URL).is(t, answered, "")
+				get(t, tr, srv.URL).is(t, succeeded, "")
 				equal(t, "requests", srv.Requests.Load(), 2)
 			})
 		}
@@ -103,7 +103,7 @@ func TestOnlyAnHTTP1ConnectionIsClosedToStopAResend(t *testing.T) {
 func fillPool(t *testing.T, tr *Transport, url string, n int) {
 	var wg sync.WaitGroup
 	for range n {
-		wg.Go(func() { get(t, tr, url).is(t, answered, "") })
+		wg.Go(func() { get(t, tr, url).is(t, succeeded, "") })
 	}
 	wg.Wait()
 }
@@ -116,7 +116,7 @@ func TestTheAttemptAfterATimeoutUsesANewConnection(t *testing.T) {
 			var together sync.WaitGroup
 			together.Add(idle)
 			srv := loopback(t, start, func(w http.ResponseWriter, r *http.Request) {
-				if r.URL.Path == "/last" { // The connection's last answer.
+				if r.URL.Path == "/last" { // The connection's last response.
 					dead.Store(r.RemoteAddr, true)
 					together.Done()
 					together.Wait()
@@ -126,7 +126,7 @@ func TestTheAttemptAfterATimeoutUsesANewConnection(t *testing.T) {
 				_, _ = io.WriteString(w, r.Proto)
 			})
 			tr := own(t, trusting(srv))
-			get(t, tr, srv.URL).is(t, answered, "") // So that HTTP/2 dials no more.
+			get(t, tr, srv.URL).is(t, succeeded, "") // So that HTTP/2 dials no more.
 			fillPool(t, tr, srv.URL+"/last", idle)
 
 			tr.Timeout = 20 * time.Millisecond
@@ -150,7 +150,7 @@ func TestATimeoutLeavesAUsersConnectionsAlone(t *testing.T) {
 		attempt(tr, request(t.Context(), "PUT", inMemory, "")).is(t, Lost, "timed out")
 		var reused bool
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused = c.Reused }})
-		attempt(tr, request(ctx, "GET", inMemory, "")).is(t, answered, "")
+		attempt(tr, request(ctx, "GET", inMemory, "")).is(t, succeeded, "")
 		equal(t, "reused", reused, true)
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"strings"
 )
 
-// An Error is why an attempt got no whole answer.
+// An Error is why an attempt got no whole response.
 type Error struct {
 	Kind  Kind
 	Cause error
@@ -32,16 +32,16 @@ const (
 	Unsent                  // the server provably has not
 	Blocked                 // unsent, for a reason that a retry would meet again
 	BadBody                 // its body could not be read, so no server got all of it
-	TooLong                 // the answer's body is over the limit
+	TooLong                 // the response's body is over the limit
 )
 
 var (
 	errNoResponse = errors.New("the transport returned no response")
-	errDropped    = errors.New("the server dropped the connection or the stream without an answer")
+	errDropped    = errors.New("the server dropped the connection or the stream without a response")
 	errProxy      = errors.New("the proxy refused the connection")
 )
 
-// classify explains an error that came in place of an answer.
+// classify explains an error that came in place of a response.
 func classify(err error, dog *watchdog, conn *connTrace) *Error {
 	if cause := dog.uploadErr(); cause != nil {
 		return &Error{BadBody, cause}
@@ -114,7 +114,7 @@ func namesRefusal(err error) bool {
 // ErrWebPage marks a 2xx that [IsWebPage] holds to be a gateway's.
 var ErrWebPage = errors.New("expected JSON, but got an HTML page, as a proxy or a login portal sends; check the base URL and any proxy")
 
-// IsWebPage reports whether an answer is HTML, and so not a JSON service's own.
+// IsWebPage reports whether a response is HTML, and so not a JSON service's own.
 func IsWebPage(h http.Header, body []byte) bool {
 	media, _, _ := strings.Cut(h.Get("Content-Type"), ";")
 	return strings.EqualFold(strings.TrimSpace(media), "text/html") && len(bytes.TrimSpace(body)) > 0 && !json.Valid(body)

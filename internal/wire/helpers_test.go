@@ -15,8 +15,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// answered is the kind of an attempt that did not fail.
-const answered Kind = 0
+// succeeded is the kind of an attempt that did not fail.
+const succeeded Kind = 0
 
 // A result is what a caller learns of an attempt.
 type result struct {

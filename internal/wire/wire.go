@@ -1,5 +1,5 @@
 // Package wire makes one HTTP attempt on net/http: under a timeout, with the
-// answer read whole and within a bound, and never written twice.
+// response read whole and within a bound, and never written twice.
 package wire
 
 import (
@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// MaxErrorBody bounds the body of an answer that is not a 2xx.
+	// MaxErrorBody bounds the body of a response that is not a 2xx.
 	MaxErrorBody = 1 << 20
 	// maxPrealloc is the most that is allocated on the word of a Content-Length.
 	maxPrealloc = 32 << 20
@@ -68,7 +68,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resp.StatusCode/100 == 3 {
 		if _, err := resp.Location(); err != nil && !errors.Is(err, http.ErrNoLocation) {
 			whole.Header = resp.Header.Clone()
-			whole.Header.Del("Location") // An http.Client would drop the answer for it.
+			whole.Header.Del("Location") // An http.Client would drop the response for it.
 		}
 	}
 	return &whole, nil

@@ -24,7 +24,7 @@ func TestTimeoutCountsOnlyTimeWithoutProgress(t *testing.T) {
 		total, took time.Duration
 		want        Kind
 	}{
-		{"a slow download goes on", 8 << 10, 0, 200 * time.Second, answered},
+		{"a slow download goes on", 8 << 10, 0, 200 * time.Second, succeeded},
 		{"a trickle is cut off", 1, 0, 30 * time.Second, Lost},
 		{"the user's own timeout covers the whole attempt", 8 << 10, 50 * time.Second, 50 * time.Second, Lost},
 	} {
@@ -40,7 +40,7 @@ func TestTimeoutCountsOnlyTimeWithoutProgress(t *testing.T) {
 			tr.Client.Timeout = tc.total
 			r := get(t, tr, inMemory)
 			r.is(t, tc.want, "timed out after "+tc.took.String())
-			equal(t, "whole", len(r.body) == 10*tc.chunk, tc.want == answered)
+			equal(t, "whole", len(r.body) == 10*tc.chunk, tc.want == succeeded)
 			equal(t, "elapsed", time.Since(start), tc.took)
 		})
 	}
@@ -53,7 +53,7 @@ func TestTimeoutCountsOnlyTimeWithoutProgress(t *testing.T) {
 			}
 			time.Sleep(time.Minute)
 		})
-		attempt(tr, request(t.Context(), "POST", inMemory, strings.Repeat("x", 2<<20))).is(t, answered, "")
+		attempt(tr, request(t.Context(), "POST", inMemory, strings.Repeat("x", 2<<20))).is(t, succeeded, "")
 		equal(t, "bytes", got, 2<<20)
 	})
 	virtual(t, "a transport's large buffer does not hide progress", func(t *testing.T) {
@@ -63,7 +63,7 @@ func TestTimeoutCountsOnlyTimeWithoutProgress(t *testing.T) {
 				time.Sleep(time.Duration(n>>13) * time.Second) // 8 KiB a second
 			}
 			return &http.Response{StatusCode: http.StatusOK}, r.Context().Err()
-		}), request(t.Context(), "POST", inMemory, strings.Repeat("x", 2<<20))).is(t, answered, "")
+		}), request(t.Context(), "POST", inMemory, strings.Repeat("x", 2<<20))).is(t, succeeded, "")
 	})
 }
 
@@ -116,7 +116,7 @@ func TestAnEndedContextSendsNothing(t *testing.T) {
 	})
 }
 
-func TestAnswersAreReadWithinABound(t *testing.T) {
+func TestResponsesAreReadWithinABound(t *testing.T) {
 	const limit = 10
 	for name, tc := range map[string]struct {
 		method         string
@@ -125,12 +125,12 @@ func TestAnswersAreReadWithinABound(t *testing.T) {
 		want           Kind
 		kept           int
 	}{
-		"at the limit":              {"GET", 200, -1, limit, answered, limit},
+		"at the limit":              {"GET", 200, -1, limit, succeeded, limit},
 		"over it":                   {"GET", 200, -1, 5000, TooLong, limit + 1},
 		"declared over it":          {"GET", 200, limit + 1, limit + 1, TooLong, 0},
-		"declared so to a HEAD":     {"HEAD", 200, limit + 1, 0, answered, 0},
+		"declared so to a HEAD":     {"HEAD", 200, limit + 1, 0, succeeded, 0},
 		"shorter than declared":     {"GET", 200, limit, 4, Lost, 4},
-		"a refusal has its own":     {"GET", 404, -1, MaxErrorBody, answered, MaxErrorBody},
+		"a refusal has its own":     {"GET", 404, -1, MaxErrorBody, succeeded, MaxErrorBody},
 		"a refusal over that limit": {"GET", 404, -1, 2 * MaxErrorBody, TooLong, MaxErrorBody + 1},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -153,7 +153,7 @@ func (c *lossyConn) Read(p []byte) (int, error) {
 	return 0, io.EOF
 }
 
-func TestALostAnswerDoesNotDoubleTheChange(t *testing.T) {
+func TestALostResponseDoesNotDoubleTheChange(t *testing.T) {
 	var spent atomic.Bool
 	client := goredis.NewClient(&goredis.Options{
 		Addr: redistest.Start(t).Addr(),

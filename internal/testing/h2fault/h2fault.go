@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// A Fault is what a request gets in place of an answer, once all of it has been read.
+// A Fault is what a request gets in place of a response, once all of it has been read.
 type Fault string
 
 // The faults.

@@ -24,7 +24,7 @@ type Target struct {
 	Steady          bool    // the job's finishing time is checked
 }
 
-// Judged returns the visits of r that a job answers for: those since it started,
+// Judged returns the visits of r that a job is responsible for: those since it started,
 // bar the minute in which a steady neighbour arrives and the next, and those that an outage hit.
 func (s Scenario) Judged(r Result, visits Visits) Visits {
 	return slices.DeleteFunc(slices.Clone(visits), func(v Visit) bool {

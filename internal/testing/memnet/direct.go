@@ -15,7 +15,7 @@ var errDropped = fmt.Errorf("memnet: the server dropped the connection: %w", io.
 // Direct returns a transport that calls h on the caller's goroutine, for
 // simulations too large to pay for connections.
 //
-// The answer is delivered when h returns, so a handler that waits must watch
+// The response is delivered when h returns, so a handler that waits must watch
 // its request's context. A handler that panics with [http.ErrAbortHandler]
 // causes a transport error, or a cut-off body if it had flushed its header.
 // Any other panic reaches the caller.

@@ -160,14 +160,14 @@ func TestCloseLeavesNothingRunning(t *testing.T) {
 			}
 		})
 		if got, err := upload("/early"); got != "unread" || err != nil {
-			t.Errorf("early answer: got %q, %v", got, err)
+			t.Errorf("early response: got %q, %v", got, err)
 		}
 		synctest.Wait()
 		s.Close()
 		s.Close()
 		stalled.Wait()
 		if _, err := upload("/"); err == nil {
-			t.Error("a closed server answered")
+			t.Error("a closed server responded")
 		}
 	})
 }

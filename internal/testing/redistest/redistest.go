@@ -93,7 +93,7 @@ func (s *Server) Restart() {
 	}
 }
 
-// launch goes by the server's own log, since whatever answers on the port may be another program.
+// launch goes by the server's own log, since whatever responds on the port may be another program.
 func (s *Server) launch() error {
 	dir := s.tb.TempDir()
 	s.tb.Cleanup(s.Stop) // before the directory is removed

@@ -82,7 +82,7 @@ func (w *world) weather() []actor {
 // The health of an unreliableStore. Any higher value is healthy too.
 const (
 	down     = iota + 1 // it refuses updates
-	hung                // it never answers
+	hung                // it never responds
 	garbled             // it gives damaged values
 	emptied             // it gives no values
 	doubtful            // it writes, and then reports a failure
@@ -113,7 +113,7 @@ func (s *unreliableStore) Update(ctx context.Context, key string, ttl time.Durat
 		return change(old)
 	})
 	if err == nil && health == doubtful {
-		return errors.New("the store's answer was lost")
+		return errors.New("the store's response was lost")
 	}
 	return err
 }
