@@ -59,7 +59,7 @@ func (a *app) doctor(ctx context.Context, path string, upload bool) error {
 		err = errors.Join(err, a.screen.json(out))
 	} else {
 		a.screen.result("harborkit %s", out.Version)
-		a.printReport(out.Report)
+		a.printReport(out.Report, err == nil)
 	}
 	if n := out.Count(doctor.Mismatch); n > 0 && err == nil {
 		return workError{fmt.Errorf("%d of %d checks found a mismatch", n, len(out.Checks))}
@@ -88,7 +88,7 @@ func (a *app) doctorConfig(path string, upload bool) (cfg doctor.Config, err err
 	return cfg, err
 }
 
-func (a *app) printReport(r doctor.Report) {
+func (a *app) printReport(r doctor.Report, finished bool) {
 	for _, c := range r.Checks {
 		a.screen.result("%-9s %s", c.Result, c.Name)
 		a.screen.result("            expected: %s", c.Expected)
@@ -102,5 +102,9 @@ func (a *app) printReport(r doctor.Report) {
 		a.screen.result("To sync it: %s", s.Sync)
 		a.screen.result("In Go:      %s", s.Routes)
 	}
-	a.screen.result("%d ok, %d mismatched, %d skipped", r.Count(doctor.OK), r.Count(doctor.Mismatch), r.Count(doctor.Skipped))
+	counts := fmt.Sprintf("%d ok, %d mismatched, %d skipped", r.Count(doctor.OK), r.Count(doctor.Mismatch), r.Count(doctor.Skipped))
+	if !finished {
+		counts = "Stopped by an error, after " + counts
+	}
+	a.screen.result("%s", counts)
 }

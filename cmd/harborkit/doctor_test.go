@@ -32,7 +32,8 @@ func TestDoctorsExitCodes(t *testing.T) {
 		r.harbor.SetSkew(40 * time.Second)
 		r.run(exitFailed, "doctor").shows("mismatch  clock", "effect:").says("1 of 10 checks")
 		r.harbor.Inject(fake.Fault{Status: 503})
-		r.run(exitTryLater, "doctor --json").shows(`"error":"the checks could not be finished: 503`)
+		r.run(exitTryLater, "doctor --json").shows(`"error":"the checks of LinkHarbor could not be finished: 503`)
+		r.run(exitFailed, "doctor --path /mistyped").shows("404", "Take the path").hides("--unpaged")
 		r.run(exitUsage, "doctor --path /a/{b}").says("{name}")
 	})
 	t.Run("with one service's key", func(t *testing.T) {
@@ -40,6 +41,8 @@ func TestDoctorsExitCodes(t *testing.T) {
 			t.Setenv("LH_KEY_ID", "")
 			r.run(exitUsage, "doctor").says("LH_KEY_ID is not set")
 			r.run(exitOK, "doctor --upload").shows("4 ok")
+			t.Setenv("FFT_API_KEY", "wrong")
+			r.run(exitUsage, "doctor --upload").says("FreeFileTools rejected the key")
 		})
 	})
 }
@@ -50,7 +53,7 @@ func TestDoctorEndsARejectedKeysWait(t *testing.T) {
 		r.run(exitUsage, "pages")
 		time.Sleep(time.Minute)
 		r.run(exitUsage, "pages").says("6h0m0s", "harborkit doctor")
-		r.run(exitUsage, "doctor").says("the key was rejected")
+		r.run(exitUsage, "doctor").says("LinkHarbor rejected the key").shows("Stopped by an error")
 		r.harbor.AddKey(fake.KeyID, fake.KeySecret)
 		r.run(exitUsage, "pages").says("harborkit doctor")
 		r.run(exitOK, "doctor")

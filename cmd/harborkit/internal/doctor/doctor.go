@@ -68,17 +68,17 @@ func (r Report) Count(result Result) (n int) {
 // making them all. The report then has those before it.
 func Run(ctx context.Context, cfg Config) (Report, error) {
 	report := Report{Checks: []Check{checkStore(ctx, cfg.Store)}}
-	var err error
 	if cfg.LinkHarbor != nil {
-		err = report.examineLinkHarbor(ctx, cfg.LinkHarbor, cfg.Path)
+		if err := report.examineLinkHarbor(ctx, cfg.LinkHarbor, cfg.Path); err != nil {
+			return report, safeError{"LinkHarbor", err}
+		}
 	}
-	if cfg.Files != nil && err == nil {
-		err = report.examineUpload(ctx, cfg.Files)
+	if cfg.Files != nil {
+		if err := report.examineUpload(ctx, cfg.Files); err != nil {
+			return report, safeError{"FreeFileTools", err}
+		}
 	}
-	if err != nil {
-		err = safeError{err}
-	}
-	return report, err
+	return report, nil
 }
 
 func (r *Report) add(checks ...Check) { r.Checks = append(r.Checks, checks...) }
@@ -132,13 +132,16 @@ func status(code int) string {
 }
 
 // A safeError matches what its cause does, and can be pasted into a bug report.
-type safeError struct{ cause error }
+type safeError struct {
+	service string
+	cause   error
+}
 
 func (e safeError) Unwrap() error { return e.cause }
 
 func (e safeError) Error() string {
 	if errors.Is(e.cause, harborkit.ErrUnauthorized) {
-		return "the key was rejected: " + describe(e.cause)
+		return e.service + " rejected the key: " + describe(e.cause)
 	}
-	return "the checks could not be finished: " + describe(e.cause)
+	return "the checks of " + e.service + " could not be finished: " + describe(e.cause)
 }

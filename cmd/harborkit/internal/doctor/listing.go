@@ -50,6 +50,10 @@ func (r *Report) examinePath(ctx context.Context, c harborkit.Doer, first sample
 	switch found, err := read(ctx, c, first); {
 	case err != nil:
 		return err
+	case found.refused:
+		r.add(a.mismatch(found.saw, "This key cannot list or sync it. Check the key's scopes, and the workspace's plan."))
+	case first.err != nil:
+		r.add(a.mismatch(found.saw, "It cannot be listed or synced. Take the path from the vendor's reference."))
 	case !found.fits:
 		r.add(a.mismatch(found.saw, "It cannot be listed or synced as it is. Take the path and its paging from the vendor's "+
 			"reference, or use --unpaged if one response is all."))
