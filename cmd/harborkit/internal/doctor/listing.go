@@ -67,7 +67,7 @@ func (r *Report) examinePath(ctx context.Context, c harborkit.Doer, first sample
 // read tries the pagings that a listing's first response suggests, until one gets past that response.
 func read(ctx context.Context, c harborkit.Doer, first sample) (reading, error) {
 	if first.err != nil {
-		return reading{saw: describe(first.err), refused: first.StatusCode == http.StatusForbidden}, nil
+		return reading{saw: describe(first.err), refused: first.StatusCode == http.StatusForbidden}, nil //nolint:nilerr // That is the finding.
 	}
 	in := findList(first)
 	list, fields, err := listing.Split(first.Body, in)
