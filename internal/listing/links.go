@@ -61,15 +61,17 @@ func (s *linkScanner) value(isLink bool, lists int) {
 	}
 }
 
-// object passes over an object. It is a record if it has an id, or is in a list and
-// has no "rel" that names a link.
+// object passes over an object. It is a record if it has an id and no list of "items",
+// or is in a list and has no "rel" that names a link.
 func (s *linkScanner) object(isLink bool, lists int) {
-	before, hasID, isRel := len(s.links), false, false
+	before := len(s.links)
+	var hasID, hasItems, isRel bool
 	for s.at++; s.peek() != '}'; {
 		quoted := s.quoted()
 		if lists == 0 {
 			key := fold(unquote(quoted))
 			hasID = hasID || key == "id" && !isLink
+			hasItems = hasItems || key == "items" && s.peek() == '['
 			s.value(pageLinkName.matches(key) || isLink && slices.Contains(targetNames, key), lists)
 			continue
 		}
@@ -80,7 +82,7 @@ func (s *linkScanner) object(isLink bool, lists int) {
 		}
 		s.value(lists == 1 && slices.Contains(targetNames, key), lists+1)
 	}
-	if s.at++; hasID || lists > 0 && !isRel {
+	if s.at++; hasID && !hasItems || lists > 0 && !isRel {
 		s.links = s.links[:before]
 	}
 }

@@ -38,6 +38,7 @@ func TestLinksLeadToTheProxy(t *testing.T) {
 		`{"links": {"prev": "LINK", "next": {"href": "LINK"}}, "data": []}`,
 		`{"results": ["KEPT"], "@odata.nextLink": "LINK", "meta": {"next_page_url": "LINK"}}`,
 		`{"links": [{"href": "LINK", "rel": "next"}, {"rel": "help", "href": "KEPT"}, {"id": 1, "rel": "next", "url": "KEPT"}]}`,
+		`{"id": "list_1", "items": [{"id": 1, "next": "KEPT"}], "next": "LINK"}`,
 		`{"id": 1, "tags": [], "next_url": "KEPT"}`, `{"next": "KEPT"}`, `{"items": [], "next": "KEPT"`, `["KEPT"]`,
 	} {
 		withRig(t, "in a listing", setup{options: []harborkit.Option{harborkit.WithBaseURL("https://service.test")}}, func(r *rig) {
