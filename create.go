@@ -37,6 +37,7 @@ type creation struct {
 	lookout   *lookout
 
 	posts   int
+	met5xx  bool                 // as a 503 with a wait is resent within one post
 	pending func(callctx.Effect) // tells the hooks what became of the latest POST
 }
 
@@ -50,7 +51,7 @@ func (r *resource) create(ctx context.Context, fields any, opts []CallOption) (j
 	for {
 		data, failure := c.post(ctx)
 		switch {
-		case c.req.Repeat == RepeatAlways || c.posts == 1 && !errors.Is(failure, ErrOutcomeUnknown):
+		case c.req.Repeat == RepeatAlways || c.isFirst() && !errors.Is(failure, ErrOutcomeUnknown):
 			return data, failure
 		case failure == nil:
 			return data, c.checkSingle(ctx, c.describe(data))
@@ -93,6 +94,9 @@ func (r *resource) newCreation(ctx context.Context, fields any, opts []CallOptio
 	return c, err
 }
 
+// isFirst reports whether no earlier attempt is to be looked for.
+func (c *creation) isFirst() bool { return c.posts == 1 && !c.met5xx }
+
 // self is promoted to whatever embeds a client.
 func (c *Client) self() *Client { return c }
 
@@ -129,7 +133,8 @@ func (c *creation) holdResult(a callctx.Attempt) (func(callctx.Result), error) {
 		return nil, err
 	}
 	return func(r callctx.Result) {
-		if inDoubt := r.Effect == callctx.MaybeApplied || c.posts > 1 && isRefusal(r.Err); !inDoubt || a.Repeatable {
+		c.met5xx = c.met5xx || c.folded != "" && errors.Is(r.Err, ErrServer)
+		if inDoubt := r.Effect == callctx.MaybeApplied || !c.isFirst() && isRefusal(r.Err); !inDoubt || a.Repeatable {
 			done(r)
 			return
 		}

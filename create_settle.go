@@ -52,9 +52,9 @@ func (c *creation) settle(ctx context.Context, failure error) (json.RawMessage, 
 }
 
 // isServicesOwn reports a 5xx in the service's JSON, which comes only when it has stopped
-// working on the request. A 502 and a 504 are a gateway's, whatever their body.
+// working on the request. A 502, a 504 and a 52x are a gateway's, whatever their body.
 func isServicesOwn(e *APIError) bool {
-	return e.Code != "" && e.StatusCode >= 500 && e.StatusCode != http.StatusBadGateway && e.StatusCode != http.StatusGatewayTimeout
+	return e.Code != "" && e.StatusCode >= 500 && e.StatusCode < 520 && e.StatusCode != http.StatusBadGateway && e.StatusCode != http.StatusGatewayTimeout
 }
 
 func (c *creation) noKey() error {

@@ -41,10 +41,15 @@ func TestCreateEndsWithOneRecord(t *testing.T) {
 		"applied and rewritten": {faults: []fake.Fault{{At: fake.AfterWrite, Status: 502}}, rules: fake.Rules{Check: slugify}, requests: "POST GET", took: second / 2},
 		"the service's own 500": {faults: []fake.Fault{posts(fake.Fault{Status: 500, Times: 2})}, requests: "POST GET POST GET POST GET", took: 2 * second},
 		"a 500 with a wait":     {faults: []fake.Fault{{Status: 500, RetryAfter: 9 * second}}, requests: "POST GET POST GET", took: 9*second + second/2},
-		"a 503 with a wait":     {faults: []fake.Fault{{Status: 503, RetryAfter: 9 * second}}, requests: "POST POST", took: 9 * second},
-		"a gateway's 500":       {faults: []fake.Fault{{Status: 500, Body: "<html>", Late: second}}, requests: "POST GET GET", took: 2 * second},
-		"lost":                  {faults: []fake.Fault{{Drop: true}}, requests: "POST GET GET GET GET POST GET", took: 30*second + second/2},
-		"a 504, applied late":   {faults: []fake.Fault{{Status: 504, Late: 29 * second}}, requests: "POST GET GET GET GET", took: 30 * second},
+		"a 503 with a wait":     {faults: []fake.Fault{{Status: 503, RetryAfter: 9 * second}}, requests: "POST POST GET", took: 9*second + second/2},
+		"a 524, applied late":   {faults: []fake.Fault{{Status: 524, Late: second}}, requests: "POST GET GET", took: 2 * second},
+		"applied, then a 503 with a wait, whose resend is refused": {
+			faults: []fake.Fault{{At: fake.AfterWrite, Status: 503, RetryAfter: second}}, rules: fake.Rules{Unique: []string{"slug"}},
+			requests: "POST POST GET", took: second + second/2,
+		},
+		"a gateway's 500":     {faults: []fake.Fault{{Status: 500, Body: "<html>", Late: second}}, requests: "POST GET GET", took: 2 * second},
+		"lost":                {faults: []fake.Fault{{Drop: true}}, requests: "POST GET GET GET GET POST GET", took: 30*second + second/2},
+		"a 504, applied late": {faults: []fake.Fault{{Status: 504, Late: 29 * second}}, requests: "POST GET GET GET GET", took: 30 * second},
 		"an outage of listings": {
 			faults:   []fake.Fault{{At: fake.AfterWrite, Status: 500}, {Status: 500, Times: 6}},
 			requests: "POST GET GET GET GET GET GET GET", took: 9 * second,
@@ -95,6 +100,9 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		"an alias was there, and the server keeps such keys": {
 			before: []any{link{"old", "spring-sale", shopLink.URL}, link{"other", "Our Blog", ""}},
 			faults: []fake.Fault{failed}, mention: `id old (spring-sale) has a similar "slug"`, posts: 1,
+		},
+		"a 503 with a wait followed the write": {
+			faults: []fake.Fault{{At: fake.AfterWrite, Status: 503, RetryAfter: time.Second}}, mention: "there twice", posts: 2,
 		},
 		"the server makes each key unique": {
 			rules:  fake.Rules{Check: func(record, _ fake.Record) error { record["slug"] = rand.Text(); return nil }},
