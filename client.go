@@ -82,6 +82,9 @@ func (c *Client) BaseURL() string { return c.base.String() }
 // secret, and is the same in every release.
 func (c *Client) Identity() string { return c.identity }
 
+// BudgetName returns the name from [WithBudgetName], or that of the workspace, or "".
+func (c *Client) BudgetName() string { return c.workspace }
+
 // String names the service and its address.
 func (c *Client) String() string { return c.service.Name + " client of " + c.BaseURL() }
 

@@ -48,6 +48,12 @@ type Collection[T any] struct{ *resource }
 // waits and retries by the default settings.
 func NewCollection[T any](c Doer, r Routes) *Collection[T] { return &Collection[T]{newResource(c, r)} }
 
+// Doer returns what the collection makes its calls with.
+func (c *Collection[T]) Doer() Doer { return c.doer }
+
+// Routes returns the collection's routes, with their defaults filled in.
+func (c *Collection[T]) Routes() Routes { return c.routes }
+
 // All yields every record of GET Path, as [All] does.
 func (c *Collection[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {

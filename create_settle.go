@@ -12,11 +12,9 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
 )
-
-// lateWrite is how long a write may still be running after its failure. Assumption: 30 s.
-const lateWrite = 30 * time.Second
 
 // settle finds out what became of a POST whose outcome is unknown. It returns the
 // record, or nil if there is none and will be none, or else why it cannot tell.
@@ -26,10 +24,7 @@ func (c *creation) settle(ctx context.Context, failure error) (json.RawMessage, 
 	}
 	api, _ := errors.AsType[*APIError](failure)
 	api = cmp.Or(api, &APIError{})
-	failedAt, running := time.Now(), lateWrite
-	if isServicesOwn(api) {
-		running = 0
-	}
+	failedAt, running := time.Now(), record.StillRuns(api.StatusCode, api.Code)
 	for wait := max(api.RetryAfter, c.cfg.backoff(c.posts-1)); ; {
 		l, err := c.look(ctx, wait, failure)
 		if err != nil {
@@ -49,12 +44,6 @@ func (c *creation) settle(ctx context.Context, failure error) (json.RawMessage, 
 			return nil, doubt
 		}
 	}
-}
-
-// isServicesOwn reports a 5xx in the service's JSON, which comes only when it has stopped
-// working on the request. A 502, a 504 and a 52x are a gateway's, whatever their body.
-func isServicesOwn(e *APIError) bool {
-	return e.Code != "" && e.StatusCode >= 500 && e.StatusCode < 520 && e.StatusCode != http.StatusBadGateway && e.StatusCode != http.StatusGatewayTimeout
 }
 
 func (c *creation) noKey() error {

@@ -2,7 +2,9 @@ package harborkit
 
 import (
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/harborkit/harborkit/internal/listing"
@@ -59,6 +61,27 @@ func (p Paging) In(field string) Paging {
 func (p Paging) IDField(field string) Paging {
 	p.idField = field
 	return p
+}
+
+// styleNames are stored in a sync's history.
+var styleNames = []string{byLink: "link", byCursor: "cursor", byPage: "page", byOffset: "offset", unpaged: "unpaged"}
+
+// MarshalText returns the paging in a form that every later release reads.
+func (p Paging) MarshalText() ([]byte, error) {
+	v := url.Values{"by": {styleNames[p.style]}, "field": {p.field}, "param": {p.param}, "in": {p.in}, "id": {p.idField}}
+	maps.DeleteFunc(v, func(_ string, value []string) bool { return value[0] == "" })
+	return []byte(v.Encode()), nil
+}
+
+// UnmarshalText reads what MarshalText returned.
+func (p *Paging) UnmarshalText(text []byte) error {
+	v, err := url.ParseQuery(string(text))
+	style := slices.Index(styleNames, v.Get("by"))
+	if err != nil || style < 0 {
+		return fmt.Errorf("%q is not a Paging", text)
+	}
+	*p = Paging{pagingStyle(style), v.Get("field"), v.Get("param"), v.Get("in"), v.Get("id")}
+	return nil
 }
 
 func (p Paging) check() error {

@@ -100,7 +100,7 @@ func (c *call) want() pace.Want {
 		want.Refused = c.permit
 	}
 	if t := c.turn; t != nil {
-		want.Job, want.OutlastOutage, want.Started, want.Held = t.item.Job, t.item.Patient, t.started.Load(), t.permit.Swap(nil)
+		want.Job, want.OutlastOutage, want.Started, want.Held = t.item.Job, t.item.OutlastOutage, t.started.Load(), t.permit.Swap(nil)
 		// The job has given way before the item began, so an item's own deadline need not cover that.
 		deadline, _ := c.ctx.Deadline()
 		want.Urgent = want.Background && want.Job != nil && !deadline.Equal(want.Job.Deadline())

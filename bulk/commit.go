@@ -7,8 +7,8 @@ import "sync"
 const fullCommit = 32
 
 type change struct {
-	key    string
-	record record
+	key   string
+	entry entry
 }
 
 // A committer writes changes in order. Those that arrive during one write share

@@ -6,8 +6,10 @@
 // the job survives a crash: running it again skips what is done, retries what
 // failed, and reports whatever may have been applied instead of repeating it.
 //
-// [Sync] compares the records that exist with those that are wanted, and returns
-// a [Plan] to print or apply. It needs no journal, as the listing shows what is done.
+// [Reconcile] plans the writes that bring a collection in line with your records, and keeps
+// what others have changed there. It checks its work, and [Undo] reverses it. [Sync] is the
+// plain two-way sync, in which the wanted records always win and you make the calls.
+// Neither needs a journal, as the listing shows what is done.
 //
 // # What counts as sent
 //

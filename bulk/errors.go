@@ -6,7 +6,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/merge"
 )
 
 // How a job can end. See [Run].
@@ -39,11 +39,23 @@ var (
 
 var (
 	// ErrDuplicateKey means that two items of a run, or two records on one side of a sync, have one key.
-	ErrDuplicateKey = errors.New("duplicate key")
+	ErrDuplicateKey = merge.ErrDuplicateKey
 	// ErrNotUnknown means that an item of [Job.Arrived] is neither [Unknown] nor [Partial], and that nothing ran.
 	ErrNotUnknown = errors.New("it is not unknown")
 	// ErrTooManyDeletes means that a plan has more deletes than [Syncer.MaxDeletes].
 	ErrTooManyDeletes = errors.New("too many deletes")
+)
+
+// Why [Reconcile] gives no plan. Nothing has been written.
+var (
+	// ErrInvalid means that only a change to the wanted records, the settings or the
+	// listed records can put the sync right.
+	ErrInvalid = merge.ErrInvalid
+	// ErrBaseMismatch means that the base knows the base URL, and not the API key. Check
+	// the key, and then set [Reconciler.Adopt] or [Reconciler.Restart].
+	ErrBaseMismatch = merge.ErrMismatch
+	// ErrBaseDamaged means that the base or its history cannot be read. It is left as it is.
+	ErrBaseDamaged = merge.ErrDamaged
 )
 
 var errUnbound = fmt.Errorf("%w: it has a journal and calls a harborkit client, so it needs Job.Client", ErrFatal)
@@ -65,9 +77,6 @@ func isHeldBack(err error) bool {
 	return !errors.Is(err, harborkit.ErrUnauthorized) &&
 		(errors.Is(err, harborkit.ErrKeyLocked) || errors.Is(err, harborkit.ErrNoToken) || errors.Is(err, harborkit.ErrWaitTooLong))
 }
-
-// showKey makes a key fit for a terminal.
-func showKey(key string) string { return `"` + plain.Short(key, 200) + `"` }
 
 // A panicError is a panic in [Job.Do].
 type panicError struct {

@@ -28,15 +28,15 @@ type header struct {
 type state string
 
 const (
-	stateNone    state = ""        // the journal has no record
+	stateNone    state = ""        // the journal has no entry
 	stateSent    state = "sent"    // a write may have been applied
 	statePartial state = "partial" // a write was applied, and the item then failed
 	stateFailed  state = "failed"  // the item is safe to run again
 	stateDone    state = "done"
 )
 
-// A record is what the journal holds for one item.
-type record struct {
+// An entry is what the journal holds for one item.
+type entry struct {
 	State       state  `json:"state"`
 	Fingerprint string `json:"fingerprint,omitzero"` // a digest of Item.Fingerprint
 	Edits       int    `json:"edits,omitzero"`       // how often that has changed
@@ -44,8 +44,8 @@ type record struct {
 }
 
 // next returns the record, yet without a state, of a run of it that follows r.
-func (r record) next(it Item) record {
-	next := record{Edits: r.Edits}
+func (r entry) next(it Item) entry {
+	next := entry{Edits: r.Edits}
 	if it.Fingerprint != "" {
 		next.Fingerprint = fmt.Sprintf("%x", digestOf(it.Fingerprint))
 	}
@@ -55,24 +55,24 @@ func (r record) next(it Item) record {
 	return next
 }
 
-func (r record) with(s state) record {
+func (r entry) with(s state) entry {
 	r.State = s
 	return r
 }
 
 // seed is the source of the item's event ids. It counts edits, so that undoing
 // one does not bring back an id that the server has seen.
-func (r record) seed(job, key string) string {
+func (r entry) seed(job, key string) string {
 	return fmt.Sprintf("%s/%d/%s/%s", job, r.Edits, r.Fingerprint, key)
 }
 
 // seal encodes v behind a checksum that covers its key too, as bbolt has none for data.
-func seal[V header | record](key []byte, v V) []byte {
+func seal[V header | entry](key []byte, v V) []byte {
 	text, _ := json.Marshal(v) // Strings, numbers and booleans cannot fail.
 	return append(checksum(key, text), text...)
 }
 
-func unseal[V header | record](key, value []byte) (v V, err error) {
+func unseal[V header | entry](key, value []byte) (v V, err error) {
 	_, text, _ := bytes.Cut(value, []byte(" "))
 	if !bytes.HasPrefix(value, checksum(key, text)) || json.Unmarshal(text, &v) != nil {
 		return v, fmt.Errorf("%w: an entry fails its checksum", ErrJournalDamaged)
@@ -84,14 +84,14 @@ func checksum(key, text []byte) []byte {
 	return fmt.Appendf(nil, "%08x ", crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, text))
 }
 
-func decodeRecord(key, value []byte) (record, error) {
-	r, err := unseal[record](key, value)
+func decodeEntry(key, value []byte) (entry, error) {
+	r, err := unseal[entry](key, value)
 	if err != nil {
-		return record{}, err
+		return entry{}, err
 	}
 	switch r.State {
 	case stateSent, statePartial, stateFailed, stateDone:
 		return r, nil
 	}
-	return record{}, fmt.Errorf("%w: an entry has the state %q", ErrJournalDamaged, r.State)
+	return entry{}, fmt.Errorf("%w: an entry has the state %q", ErrJournalDamaged, r.State)
 }

@@ -205,3 +205,10 @@ func (unlimited) AwaitPermit(ctx context.Context) (context.Context, func(), erro
 }
 func (unlimited) Identity() string                            { return "unlimited" }
 func (unlimited) Estimate(context.Context, int) time.Duration { return 0 }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -21,7 +21,7 @@ func HasSent(path string, keys []string) (sent bool, err error) {
 		}
 		for _, key := range keys {
 			if value := j.items(tx).Get([]byte(key)); value != nil {
-				r, _ := decodeRecord([]byte(key), value) // It has been verified.
+				r, _ := decodeEntry([]byte(key), value) // It has been verified.
 				sent = sent || r.State != stateFailed
 			}
 		}

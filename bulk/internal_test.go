@@ -24,17 +24,17 @@ func FuzzDecodeRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, key, text []byte) {
 		// A fuzzer would hardly ever find the checksum that lets it through to the JSON.
 		for _, value := range [][]byte{text, append(checksum(key, text), text...)} {
-			r, err := decodeRecord(key, value)
+			r, err := decodeEntry(key, value)
 			if err != nil {
-				if !errors.Is(err, ErrJournalDamaged) || r != (record{}) {
+				if !errors.Is(err, ErrJournalDamaged) || r != (entry{}) {
 					t.Fatalf("%q: got %+v, %v", value, r, err)
 				}
 				continue
 			}
-			if again, err := decodeRecord(key, seal(key, r)); r.State == stateNone || again != r || err != nil {
+			if again, err := decodeEntry(key, seal(key, r)); r.State == stateNone || again != r || err != nil {
 				t.Fatalf("%q gives %+v, and after saving that %+v, %v", value, r, again, err)
 			}
-			if _, err := decodeRecord(append([]byte("x"), key...), value); err == nil {
+			if _, err := decodeEntry(append([]byte("x"), key...), value); err == nil {
 				t.Fatalf("%q passes under another key", value)
 			}
 		}

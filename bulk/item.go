@@ -24,7 +24,7 @@ var (
 )
 
 // settled returns the outcome that an earlier run has left the item with, or toDo.
-func settled(it Item, prior record, rerunUnknown bool) (Outcome, error) {
+func settled(it Item, prior entry, rerunUnknown bool) (Outcome, error) {
 	done := prior.State == stateDone && !it.Redo
 	switch {
 	case done && prior.Fingerprint == prior.next(it).Fingerprint:
@@ -43,7 +43,7 @@ func settled(it Item, prior record, rerunUnknown bool) (Outcome, error) {
 // settle records as done the items that the user has found on the server: all of
 // them, or none if one is neither Unknown nor Partial. Each is done in the form that was sent.
 func (r *runner) settle(arrived []Item) error {
-	records := map[string]record{}
+	entries := map[string]entry{}
 	for _, it := range arrived {
 		prior, err := r.journal.get(it.Key)
 		if err != nil {
@@ -53,18 +53,18 @@ func (r *runner) settle(arrived []Item) error {
 			return fmt.Errorf("%s cannot be marked as arrived: %w", it.name(), ErrNotUnknown)
 		}
 		prior.State, prior.Outage = stateDone, false
-		records[it.Key] = prior
+		entries[it.Key] = prior
 	}
-	r.journal.amended = records
+	r.journal.amended = entries
 	var last *commit
-	for key, done := range records {
+	for key, done := range entries {
 		last = r.journal.put(key, done)
 	}
 	return last.wait()
 }
 
 // execute runs an item, and records how it ended.
-func (r *runner) execute(it Item, prior record, do func(context.Context) error) (Outcome, error) {
+func (r *runner) execute(it Item, prior entry, do func(context.Context) error) (Outcome, error) {
 	alone := r.streaks.enter()
 	if alone {
 		defer r.streaks.leave()
@@ -106,7 +106,7 @@ const maxRuns = 3
 // run holds the item back until it can go, so that its own deadline does not cover that, and does it.
 func (t *tracker) run(ctx context.Context, do func(context.Context) error) error {
 	for runs := 1; ; runs++ {
-		item := &callctx.Item{Job: t.tally.job, Patient: t.prior.Outage, Again: runs > 1}
+		item := &callctx.Item{Job: t.tally.job, OutlastOutage: t.prior.Outage, Again: runs > 1}
 		ctx := callctx.WithItem(callctx.WithSeed(ctx, t.next.seed(t.journal.Job, t.item.Key)), item)
 		release := func() {}
 		if t.client != nil && t.item.calls() > 0 {

@@ -123,7 +123,7 @@ type Item struct {
 
 func (it Item) name() string {
 	if it.Name == "" {
-		return showKey(it.Key)
+		return plain.Quote(it.Key)
 	}
 	return plain.Short(it.Name, 200)
 }

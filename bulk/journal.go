@@ -11,7 +11,7 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-// A journal holds the items' records. Without a database it holds none, and
+// A journal holds the items' entries. Without a database it holds none, and
 // without a committer it takes none.
 type journal struct {
 	header
@@ -19,7 +19,7 @@ type journal struct {
 	restart, adopt bool
 	db             *bbolt.DB
 	committer      *committer
-	amended        map[string]record // overrules the file, which a dry run cannot change
+	amended        map[string]entry // overrules the file, which a dry run cannot change
 
 	accepted atomic.Bool // the service has accepted the key, or there is none
 	undone   bool        // the job that a restart set aside still counts
@@ -47,13 +47,13 @@ func (j *journal) hasWork(tx *bbolt.Tx) bool {
 }
 
 // get returns an item's record as of the last commit.
-func (j *journal) get(key string) (r record, err error) {
+func (j *journal) get(key string) (r entry, err error) {
 	if r, ok := j.amended[key]; ok || j.db == nil {
 		return r, nil
 	}
 	err = j.db.View(func(tx *bbolt.Tx) (err error) {
 		if value := j.items(tx).Get([]byte(key)); value != nil {
-			r, err = decodeRecord([]byte(key), value)
+			r, err = decodeEntry([]byte(key), value)
 		}
 		return err
 	})
@@ -62,14 +62,14 @@ func (j *journal) get(key string) (r record, err error) {
 
 // put queues a change, and returns the commit that will hold it. Changes reach
 // the disk in the order of the calls. The zero record removes the item's.
-func (j *journal) put(key string, r record) *commit {
+func (j *journal) put(key string, r entry) *commit {
 	if j.committer == nil {
 		return nil
 	}
 	return j.committer.add(change{key, r})
 }
 
-// apply writes changes, and keeps the number of records in their bucket's sequence.
+// apply writes changes, and keeps the number of entries in their bucket's sequence.
 func apply(tx *bbolt.Tx, changes []change) error {
 	items := tx.Bucket(itemsBucket)
 	count := items.Sequence()
@@ -79,10 +79,10 @@ func apply(tx *bbolt.Tx, changes []change) error {
 			count--
 		}
 		var err error
-		if c.record.State == stateNone {
+		if c.entry.State == stateNone {
 			err = items.Delete(key)
 		} else {
-			err = items.Put(key, seal(key, c.record))
+			err = items.Put(key, seal(key, c.entry))
 			count++
 		}
 		if err != nil {

@@ -62,7 +62,7 @@ func (p *Plan[T]) String() string {
 		return p.Summary()
 	}
 	var b strings.Builder
-	line := func(a Action, record T) { fmt.Fprintln(&b, a, showKey(p.syncer.Key(record))) }
+	line := func(a Action, record T) { fmt.Fprintln(&b, a, plain.Quote(p.syncer.Key(record))) }
 	for _, r := range p.Create {
 		line(ActionCreate, r)
 	}
@@ -86,7 +86,7 @@ func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 	if s.check() != nil {
 		return Report{}, errors.New("bulk: the plan did not come from Sync")
 	}
-	if err := p.checkDeletes(); err != nil {
+	if err := checkDeletes(len(p.Delete), s.MaxDeletes); err != nil {
 		return Report{}, err
 	}
 	if err := callctx.Err(ctx); err != nil {
@@ -100,28 +100,28 @@ func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 		Workers: s.Workers, Stop: s.Stop,
 		Total: p.changes(), OnProgress: s.OnProgress, OnResult: s.tell,
 	}, p.writes, p.deletes)
-	if keys := withheldKeys(report); keys != "" {
-		err = plain.Errorf("%w; the deletes of %s were withheld, which %s would let go on",
-			err, keys, plain.Option("Syncer.DeleteAfterFailure"))
-	}
-	return report, err
+	return report, namingWithheld(err, report)
 }
 
-func withheldKeys(r Report) string {
+// namingWithheld adds to a sync's error the deletes that it withheld.
+func namingWithheld(err error, r Report) error {
 	var keys []string
 	for failure := range r.Failures() {
 		if errors.Is(failure.Err, errWithheld) {
-			keys = append(keys, showKey(failure.Key))
+			keys = append(keys, failure.Key)
 		}
 	}
-	return strings.Join(keys, ", ")
+	if keys == nil {
+		return err
+	}
+	return plain.Errorf("%w; the deletes of %s were withheld, which %s would let go on", err, plain.QuoteAll(keys), plain.Option("DeleteAfterFailure"))
 }
 
 func (p *Plan[T]) changes() int { return len(p.Create) + len(p.Update) + len(p.Delete) }
 
-func (p *Plan[T]) checkDeletes() error {
-	if limit := max(0, p.syncer.MaxDeletes); len(p.Delete) > limit {
-		return fmt.Errorf("bulk: %w: the plan has %d, and the limit is %d", ErrTooManyDeletes, len(p.Delete), limit)
+func checkDeletes(deletes, limit int) error {
+	if limit = max(0, limit); deletes > limit {
+		return fmt.Errorf("bulk: %w: the plan has %d, and the limit is %d", ErrTooManyDeletes, deletes, limit)
 	}
 	return nil
 }

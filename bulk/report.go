@@ -38,6 +38,8 @@ const (
 	// Edited is an item that was done, and has changed since. It runs again only
 	// if it is [Item.Repeatable] or has [Item.Redo].
 	Edited Outcome = "edited"
+	// Conflict is a row of a [Merge] that was left, as its record has changed too.
+	Conflict Outcome = "conflict"
 )
 
 // A Result is the end of one item.
@@ -50,7 +52,7 @@ type Result struct {
 
 // String gives the result as one line that is safe to print on a terminal.
 func (r Result) String() string {
-	s := fmt.Sprintf("%s %s", r.Outcome, showKey(r.Key))
+	s := fmt.Sprintf("%s %s", r.Outcome, plain.Quote(r.Key))
 	if r.Err != nil {
 		s += ": " + plain.Short(r.Err.Error(), maxLine)
 	}
@@ -59,25 +61,27 @@ func (r Result) String() string {
 
 // Counts is the number of items with each [Outcome].
 type Counts struct {
-	Done, Skipped, Planned                    int
-	Failed, Blocked, Unknown, Partial, Edited int
+	Done, Skipped, Planned                              int
+	Failed, Blocked, Unknown, Partial, Edited, Conflict int
 }
 
 // Ended returns the sum of the counts.
 func (c Counts) Ended() int { return c.Done + c.Skipped + c.Planned + c.NotDone() }
 
 // NotDone returns the number of failures of all kinds.
-func (c Counts) NotDone() int { return c.Failed + c.Blocked + c.Unknown + c.Partial + c.Edited }
+func (c Counts) NotDone() int {
+	return c.Failed + c.Blocked + c.Unknown + c.Partial + c.Edited + c.Conflict
+}
 
 type counter struct {
 	outcome Outcome
 	n       *int
 }
 
-func (c *Counts) counters() [8]counter {
+func (c *Counts) counters() [9]counter {
 	return [...]counter{
 		{Planned, &c.Planned}, {Done, &c.Done}, {Skipped, &c.Skipped}, {Failed, &c.Failed},
-		{Blocked, &c.Blocked}, {Unknown, &c.Unknown}, {Partial, &c.Partial}, {Edited, &c.Edited},
+		{Blocked, &c.Blocked}, {Unknown, &c.Unknown}, {Partial, &c.Partial}, {Edited, &c.Edited}, {Conflict, &c.Conflict},
 	}
 }
 
@@ -87,6 +91,13 @@ func (c *Counts) add(o Outcome) {
 			*counter.n++
 		}
 	}
+}
+
+func (c Counts) plus(more Counts) Counts {
+	for i, counter := range more.counters() {
+		*c.counters()[i].n += *counter.n
+	}
+	return c
 }
 
 // summary lists the counts that are not zero.

@@ -43,7 +43,7 @@ func canUndoRestart(tx *bbolt.Tx) bool {
 	}
 	c := tx.Bucket(itemsBucket).Cursor()
 	for key, value := c.First(); key != nil; key, value = c.Next() {
-		if r, _ := decodeRecord(key, value); r.State != stateFailed {
+		if r, _ := decodeEntry(key, value); r.State != stateFailed {
 			return false
 		}
 	}

@@ -183,10 +183,7 @@ func (r *runner) finish(unread error) (Report, error) {
 	case unread != nil || report.Ended() < r.read:
 		err = cmp.Or(callctx.Err(r.ctx), ErrStopped)
 	case report.NotDone() > 0 && !r.dryRun:
-		err = fmt.Errorf("%w: %s", ErrIncomplete, report.summary())
-		if t.unserved > 0 && t.unserved+report.Blocked == report.NotDone() {
-			err = fmt.Errorf("%w: %w", ErrTryLater, err)
-		}
+		err = t.incomplete()
 	}
 	if closeErr != nil && !errors.Is(err, closeErr) {
 		err = errors.Join(err, closeErr)

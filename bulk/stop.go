@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"context"
 	"iter"
 )
 
@@ -41,4 +42,22 @@ func untilStopped[T any](records iter.Seq2[T, error], stop <-chan struct{}) iter
 			}
 		}
 	}
+}
+
+// cancelAtStop returns a context that ends with ErrStopped when stop is closed. It is for reads and waits.
+func cancelAtStop(ctx context.Context, stop <-chan struct{}) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	select {
+	case <-stop:
+		cancel(ErrStopped)
+	default:
+	}
+	go func() {
+		select {
+		case <-stop:
+			cancel(ErrStopped)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }

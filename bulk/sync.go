@@ -27,8 +27,7 @@ type Syncer[T any] struct {
 	// lists it in [Plan.Duplicates]. Otherwise there is no plan.
 	SkipDuplicates bool
 
-	// Create should make its call with harborkit.AtMostOnce. If the response is
-	// lost, the next sync sees whether the record exists.
+	// If the response to Create is lost, the next sync sees whether the record exists.
 	Create func(ctx context.Context, wanted T) error
 	Update func(ctx context.Context, existing, wanted T) error
 	// Delete, if set, removes the records that are not wanted. Otherwise they are kept.
@@ -90,7 +89,7 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 	have, err := readListing(ctx, untilStopped(existing, s.Stop), s.Key)
 	if err == nil && !s.SkipDuplicates {
 		if err = have.checkDuplicates(); err != nil {
-			err = plain.Errorf("%w; remove the extra ones, or leave those keys alone with %s", err, plain.Option("Syncer.SkipDuplicates"))
+			err = plain.Errorf("%w; remove the extra ones, or leave those keys alone with %s", err, plain.Option("SkipDuplicates"))
 		}
 	}
 	if err != nil {
@@ -120,7 +119,7 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 	}
 	p.Requests = p.changes()
 	p.Estimate = estimate(ctx, s.Client, p.Requests)
-	return p, p.checkDeletes()
+	return p, checkDeletes(len(p.Delete), s.MaxDeletes)
 }
 
 // A side is the existing or the wanted records, in order and by key.
@@ -178,7 +177,7 @@ func (s side[T]) checkDuplicates() error {
 		for _, i := range s.index[key] {
 			places = append(places, strconv.Itoa(i+1))
 		}
-		keys = append(keys, showKey(key)+" in records "+strings.Join(places, " and "))
+		keys = append(keys, plain.Quote(key)+" in records "+strings.Join(places, " and "))
 	}
 	return fmt.Errorf("%w %s", ErrDuplicateKey, strings.Join(keys, ", "))
 }

@@ -57,7 +57,7 @@ func TestDeletesCanGoOnAfterAFailure(t *testing.T) {
 		s := r.syncer("a=1 b=1")
 		r.server.Inject(fake.Fault{Method: "POST", Status: 422, Times: 2})
 		_, err := r.plan(s, "new=1").Apply(t.Context())
-		wantText(t, fmt.Sprint(err), `"a"`, `"b"`, "Syncer.DeleteAfterFailure")
+		wantText(t, fmt.Sprint(err), `"a"`, `"b"`, "DeleteAfterFailure")
 
 		s.DeleteAfterFailure = true
 		r.apply(r.plan(s, "new=1"), bulk.Counts{Done: 2, Failed: 1}, bulk.ErrIncomplete)
@@ -69,7 +69,7 @@ func TestKeysThatTheServerHoldsTwiceCanBeLeftAlone(t *testing.T) {
 		const wanted = "a=9 c=9"
 		s := r.syncer("a=1 b=1 a=2 b=2 c=1 b=3")
 		_, err := bulk.Sync(t.Context(), r.listing, bulk.Values(links(wanted)), s)
-		wantText(t, fmt.Sprint(err), `"a" in records 1 and 3, "b" in records 2 and 4 and 6`, "Syncer.SkipDuplicates")
+		wantText(t, fmt.Sprint(err), `"a" in records 1 and 3, "b" in records 2 and 4 and 6`, "SkipDuplicates")
 
 		s.SkipDuplicates = true
 		plan := r.plan(s, wanted)

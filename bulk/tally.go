@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"fmt"
 	"math"
 	"sync"
 	"time"
@@ -90,6 +91,15 @@ func (t *tally) ended(r Result) {
 	if unserved {
 		t.unserved++
 	}
+}
+
+// incomplete returns the error of a job that has reached its end with failures.
+func (t *tally) incomplete() error {
+	err := fmt.Errorf("%w: %s", ErrIncomplete, t.counts.summary())
+	if t.unserved > 0 && t.unserved+t.counts.Blocked == t.counts.NotDone() {
+		return fmt.Errorf("%w: %w", ErrTryLater, err)
+	}
+	return err
 }
 
 func (t *tally) anyFailure() bool {

@@ -15,7 +15,7 @@ import (
 type tracker struct {
 	*runner
 	item        Item
-	prior, next record // the journal's record before this run, and this run's
+	prior, next entry // the journal's entry before this run, and this run's
 
 	mu      sync.Mutex
 	waited  time.Duration // by its calls
@@ -26,7 +26,7 @@ type tracker struct {
 	unknown bool          // and one of those is not safe to repeat
 	applied bool          // a write was applied, other than one declared repeatable
 
-	marked bool    // the item's record says "sent"
+	marked bool    // the item's entry says "sent"
 	mark   *commit // the commit that recorded it as sent
 }
 
@@ -42,7 +42,7 @@ func MaybeApplied(ctx context.Context) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	earlier := t.prior.State != stateNone && t.prior.State != stateDone // A refused item gets no record.
+	earlier := t.prior.State != stateNone && t.prior.State != stateDone // A refused item gets no entry.
 	return t.wrote || earlier && t.prior.Fingerprint == t.next.Fingerprint
 }
 
@@ -126,7 +126,7 @@ func (t *tracker) account(took time.Duration) bool {
 
 // conclude returns the item's outcome and record, given what its function returned,
 // and whether something other than its own fault cut it short.
-func (t *tracker) conclude(err error, cutShort bool) (Outcome, record) {
+func (t *tracker) conclude(err error, cutShort bool) (Outcome, entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err == nil {

@@ -100,7 +100,7 @@ func verifyRecords(items *bbolt.Bucket) error {
 	var count uint64
 	err := items.ForEach(func(key, _ []byte) error {
 		count++
-		_, err := decodeRecord(key, items.Get(key)) // By Get, to try the way to it too.
+		_, err := decodeEntry(key, items.Get(key)) // By Get, to try the way to it too.
 		return err
 	})
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // cellJSON returns a cell's value, or nil if it is empty or has a fault.
@@ -40,7 +42,7 @@ func (v *view) parseCell(c cell) (string, error) {
 	case field.kind != kindNone && v.columns[c.column].kind == kindNone:
 		err = fmt.Errorf("%w (the listed values make the column :%s; to send text, add :text to its header)", err, field.kind)
 	}
-	return "", fmt.Errorf("%s: %w", quote(c.text), err)
+	return "", fmt.Errorf("%s: %w", plain.Quote(c.text), err)
 }
 
 func (v *view) convert(c cell, field column) (string, error) {

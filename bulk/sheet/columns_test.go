@@ -9,7 +9,7 @@ func TestTheListedRecordsSettleAColumnsFieldAndType(t *testing.T) {
 	const listed = `{"id":1,"slug":"a","title":"old","n":1,"ok":true,"made":"then"}`
 	withRig(t, "cells", func(r *rig) {
 		r.seed(r.links, listed, `{"id":2,"slug":"b","n":null,"ok":""}`)
-		r.opts.Omit = []string{"Made"}
+		r.opts.Omit, r.opts.Overwrite = []string{"Made"}, true
 		r.sync("ID;Slug;TITLE;N;ok;Made\n9;a;new;1,0;PRAWDA;now\n;c;007;2,5;no", `POST /links {"n":2.5,"ok":false,"slug":"c","title":"007"}`, `PATCH /links/1 {"title":"new"}`)
 		r.opts.Key = "Slug"
 		r.sync("Slug,n:text\na,1", `PATCH /links/1 {"n":"1"}`)
@@ -96,6 +96,7 @@ func TestOnlyALastRowThatIsPlainlyATotalIsRefused(t *testing.T) {
 		"slug,title,n a,A,1 b,B,2 total,TotalEnergy,3": false,
 	} {
 		withRig(t, file, func(r *rig) {
+			r.opts.Overwrite = true
 			if file = strings.ReplaceAll(file, " ", "\n"); isTotal {
 				r.refuses(file, "looks like a total", "move it up")
 			} else if plan := r.plan(file); plan.Requests != strings.Count(file, "\n") {

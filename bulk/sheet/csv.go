@@ -109,9 +109,9 @@ func findHeader(text, key string) (r *csvReader) {
 }
 
 func (t *Table) readCSV(text string) error {
-	r := findHeader(text, t.opts.Key)
+	r := findHeader(text, t.opts.keyHeader())
 	if r == nil {
-		return fmt.Errorf("read as CSV, %w", errNoHeader(t.opts.Key))
+		return fmt.Errorf("read as CSV, %w", errNoHeader(t.opts.keyHeader()))
 	}
 	t.semicolons = r.csv.Comma == ';'
 	header, err := r.next()

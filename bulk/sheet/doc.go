@@ -1,9 +1,10 @@
 // Package sheet syncs the rows of a spreadsheet to collections of JSON records,
 // as "harborkit sync" does, and writes records as a workbook.
 //
-// [Read] checks a file, [Table.Plan] compares it with the server's listings, and
-// [Plan.Apply] makes the changes. Only the last writes anything. There is no
-// journal: to finish after a failure or a crash, do all three again.
+// [Read] checks a file, [Table.Plan] merges it with the server's listings as
+// [bulk.Reconcile] does, and the plan's Apply makes the changes. Only the last writes
+// anything. To finish after a failure or a crash, do all three again. [Export] saves
+// a collection as a file to edit.
 //
 // # Columns
 //

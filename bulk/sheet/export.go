@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
@@ -28,7 +31,7 @@ var unwritable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}
 // A value that no cell can hold is an error, and then nothing is written. A cell
 // holds 32,767 characters.
 func WriteWorkbook(w io.Writer, records []json.RawMessage) error {
-	l := layout{kinds: map[string]kind{}, marked: map[string]bool{}}
+	l := layout{rows: records, kinds: map[string]kind{}, marked: map[string]bool{}}
 	for i, value := range records {
 		o, err := strictjson.Split(value)
 		if err != nil {
@@ -43,12 +46,22 @@ func WriteWorkbook(w io.Writer, records []json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	return writeArchive(w, columns, rows)
+	return writeArchive(w, columns, rows, stampOf(records))
+}
+
+// stampOf names an export by its records. A workbook keeps the name through edits, so
+// a sync can tell whether a base is that of this export.
+func stampOf(records []json.RawMessage) string {
+	sum := sha256.New()
+	for _, data := range records {
+		sum.Write(data)
+	}
+	return fmt.Sprintf("%.12x", sum.Sum(nil))
 }
 
 // A layout is records, and the columns that they need.
 type layout struct {
-	rows  []object
+	rows  []json.RawMessage
 	names []string // in order of first appearance
 	kinds map[string]kind
 	// marked holds the columns with text that is refused unless the header says :text.
@@ -56,7 +69,6 @@ type layout struct {
 }
 
 func (l *layout) add(o strictjson.Object) {
-	var fields object
 	for _, name := range o.Names() {
 		value := o.Take(name)
 		column, known := l.kinds[name]
@@ -64,14 +76,13 @@ func (l *layout) add(o strictjson.Object) {
 			l.names = append(l.names, name)
 		}
 		k := kindOf(value)
-		if text := textOf(value); k == kindText && unwritable.MatchString(text) {
+		if text := record.Plain(value); k == kindText && unwritable.MatchString(text) {
 			k = kindJSON
 		} else if k == kindText && lostValue(strings.TrimSpace(text)) != nil {
 			l.marked[name] = true
 		}
-		l.kinds[name], fields = column.with(k), append(fields, field{name, value})
+		l.kinds[name] = column.with(k)
 	}
-	l.rows = append(l.rows, fields.sorted())
 }
 
 // table lays the records out in rows and cells.
@@ -82,15 +93,15 @@ func (l *layout) table() (columns []column, rows []row, _ error) {
 			c.header += ":" + string(c.kind)
 		}
 		if name == "" || name != trimHeader(name) || unwritable.MatchString(name) || tooLong(c.header) {
-			return nil, nil, fmt.Errorf("no header can name the field %s; JSON Lines can", quote(name))
+			return nil, nil, fmt.Errorf("no header can name the field %s; JSON Lines can", plain.Quote(name))
 		}
 		columns = append(columns, c)
 	}
-	for n, fields := range l.rows {
-		r := row{number: n + 2}
+	for n, data := range l.rows {
+		r, fields := row{number: n + 2}, record.Parse(data)
 		for i, c := range columns {
-			if text := cellText(fields.get(c.name), c.kind); tooLong(text) {
-				return nil, nil, fmt.Errorf("record %d, field %s: a cell holds at most %d characters; JSON Lines has no such limit", n+1, quote(c.name), maxCellLength)
+			if text := cellText(fields[c.name], c.kind); tooLong(text) {
+				return nil, nil, fmt.Errorf("record %d, field %s: a cell holds at most %d characters; JSON Lines has no such limit", n+1, plain.Quote(c.name), maxCellLength)
 			} else if text != "" {
 				r.cells = append(r.cells, cell{text: text, column: int32(i)})
 			}
@@ -107,9 +118,9 @@ func tooLong(text string) bool {
 // cellText returns what stands for a value in a column, which is "" for null.
 func cellText(value json.RawMessage, column kind) string {
 	if column != kindJSON || kindOf(value) == kindNone {
-		return textOf(value)
+		return record.Plain(value)
 	}
-	return unwritable.ReplaceAllStringFunc(string(encode(decode(value))), func(match string) string {
+	return unwritable.ReplaceAllStringFunc(string(record.Readable(value)), func(match string) string {
 		runes := []rune(match)
 		return fmt.Sprintf(`\u%04x%s`, runes[0], string(runes[1:]))
 	})

@@ -28,16 +28,25 @@ const (
 	styleDecimals // shows every decimal, and at least four
 )
 
-// fixedParts are all of an export but its sheet.
+// stampProperty is the document's property that holds an export's stamp.
+const stampProperty = "harborkit_export"
+
+// stampPart is the document's own properties. ECMA-376 gives their fmtid.
+const stampPart = `<Properties xmlns="` + schemas + `officeDocument/2006/custom-properties" xmlns:vt="` + schemas + `officeDocument/2006/docPropsVTypes">` +
+	`<property fmtid="{D5CDD505-2E9C-101B-9397-08002B2CF9AE}" pid="2" name="` + stampProperty + `"><vt:lpwstr>%s</vt:lpwstr></property></Properties>`
+
+// fixedParts are all of an export but its stamp and its sheet.
 var fixedParts = []struct{ name, text string }{
 	{"[Content_Types].xml", `<Types xmlns="` + schemas + `package/2006/content-types">` +
 		`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>` +
 		`<Default Extension="xml" ContentType="application/xml"/>` +
+		`<Override PartName="/docProps/custom.xml" ContentType="application/vnd.openxmlformats-officedocument.custom-properties+xml"/>` +
 		`<Override PartName="/xl/workbook.xml" ContentType="` + contentType + `sheet.main+xml"/>` +
 		`<Override PartName="/xl/styles.xml" ContentType="` + contentType + `styles+xml"/>` +
 		`<Override PartName="/xl/worksheets/sheet1.xml" ContentType="` + contentType + `worksheet+xml"/></Types>`},
 	{"_rels/.rels", relationsRoot +
-		`<Relationship Id="rId1" Type="` + relations + `/officeDocument" Target="xl/workbook.xml"/></Relationships>`},
+		`<Relationship Id="rId1" Type="` + relations + `/officeDocument" Target="xl/workbook.xml"/>` +
+		`<Relationship Id="rId2" Type="` + relations + `/custom-properties" Target="docProps/custom.xml"/></Relationships>`},
 	{"xl/workbook.xml", `<workbook xmlns="` + mainSchema + `" xmlns:r="` + relations + `">` +
 		`<bookViews><workbookView/></bookViews><sheets><sheet name="Sheet1" sheetId="1" r:id="rId1"/></sheets></workbook>`},
 	{"xl/_rels/workbook.xml.rels", relationsRoot +
@@ -58,7 +67,7 @@ func styleXML(format, font int) string {
 }
 
 // writeArchive writes a workbook of one sheet.
-func writeArchive(w io.Writer, columns []column, rows []row) error {
+func writeArchive(w io.Writer, columns []column, rows []row, stamp string) error {
 	archive := zip.NewWriter(w)
 	add := func(name string, write func(io.Writer)) error {
 		part, err := archive.Create(name)
@@ -75,7 +84,11 @@ func writeArchive(w io.Writer, columns []column, rows []row) error {
 			return err
 		}
 	}
-	return cmp.Or(add("xl/worksheets/sheet1.xml", func(w io.Writer) { writeSheet(w, columns, rows) }), archive.Close())
+	return cmp.Or(
+		add("docProps/custom.xml", func(w io.Writer) { fmt.Fprintf(w, stampPart, stamp) }),
+		add("xl/worksheets/sheet1.xml", func(w io.Writer) { writeSheet(w, columns, rows) }),
+		archive.Close(),
+	)
 }
 
 func writeSheet(w io.Writer, columns []column, rows []row) {

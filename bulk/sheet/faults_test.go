@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -32,7 +33,7 @@ func flaky(server *fake.LinkHarbor, seed uint64) (_ http.Handler, spoiled *int) 
 }
 
 // The server starts with 1,000 of the 5,000 rows right, 1,000 out of date, and 500 records to delete.
-func TestASyncThroughFaultsEndsExactWithinThreeRuns(t *testing.T) {
+func TestASyncThroughFaultsEndsExactInOneRun(t *testing.T) {
 	for name, c := range map[string]struct {
 		style  fake.PageStyle
 		paging harborkit.Paging
@@ -57,12 +58,9 @@ func TestASyncThroughFaultsEndsExactWithinThreeRuns(t *testing.T) {
 				}
 			}
 
-			for run := 1; run <= 3; run++ {
-				report, err := r.plan("slug,n:number\n" + strings.Join(want, "\n")).Apply(r.Context())
-				if r.Logf("run %d: %v", run, report); err == nil {
-					break
-				}
-			}
+			r.opts.Base = filepath.Join(r.TempDir(), "base")
+			_, err := r.plan("slug,n:number\n" + strings.Join(want, "\n")).Apply(r.Context())
+			must(r, err)
 			var got []string
 			for _, data := range r.links.Records() {
 				var record struct {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // maxHeaderRow is how many rows, not counting empty ones, are searched for the header.
@@ -106,7 +108,7 @@ func (s *headerSearch) offer(r row) bool {
 }
 
 func errNoHeader(key string) error {
-	return fmt.Errorf("no row near the top has the key column %s, so there is no header", quote(key))
+	return fmt.Errorf("no row near the top has the key column %s, so there is no header", plain.Quote(key))
 }
 
 // setHeader takes the columns from a row. After an error the rows cannot be checked.
@@ -118,11 +120,6 @@ func (t *Table) setHeader(header row) error {
 		}
 		columns[c.column] = parseHeader(c.text)
 		columns[c.column].row = header.number
-	}
-	for _, name := range t.pathColumns {
-		if findColumn(columns, name) < 0 {
-			return fmt.Errorf("row %d: the header has no column %s, which the path needs", header.number, quote(name))
-		}
 	}
 	t.columns = columns
 	return nil

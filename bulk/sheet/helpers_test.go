@@ -36,7 +36,7 @@ func withRig(t *testing.T, name string, test func(*rig)) {
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			r := &rig{T: t, opts: sheet.Options{Path: "/links", Key: "slug", Workers: 1}}
+			r := &rig{T: t, opts: sheet.Options{Path: "/links", Key: "slug", Workers: 1, LockDir: t.TempDir()}}
 			r.server = fake.NewLinkHarbor(fake.LinkHarborConfig{})
 			r.client = harbortest.LinkHarborFor(t, r)
 			r.links = r.server.Collection("/links")

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // readJSON reads objects that follow one another, or are the elements of one array.
 // Each field's name becomes a column.
-func (t *Table) readJSON(text string, found *problems) error {
+func (t *Table) readJSON(text string, found *merge.Problems) error {
 	t.isJSON = true
 	index := map[string]int32{}
 	for v, err := range strictjson.Lines(strings.NewReader(text), "row", maxFileBytes) {
@@ -21,7 +22,7 @@ func (t *Table) readJSON(text string, found *problems) error {
 		}
 		o, err := strictjson.Split(v.Text)
 		if err != nil {
-			found.add("row %d: %v", v.Line, err)
+			found.Add("row %d: %v", v.Line, err)
 			continue
 		}
 		names := o.Names()

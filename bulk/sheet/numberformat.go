@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
@@ -97,7 +98,7 @@ func (f numberFormat) apply(stored string, date1904 bool) (cell, error) {
 	value, err := strconv.ParseFloat(stored, 64)
 	switch {
 	case err != nil || strings.Trim(stored, "0123456789.eE+-") != "":
-		return cell{}, fmt.Errorf("%s is stored as a number, but is none", quote(stored))
+		return cell{}, fmt.Errorf("%s is stored as a number, but is none", plain.Quote(stored))
 	case f.elapsed:
 		return cell{text: fmt.Sprintf("PT%.0fS", value*24*60*60)}, nil
 	case f.date || f.clock:

@@ -2,21 +2,20 @@ package sheet
 
 import (
 	"cmp"
-	"errors"
-	"net/http"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // Options say how to read a file and where its rows go. Path and Key are required.
 type Options struct {
-	// Path is the collection, which is listed by GET and added to by POST, at most
-	// once. It may hold {column}: each value of that column is then a collection of
-	// its own, and the column is not sent.
+	// Path is the collection, which is listed by GET and added to by POST. It may
+	// hold {column}: each value of that column is then a collection of its own, and
+	// the column is not sent.
 	Path string
 	// Paging says how the listing is paged.
 	Paging harborkit.Paging
@@ -33,6 +32,10 @@ type Options struct {
 	// IDField is the field that fills {id}: by default "id". Unless it is the key,
 	// its column is never compared or sent.
 	IDField string
+	// Columns maps a header to the field that it stands for, which may end in a type.
+	Columns map[string]string
+	// Ignore lists the columns that are left out of every request and comparison.
+	Ignore []string
 	// Omit lists the fields that an update neither compares nor sends.
 	Omit []string
 	// ClearEmpty makes an empty cell stand for null.
@@ -49,6 +52,13 @@ type Options struct {
 	// DeleteAfterFailure and SkipDuplicates are as in [bulk.Syncer].
 	DeleteAfterFailure, SkipDuplicates bool
 
+	// Base is the file that remembers the last sync. If [Read] is given an [os.File],
+	// it is by default that file's name with ".base" added, and otherwise there is none.
+	Base string
+	// These are as in [bulk.Reconciler].
+	ForceConflicts, Overwrite, Adopt, Restart, DryRun bool
+	LockDir                                           string
+
 	// Encoding names that of a text file with no byte order mark, such as
 	// "windows-1252". By default it is UTF-8.
 	Encoding string
@@ -56,37 +66,60 @@ type Options struct {
 	// has the key column. If several have it, one must be named.
 	Sheet string
 
-	// Workers, Stop, OnProgress and OnResult are as in [bulk.Job], and serve [Plan.Apply].
+	// Workers, Stop, OnProgress and OnResult are as in [bulk.Reconciler].
 	Workers    int
 	Stop       <-chan struct{}
 	OnProgress func(bulk.Progress)
 	OnResult   func(Change, bulk.Result)
 }
 
-// complete fills in the defaults, and checks what can be checked without a file.
+// baseSuffix makes a base's name of its file's.
+const baseSuffix = ".base"
+
+// complete names the key by its field, and checks what reading a file needs.
 func (o *Options) complete() error {
 	o.Key = parseHeader(o.Key).name // It may be spelled as its header is, with a type.
-	o.IDField = cmp.Or(o.IDField, "id")
-	o.UpdateMethod = strings.ToUpper(cmp.Or(o.UpdateMethod, http.MethodPatch))
-	columns := placeholders(o.Path)
-	ownPath := slices.ContainsFunc(placeholders(o.UpdatePath), func(name string) bool {
-		return name == "id" || !slices.Contains(columns, name)
-	})
+	for header, field := range o.Columns {
+		if parseHeader(header).name == o.Key {
+			o.Key = parseHeader(field).name
+			break
+		}
+	}
 	switch {
 	case o.Path == "" || o.Key == "":
 		return plain.Errorf("both %s and %s are needed", plain.Option("Options.Path"), plain.Option("Options.Key"))
-	case slices.Contains(columns, o.Key):
+	case slices.Contains(merge.Placeholders(o.Path), o.Key):
 		return plain.Errorf("the column %s cannot be both the key and in %s, where it is not sent",
-			quote(o.Key), plain.Option("Options.Path"))
-	case !fillable(o.Path) || !fillable(o.UpdatePath):
-		return errors.New(`a path may have braces only around a name, and before any "?" (write a plain "{" as %7B)`)
-	case o.UpdatePath != "" && !ownPath:
-		return plain.Errorf("every record would have the same %s: put {id} in it", plain.Option("Options.UpdatePath"))
-	case !slices.Contains([]string{http.MethodPatch, http.MethodPut, http.MethodPost}, o.UpdateMethod):
-		return plain.Errorf("the method %s cannot update a record: %s is PATCH, PUT or POST",
-			quote(o.UpdateMethod), plain.Option("Options.UpdateMethod"))
-	case o.Delete && o.MaxDeletes < 1:
-		return plain.Errorf("deleting needs a limit: set %s to 1 or more", plain.Option("Options.MaxDeletes"))
+			plain.Quote(o.Key), plain.Option("Options.Path"))
 	}
 	return nil
+}
+
+// keyHeader returns what the file calls the key column.
+func (o *Options) keyHeader() string {
+	for _, header := range slices.Sorted(maps.Keys(o.Columns)) {
+		if parseHeader(o.Columns[header]).name == o.Key {
+			return parseHeader(header).name
+		}
+	}
+	return o.Key
+}
+
+func (o *Options) idField() string { return cmp.Or(o.IDField, "id") }
+
+func (o *Options) routes() harborkit.Routes {
+	r := harborkit.Routes{Path: o.Path, ItemPath: o.UpdatePath, UpdateMethod: o.UpdateMethod, Key: o.Key, Paging: o.Paging}
+	if o.IDField != "id" { // A listing finds that one by itself, and does without it if need be.
+		r.IDField = o.IDField
+	}
+	return r
+}
+
+func (o *Options) reconciler() bulk.Reconciler {
+	return bulk.Reconciler{
+		Base: o.Base, Adopt: o.Adopt, Restart: o.Restart, ForceConflicts: o.ForceConflicts, Overwrite: o.Overwrite,
+		ClearEmpty: o.ClearEmpty, Delete: o.Delete, MaxDeletes: o.MaxDeletes, DeleteAfterFailure: o.DeleteAfterFailure,
+		SkipDuplicates: o.SkipDuplicates, Unordered: o.Unordered, DryRun: o.DryRun, LockDir: o.LockDir,
+		Workers: o.Workers, Stop: o.Stop, OnProgress: o.OnProgress, OnResult: o.OnResult,
+	}
 }

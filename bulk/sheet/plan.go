@@ -1,135 +1,100 @@
 package sheet
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"iter"
-	"strings"
-	"time"
 
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
-	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
-// A Plan is the changes that [Table.Plan] found.
+// ErrInvalid is matched by every error that only a change to the file, the
+// [Options] or the listed records can put right. Nothing has been written.
+var ErrInvalid = bulk.ErrInvalid
+
+// A Client makes a sync's calls. A [*harborkit.LinkHarbor] is one.
+type Client interface {
+	harborkit.Doer
+	bulk.Client
+	BaseURL() string
+}
+
+// A Plan is the changes that [Table.Plan] found. Its Apply makes them.
 type Plan struct {
-	// Unchanged counts the records that match their rows, Kept those that have no
-	// row and are not to be deleted, and Keyless those left alone for having no key.
-	Unchanged, Kept, Keyless int
-	// Uncleared counts the empty cells whose field has a value on the server, which
-	// [Options.ClearEmpty] would set to null.
-	Uncleared int
-	// Duplicates, Requests and Estimate are as in [bulk.Plan].
-	Duplicates []string
-	Requests   int
-	Estimate   time.Duration
-
-	table   *view
-	client  Client
-	updates map[*record]*record // the listed record of each row that differs
-	changes *bulk.Plan[*record]
+	*bulk.Merge
+	hidden int
 }
 
-// A Change is one request of a plan.
-type Change struct {
-	Action bulk.Action
-	// Row is where the file has the record, counted as a spreadsheet does. It is 0 for a delete.
-	Row int
-	// Path is the record's collection.
-	Path, Key string
-	// Fields is what a create sends, or what an update changes, sorted by name.
-	Fields []Field
+// A Change is what a plan does about one row or record.
+type Change = bulk.Edit
+
+// A Field is one field of a [Change].
+type Field = bulk.Field
+
+// Plan lists the table's collections, and returns the changes that would bring them in
+// line with it. It writes nothing. Its rules and errors are those of [bulk.Reconcile].
+//
+// The listed records settle the field and type of each column, as the package's
+// documentation says. A cell that does not have that type gives [ErrInvalid].
+func (t *Table) Plan(ctx context.Context, client Client) (*Plan, error) {
+	s := &source{table: t}
+	m, err := bulk.ReconcileSource(ctx, client, t.opts.routes(), s, t.opts.reconciler())
+	if m == nil {
+		return nil, err
+	}
+	if err := s.view.checkRetyped(m.Changes()); err != nil {
+		return nil, err
+	}
+	return &Plan{m, t.Hidden()}, err
 }
 
-// String gives a line for the change and one for each field, safe to print on a terminal.
-func (c Change) String() string {
-	lines := []string{fmt.Sprintf("%s %s in %s", c.Action, quote(c.Key), plain.Line(c.Path))}
-	for _, f := range c.Fields {
-		value := show(f.New)
-		if c.Action == bulk.ActionUpdate {
-			value = show(f.Old) + " -> " + value
-		}
-		lines = append(lines, plain.Line(f.Name+": "+value))
-	}
-	return strings.Join(lines, "\n  ")
-}
-
-// show undoes the escapes that would make text in other scripts unreadable.
-func show(value json.RawMessage) string {
-	switch {
-	case value == nil:
-		return "(absent)"
-	case kindOf(value) != kindJSON && !bytes.Contains(value, []byte(`\`)):
-		return string(value)
-	}
-	return string(encode(decode(value)))
-}
-
-// Changes yields the creates and then the updates, each in the file's order, and then the deletes.
-func (p *Plan) Changes() iter.Seq[Change] {
-	return func(yield func(Change) bool) {
-		for _, row := range p.changes.Create {
-			if !yield(p.change(bulk.ActionCreate, row)) {
-				return
-			}
-		}
-		for _, c := range p.changes.Update {
-			if !yield(p.change(bulk.ActionUpdate, c.Wanted)) {
-				return
-			}
-		}
-		for _, listed := range p.changes.Delete {
-			if !yield(p.change(bulk.ActionDelete, listed)) {
-				return
-			}
-		}
-	}
-}
-
-func (p *Plan) change(a bulk.Action, r *record) Change {
-	c := Change{Action: a, Row: r.row.number, Path: r.path, Key: r.key}
-	switch a {
-	case bulk.ActionCreate:
-		c.Fields = p.table.newFields(p.table.values(r.row))
-	case bulk.ActionUpdate:
-		c.Fields, _ = p.table.diff(parseObject(p.updates[r].item), p.table.values(r.row))
-	}
-	return c
-}
-
-// Summary gives the plan's counts and cost in a line, and then a line for any hidden
-// rows, and for each kind of thing that it leaves alone.
-func (p *Plan) Summary() string {
-	s := p.changes.Summary()
-	if p.Requests > 0 && p.Estimate.Round(time.Second) == 0 {
-		s += ", 0s of waiting for budget"
-	}
-	if hidden := p.table.Hidden(); hidden > 0 {
-		s += fmt.Sprintf("\nHidden rows, which are synced like the rest: %d", hidden)
-	}
-	if p.Keyless > 0 {
-		s += fmt.Sprintf("\nRecords left alone as they have no key: %d", p.Keyless)
-	}
-	if len(p.Duplicates) > 0 {
-		s += "\nKeys left alone as several records have them: " + quoteAll(p.Duplicates)
-	}
-	if p.Uncleared > 0 {
-		s += fmt.Sprintf("\nEmpty cells whose field keeps its value: %d", p.Uncleared)
-	}
-	return s
-}
+// Summary is [bulk.Merge.Summary], and a line for any hidden rows.
+func (p *Plan) Summary() string { return p.Merge.Summary() + p.hiddenRows() }
 
 // String gives each change and then the summary, safe to print on a terminal.
-func (p *Plan) String() string {
-	var b strings.Builder
-	for c := range p.Changes() {
-		fmt.Fprintln(&b, c)
+func (p *Plan) String() string { return p.Merge.String() + p.hiddenRows() }
+
+func (p *Plan) hiddenRows() string {
+	if p.hidden == 0 {
+		return ""
 	}
-	return b.String() + p.Summary()
+	return fmt.Sprintf("\nHidden rows, which are synced like the rest: %d", p.hidden)
 }
 
-// Apply makes the changes, as [bulk.Plan.Apply] does. A failure does not hold back
-// later creates or updates.
-func (p *Plan) Apply(ctx context.Context) (bulk.Report, error) { return p.changes.Apply(ctx) }
+// A source gives the engine a table's rows.
+type source struct {
+	table *Table
+	view  *view
+}
+
+func (s *source) Collections() []merge.Params { return s.table.collections }
+
+func (s *source) Read(listed iter.Seq[record.Fields]) (*merge.Table, error) {
+	fields := survey{}
+	for f := range listed {
+		fields.add(f)
+	}
+	var found merge.Problems
+	s.view = s.table.resolve(fields, &found)
+	return s.view.table(), found.Err()
+}
+
+// checkRetyped refuses each column, once, in which an update would turn a listed
+// value of another type into text, though no suffix asks for that.
+func (v *view) checkRetyped(changes iter.Seq[Change]) error {
+	var found merge.Problems
+	refused := map[string]bool{}
+	for change := range changes {
+		for _, f := range change.Fields {
+			c := v.fields[v.byField[f.Name]]
+			if c.kind == kindNone && c.name != v.key && kindOf(f.New) == kindText && kindOf(f.Old).with(kindText) != kindText && !refused[c.name] {
+				refused[c.name] = true
+				found.At(c.row, c.name, "it is text, but some listed values are not: add a type to its header, or :json if they are to stay mixed")
+			}
+		}
+	}
+	return found.Err()
+}

@@ -203,8 +203,9 @@ func TestOptionsAreChecked(t *testing.T) {
 		"not a workbook":     {Path: "/l", Key: "k", Sheet: "Links"},
 	} {
 		withRig(t, want, func(r *rig) {
+			o.LockDir = r.opts.LockDir
 			r.opts = o
-			r.refuses("k\n", want)
+			r.refuses("k,page\n", want)
 		})
 	}
 }

@@ -4,6 +4,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 // A survey is what listed records show of their fields, by name.
@@ -14,15 +18,15 @@ type listedField struct {
 	hasText bool
 }
 
-func (s survey) add(record object) {
-	for _, f := range record {
-		seen := s[f.name]
-		if k := kindOf(f.value); k != kindText {
+func (s survey) add(fields record.Fields) {
+	for name, value := range fields {
+		seen := s[name]
+		if k := kindOf(value); k != kindText {
 			seen.kind = seen.kind.with(k)
-		} else if hasValue(f.value) {
+		} else if !record.IsEmpty(value) {
 			seen.hasText = true
 		}
-		s[f.name] = seen
+		s[name] = seen
 	}
 }
 
@@ -34,35 +38,35 @@ func (s survey) has(name string) bool {
 // resolve settles each column's field and type, and checks the rows under them. It
 // changes nothing in the table. With a nil survey, as before the listing, it finds
 // only the faults that the file has by itself.
-func (t *Table) resolve(listed survey, found *problems) *view {
+func (t *Table) resolve(listed survey, found *merge.Problems) *view {
 	v := &view{
 		Table: t, fields: slices.Clone(t.columns), key: t.opts.Key, omit: slices.Clone(t.opts.Omit),
-		byField: map[string]int{}, byName: map[string]*record{}, byPath: map[string]*record{},
+		byField: map[string]int{}, byName: map[[2]string]int{}, byPath: map[string]int{},
 	}
 	v.nameFields(listed, found)
 	for i := range v.fields {
-		if c := &v.fields[i]; c.name != "" && c.kind == kindNone && listed != nil && v.sends(c.name) {
+		if c := &v.fields[i]; c.name != "" && !c.ignored && c.kind == kindNone && listed != nil && v.sends(c.name) {
 			settleKind(c, listed, found)
 		}
 	}
 	v.commaDecimals = t.semicolons || slices.ContainsFunc(t.rows, v.hasDecimalComma)
+	if t.pathColumns == nil {
+		v.collection(nil) // Even if there are no rows.
+	}
 	for _, r := range t.rows {
 		v.add(r, found)
-	}
-	if t.pathColumns == nil {
-		v.paths = []string{t.opts.Path} // Even if there are no rows.
 	}
 	v.checkForTotal(found)
 	return v
 }
 
 // nameFields gives each column the name that the options or the listed records have for it.
-func (v *view) nameFields(listed survey, found *problems) {
+func (v *view) nameFields(listed survey, found *merge.Problems) {
 	spellings := map[string][]string{} // by their lower case
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
 		spellings[strings.ToLower(name)] = append(spellings[strings.ToLower(name)], name)
 	}
-	for _, name := range slices.Concat(v.pathColumns, []string{v.key, v.opts.IDField}, v.omit) {
+	for _, name := range slices.Concat(v.pathColumns, []string{v.key, v.opts.idField()}, v.omit) {
 		if i := findColumn(v.fields, name); i >= 0 && (!listed.has(v.fields[i].name) || slices.Contains(v.pathColumns, name)) {
 			v.fields[i].name = name
 		}
@@ -72,15 +76,15 @@ func (v *view) nameFields(listed survey, found *problems) {
 		c := &v.fields[i]
 		omitted := slices.Contains(v.omit, c.name)
 		switch similar := spellings[strings.ToLower(c.name)]; {
-		case c.name == "" && !v.isJSON:
+		case c.ignored, c.name == "" && !v.isJSON:
 			continue
 		case listed.has(c.name) || !v.sends(c.name):
-		case c.header != v.columns[i].name && listed.has(c.header): // What looks like a suffix is not, as in og:url.
+		case !c.mapped && c.header != v.columns[i].name && listed.has(c.header): // What looks like a suffix is not, as in og:url.
 			c.name, c.kind = c.header, kindNone
 		case len(similar) == 1:
 			c.name = similar[0]
 		case len(similar) > 1:
-			found.at(c.row, c.name, "it could be the listed field %s: spell it as one of them", quoteAll(similar))
+			found.At(c.row, c.name, "it could be the listed field %s: spell it as one of them", plain.QuoteAll(similar))
 		}
 		if i == keyColumn {
 			v.key = c.name
@@ -93,30 +97,30 @@ func (v *view) nameFields(listed survey, found *problems) {
 }
 
 // index enters a column under its field, which no other may have.
-func (v *view) index(i int, found *problems) {
+func (v *view) index(i int, found *merge.Problems) {
 	c := &v.fields[i]
 	first, repeated := v.byField[c.name]
 	switch {
 	case !repeated:
 		v.byField[c.name] = i
 	case v.isJSON:
-		found.at(c.row, c.header, "it is the same listed field as %s: spell them alike", quote(v.fields[first].header))
+		found.At(c.row, c.header, "it is the same listed field as %s: spell them alike", plain.Quote(v.fields[first].header))
 	default:
-		found.at(c.row, c.name, "the header is repeated, in columns %s and %s", letter(first), letter(i))
+		found.At(c.row, c.name, "the header is repeated, in columns %s and %s", letter(first), letter(i))
 		c.kind = kindText // The header's fault is enough to report.
 	}
 }
 
 // settleKind gives a column with no suffix the type of its listed values.
-func settleKind(c *column, listed survey, found *problems) {
+func settleKind(c *column, listed survey, found *merge.Problems) {
 	field, isListed := listed[c.name]
 	_, suffix := cutSuffix(c.name)
 	switch meant := nearMiss(suffix); {
 	case !isListed && meant != kindNone:
-		found.at(c.row, c.name, "there is no type :%s: write :%s, or add :text if the whole header is the field's name", suffix, meant)
+		found.At(c.row, c.name, "there is no type :%s: write :%s, or add :text if the whole header is the field's name", suffix, meant)
 	case field.hasText:
 	case field.kind == kindJSON:
-		found.at(c.row, c.name, "it is text, but the listed values are not: add :json to its header")
+		found.At(c.row, c.name, "it is text, but the listed values are not: add :json to its header")
 		c.kind = kindText // The header's fault is enough to report.
 	default:
 		c.kind = field.kind

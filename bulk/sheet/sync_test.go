@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +22,7 @@ func TestAnUpdateSendsOnlyWhatChanged(t *testing.T) {
 		r.seed(r.links, `{"id":12345678901234567890,"slug":"a","title":"\u0441\u0442\u0430\u0440\u044b\u0439","n":1.50,"j":{"x":1e1,"y":[]},"views":9}`,
 			`{"id":"b/1","slug":"b","n":12345678901234567890}`)
 		const file = "id,slug,title,n:number,j:json\n5,a,新,1.5,\"{\"\"y\"\":[],\"\"x\"\":10}\"\n6,b,B,12345678901234567891\n7,c"
+		r.opts.Overwrite = true // It has ids, and no base.
 		r.holds(r.plan(file).String(), "update \"a\" in /links\n  title: \"старый\" -> \"新\"\nupdate", `title: (absent) -> "B"`)
 		r.sync(file, `POST /links {"slug":"c"}`, `PATCH /links/12345678901234567890 {"title":"新"}`,
 			`PATCH /links/b%2F1 {"n":12345678901234567891,"title":"B"}`)
@@ -38,10 +42,15 @@ func TestAnUpdateSendsOnlyWhatChanged(t *testing.T) {
 	})
 	withRig(t, "another route and id", func(r *rig) {
 		r.seed(r.links, `{"uid":"u1","slug":"a"}`, `{"uid":"u2","slug":"b"}`)
-		r.server.Handle("/edit/", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		r.server.Handle("/edit/{id}/{slug}", http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+			if req.Method == http.MethodDelete {
+				must(r, r.links.Remove("rec_2"))
+			} else {
+				must(r, r.links.Edit("rec_1", fake.Record{"v": "1"}))
+			}
+		}))
 		r.opts.UpdatePath, r.opts.IDField, r.opts.Delete, r.opts.MaxDeletes = "/edit/{id}/{slug}", "uid", true, 1
-		_, err := r.plan("uid,slug,v\nignored,a,1").Apply(r.Context())
-		r.same(fmt.Sprint(r.writes(), err), `[PATCH /edit/u1/a {"v":"1"} DELETE /edit/u2/b] <nil>`)
+		r.sync("uid,slug,v\n,a,1", `PATCH /edit/u1/a {"v":"1"}`, "DELETE /edit/u2/b")
 	})
 }
 
@@ -93,7 +102,8 @@ func TestAFileThatDoesNotFitTheListingIsRefused(t *testing.T) {
 	withRig(t, "columns", func(r *rig) {
 		r.seed(r.links, `{"slug":"a","title":"x","n":1,"ok":true,"tags":[],"mixed":1}`, `{"slug":"b","n":null,"mixed":"one"}`)
 		r.refuses("\nslug,Title,n,ok,tags,mixed\na,,x,maybe,,2", `row 3, column "n": "x": it is not a number (the listed values make the column :number`,
-			`row 3, column "ok": "maybe"`, `row 2, column "tags": it is text, but the listed values are not: add :json`, `row 2, column "mixed"`)
+			`row 3, column "ok": "maybe"`, `row 2, column "tags": it is text, but the listed values are not: add :json`)
+		r.refuses("slug,mixed\na,2", `row 1, column "mixed"`)
 		r.sync("slug,mixed\nb,two", `PATCH /links/rec_2 {"mixed":"two"}`)
 	})
 	withRig(t, "ids", func(r *rig) {
@@ -122,55 +132,56 @@ func TestAFileThatDoesNotFitTheListingIsRefused(t *testing.T) {
 }
 
 func TestCreatesKeepTheFilesOrderUnlessUnordered(t *testing.T) {
-	for unordered, want := range map[bool]string{false: "2 failed, 3 done, 4 done", true: "4 done, 3 done, 2 failed"} {
+	for unordered, want := range map[bool]string{false: "first b c", true: "first c b"} {
 		withRig(t, want, func(r *rig) {
 			delays := map[string]time.Duration{"a": 3 * time.Second, "b": 2 * time.Second}
-			r.server.Handle("GET /slow", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"items":[]}`) }))
-			r.server.Handle("POST /slow", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-				var slug string
-				_, _ = fmt.Fscanf(req.Body, `{"slug":%q`, &slug)
-				if time.Sleep(delays[slug]); slug == "a" {
-					w.WriteHeader(http.StatusUnprocessableEntity)
+			r.links.SetRules(fake.Rules{Check: func(record, _ fake.Record) error {
+				if time.Sleep(delays[fmt.Sprint(record["slug"])]); record["slug"] == "a" {
+					return errors.New("not that one")
 				}
-			}))
-			var got []string
-			r.opts.Path, r.opts.Workers, r.opts.Unordered = "/slow", 4, unordered
-			r.opts.OnResult = func(c sheet.Change, result bulk.Result) { got = append(got, fmt.Sprint(c.Row, " ", result.Outcome)) }
-			_, _ = r.plan("slug\na\nb\nc").Apply(r.Context())
-			r.same(strings.Join(got, ", "), want)
+				return nil
+			}})
+			r.opts.Workers, r.opts.Unordered = 4, unordered
+			report, _ := r.plan("slug\nfirst\na\nb\nc").Apply(r.Context())
+			r.same(report.String(), "3 done, 1 failed")
+			r.same(strings.Join(regexp.MustCompile(`\b(first|b|c)\b`).FindAllString(fmt.Sprintf("%s", r.links.Records()), -1), " "), want)
 		})
 	}
 }
 
-func TestALostCreateIsNotSentAgainButALostUpdateIs(t *testing.T) {
-	withRig(t, "lost", func(r *rig) {
-		r.seed(r.links, `{"id":1,"slug":"a"}`)
-		r.server.Inject(fake.Fault{Method: "POST", At: fake.AfterWrite, Status: 502}, fake.Fault{Method: "PATCH", Drop: true})
-		report, _ := r.plan("slug,v\na,1\nb,2").Apply(r.Context())
-		r.same(report.String(), "1 done, 1 unknown")
-		r.sync("slug,v\na,1\nb,2")
+func TestColumnsCanBeMappedAndIgnored(t *testing.T) {
+	withRig(t, "cells", func(r *rig) {
+		r.seed(r.links, `{"id":1,"slug":"a","title":"old","Tytuł":"other"}`)
+		r.opts.Columns = map[string]string{"Tytuł": "title", "adres": "slug", "Cena": "price:number"}
+		r.opts.Ignore = []string{"Notes"}
+		const file = "Adres,Tytuł,Cena,notes\na,new,,#N/A\n,,,only a note\nb,B,2,private"
+		r.sync(file, `POST /links {"price":2,"slug":"b","title":"B"}`, `PATCH /links/1 {"title":"new"}`)
+		r.opts.Key = "adres"
+		r.sync(file)
+		r.opts.Ignore = []string{"note", "slug"}
+		r.refuses(file, `no column "note", which Options.Ignore names`, "cannot be ignored")
+		r.opts.Ignore = nil
+		r.refuses("adres,Cena,title", `no column "Tytuł"`)
+		r.refuses("adres,Cena,title,Tytuł", "repeated")
+	})
+	withRig(t, "JSON Lines", func(r *rig) {
+		r.opts.Columns, r.opts.Ignore = map[string]string{"name": "title"}, []string{"id", "notes"}
+		r.sync(`{"id":7,"slug":"a","name":"A","notes":"private"}`, `POST /links {"slug":"a","title":"A"}`)
 	})
 }
 
-func TestOneSyncOfAPathRunsAtATime(t *testing.T) {
-	withRig(t, "lock", func(r *rig) {
-		dir := r.TempDir()
-		lock := func(path string) (func(), error) {
-			table, err := sheet.Read(strings.NewReader("slug,a,b"), sheet.Options{Path: path, Key: "slug"})
-			must(r, err)
-			return table.Lock(dir, r.client)
-		}
-		unlock, err := lock("/p/{a}/links")
+func TestAFileKeepsItsBaseBesideIt(t *testing.T) {
+	withRig(t, "a file", func(r *rig) {
+		r.seed(r.links, `{"id":1,"slug":"a","title":"old"}`)
+		export := sheet.Export{File: filepath.Join(r.TempDir(), "links.xlsx"), Path: "/links"}
+		must(r, export.Save(r.client, r.links.Records()))
+		must(r, r.links.Edit("1", fake.Record{"title": "theirs"}))
+		f, err := os.Open(export.File)
 		must(r, err)
-		if _, err := lock("p/{b}/links/?limit=5"); !errors.Is(err, bulk.ErrTryLater) {
-			r.Errorf("the same path gave %v", err)
-		}
-		unlockOther, err := lock("/links")
+		table, err := sheet.Read(f, r.opts)
+		must(r, errors.Join(err, f.Close()))
+		plan, err := table.Plan(r.Context(), r.client)
 		must(r, err)
-		unlockOther()
-		unlock()
-		unlock, err = lock("/p/{a}/links")
-		must(r, err)
-		unlock()
+		r.same(plan.String(), "0 to create, 0 to update, 0 to delete, 0 unchanged, 1 changed by others and kept; 0 requests")
 	})
 }

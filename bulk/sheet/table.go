@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -24,12 +26,12 @@ const (
 type Table struct {
 	opts        Options
 	pathColumns []string
-	collections []string // the paths, in order of first mention
+	collections []merge.Params // in order of first mention
 
-	sheet   string
-	isJSON  bool // a cell's text is JSON, and a column that a row lacks is not an empty cell
-	columns []column
-	rows    []row
+	sheet, stamp string
+	isJSON       bool // a cell's text is JSON, and a column that a row lacks is not an empty cell
+	columns      []column
+	rows         []row
 
 	semicolons bool // they separate the cells, so 1.234 may have a thousands separator
 }
@@ -40,6 +42,8 @@ type column struct {
 	name   string // the header, less its suffix
 	kind   kind   // the suffix, if any
 	row    int    // the header's, or the first line with such a field
+
+	mapped, ignored bool // by the options
 }
 
 type row struct {
@@ -106,23 +110,38 @@ var (
 // rules refuse, and a path cell that is empty, "." or "..".
 func Read(r io.Reader, opts Options) (*Table, error) {
 	if err := opts.complete(); err != nil {
-		return nil, invalidError{err}
+		return nil, merge.Invalid(err)
 	}
 	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{opts: opts, pathColumns: placeholders(opts.Path)}
-	var found problems
+	opts.Base = cmp.Or(opts.Base, baseBeside(r))
+	t := &Table{opts: opts, pathColumns: merge.Placeholders(opts.Path)}
+	var found merge.Problems
 	err = t.read(data, &found)
-	t.collections = t.resolve(nil, &found).paths // Most faults show without a listing, and so cost no request.
-	if err != nil {
-		found.add("%w", err)
+	if t.nameColumns(&found) { // Most faults show without a listing, and so cost no request.
+		t.collections = t.resolve(nil, &found).collections
 	}
-	if err := found.err(); err != nil {
+	if err != nil {
+		found.Add("%w", err)
+	}
+	if err := found.Err(); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// baseBeside returns where the base of r belongs, or "" unless r is a file in a folder.
+func baseBeside(r io.Reader) string {
+	f, ok := r.(*os.File)
+	if !ok || strings.HasPrefix(f.Name(), "/dev/") || strings.HasPrefix(f.Name(), "/proc/") {
+		return ""
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return f.Name() + baseSuffix
 }
 
 // Len returns the number of rows, less the header and those that are empty.
@@ -142,7 +161,7 @@ func (t *Table) Hidden() (n int) {
 }
 
 // read fills in the columns and rows. After an error they are those read so far.
-func (t *Table) read(data []byte, found *problems) error {
+func (t *Table) read(data []byte, found *merge.Problems) error {
 	switch {
 	case len(data) > maxFileBytes:
 		return fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)

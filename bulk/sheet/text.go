@@ -22,7 +22,7 @@ func decodeText(data []byte, name string) (string, error) {
 	encoding, err := htmlindex.Get(cmp.Or(name, "UTF-8"))
 	if err != nil {
 		return "", plain.Errorf("there is no encoding %s: %s takes names such as windows-1252, shift_jis and utf-16le",
-			quote(name), plain.Option("Options.Encoding"))
+			plain.Quote(name), plain.Option("Options.Encoding"))
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), data)
 	// A decoder puts U+FFFD for what it cannot read, and UTF-16 taken for bytes is full of NULs.
@@ -54,5 +54,5 @@ func offerEncodings(line int, data []byte, offset int) error {
 	central, _ := charmap.Windows1250.NewDecoder().Bytes(part) // These decoders cannot fail.
 	western, _ := charmap.Windows1252.NewDecoder().Bytes(part)
 	return plain.Errorf("line %d is not UTF-8: it reads %s in windows-1250, and %s in windows-1252; name the right encoding with %s, or save the file as UTF-8",
-		line, quote(string(central)), quote(string(western)), plain.Option("Options.Encoding"))
+		line, plain.Quote(string(central)), plain.Quote(string(western)), plain.Option("Options.Encoding"))
 }

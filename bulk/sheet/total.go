@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // totalLabel matches what people call a total in English, Polish, German and Czech.
@@ -14,7 +17,7 @@ var totalLabel = regexp.MustCompile(`^(?i:(grand |sub)?totals?|sum|razem|suma( k
 
 // checkForTotal refuses a last row that is plainly a total. One sign could be chance, as
 // in the ranks 1, 2 and 3, so it takes two. A row with an id is always a record.
-func (v *view) checkForTotal(found *problems) {
+func (v *view) checkForTotal(found *merge.Problems) {
 	if v.isJSON || len(v.records) < 2 {
 		return
 	}
@@ -31,16 +34,16 @@ func (v *view) checkForTotal(found *problems) {
 	// With one row above, a sum is only the same value again.
 	summed := (labelled || len(above) > 1) && !slices.ContainsFunc(figures, func(c cell) bool { return !isSum(c, above) })
 	gap := slices.ContainsFunc(above[0].row.cells, func(c cell) bool {
-		isEmpty := func(r *record) bool { return r.row.text(int(c.column)) == "" }
+		isEmpty := func(r *keyedRow) bool { return r.row.text(int(c.column)) == "" }
 		return isEmpty(last) && !slices.ContainsFunc(above, isEmpty)
 	})
 	if labelled && summed || labelled && gap || summed && gap {
-		found.at(last.row.number, v.key, "%s looks like a total of the rows above: delete the row or, if it is a record, move it up", quote(last.key))
+		found.At(last.row.number, v.key, "%s looks like a total of the rows above: delete the row or, if it is a record, move it up", plain.Quote(last.key))
 	}
 }
 
 // isSum reports whether a cell holds the sum of its column in other rows, and is not 0.
-func isSum(total cell, rows []*record) bool {
+func isSum(total cell, rows []*keyedRow) bool {
 	return slices.ContainsFunc([]notation{decimalPoint, decimalComma}, func(n notation) bool {
 		read := func(text string) float64 {
 			value, _ := strconv.ParseFloat(n.read(strings.TrimSpace(text)), 64) // A sum leaves out text.

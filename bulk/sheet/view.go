@@ -2,8 +2,13 @@ package sheet
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 // A view is a table's rows as records: what [Table.resolve] makes of them.
@@ -15,33 +20,44 @@ type view struct {
 	omit          []string // Options.Omit, in that spelling too
 	commaDecimals bool     // the file's numbers may have a decimal comma
 
-	records []*record
-	paths   []string // of the collections, in order of first mention
-	byName  map[string]*record
-	byPath  map[string]*record // the first row of each collection
+	records     []*keyedRow
+	collections []merge.Params    // in order of first mention
+	byName      map[[2]string]int // the number of the row with a path and a key
+	byPath      map[string]int    // the index of each collection
 }
 
-// A record is a row of the file or, if its row is zero, an item of a listing.
-type record struct {
-	path, key string
-	row       row
-
-	// A listed item is kept as text, which takes far less memory than its fields,
-	// and is dropped if it is as its row says.
-	item      json.RawMessage
-	uncleared int
+// A keyedRow is a row, and which record it stands for.
+type keyedRow struct {
+	row        row
+	key        string
+	collection int
 }
 
-// values returns a row's fields as JSON, less its empty cells. They are made anew
-// for each use, as keeping them would double the table's memory.
-func (v *view) values(r row) object {
-	fields := make(object, 0, len(r.cells))
-	for _, c := range r.cells {
-		if value := v.cellJSON(c); value != nil {
-			fields = append(fields, field{v.fields[c.column].name, value})
+// table returns the rows as the engine takes them.
+func (v *view) table() *merge.Table {
+	t := &merge.Table{Key: v.key, Omit: v.omit, Rows: make([][]merge.Row, len(v.collections)), IsWorkbook: v.sheet != "", Stamp: v.stamp}
+	t.Columns = slices.DeleteFunc(slices.Sorted(maps.Keys(v.byField)), func(name string) bool { return !v.sends(name) })
+	id := v.opts.idField()
+	for _, r := range v.records {
+		row := merge.Row{Number: r.row.number, Key: r.key, Fields: func() record.Fields { return v.values(r.row, t.Columns) }}
+		if !v.identifies(id) {
+			row.ID = record.Key(v.value(r.row, id))
+		}
+		t.Rows[r.collection] = append(t.Rows[r.collection], row)
+	}
+	return t
+}
+
+// values returns the named fields of a row. An empty cell is there with no value,
+// unlike a field that a line of JSON lacks.
+func (v *view) values(r row, names []string) record.Fields {
+	fields := make(record.Fields, len(names))
+	for _, name := range names {
+		if value := v.value(r, name); value != nil || !v.isJSON {
+			fields[name] = value
 		}
 	}
-	return fields.sorted()
+	return fields
 }
 
 // value returns one of a row's fields, or nil.
@@ -60,33 +76,39 @@ func (v *view) isNamed(c cell) bool {
 }
 
 // add checks a row, and enters it under its key and its collection.
-func (v *view) add(r row, found *problems) {
+func (v *view) add(r row, found *merge.Problems) {
 	if v.repeatsHeader(r) {
-		found.at(r.number, v.key, "the header is repeated in this row")
+		found.At(r.number, v.key, "the header is repeated in this row")
 		return
 	}
 	if !v.checkCells(r, found) {
 		return
 	}
-	rec := &record{row: r, key: keyOf(v.value(r, v.key))}
-	var faulty string
-	var err error
-	if rec.path, faulty, err = fill(v.opts.Path, func(name string) json.RawMessage { return v.value(r, name) }); err != nil {
-		found.at(r.number, faulty, "%v", err)
+	params, faulty, err := merge.ParamsOf(v.pathColumns, func(name string) json.RawMessage { return v.value(r, name) })
+	if err != nil {
+		found.At(r.number, faulty, "%v", err)
 	}
-	switch first, seen := v.byName[v.name(rec)]; {
+	rec := &keyedRow{row: r, key: record.Key(v.value(r, v.key)), collection: v.collection(params)}
+	name := [2]string{params.Fill(v.opts.Path), rec.key}
+	switch first, seen := v.byName[name]; {
 	case rec.key == "":
-		found.at(r.number, v.key, "the key is empty")
+		found.At(r.number, v.key, "the key is empty")
 	case rec.key == "```":
-		found.at(r.number, v.key, "``` is Markdown's mark around pasted text, and no key: delete the row")
+		found.At(r.number, v.key, "``` is Markdown's mark around pasted text, and no key: delete the row")
 	case seen && err == nil:
-		found.at(r.number, v.key, "the key %s comes twice: it is in row %d too", quote(rec.key), first.row.number)
+		found.At(r.number, v.key, "the key %s comes twice: it is in row %d too", plain.Quote(rec.key), first)
 	default:
-		v.byName[v.name(rec)], v.records = rec, append(v.records, rec)
+		v.byName[name], v.records = r.number, append(v.records, rec)
 	}
-	if v.byPath[rec.path] == nil {
-		v.byPath[rec.path], v.paths = rec, append(v.paths, rec.path)
+}
+
+// collection returns the index of the one with these values in its path, which it adds if need be.
+func (v *view) collection(params merge.Params) int {
+	path := params.Fill(v.opts.Path)
+	if _, known := v.byPath[path]; !known {
+		v.byPath[path], v.collections = len(v.collections), append(v.collections, params)
 	}
+	return v.byPath[path]
 }
 
 func (v *view) repeatsHeader(r row) bool {
@@ -96,31 +118,20 @@ func (v *view) repeatsHeader(r row) bool {
 }
 
 // checkCells finds a row's bad cells, and reports whether those that identify it are sound.
-func (v *view) checkCells(r row, found *problems) (identified bool) {
+func (v *view) checkCells(r row, found *merge.Problems) (identified bool) {
 	identified = true
 	for _, c := range r.cells {
 		if !v.isNamed(c) {
 			if strings.TrimSpace(c.text) != "" {
-				found.add("row %d, column %s: %s has no header above it", r.number, letter(int(c.column)), quote(c.text))
+				found.Add("row %d, column %s: %s has no header above it", r.number, letter(int(c.column)), plain.Quote(c.text))
 			}
 		} else if _, err := v.parseCell(c); err != nil {
 			name := v.fields[c.column].name
-			found.at(r.number, name, "%w", err)
+			found.At(r.number, name, "%w", err)
 			identified = identified && !v.identifies(name)
 		}
 	}
 	return identified
-}
-
-// keyOf returns a key's text, less the space around it, which nobody sees in a cell.
-func keyOf(value json.RawMessage) string { return strings.TrimSpace(textOf(value)) }
-
-// name tells a record from those of all collections.
-func (v *view) name(r *record) string {
-	if v.pathColumns == nil {
-		return r.key
-	}
-	return r.path + " " + r.key
 }
 
 // identifies reports whether a column is the key, or part of the path.
@@ -130,5 +141,5 @@ func (v *view) identifies(name string) bool {
 
 // sends reports whether a column is a field of the records, and not only their address.
 func (v *view) sends(name string) bool {
-	return name == v.key || name != v.opts.IDField && !slices.Contains(v.pathColumns, name)
+	return name == v.key || name != v.opts.idField() && !slices.Contains(v.pathColumns, name)
 }

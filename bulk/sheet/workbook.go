@@ -16,6 +16,7 @@ type workbook struct {
 	strings  []string
 	formats  []numberFormat // by style
 	date1904 bool           // dates count from 1904
+	stamp    string         // of the export that it began as, if any
 	stale    bool           // it is to be calculated on opening, so a formula's result may be a placeholder
 }
 
@@ -47,15 +48,32 @@ func openWorkbook(parts archive) (*workbook, error) {
 	if err := cmp.Or(err, parts.decode(main, &book)); err != nil {
 		return nil, err
 	}
-	w := &workbook{archive: parts, date1904: book.Properties.Date1904, stale: book.Calculation.OnLoad}
+	w := &workbook{archive: parts, date1904: book.Properties.Date1904, stale: book.Calculation.OnLoad, stamp: parts.stamp(partOfType(root, "custom-properties"))}
 	for _, s := range book.Sheets {
 		if r, ok := related[s.ID]; !ok {
-			return nil, fmt.Errorf("the sheet %s is missing", quote(s.Name))
+			return nil, fmt.Errorf("the sheet %s is missing", plain.Quote(s.Name))
 		} else if r.Type == "worksheet" { // Not a chart, a dialog or a macro.
 			w.sheets = append(w.sheets, worksheet{unescape(s.Name), r.Target, s.State != "" && s.State != "visible"})
 		}
 	}
 	return w, cmp.Or(w.readStrings(partOfType(related, "sharedStrings")), w.readFormats(partOfType(related, "styles")))
+}
+
+// stamp returns the export's stamp among a document's properties, or "".
+func (a archive) stamp(part string) string {
+	var file struct {
+		Properties []struct {
+			Name string `xml:"name,attr"`
+			Text string `xml:"lpwstr"`
+		} `xml:"property"`
+	}
+	_ = a.decode(part, &file) // Most workbooks have no such part.
+	for _, p := range file.Properties {
+		if p.Name == stampProperty {
+			return p.Text
+		}
+	}
+	return ""
 }
 
 // readStrings reads the texts that cells refer to by number.
@@ -84,14 +102,14 @@ func (t *Table) readWorkbook(data []byte) error {
 	if err != nil {
 		return damaged(err)
 	}
-	s, header, err := w.choose(t.opts.Sheet, t.opts.Key)
+	s, header, err := w.choose(t.opts.Sheet, t.opts.keyHeader())
 	if err != nil {
 		return err
 	}
 	if err := t.setHeader(header); err != nil {
 		return err
 	}
-	t.sheet = s.name
+	t.sheet, t.stamp = s.name, w.stamp
 	t.rows, err = w.rowsBelow(s, header.number)
 	return err
 }
@@ -121,11 +139,11 @@ func (w *workbook) choose(name, key string) (chosen worksheet, header row, err e
 	switch option := plain.Option("Options.Sheet"); {
 	case len(matching) == 1:
 	case len(matching) > 1:
-		err = plain.Errorf("the sheets %s each have the key column %s: choose one with %s", quoteAll(matching), quote(key), option)
+		err = plain.Errorf("the sheets %s each have the key column %s: choose one with %s", plain.QuoteAll(matching), plain.Quote(key), option)
 	case name != "" && searched == 0:
-		err = fmt.Errorf("the workbook has no sheet %s, only %s", quote(name), quoteAll(all))
+		err = fmt.Errorf("the workbook has no sheet %s, only %s", plain.Quote(name), plain.QuoteAll(all))
 	case name == "" && searched < len(all):
-		err = plain.Errorf("no visible sheet has the key column %s; %s can name one of %s", quote(key), option, quoteAll(all))
+		err = plain.Errorf("no visible sheet has the key column %s; %s can name one of %s", plain.Quote(key), option, plain.QuoteAll(all))
 	case blank && searched == len(all):
 		err = errEmpty
 	default:

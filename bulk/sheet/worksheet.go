@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // The size of a sheet.
@@ -142,11 +144,11 @@ func (w *workbook) parse(x cellXML) (cell, error) {
 	case "s":
 		i, err := strconv.Atoi(value)
 		if err != nil || i < 0 || i >= len(w.strings) {
-			return cell{}, fmt.Errorf("it has no text number %s", quote(value))
+			return cell{}, fmt.Errorf("it has no text number %s", plain.Quote(value))
 		}
 		return cell{text: w.strings[i]}, nil
 	case "e":
-		return cell{text: value, note: &note{fault: fmt.Errorf("it holds the error %s: correct the cell", quote(value))}}, nil
+		return cell{text: value, note: &note{fault: fmt.Errorf("it holds the error %s: correct the cell", plain.Quote(value))}}, nil
 	case "b":
 		return cell{text: strings.ToUpper(strconv.FormatBool(value != "0" && value != "false"))}, nil
 	case "d": // It is stored in ISO 8601.
@@ -166,7 +168,7 @@ func parsePlace(place string) (column, row int, err error) {
 	digits := strings.TrimLeft(place, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
 	letters := place[:len(place)-len(digits)]
 	if row, err = strconv.Atoi(digits); err != nil || letters == "" || len(letters) > 3 {
-		return 0, 0, fmt.Errorf("%s is not the place of a cell", quote(place))
+		return 0, 0, fmt.Errorf("%s is not the place of a cell", plain.Quote(place))
 	}
 	for _, letter := range letters {
 		column = column*26 + int(letter-'A') + 1

@@ -14,6 +14,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/freefiletools"
+	"github.com/harborkit/harborkit/internal/atomicfile"
 	"github.com/harborkit/harborkit/store/file"
 	"github.com/harborkit/harborkit/store/redis"
 )
@@ -41,7 +42,7 @@ func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option)
 
 // newFreeFileTools returns a client that keeps results in the cache folder, if there is one.
 func newFreeFileTools(opts ...harborkit.Option) (*freefiletools.Client, error) {
-	results, _ := cacheDir("results")
+	results, _ := atomicfile.CacheDir("results")
 	return freefiletools.NewFromEnv(freefiletools.Config{CacheDir: results}, opts...)
 }
 
@@ -53,18 +54,6 @@ func (a *app) warnOfStore(_ context.Context, e harborkit.Event) {
 	} else if ok {
 		a.screen.note("The store works again.")
 	}
-}
-
-// cacheDir returns a folder in harborkit's part of the user's cache.
-func cacheDir(name string) (string, error) {
-	if dir := os.Getenv("HARBORKIT_CACHE_DIR"); dir != "" {
-		return filepath.Join(dir, name), nil
-	}
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(dir, "harborkit", name), nil
 }
 
 func (a *app) openStore() (harborkit.Store, error) {
@@ -82,7 +71,7 @@ func (a *app) openStore() (harborkit.Store, error) {
 
 // defaultStore is in the cache folder. A command can do without it, as under an account with no home.
 func (a *app) defaultStore() harborkit.Store {
-	dir, err := cacheDir("store")
+	dir, err := atomicfile.CacheDir("store")
 	if err == nil {
 		var store *file.Store
 		if store, err = file.New(dir); err == nil {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
-	"github.com/harborkit/harborkit/bulk/sheet"
 	"github.com/harborkit/harborkit/internal/listing"
 )
 
@@ -47,7 +46,7 @@ func exitCode(err error) int {
 	case is(bulk.ErrStopped, context.Canceled):
 		return exitInterrupted
 	case is(harborkit.ErrUnauthorized, harborkit.ErrInvalidRequest, harborkit.ErrTruncated,
-		sheet.ErrInvalid, bulk.ErrTooManyDeletes, bulk.ErrNotUnknown,
+		bulk.ErrInvalid, bulk.ErrBaseMismatch, bulk.ErrBaseDamaged, bulk.ErrTooManyDeletes, bulk.ErrNotUnknown,
 		bulk.ErrJournalMismatch, bulk.ErrJournalDamaged, bulk.ErrJournalVersion):
 		return exitUsage
 	case is(bulk.ErrTryLater, bulk.ErrJournalBusy):

@@ -1,26 +1,24 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk/sheet"
-	"github.com/harborkit/harborkit/internal/atomicfile"
-	"github.com/harborkit/harborkit/internal/plain"
 )
 
 func (a *app) listCommand() *cobra.Command {
 	var paging harborkit.Paging
-	var out string
+	var out sheet.Export
 	cmd := &cobra.Command{
 		Use:   "list PATH",
 		Short: "Print a LinkHarbor collection, or save it as a workbook to edit and sync",
@@ -29,7 +27,8 @@ a list that --items names. It prints each item as a line of JSON, or with --json
 as one array. If the listing cannot be read whole, it prints and saves nothing.
 
 A workbook's headers carry the columns' types, so that sync reads it back as the
-same records.`,
+same records. Beside the file goes FILE.base, by which sync tells your edits from
+those of others. A file whose edits are not yet synced is not replaced.`,
 		Example: `  harborkit list /demo/records
   harborkit list /demo/records --out links.xlsx
   harborkit list /demo/records --cursor next_cursor:cursor`,
@@ -38,19 +37,14 @@ same records.`,
 		RunE:              action(func(ctx context.Context, args []string) error { return a.list(ctx, args[0], paging, out) }),
 	}
 	registerPaging(cmd, &paging)
-	cmd.Flags().StringVarP(&out, "out", "o", "", "save to this `file`, named .xlsx or .jsonl, in place of any that is there")
+	cmd.Flags().StringVarP(&out.File, "out", "o", "", "save to this `file`, named .xlsx or .jsonl")
+	cmd.Flags().BoolVar(&out.Overwrite, "overwrite", false, "replace the file even if it has edits that are not synced")
 	return cmd
 }
 
-func isWorkbook(file string) bool { return strings.EqualFold(filepath.Ext(file), ".xlsx") }
-
-func isJSONLines(file string) bool {
-	ext := strings.ToLower(filepath.Ext(file))
-	return ext == ".jsonl" || ext == ".ndjson"
-}
-
-func (a *app) list(ctx context.Context, path string, paging harborkit.Paging, out string) error {
-	if out != "" && !isWorkbook(out) && !isJSONLines(out) {
+func (a *app) list(ctx context.Context, path string, paging harborkit.Paging, export sheet.Export) error {
+	out := export.File
+	if out != "" && !slices.Contains([]string{".xlsx", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(out))) {
 		return fmt.Errorf("--out is %s; its name must end in .xlsx or .jsonl", out)
 	}
 	if _, err := os.Stat(filepath.Dir(out)); err != nil { // Before the listing spends any budget.
@@ -69,8 +63,9 @@ func (a *app) list(ctx context.Context, path string, paging harborkit.Paging, ou
 	case out == "":
 		return printItems(a, records)
 	}
-	if err := save(out, records); err != nil {
-		return workError{fmt.Errorf("%s was not saved: %w", out, err)}
+	export.Path = path
+	if err := export.Save(client, records); err != nil {
+		return workError{fmt.Errorf("%s was not saved: %w", out, inFlags(err))}
 	}
 	if a.json {
 		return a.screen.json(struct {
@@ -80,19 +75,4 @@ func (a *app) list(ctx context.Context, path string, paging harborkit.Paging, ou
 	}
 	a.screen.result("Records saved in %s: %d", out, len(records))
 	return nil
-}
-
-func save(file string, records []json.RawMessage) error {
-	var data bytes.Buffer
-	if isWorkbook(file) {
-		if err := sheet.WriteWorkbook(&data, records); err != nil {
-			return err
-		}
-	} else {
-		for _, record := range records {
-			line, _ := plain.JSONLine(record) // It has been parsed.
-			data.Write(line)
-		}
-	}
-	return atomicfile.Write(file, 0o666, data.Bytes())
 }

@@ -10,7 +10,8 @@
 //	harborkit ingest                    send an event or a card
 //	harborkit run FILE                  make the calls in a file
 //	harborkit sync FILE --path P --key K
-//	                                    make a collection match a spreadsheet
+//	                                    merge a spreadsheet into a collection
+//	harborkit undo FILE                 reverse a file's last sync
 //	harborkit list PATH                 print a collection, or save it as a workbook
 //	harborkit compress PATH... --out D  compress images
 //	harborkit proxy -- COMMAND          pace a program in any language
@@ -33,10 +34,10 @@
 //
 // A job's JSON has total, left, a count for each outcome (done, skipped, planned,
 // failed, blocked, unknown, partial, edited), journal, any error, and items, which
-// lists all that were not skipped. A dry run adds requests and wait_seconds. sync
-// adds creates, updates, deletes, unchanged, kept, keyless, uncleared and
-// duplicates. compress adds ignored, and input_bytes, output_bytes and saved_bytes,
-// which cover earlier runs too.
+// lists all that were not skipped. A dry run adds requests and wait_seconds. sync and
+// undo add conflict, creates, updates, deletes, unchanged, kept, keyless, uncleared, hidden,
+// duplicates, digest, and differences, which lists what stays as the server has it.
+// compress adds ignored, and input_bytes, output_bytes and saved_bytes, which cover earlier runs too.
 //
 // doctor's JSON has version, checks, any error, and with --path the settings: list,
 // sync and routes. A check has name, result (ok, mismatch or skipped), expected, saw,
@@ -145,7 +146,7 @@ func (a *app) rootCommand() *cobra.Command {
 long jobs that resume after a crash. It is unofficial.
 
 Environment:
-  LH_KEY_ID, LH_KEY_SECRET          for doctor, pages, list, api, run, sync, limits and proxy
+  LH_KEY_ID, LH_KEY_SECRET          for every command that calls LinkHarbor, but ingest
   LH_INGEST_URL, LH_INGEST_SECRET   for ingest; LH_INGEST_SIGNING_KEY is optional
   FFT_API_KEY                       for compress, limits, proxy and doctor --upload
   LH_BASE_URL, FFT_BASE_URL         other addresses for the services
@@ -177,7 +178,7 @@ Exit codes:
 	flags.StringVar(&a.store, "store", "", "`where` runs share budget and token: a folder, a redis:// URL or none (default: in the cache)")
 	a.registerPacing(root)
 	root.AddCommand(a.doctorCommand(), a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
-		a.runCommand(), a.syncCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())
+		a.runCommand(), a.syncCommand(), a.undoCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())
 
 	// Cobra checks the arguments only of a command that can run.
 	root.InitDefaultCompletionCmd()

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/sheet"
 )
 
 func (a *app) pagesCommand() *cobra.Command {
@@ -20,7 +21,7 @@ a flag names another style. If the listing cannot be read whole, it prints nothi
   harborkit pages --json | jq length`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.list(ctx, "/v1/pages", paging, "") }),
+		RunE:              action(func(ctx context.Context, _ []string) error { return a.list(ctx, "/v1/pages", paging, sheet.Export{}) }),
 	}
 	registerPaging(cmd, &paging)
 	return cmd

@@ -95,6 +95,7 @@ var waitReasons = map[harborkit.WaitReason]string{
 	harborkit.WaitRateLimited: "rate limited: waiting",
 	harborkit.WaitBackoff:     "waiting for the service",
 	harborkit.WaitYield:       "leaving room for others",
+	bulk.WaitTurn:             "waiting for another sync",
 }
 
 // describeProgress gives ASCII text such as "600/700, leaving room for others until 14:03:45, about 1m0s left".

@@ -106,6 +106,15 @@ func (s *screen) draw(n, total int, text string, columns int) {
 
 func (s *screen) removeBar() { s.aboveBar(func() {}) }
 
+// coloured returns text in one of a terminal's eight colours, if stdout shows them.
+func (s *screen) coloured(colour int, text string) string {
+	f, ok := s.stdout.(*os.File)
+	if !ok || !term.IsTerminal(int(f.Fd())) || os.Getenv("TERM") == "dumb" || isSet("NO_COLOR") || onWindows && !isSet("WT_SESSION") {
+		return text
+	}
+	return fmt.Sprintf("\x1b[3%dm%s\x1b[0m", colour, text)
+}
+
 // columns returns the width of the terminal that stderr is, or 0 if it is none that can show a bar.
 func (s *screen) columns() int {
 	f, ok := s.stderr.(*os.File)

@@ -4,29 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/sheet"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 type syncFlags struct {
 	jobFlags
 	sheet.Options
+	check  bool
+	expect string
 }
 
 func (a *app) syncCommand() *cobra.Command {
-	var f syncFlags
+	f := syncFlags{Options: sheet.Options{Columns: map[string]string{}}}
 	cmd := &cobra.Command{
 		Use:   "sync FILE --path PATH --key COLUMN",
-		Short: "Make a LinkHarbor collection match a spreadsheet",
-		Long: `Sync lists the collection at PATH, matches FILE's rows to its records by the key
-column, and creates and updates what differs. Everything is checked before the
-first write. To finish after a failure or a kill, run the same command again.
+		Short: "Merge a spreadsheet into a LinkHarbor collection",
+		Long: `Sync lists the collection at PATH, matches FILE's rows to its records, and writes
+what the file has changed since its last sync or export, which FILE.base remembers.
+What others have changed on the server stays. A row that both sides have changed is
+a conflict: it is left, the rest go on, and the exit code is 1. With no base, a file
+that has no ids is the truth.
+
+Everything is checked before the first write, and the server's records are checked
+after the last. To finish after a failure or a kill, run the same command again. To
+go back, use undo.
 
 FILE is CSV, TSV, xlsx or JSON Lines, or - for standard input. Its header is the
 first row that has the key column. A column has the type that its header ends in
@@ -39,14 +47,33 @@ and the column is not sent. The vendor documents no routes that write, and no
 paging: take them from its reference.`,
 		Example: `  harborkit sync links.csv --path /demo/records --key slug --dry-run
   harborkit sync links.xlsx --path /demo/records --key slug --delete --max-deletes 20
+  harborkit sync links.xlsx --path /demo/records --key slug --check
   harborkit sync links.csv --path '/demo/{page}/links' --key slug --page-param page`,
 		Args: operands("FILE"),
-		RunE: action(func(ctx context.Context, args []string) error { return inFlags(a.sync(ctx, args[0], f)) }),
 	}
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		if cmd.Flags().Changed("expect") && f.expect == "" { // As when a script's variable is not set.
+			return errors.New("--expect is empty; give it the digest that --dry-run prints")
+		}
+		return inFlags(a.sync(ctx, args[0], f))
+	})
 	f.registerCommon(cmd)
 	registerPaging(cmd, &f.Paging)
 	flags := cmd.Flags()
-	flags.Lookup("dry-run").Usage = "print the plan and its cost, and write nothing"
+	registerMerge(cmd, &f.Base, &f.ForceConflicts, &f.Adopt)
+	flags.BoolVar(&f.check, "check", false, "name what differs on either side, write nothing, and exit with 1 if anything does")
+	flags.StringVar(&f.expect, "expect", "", "write only if the plan has this `digest`, which --dry-run prints")
+	flags.BoolVar(&f.Overwrite, "overwrite", false, "let the file win everywhere, even where only the server has changed")
+	flags.BoolVar(&f.Restart, "restart", false, "begin a new base for this API key, and keep those of others")
+	flags.StringArrayVar(&f.Ignore, "ignore", nil, "leave this `column` out of every request and comparison; may be repeated")
+	flags.Func("column", "read a column as a field of another name, given as `HEADER=FIELD`; may be repeated", func(text string) error {
+		i := strings.LastIndexByte(text, '=')
+		if i < 0 {
+			return errors.New("write HEADER=FIELD, as in 'Link text=title'")
+		}
+		f.Columns[text[:i]] = text[i+1:]
+		return nil
+	})
 	flags.StringVar(&f.Path, "path", "", "the collection's `path`, listed by GET and added to by POST (required)")
 	flags.StringVar(&f.Key, "key", "", "the `column` that matches a row to a record (required)")
 	flags.StringVar(&f.UpdatePath, "update-path", "", "the `path` for updates and deletes (default: PATH/{id})")
@@ -65,46 +92,41 @@ paging: take them from its reference.`,
 	return cmd
 }
 
+// registerMerge adds the flags that sync and undo share.
+func registerMerge(cmd *cobra.Command, base *string, force, adopt *bool) {
+	flags := cmd.Flags()
+	flags.Lookup("dry-run").Usage = "print the plan and its cost, and write nothing"
+	flags.StringVar(base, "base", "", "the `file` that remembers the last sync (default: FILE.base)")
+	flags.BoolVar(force, "force-conflicts", false, "write even what somebody else has changed too")
+	flags.BoolVar(adopt, "adopt", false, "say that this API key, which the base does not know, is of the same workspace")
+}
+
 func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
 	if err != nil {
 		return err
 	}
-	out := &syncOutput{app: a, items: []changeResult{}}
-	f.Workers, f.Stop, f.OnProgress, f.OnResult = f.workers, a.stopping.Done(), a.meter.update, out.add
+	if f.dryRun = f.dryRun || f.check; f.Restart {
+		f.oneOff = append(f.oneOff, "--restart")
+	}
+	run := &mergeRun{app: a, jobFlags: f.jobFlags, check: f.check, reviewable: !f.check, expect: f.expect}
+	f.DryRun, f.Workers, f.Stop, f.OnProgress, f.OnResult = f.dryRun, f.workers, a.stopping.Done(), run.progress, run.add
 	table, err := a.readTable(file, f.Options)
 	if err != nil {
 		return err
 	}
-	out.hidden = table.Hidden()
-	if !f.dryRun {
-		unlock, err := table.Lock(lockDir(), client)
-		if errors.Is(err, bulk.ErrTryLater) {
-			return workError{err}
-		} else if err != nil {
-			return err
+	name := inputName(file)
+	if run.hidden = table.Hidden(); table.Sheet() != "" {
+		name += ", sheet " + plain.Quote(table.Sheet()) + ","
+	}
+	run.announce("Comparing "+name+" with "+f.Path, client)
+	return run.do(ctx, func(ctx context.Context) (*bulk.Merge, string, error) {
+		plan, err := table.Plan(ctx, client)
+		if plan == nil {
+			return nil, "", err
 		}
-		defer unlock()
-	}
-
-	var plan *sheet.Plan
-	err = a.whileListing(ctx, func(ctx context.Context) (err error) {
-		plan, err = table.Plan(ctx, client)
-		return err
+		return plan.Merge, plan.Summary(), err
 	})
-	if plan == nil {
-		return fmt.Errorf("nothing was written:\n%w", inFlags(err))
-	}
-	out.showPlan(plan, f.dryRun)
-	report := bulk.Report{Total: plan.Requests}
-	switch {
-	case f.dryRun:
-		report.Planned, report.Requests, report.Estimate = plan.Requests, plan.Requests, plan.Estimate
-	case err == nil:
-		report, err = a.supervise(ctx, plan.Requests, plan.Apply)
-	}
-	out.showEnd(plan, report, f.dryRun, err)
-	return withAdvice(err, report, f.jobFlags, adviseOnSync(report, err)...)
 }
 
 func (a *app) readTable(file string, opts sheet.Options) (*sheet.Table, error) {
@@ -121,26 +143,4 @@ func (a *app) readTable(file string, opts sheet.Options) (*sheet.Table, error) {
 		a.screen.note("warning: %s holds no rows", inputName(file))
 	}
 	return table, nil
-}
-
-// lockDir is in the cache folder or, for an account that has none, the temporary one.
-func lockDir() string {
-	dir, err := cacheDir("locks")
-	if err != nil || os.MkdirAll(dir, 0o700) != nil {
-		return filepath.Join(os.TempDir(), fmt.Sprint("harborkit-locks-", os.Getuid()))
-	}
-	return dir
-}
-
-func adviseOnSync(r bulk.Report, err error) (advice []string) {
-	if errors.Is(err, bulk.ErrTooManyDeletes) {
-		advice = append(advice, "Nothing was written. If the deletes that --dry-run lists are meant, raise --max-deletes.")
-	}
-	if r.Unknown+r.Partial > 0 {
-		advice = append(advice, "A change with no clear response may have been applied. The next sync sees whether it was, and sends it only if not.")
-	}
-	if r.Blocked > 0 {
-		advice = append(advice, "Deletes are withheld after a failure. To let them go on, add --delete-after-failure.")
-	}
-	return advice
 }

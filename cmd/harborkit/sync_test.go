@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -35,7 +36,8 @@ func TestSyncShowsItsPlanAndThenAppliesIt(t *testing.T) {
 		r.seed(`{"slug":"a","title":"старый","note":"kept"}`, `{"slug":"extra"}`, `{}`)
 		r.write("links.csv", "slug,title,note\na,新\x1b,\nb,B,\n")
 		const line = syncLinks + " --delete --max-deletes 1"
-		r.run(exitOK, line+" --dry-run").prints(`create "b" in /demo/records
+		digest := decode[struct{ Digest string }](r.T, r.run(exitOK, line+" --dry-run --json").stdout).Digest
+		r.run(exitOK, line+" --dry-run").says("Comparing links.csv with " + demoPath + " at http://127.0.0.1:1, as the key " + fake.KeyID).prints(`create "b" in /demo/records
   slug: "b"
   title: "B"
 update "a" in /demo/records
@@ -45,12 +47,15 @@ delete "extra" in /demo/records
 Records left alone as they have no key: 1
 Empty cells whose field keeps its value: 1
 To set those fields to null, add --clear-empty.
-`)
-		r.run(exitOK, line+" --dry-run --json").shows(`"planned":3`, `"requests":3,"wait_seconds":0,"creates":1,"updates":1,"deletes":1`,
+To apply this plan and no other: --expect ` + digest + "\n")
+		r.run(exitOK, line+" --dry-run --json").shows(`"planned":3`, `"requests":3,"wait_seconds":0,"conflict":0,"creates":1,"updates":1,"deletes":1`,
 			`"keyless":1,"uncleared":1,"hidden":0`, `"key":"a","fields":[{"field":"title","old":"старый","new":"新\u001b"}],"outcome":"planned"`)
 		r.wantNoWrites()
+		if files, _ := filepath.Glob("links.csv.*"); files != nil {
+			r.Errorf("a dry run left %v", files)
+		}
 
-		r.run(exitOK, line).shows("3 done")
+		r.run(exitOK, line+" --expect "+digest).shows(`delete "extra"`, "3 done")
 		r.run(exitOK, line).shows("2 unchanged; 0 requests")
 		r.run(exitOK, line+" --clear-empty --json").shows(`"done":1`, `"row":2`, `"new":null`)
 	})
@@ -71,7 +76,11 @@ func TestSyncWritesNothingUnlessAllIsWell(t *testing.T) {
 			{"slug\nnew\n", " --update-path /one", "--update-path"},
 			{"slug\nnew\n", " --sheet One", "--sheet"},
 			{"slug\nnew\n", " --workers 0", "--workers"},
-			{"slug\nnew\n", " --restart", "unknown flag"},
+			{"slug\nnew\n", " --restart --adopt", "both --adopt and --restart"},
+			{"slug\nnew\n", " --expect=", "--expect is empty"},
+			{"slug\nnew\n", " --ignore notes", "which --ignore names"},
+			{"slug\nnew\n", " --column title", "HEADER=FIELD"},
+			{"slug\nnew\n", " --base links.csv", "the base links.csv: it is damaged"},
 		} {
 			r.write("links.csv", c.file)
 			r.run(exitUsage, syncLinks+c.flags).says(c.says).hides("Options.", "Syncer.")

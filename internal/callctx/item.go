@@ -10,9 +10,9 @@ import (
 // An Item is one run of an item of a job, as the job's client sees it.
 type Item struct {
 	Job *pace.Job
-	// Patient means that the item met an outage in the last run too. The fault may be its
+	// OutlastOutage means that the item met an outage in the last run too. The fault may be its
 	// own, and the job must get past it.
-	Patient bool
+	OutlastOutage bool
 	// Again means that the item is being run again, as it was out of time.
 	Again bool
 	// OutOfTime is set when a call ends because its own deadline allows no wait for budget.

@@ -40,3 +40,15 @@ type lineError struct{ cause error }
 
 func (e lineError) Error() string { return Line(e.cause.Error()) }
 func (e lineError) Unwrap() error { return e.cause }
+
+// Quote makes a name or a key fit for a message.
+func Quote(s string) string { return `"` + Short(s, 200) + `"` }
+
+// QuoteAll is [Quote] for a list.
+func QuoteAll(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = Quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}
