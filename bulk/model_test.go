@@ -229,6 +229,11 @@ func (m *model) sync() {
 	conflicts, err := m.run(m.Context(), false)
 	if m.faults = false; err != nil {
 		m.Logf("once more, after: %v", err)
+		for _, row := range m.rows { // Others have edited a killed create, so only the user can tell that it is the row's.
+			if m.contested[row["tag"]] && !m.settled[row["tag"]] && errors.Is(err, bulk.ErrInvalid) {
+				row["slug"] = stored("slug", row["slug"])
+			}
+		}
 		conflicts, err = m.run(m.Context(), false)
 	}
 	must(m.T, err)

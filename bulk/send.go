@@ -48,12 +48,13 @@ func (s *session) send(ctx context.Context, t *task) error {
 	replaces := ch.Action == merge.Delete || s.routes.UpdateMethod == http.MethodPut
 	if replaces && time.Since(t.collection.listedAt) > maxListingAge {
 		now, err := s.fetch(ctx, ch.Collection, ch.Record)
-		if errors.Is(err, harborkit.ErrNotFound) && ch.Action == merge.Update || now != nil && !ch.Allows(now) {
+		switch gone := errors.Is(err, harborkit.ErrNotFound); {
+		case gone && ch.Action == merge.Update, now != nil && !ch.Allows(now):
 			t.overtaken = true
 			return nil
-		} else if err != nil && !errors.Is(err, harborkit.ErrNotFound) {
+		case err != nil && !gone:
 			return err
-		} else if now != nil {
+		case now != nil:
 			old = now
 		}
 	}

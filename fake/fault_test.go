@@ -117,7 +117,7 @@ func TestLateWrite(t *testing.T) {
 			equal(t, "status", r.status, fault.Status)
 			time.Sleep(10*time.Second - 1)
 			c.do("GET /things", "").want(200, "items=[]", "X-RateLimit-Remaining: 598")
-			time.Sleep(2)
+			time.Sleep(2 * time.Nanosecond)
 			equal(t, "records", fmt.Sprintf("%s", things.Records()), `[{"a":1,"id":"rec_1"}]`)
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -110,7 +111,22 @@ func writeCells(b *testing.B, file []byte, rows, texts io.Writer) {
 	}
 }
 
-// BenchmarkPlan reads a file, plans, and prints the plan. Its memory is all that the
+// baseOf returns the name of the base that an export of a listing has.
+func baseOf(b *testing.B, pages [][]byte) string {
+	b.Helper()
+	var records []json.RawMessage
+	for _, data := range pages {
+		var page struct{ Items []json.RawMessage }
+		must(b, json.Unmarshal(data, &page))
+		records = append(records, page.Items...)
+	}
+	export := sheet.Export{File: filepath.Join(b.TempDir(), "links.jsonl"), Path: "/links"}
+	must(b, export.Save(new(shelf), records))
+	runtime.GC()
+	return export.File + ".base"
+}
+
+// BenchmarkPlan reads a file and its base, plans, and prints the plan. Its memory is all that the
 // process has ever taken from the system, the inputs included, so run one case at a time.
 func BenchmarkPlan(b *testing.B) {
 	for _, c := range []struct {
@@ -125,8 +141,9 @@ func BenchmarkPlan(b *testing.B) {
 			if c.name == "first" {
 				pages = [][]byte{[]byte(`{"items":[]}`)}
 			}
+			opts := sheet.Options{Path: "/links", Key: "slug", Paging: harborkit.ByPage("page"), DryRun: true, Base: baseOf(b, pages)}
 			for b.Loop() {
-				table, err := sheet.Read(bytes.NewReader(file), sheet.Options{Path: "/links", Key: "slug", Paging: harborkit.ByPage("page")})
+				table, err := sheet.Read(bytes.NewReader(file), opts)
 				must(b, err)
 				plan, err := table.Plan(b.Context(), &shelf{pages})
 				must(b, err)

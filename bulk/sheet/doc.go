@@ -43,7 +43,7 @@
 // # Workbooks
 //
 // A date becomes ISO 8601. A number has all its digits, however few are shown, and as
-// text keeps the zeros and marks of a format such as 00-000. A cell that is merged
+// text keeps the zeros and marks of a format such as 00-000 or ###-###. A cell that is merged
 // downwards stands in each of its rows. Hidden rows and columns count like the rest.
 //
 // A formula gives its saved result. It is refused if it has none, if that is an error,

@@ -18,8 +18,9 @@ const cellDigits = 15
 // A numberFormat is what a cell's format says about the meaning of its number.
 type numberFormat struct {
 	date, clock, elapsed bool
-	// mask is set for a code such as 00-000. It has the text before each 0, and after the last.
-	mask []string
+	// mask is set for a code such as 00-000. In a telephone's, short is for numbers up to a limit.
+	mask, short mask
+	limit       float64
 }
 
 // readFormats reads the number format of each style. A workbook's own codes replace the built-in ones.
@@ -71,8 +72,7 @@ func builtInFormat(n int) numberFormat {
 var (
 	formatLiteral = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm`)
 	formatElapsed = regexp.MustCompile(`\[(h+|m+|s+)\]`)
-	formatMask    = regexp.MustCompile(`^(?:\[\$-\w+\])?((?:[-0 /()]|\\.|"[^"]*")+)(?:;|$)`)
-	maskToken     = regexp.MustCompile(`"[^"]*"|\\?.`)
+	formatLimit   = regexp.MustCompile(`^\[<=(\d+)\]([^;]*);(.*)`)
 )
 
 func parseFormat(code string) numberFormat {
@@ -80,16 +80,11 @@ func parseFormat(code string) numberFormat {
 	bare, _, _ := strings.Cut(formatLiteral.ReplaceAllString(lower, ""), ";")
 	f := numberFormat{clock: strings.ContainsAny(bare, "hs"), elapsed: formatElapsed.MatchString(lower)}
 	f.date = strings.ContainsAny(bare, "yd") || strings.Contains(bare, "m") && !f.clock
-	if m := formatMask.FindStringSubmatch(code); m != nil && strings.Count(bare, "0") > 1 {
-		f.mask = []string{""}
-		for _, token := range maskToken.FindAllString(m[1], -1) {
-			if token == "0" {
-				f.mask = append(f.mask, "")
-			} else {
-				f.mask[len(f.mask)-1] += strings.Trim(strings.TrimPrefix(token, `\`), `"`)
-			}
-		}
+	if m := formatLimit.FindStringSubmatch(code); m != nil {
+		f.limit, _ = strconv.ParseFloat(m[1], 64) // The pattern has checked it.
+		f.short, code = parseMask(m[2]), m[3]
 	}
+	f.mask = parseMask(code)
 	return f
 }
 
@@ -113,23 +108,13 @@ func (f numberFormat) apply(stored string, date1904 bool) (cell, error) {
 			c.text = shown
 		}
 	}
+	if f.short != nil && value <= f.limit {
+		f.mask = f.short
+	}
 	if f.mask != nil && !strings.ContainsAny(c.text, "-.e") {
-		c.note = &note{shown: f.masked(c.text)}
+		c.note = &note{shown: f.mask.apply(c.text)}
 	}
 	return c, nil
-}
-
-// masked lays out digits as the format shows them, as for a postcode.
-func (f numberFormat) masked(digits string) string {
-	places := len(f.mask) - 1
-	digits = strings.Repeat("0", max(0, places-len(digits))) + digits
-	extra := len(digits) - places
-	var shown strings.Builder
-	shown.WriteString(f.mask[0] + digits[:extra])
-	for i, after := range f.mask[1:] {
-		shown.WriteString(digits[extra+i:][:1] + after)
-	}
-	return shown.String()
 }
 
 // dateText spells a count of days as a date, a time or both.

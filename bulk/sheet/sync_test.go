@@ -132,7 +132,7 @@ func TestAFileThatDoesNotFitTheListingIsRefused(t *testing.T) {
 }
 
 func TestCreatesKeepTheFilesOrderUnlessUnordered(t *testing.T) {
-	for unordered, want := range map[bool]string{false: "first b c", true: "first c b"} {
+	for unordered, want := range map[bool]string{false: "b c", true: "c b"} {
 		withRig(t, want, func(r *rig) {
 			delays := map[string]time.Duration{"a": 3 * time.Second, "b": 2 * time.Second}
 			r.links.SetRules(fake.Rules{Check: func(record, _ fake.Record) error {
@@ -141,10 +141,12 @@ func TestCreatesKeepTheFilesOrderUnlessUnordered(t *testing.T) {
 				}
 				return nil
 			}})
+			r.seed(r.links, `{}`, `{}`)
+			r.links.Paginate(1, fake.PageByLink) // Or the first create would go alone.
 			r.opts.Workers, r.opts.Unordered = 4, unordered
-			report, _ := r.plan("slug\nfirst\na\nb\nc").Apply(r.Context())
-			r.same(report.String(), "3 done, 1 failed")
-			r.same(strings.Join(regexp.MustCompile(`\b(first|b|c)\b`).FindAllString(fmt.Sprintf("%s", r.links.Records()), -1), " "), want)
+			report, _ := r.plan("slug\na\nb\nc").Apply(r.Context())
+			r.same(report.String(), "2 done, 1 failed")
+			r.same(strings.Join(regexp.MustCompile(`\b[bc]\b`).FindAllString(fmt.Sprintf("%s", r.links.Records()), -1), " "), want)
 		})
 	}
 }
@@ -152,17 +154,17 @@ func TestCreatesKeepTheFilesOrderUnlessUnordered(t *testing.T) {
 func TestColumnsCanBeMappedAndIgnored(t *testing.T) {
 	withRig(t, "cells", func(r *rig) {
 		r.seed(r.links, `{"id":1,"slug":"a","title":"old","Tytuł":"other"}`)
-		r.opts.Columns = map[string]string{"Tytuł": "title", "adres": "slug", "Cena": "price:number"}
+		r.opts.Columns = map[string]string{"Tytuł": "title", "nazwa": "slug", "Cena": "price:number"}
 		r.opts.Ignore = []string{"Notes"}
-		const file = "Adres,Tytuł,Cena,notes\na,new,,#N/A\n,,,only a note\nb,B,2,private"
+		const file = "Nazwa,Tytuł,Cena,notes\na,new,,#N/A\n,,,only a note\nb,B,2,private"
 		r.sync(file, `POST /links {"price":2,"slug":"b","title":"B"}`, `PATCH /links/1 {"title":"new"}`)
-		r.opts.Key = "adres"
+		r.opts.Key = "nazwa"
 		r.sync(file)
 		r.opts.Ignore = []string{"note", "slug"}
 		r.refuses(file, `no column "note", which Options.Ignore names`, "cannot be ignored")
 		r.opts.Ignore = nil
-		r.refuses("adres,Cena,title", `no column "Tytuł"`)
-		r.refuses("adres,Cena,title,Tytuł", "repeated")
+		r.refuses("nazwa,Cena,title", `no column "Tytuł"`)
+		r.refuses("nazwa,Cena,title,Tytuł", "repeated")
 	})
 	withRig(t, "JSON Lines", func(r *rig) {
 		r.opts.Columns, r.opts.Ignore = map[string]string{"name": "title"}, []string{"id", "notes"}

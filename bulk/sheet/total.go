@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
@@ -23,7 +24,7 @@ func (v *view) checkForTotal(found *merge.Problems) {
 	}
 	last, above := v.records[len(v.records)-1], v.records[:len(v.records)-1]
 	figures := slices.DeleteFunc(slices.Clone(last.row.cells), func(c cell) bool {
-		return !v.isNamed(c) || v.identifies(v.fields[c.column].name) || strings.TrimSpace(c.text) == ""
+		return !v.isNamed(c) || v.identifies(v.fields[c.column].name) || strings.Trim(c.text, " \t-–—") == ""
 	})
 	if len(figures) == 0 || slices.ContainsFunc(figures, func(c cell) bool {
 		return !strings.ContainsAny(c.text, "0123456789") || !v.sends(v.fields[c.column].name)
@@ -31,8 +32,8 @@ func (v *view) checkForTotal(found *merge.Problems) {
 		return
 	}
 	labelled := totalLabel.MatchString(last.key)
-	// With one row above, a sum is only the same value again.
-	summed := (labelled || len(above) > 1) && !slices.ContainsFunc(figures, func(c cell) bool { return !isSum(c, above) })
+	sums := len(slices.DeleteFunc(slices.Clone(figures), func(c cell) bool { return !isSum(c, above) }))
+	summed := labelled && sums > 0 || len(above) > 1 && sums == len(figures) // With one row above, a sum is only the same value again.
 	gap := slices.ContainsFunc(above[0].row.cells, func(c cell) bool {
 		isEmpty := func(r *keyedRow) bool { return r.row.text(int(c.column)) == "" }
 		return isEmpty(last) && !slices.ContainsFunc(above, isEmpty)
@@ -46,7 +47,8 @@ func (v *view) checkForTotal(found *merge.Problems) {
 func isSum(total cell, rows []*keyedRow) bool {
 	return slices.ContainsFunc([]notation{decimalPoint, decimalComma}, func(n notation) bool {
 		read := func(text string) float64 {
-			value, _ := strconv.ParseFloat(n.read(strings.TrimSpace(text)), 64) // A sum leaves out text.
+			text = strings.TrimFunc(text, func(r rune) bool { return r != '-' && !unicode.IsDigit(r) }) // As a currency.
+			value, _ := strconv.ParseFloat(n.read(text), 64)                                            // A sum leaves out text.
 			return value
 		}
 		want, sum := read(total.text), 0.0

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -41,7 +42,7 @@ func (r *rig) wantWrites(want ...string) {
 	r.Helper()
 	var got []string
 	for _, call := range r.harbor.Calls() {
-		if call.Method != "GET" && strings.HasPrefix(call.Path, demoPath) {
+		if call.Method != http.MethodGet && strings.HasPrefix(call.Path, demoPath) {
 			got = append(got, strings.TrimSpace(call.Method+" "+strings.TrimPrefix(call.Path, demoPath)+" "+call.Body))
 		}
 	}

@@ -115,7 +115,7 @@ func ReadHistory(file string, w Workspace) (*History, error) {
 	for r, n := bufio.NewReader(f), 1; ; n++ {
 		text, err := r.ReadBytes('\n')
 		switch {
-		case err != nil && err != io.EOF:
+		case err != nil && !errors.Is(err, io.EOF):
 		case len(text) == 0:
 			h.Pending = slices.DeleteFunc(h.Pending, isSettled)
 			return h, nil

@@ -130,7 +130,7 @@ func (c *Collection) mergeRow(p *Plan, row Row, e *Entry, rec *Record) {
 	if c.Overwrite {
 		d.ours, d.theirs = append(d.ours, d.theirs...), nil
 	}
-	if ch.Action, ch.Fields = Update, append(d.ours, d.conflicts...); ch.Fields != nil {
+	if ch.Action, ch.Fields = Update, slices.Concat(d.ours, d.conflicts); ch.Fields != nil {
 		c.add(p, ch, conflict, d.conflicts)
 	} else if d.theirs == nil {
 		p.Unchanged++
