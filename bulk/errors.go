@@ -61,12 +61,13 @@ var (
 var errUnbound = fmt.Errorf("%w: it has a journal and calls a harborkit client, so it needs Job.Client", ErrFatal)
 
 // fatalError returns the job's error if the rest of the items would fail as this one did.
-// That is known of a key or a budget only if all items use one client.
-func fatalError(it Item, err error, oneClient bool) error {
+// That is known of a key or a budget only if all items use one client, and never of an
+// item that was out of its own time.
+func fatalError(it Item, err error, oneClient, outOfTime bool) error {
 	switch {
 	case errors.Is(err, ErrFatal), oneClient && errors.Is(err, harborkit.ErrUnauthorized):
 		return fmt.Errorf("at %s: %w", it.name(), err)
-	case oneClient && isHeldBack(err):
+	case oneClient && isHeldBack(err) && !outOfTime:
 		return fmt.Errorf("%w: at %s: %w", ErrTryLater, it.name(), err)
 	}
 	return nil

@@ -79,11 +79,11 @@ func (r *runner) execute(it Item, prior entry, do func(context.Context) error) (
 		}
 	}
 	ctx, release := callctx.WithStop(t.follow(r.ctx), r.stopping, t.committed)
-	err := t.run(ctx, do)
+	outOfTime, err := t.run(ctx, do)
 	stopped := release()
 	r.tally.doneWaiting(t)
 
-	fatal := fatalError(it, err, r.client != nil)
+	fatal := fatalError(it, err, r.client != nil, outOfTime)
 	outcome, after := t.conclude(err, stopped || fatal != nil || err != nil && errors.Is(err, context.Cause(r.stopping)))
 	if t.marked || after != prior {
 		r.journal.put(it.Key, after).keepPace()
@@ -104,23 +104,24 @@ func (r *runner) execute(it Item, prior entry, do func(context.Context) error) (
 const maxRuns = 3
 
 // run holds the item back until it can go, so that its own deadline does not cover that, and does it.
-func (t *tracker) run(ctx context.Context, do func(context.Context) error) error {
+// outOfTime means that it failed at a wait which the job itself can afford.
+func (t *tracker) run(ctx context.Context, do func(context.Context) error) (outOfTime bool, err error) {
 	for runs := 1; ; runs++ {
 		item := &callctx.Item{Job: t.tally.job, OutlastOutage: t.prior.Outage, Again: runs > 1}
 		ctx := callctx.WithItem(callctx.WithSeed(ctx, t.next.seed(t.journal.Job, t.item.Key)), item)
 		release := func() {}
 		if t.client != nil && t.item.calls() > 0 {
-			var err error
 			if ctx, release, err = t.client.AwaitPermit(ctx); err != nil {
-				return err
+				return false, err
 			}
 		}
 		began := time.Now()
-		err := protect(ctx, do)
+		err = protect(ctx, do)
 		release()
 		unsafe := t.account(time.Since(began))
-		if unsafe || runs == maxRuns || !item.OutOfTime.Load() || !errors.Is(err, harborkit.ErrWaitTooLong) {
-			return err
+		outOfTime = item.OutOfTime.Load() && errors.Is(err, harborkit.ErrWaitTooLong)
+		if unsafe || runs == maxRuns || !outOfTime {
+			return outOfTime, err
 		}
 	}
 }

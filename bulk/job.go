@@ -35,7 +35,7 @@ type Job[T any] struct {
 	// Do does an item's work, and must pass ctx to every call that it makes. It
 	// runs on several goroutines at once. A panic counts as an error. It may set a
 	// deadline: if that is too near for a wait, and it has made no write, it is called
-	// again when the wait is over.
+	// again when the wait is over, twice at most. Otherwise only that item fails.
 	Do func(ctx context.Context, item T) error
 	// Workers is how many items run at once: 4 by default, as LinkHarbor asks for
 	// few connections. One keeps all order.

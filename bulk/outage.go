@@ -68,7 +68,7 @@ func (s *streaks) stopped(kind string) error {
 // ended notes how an item ended, and returns an error if the job must.
 func (s *streaks) ended(it Item, alone bool, outcome Outcome, err error) error {
 	unusable := isUnusable(err)
-	spoiled := unusable && (outcome == Unknown && !it.listable || !isOutage(err))
+	spoiled := unusable && (outcome == Partial || outcome == Unknown && !it.listable || !isOutage(err))
 	api, _ := errors.AsType[*harborkit.APIError](err)
 
 	s.mu.Lock()

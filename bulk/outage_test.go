@@ -189,6 +189,54 @@ func TestGivingWayEndsNoJob(t *testing.T) {
 	})
 }
 
+func TestAnItemThatRunsOutOfItsOwnTimeFailsAlone(t *testing.T) {
+	within := func(d time.Duration, do func(context.Context, int) error) func(context.Context, int) error {
+		return func(ctx context.Context, n int) error {
+			ctx, cancel := context.WithTimeout(ctx, d)
+			defer cancel()
+			return do(ctx, n)
+		}
+	}
+	t.Run("in its retries", func(t *testing.T) {
+		withScene(t, 20, func(t *testing.T, s *scene) {
+			s.server.Inject(fake.Fault{Path: "/broken", Status: 500, Times: always})
+			s.job.Do = within(5*time.Second, func(ctx context.Context, n int) error {
+				if n == 3 {
+					return s.client.Do(ctx, http.MethodPut, "/broken", nil, nil)
+				}
+				return s.create(ctx, n)
+			})
+			runJob(t, upTo(20), s.job, bulk.Counts{Done: 19, Failed: 1}, bulk.ErrIncomplete)
+		}, harborkit.WithBackoff(10*time.Second, time.Minute), harborkit.WithJitter(0))
+	})
+	t.Run("between two writes, as a burst takes the rest of the minute", func(t *testing.T) {
+		withScene(t, 20, func(t *testing.T, s *scene) {
+			s.job.Workers = 1
+			s.job.Do = within(2*time.Second, func(ctx context.Context, n int) error {
+				if err := s.create(ctx, n); err != nil {
+					return err
+				}
+				if n == 3 {
+					s.server.Spend(600)
+				}
+				return s.create(ctx, -n)
+			})
+			runJob(t, upTo(20), s.job, bulk.Counts{Done: 19, Partial: 1}, bulk.ErrIncomplete)
+		})
+	})
+}
+
+func TestEightItemsThatAWorkingServiceLeavesPartialEndAJob(t *testing.T) {
+	withScene(t, 100, func(t *testing.T, s *scene) {
+		s.server.Inject(fake.Fault{Path: "/broken", Status: 500, Times: always})
+		s.job.Workers = 1
+		s.job.Do = func(ctx context.Context, n int) error {
+			return cmp.Or(s.create(ctx, n), s.client.Do(ctx, http.MethodPost, "/broken", nil, nil))
+		}
+		runJob(t, upTo(100), s.job, bulk.Counts{Partial: 8}, bulk.ErrTryLater)
+	})
+}
+
 func TestBlipDoesNotEndTheJob(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.warmUp()

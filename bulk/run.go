@@ -40,7 +40,7 @@ import (
 // ErrTryLater after 15 minutes, or [harborkit.WithMaxWait] if that is less. If the
 // service is up and items still meet a 5xx or lose their responses, they fail, and the
 // job goes on one item at a time until one does not. It then ends after 8 in a row that are
-// left [Unknown], or that get only 429s.
+// left [Unknown] or [Partial], or that get only 429s.
 func Run[T any](ctx context.Context, items iter.Seq2[T, error], job Job[T]) (Report, error) {
 	if items == nil {
 		return Report{}, errors.New("bulk: the items are nil")
