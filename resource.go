@@ -129,31 +129,9 @@ func onlyForWrite(header string, _ []string) bool {
 	return strings.HasPrefix(header, "If-") || strings.HasPrefix(header, "Content-") || strings.HasSuffix(header, "Idempotency-Key")
 }
 
-// recordIn returns the record that a response is, or wraps as in {"data": {...}}. It returns
-// nil for something like {"ok": true}. The id is "" if the record is new.
+// recordIn returns the record that a response is or wraps, or nil. The id is "" if the record is new.
 func (r *resource) recordIn(response json.RawMessage, id string, sent record.Fields) json.RawMessage {
-	top := record.Parse(response)
-	if top[r.routes.IDField] != nil || r.routes.Key != "" && top[r.routes.Key] != nil {
-		return response
-	}
-	hasSent := func(f record.Fields) bool {
-		for name, value := range sent {
-			if f[name] != nil && record.Same(value, f[name]) {
-				return true
-			}
-		}
-		return false
-	}
-	for _, name := range slices.Sorted(maps.Keys(top)) {
-		inner := record.Parse(top[name])
-		if got := inner.Text(r.routes.IDField); got != "" && sent[name] == nil && (got == id || id == "" && hasSent(inner)) {
-			return top[name]
-		}
-	}
-	if hasSent(top) {
-		return response
-	}
-	return nil
+	return record.In(response, r.routes.IDField, r.routes.Key, id, sent)
 }
 
 // encode returns a body that can be sent more than once, and the fields that it is known to hold.

@@ -173,8 +173,8 @@ func (s *session) fetch(ctx context.Context, c *merge.Collection, rec *merge.Rec
 	var r harborkit.Response
 	err = s.client.Do(ctx, http.MethodGet, s.routes.ItemPath, nil, nil, append(pathParams(s.routes.ItemPath, p), harborkit.CaptureResponse(&r))...)
 	switch {
-	case err == nil && c.IsRecord(r.Body):
-		return r.Body, nil
+	case err == nil:
+		return c.RecordIn(r.Body, rec.JSON, nil), nil
 	case r.StatusCode == http.StatusGone:
 		return nil, harborkit.ErrNotFound
 	case slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}, r.StatusCode):

@@ -199,6 +199,8 @@ func (r *rounds) verify(ctx context.Context) error {
 
 func (r *rounds) judge(t *task, v merge.Verdict) {
 	switch t.write = nil; {
+	case errors.Is(v.Err, merge.ErrUnclear) && t.result.Err == nil:
+		r.end(t, Unknown, v.Err)
 	case errors.Is(v.Err, merge.ErrUnclear):
 		r.end(t, Unknown, fmt.Errorf("%w; %w", t.result.Err, v.Err))
 	case v.Err != nil:

@@ -116,8 +116,8 @@ func (s *session) write(ctx context.Context, t *task, w *merge.Write, method, pa
 	}
 	switch {
 	case err == nil:
-		if w.State = merge.Applied; w.Action != merge.Delete && t.collection.IsRecord(r.Body) {
-			w.Record = r.Body
+		if w.State = merge.Applied; w.Action != merge.Delete {
+			w.Record = t.collection.RecordIn(r.Body, w.Old, w.Sent)
 		}
 	case MaybeApplied(ctx):
 		api, _ := errors.AsType[*harborkit.APIError](err)

@@ -153,17 +153,27 @@ func (c *Collection) Lacks(l Listing, writes []*Write) []*Record {
 	return slices.SortedFunc(maps.Values(lacking), func(a, b *Record) int { return strings.Compare(a.ID, b.ID) })
 }
 
-// Lags reports whether l shows a record as it was before a write that the server has accepted.
+// Lags reports whether l has yet to show a write that the server has accepted.
 func (c *Collection) Lags(l Listing, writes []*Write) bool {
-	return slices.ContainsFunc(writes, func(w *Write) bool {
-		if w.State != Applied {
-			return false
-		} else if w.Action == Create {
-			return w.Record == nil && l.Len() <= c.Len()
+	unseen := 0 // creates, less the records that are new
+	for _, w := range writes {
+		switch {
+		case w.State != Applied:
+		case w.Action == Create:
+			unseen++
+		default:
+			rec := l.byID[c.describe(w.Old).ID]
+			if rec != nil && record.Equal(rec.JSON, w.Old) && (w.Record == nil || !record.Equal(w.Record, w.Old)) {
+				return true
+			}
 		}
-		rec := l.byID[c.describe(w.Old).ID]
-		return rec != nil && record.Equal(rec.JSON, w.Old) && (w.Record == nil || !record.Equal(w.Record, w.Old))
-	})
+	}
+	for _, rec := range l.records {
+		if c.listing.byID[rec.ID] == nil {
+			unseen--
+		}
+	}
+	return unseen > 0
 }
 
 // Take makes l the collection's listing. What it lacks must be known to be deleted.

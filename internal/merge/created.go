@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,18 +13,44 @@ import (
 // ErrUnclear is in the error of a create that may have arrived, for all that the listing shows.
 var ErrUnclear = errors.New("it may have arrived, and so is not sent again")
 
+// completeResponse replaces a create's response that lacks the id or the key with the
+// listed record that it names, or with none.
+func (c *Collection) completeResponse(w *Write) {
+	if w.Action != Create || w.Record == nil {
+		return
+	}
+	named := c.describe(w.Record)
+	candidates := c.listing.byKey[named.Key]
+	switch listed := c.listing.byID[named.ID]; {
+	case named.Key == "" && listed != nil:
+		candidates = []*Record{listed}
+	case named.Key == "":
+		candidates = nil
+	case listed != nil || named.ID != noID+named.Key:
+		return
+	}
+	w.Record, w.responded = nil, false
+	if rec := c.firstNew(w, candidates, func(*Record) bool { return true }); rec != nil {
+		w.Record = rec.JSON
+	}
+}
+
 // created returns the record that a create made: the one that its response names, or a
 // new one with its key and values, but for the server's rewriting.
 func (c *Collection) created(w *Write, rewritten bool) *Record {
+	fits := func(rec *Record) bool { return w.State == Applied || c.hasValues(w, rec) }
 	switch {
 	case w.Action != Create:
 		return nil
 	case w.Record != nil:
 		return c.describe(w.Record)
 	case !rewritten:
-		return c.firstNew(w, c.listing.byKey[w.Key], func(rec *Record) bool { return w.State == Applied || c.hasValues(w, rec) })
+		return c.firstNew(w, c.listing.byKey[w.Key], fits)
 	}
-	return c.firstNew(w, c.listing.records, func(rec *Record) bool { return c.hasNearKey(w, rec) && c.hasValues(w, rec) })
+	near := func(rec *Record) bool { return c.hasNearKey(w, rec) }
+	return cmp.Or( // Several keys may be near each other, so the values count first.
+		c.firstNew(w, c.listing.records, func(rec *Record) bool { return near(rec) && c.hasValues(w, rec) }),
+		c.firstNew(w, c.listing.records, func(rec *Record) bool { return near(rec) && fits(rec) }))
 }
 
 // firstNew returns the first of records that has appeared unexplained since w, and passes a test.

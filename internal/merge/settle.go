@@ -32,10 +32,19 @@ func (ch *Change) Write(run string) *Write {
 	return w
 }
 
-// IsRecord reports whether the response to a write is the record, and not something like {"ok": true}.
-func (r *Rules) IsRecord(response json.RawMessage) bool {
-	fields := record.Parse(response)
-	return fields[r.Key] != nil
+// RecordIn returns the record that a response is or wraps, or nil for something like {"ok": true}.
+// Old is an earlier copy of it. For a create there is none, and the record may be only an id or a key.
+func (r *Rules) RecordIn(response, old json.RawMessage, sent record.Fields) json.RawMessage {
+	was := record.Parse(old)
+	data := record.In(response, r.IDField, r.Key, was.Text(r.IDField), sent)
+	switch fields := record.Parse(data); {
+	case fields[r.Key] == nil && (old != nil || fields[r.IDField] == nil):
+		return nil
+	case fields[r.IDField] == nil && was[r.IDField] != nil:
+		fields[r.IDField] = was[r.IDField]
+		return record.Encode(fields)
+	}
+	return data
 }
 
 // A Verdict is what a listing shows of a write.
@@ -67,6 +76,7 @@ func (c *Collection) Settle(began time.Time) (verdicts []Verdict) {
 	var unseen []*Write
 	for _, w := range c.Pending {
 		w.responded = w.Record != nil
+		c.completeResponse(w)
 		switch rec := c.created(w, false); {
 		case w.State == NotApplied || w.State == Unclear:
 			verdicts = append(verdicts, Verdict{Write: w})
