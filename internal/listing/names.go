@@ -16,18 +16,20 @@ const (
 )
 
 var (
-	moreName = about("more hasnext", positionWords)
+	moreName = about("more hasnext hasadditional", positionWords+"can load in collection")
 	// cutName says that there is more, but its denial does not say that a listing has ended.
-	cutName    = about("truncated remainingcount remainingitem remainingitems itemsremaining remainingresults remainingpages", "count")
-	lastName   = about("last final end done nomore", "page stream reached")
-	nextName   = about("next continue continuation resumption", positionWords)
+	cutName    = about("truncated incomplete remainingcount remainingitem remainingitems itemsremaining remainingresults remainingpages", "count")
+	lastName   = about("last final end eof done nomore", "page stream reached")
+	nextName   = about("next continue continuation resumption", positionWords+"starting before stream position range sequence state chunk")
 	cursorName = about("cursor marker bookmark after scrollid pagetoken pagingtoken paginationtoken pagekey paginationkey lastevaluatedkey", "page end last token id mark")
 	pageName   = about("page", "current number num no index")
 	pagesName  = about("pages pagecount pagetotal totalpage maxpage", "total count number num nb max")
-	totalName  = about("total count numitems numresults numrecords numrows numfound nbhits numberofitems numberofresults numberofrecords", "total count number num size filtered")
+	totalName  = about("total count numitems numresults numrecords numrows numfound nbhits numberofitems numberofresults numberofrecords", "total count number num size filtered overall grand full estimated docs")
 
 	// linkName is that of a field whose text may be a relative link, which a token's is not.
 	linkName = about("next more", "link url uri href path page")
+	// budgetName is that of an object whose counts are of requests.
+	budgetName = about("ratelimit quota", "info status")
 	// envelope is the name of an object that is about the listing itself.
 	envelope = about("", positionWords+"info response nav navigation view")
 )

@@ -23,7 +23,8 @@ type Signs struct {
 	Last   bool // a field says that there is no more, as "has_more": false does
 	NoNext bool // a field for the next position is empty
 
-	// Total and Pages are the highest counts of items and of pages.
+	// Total and Pages are the highest counts of items and of pages. A total below a name
+	// that is not about paging counts only if the listing gives none of its own.
 	Total, Pages Count
 }
 
@@ -82,6 +83,9 @@ func ReadSigns(r Response) Signs {
 	s.header = true
 	headerFields(r.Header).visit(s.read)
 	s.Last = s.Last || s.foreignLast && !s.ownNext
+	if !s.Total.Found() || s.Total.AtLeast {
+		s.Total = higher(s.Total, s.foreignTotal)
+	}
 	if s.page.Found() && s.lastPage.Found() {
 		s.flag(s.lastPage.Sign, s.page.N < s.lastPage.N)
 	} else {
@@ -117,12 +121,13 @@ type reader struct {
 	page, lastPage Count
 	// A foreign field may be about something else, so it cannot overrule the listing's own.
 	foreignLast, ownNext bool
+	foreignTotal         Count
 }
 
 // read notes what a field says, and reports whether to look into it.
 func (s *reader) read(f field) bool {
 	sign := Sign{f.name, s.header, text(f.value)}
-	number, err := strconv.ParseFloat(sign.Value, 64)
+	number, err := strconv.ParseFloat(strings.ReplaceAll(sign.Value, ",", ""), 64)
 	count := Count{Sign: sign, N: int(min(number, math.MaxInt32))}
 	isCount := err == nil && number >= 0 && number == math.Trunc(number)
 	isFlag := sign.Value == "true" || sign.Value == "false"
@@ -131,6 +136,7 @@ func (s *reader) read(f field) bool {
 		return name.matches(f.key) || short != f.key && name.matches(short)
 	}
 	switch {
+	case is(budgetName) && !strings.Contains(fold(s.In), f.key):
 	case is(moreName) || isFlag && is(nextName):
 		if more := !isEmpty(f.value); f.foreign && !more {
 			s.foreignLast = s.foreignLast || sign.Value != ""
@@ -160,7 +166,11 @@ func (s *reader) read(f field) bool {
 		s.Pages = higher(s.Pages, count)
 	case is(totalName) || f.parent == "total" && f.key == "value":
 		count.AtLeast = count.N <= s.Items && !strings.Contains(f.parent+f.key, "total")
-		s.Total = higher(s.Total, count)
+		if f.foreign {
+			s.foreignTotal = higher(s.foreignTotal, count)
+		} else {
+			s.Total = higher(s.Total, count)
+		}
 	case is(lastName) && strings.Contains(f.parent+f.key, "page"):
 		count.AtLeast = true
 		s.lastPage = higher(s.lastPage, count)

@@ -39,9 +39,13 @@ func TestSignsAreKnownByTheirWords(t *testing.T) {
 		"more": {
 			`{"pageInfo":{"hasNextPage":true}}`, `{"has_more":1}`, `{"more_widgets":"yes"}`, `{"isLast":false}`, `{"done":false}`, `{"no_more":false}`,
 			`{"IsTruncated":true}`, `{"remaining_count":3}`, `{"current_page":1,"last_page":2}`, `X-Pagination: {"HasNext":true}`,
+			`{"more_items_in_collection":true}`, `{"can_load_more":true}`, `{"hasAdditionalPages":true}`, `{"incomplete_results":true}`, `{"eof":false}`,
 		},
 		"last": {`{"has_more":"False"}`, `{"last":true}`, `{"no_more":true}`, `{"next":false}`, `{"meta":{"page":2,"lastPage":2}}`},
-		"next": {`{"next_max_id":7}`, `{"paging":{"next":{"after":"a"}}}`, `{"continue":"a"}`, `X-Next-Page: 2`, `X-Ms-Continuation: a`},
+		"next": {
+			`{"next_max_id":7}`, `{"paging":{"next":{"after":"a"}}}`, `{"continue":"a"}`, `X-Next-Page: 2`, `X-Ms-Continuation: a`,
+			`{"next_starting_after":"a"}`, `{"next_stream_position":7}`, `{"nextPageState":"a"}`, `{"next_before":7}`, `Next-Range: id ..`,
+		},
 		"next, link /w?p=2": {
 			`{"@odata.nextLink":"/w?p=2"}`, `{"hydra:view":{"hydra:next":"/w?p=2"}}`, `{"nextRecordsUrl":"/w?p=2"}`, `{"next_page":{"uri":"/w?p=2"}}`,
 		},
@@ -49,12 +53,15 @@ func TestSignsAreKnownByTheirWords(t *testing.T) {
 		"cursor":  {`{"data":{"after":"a"}}`, `{"offset":"itr1"}`, `{"LastEvaluatedKey":{"id":1}}`, `{"_scroll_id":"a"}`, `{"page_token":"a"}`},
 		"total 5": {
 			`{"total":"5"}`, `{"totalSize":5.0}`, `{"nbHits":5}`, `{"hits":{"total":{"value":5}}}`, `{"count":2,"total":5}`, `{"widget_count":5}`,
-			`X-WP-Total: 5`, `Content-Range: items 0-1/5`,
+			`X-WP-Total: 5`, `Content-Range: items 0-1/5`, `{"totalDocs":5}`, `{"estimatedTotalHits":5}`, `{"overall_count":5}`,
+			`{"search":{"total":5}}`, `{"count":2,"search":{"total":5}}`, `{"total":5,"clicks":{"total":99}}`, `{"a":{"total":99},"meta":{"total":5}}`,
 		},
-		"pages 3": {`{"pages":{"total":3}}`, `{"number_of_pages":3}`, `{"last_page":3}`, `X-Total-Pages: 3`},
+		"total 1234": {`{"total":"1,234"}`},
+		"pages 3":    {`{"pages":{"total":3}}`, `{"number_of_pages":3}`, `{"last_page":3}`, `X-Total-Pages: 3`},
 		"": {
 			`{"total_clicks":9,"page_size":9,"per_page":9,"offset":9,"total":9.5,"next_billing_date":"May","nextSyncToken":"a","has_previous":true}`,
 			`{"included":[{"id":1,"count":9,"next":"/x"}],"rate_limit":{"remaining":9},"job":{"done":true},"truncated":false,"has_more":null}`,
+			`{"rate_limit":{"total":600},"meta":{"quota":{"count":9,"next":"May"}}}`, `{"incomplete_results":false}`,
 			`X-RateLimit-Remaining: 9`, `Retry-After: 9`, `X-Request-Count: 9`, `Content-Range: bytes 0-1/9`,
 		},
 	} {
