@@ -74,6 +74,8 @@ func bodyOf(in any) (Body, error) {
 		return rawBody(data, v.Type().String())
 	}
 	switch v = reflect.Indirect(v); {
+	case v.Kind() == reflect.Pointer, v.Kind() == reflect.Interface && !v.IsNil(): // As &file is.
+		return bodyOf(v.Interface())
 	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
 		return rawBody(v.Bytes(), fmt.Sprintf("%T", in))
 	case v.Kind() == reflect.String && isJSONDocument(v.String()):

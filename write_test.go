@@ -92,6 +92,7 @@ func TestDoSendsJSONAsItIs(t *testing.T) {
 	defer file.Close() //nolint:errcheck // It is only read.
 	for _, in := range []any{
 		file, strings.NewReader(text), bytes.NewBufferString(text), []byte(text), named(text), new([]byte(text)),
+		new(strings.NewReader(text)), new(io.Reader(strings.NewReader(text))),
 		hk.BytesBody("application/json", []byte(text)),
 	} {
 		s := newScript(reply(502, ""), okay)
