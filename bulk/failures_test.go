@@ -30,7 +30,7 @@ func failures(t *testing.T, n int, fail func() error) []bulk.Result {
 
 func TestFailureKeepsLittleOfALargeResponse(t *testing.T) {
 	large := strings.Repeat("\x1bé", 2000)
-	for name, answer := range map[string]harborkit.APIError{
+	for name, response := range map[string]harborkit.APIError{
 		"code":       {Code: large},
 		"message":    {Message: large},
 		"request id": {RequestID: large},
@@ -41,12 +41,12 @@ func TestFailureKeepsLittleOfALargeResponse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var original weak.Pointer[harborkit.APIError]
 			kept := failures(t, 1, func() error {
-				api := answer
+				api := response
 				api.StatusCode, original = http.StatusUnprocessableEntity, weak.Make(&api)
 				return fmt.Errorf("saving: %w", errors.Join(context.DeadlineExceeded, &api))
 			})[0].Err
 			if runtime.GC(); original.Value() != nil {
-				t.Error("the answer is still in memory")
+				t.Error("the response is still in memory")
 			}
 			if wantText(t, kept.Error(), "saving", "422"); len(kept.Error()) > 4<<10 {
 				t.Errorf("%d bytes are kept", len(kept.Error()))

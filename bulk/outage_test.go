@@ -275,7 +275,7 @@ func TestSmallJobSaysToTryLaterIfAnOutageIsAllThatFailed(t *testing.T) {
 	}{
 		"beside a success":       {fake.Fault{}, true},
 		"beside a refusal":       {fake.Fault{Status: 422}, false},
-		"beside an unknown item": {lostAnswer, false},
+		"beside an unknown item": {lostResponse, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(t *testing.T, r *rig) {

@@ -13,7 +13,7 @@ import (
 // So it only sets the old job aside, in the meta bucket. When the run ends, or at
 // the start of the next one after a crash, that job is forgotten or put back.
 
-// acceptsKey reports whether an attempt's answer shows that the credentials work: it is a
+// acceptsKey reports whether an attempt's response shows that the credentials work: it is a
 // success, or the service's own refusal of the request. One with no code may be a gateway's.
 func acceptsKey(err error) bool {
 	refusal, ok := errors.AsType[*harborkit.APIError](err)

@@ -31,7 +31,7 @@ func TestRestartWithAMistypedKeyForgetsNothing(t *testing.T) {
 }
 
 // An ingest client has no token exchange, so it records a write before it learns of its secret.
-func TestRestartTakesEffectOnceAnAnswerAcceptsTheKey(t *testing.T) {
+func TestRestartTakesEffectOnceAResponseAcceptsTheKey(t *testing.T) {
 	const page = "<html>A gateway's page</html>"
 	for _, c := range []struct {
 		status    int

@@ -11,7 +11,7 @@ import (
 	"github.com/harborkit/harborkit/fake"
 )
 
-var lostAnswer = fake.Fault{Method: http.MethodPost, At: fake.AfterWrite, Drop: true}
+var lostResponse = fake.Fault{Method: http.MethodPost, At: fake.AfterWrite, Drop: true}
 
 func TestRerunSkipsWhatIsDoneAndRetriesWhatFailed(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
@@ -84,7 +84,7 @@ func TestUnknownItemRerunsOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(t *testing.T, r *rig) {
-				r.server.Inject(lostAnswer)
+				r.server.Inject(lostResponse)
 				r.run(1, bulk.Counts{Unknown: 1}, bulk.ErrIncomplete)
 				for _, item := range []bulk.Item{{}, {Fingerprint: "edited"}, {Redo: true}} {
 					r.job.Describe = describe(item)
@@ -105,7 +105,7 @@ func TestUnknownItemRerunsOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
 func TestArrivedItemsAreRecordedAllOrNone(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.job.Workers = 1
-		r.server.Inject(lostAnswer, fake.Fault{Status: 503})
+		r.server.Inject(lostResponse, fake.Fault{Status: 503})
 		r.run(3, bulk.Counts{Unknown: 2, Done: 1}, bulk.ErrIncomplete)
 		r.job.Arrived = []int{1, 3}
 		r.run(4, bulk.Counts{}, bulk.ErrNotUnknown)
@@ -122,7 +122,7 @@ func TestArrivedItemsAreRecordedAllOrNone(t *testing.T) {
 
 func TestRefusedRerunLeavesTheItemUnknown(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
-		r.server.Inject(lostAnswer, fake.Fault{Status: 422})
+		r.server.Inject(lostResponse, fake.Fault{Status: 422})
 		r.run(1, bulk.Counts{Unknown: 1}, bulk.ErrIncomplete)
 		r.job.RerunUnknown = true
 		r.run(1, bulk.Counts{Failed: 1}, bulk.ErrIncomplete)
@@ -152,10 +152,10 @@ func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 		"a 5xx to a POST": {[]fake.Fault{{Status: 503}}, func(ctx context.Context, r *rig) error {
 			return r.create(ctx, 1)
 		}, unknown},
-		"a lost answer whose error is replaced": {[]fake.Fault{lostAnswer}, func(ctx context.Context, r *rig) error {
+		"a lost response whose error is replaced": {[]fake.Fault{lostResponse}, func(ctx context.Context, r *rig) error {
 			return errors.New(fmt.Sprint(r.create(ctx, 1)))
 		}, unknown},
-		"a lost answer, then a failed look at what happened": {[]fake.Fault{lostAnswer, down}, func(ctx context.Context, r *rig) error {
+		"a lost response, then a failed look at what happened": {[]fake.Fault{lostResponse, down}, func(ctx context.Context, r *rig) error {
 			_ = r.create(ctx, 1)
 			return list(ctx, r)
 		}, unknown},
@@ -168,7 +168,7 @@ func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 		"a repeatable write, then a refused one": {[]fake.Fault{{Status: 503}, {}, {Status: 422}}, func(ctx context.Context, r *rig) error {
 			return errors.Join(r.createRepeatably(ctx, 1), r.create(ctx, 2))
 		}, failed},
-		"a repeatable write, then a lost answer": {[]fake.Fault{{}, lostAnswer}, func(ctx context.Context, r *rig) error {
+		"a repeatable write, then a lost response": {[]fake.Fault{{}, lostResponse}, func(ctx context.Context, r *rig) error {
 			return errors.New(fmt.Sprint(r.createRepeatably(ctx, 1), r.create(ctx, 2)))
 		}, unknown},
 		"a write, then a panic": {nil, func(ctx context.Context, r *rig) error {

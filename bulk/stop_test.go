@@ -147,7 +147,7 @@ func TestStopDoesNotCancelWorkThatItCannotSee(t *testing.T) {
 
 func TestCancellingLeavesOnlySentItemsUnknown(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		// Until its first answer a client sends one call, so three items wait.
+		// Until its first response a client sends one call, so three items wait.
 		r.server.Inject(fake.Fault{At: fake.AfterWrite, Delay: time.Hour})
 		ctx, cancel := context.WithCancelCause(t.Context())
 		wait := start(ctx, upTo(6), r.job)

@@ -35,10 +35,10 @@ func TestADeletes404IsDoneOnlyAfterAnAttemptThatMayHaveBeenApplied(t *testing.T)
 		want   bulk.Counts
 		err    error
 	}{
-		"a 502":         {[]fake.Fault{{At: fake.AfterWrite, Status: 502}}, bulk.Counts{Done: 2}, nil},
-		"a lost answer": {[]fake.Fault{{At: fake.AfterWrite, Drop: true}}, bulk.Counts{Done: 2}, nil},
-		"a wrong path":  {[]fake.Fault{{Status: 404}}, bulk.Counts{Failed: 1, Blocked: 1}, bulk.ErrIncomplete},
-		"a 429":         {[]fake.Fault{{Status: 429}, {Status: 404}}, bulk.Counts{Failed: 1, Blocked: 1}, bulk.ErrIncomplete},
+		"a 502":           {[]fake.Fault{{At: fake.AfterWrite, Status: 502}}, bulk.Counts{Done: 2}, nil},
+		"a lost response": {[]fake.Fault{{At: fake.AfterWrite, Drop: true}}, bulk.Counts{Done: 2}, nil},
+		"a wrong path":    {[]fake.Fault{{Status: 404}}, bulk.Counts{Failed: 1, Blocked: 1}, bulk.ErrIncomplete},
+		"a 429":           {[]fake.Fault{{Status: 429}, {Status: 404}}, bulk.Counts{Failed: 1, Blocked: 1}, bulk.ErrIncomplete},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(_ *testing.T, r *rig) {

@@ -73,7 +73,7 @@ func (r *rig) apply(plan *bulk.Plan[link], want bulk.Counts, wantErr error) {
 	wantEnd(r.t, func() (bulk.Report, error) { return plan.Apply(r.t.Context()) }, want, wantErr)
 }
 
-// wantMethods checks the calls on the collection, in the order of their answers.
+// wantMethods checks the calls on the collection, in the order of their responses.
 func (r *rig) wantMethods(want string) {
 	r.t.Helper()
 	var got []string
@@ -171,7 +171,7 @@ func TestDeletesAreWithheldAfterAnyError(t *testing.T) {
 		methods string
 	}{
 		"a refused update": {fake.Fault{Method: "PUT", Status: 422}, bulk.Counts{Done: 1, Failed: 1, Blocked: 2}, bulk.ErrIncomplete, "GET POST PUT"},
-		"a lost create":    {lostAnswer, bulk.Counts{Done: 1, Unknown: 1, Blocked: 2}, bulk.ErrIncomplete, "GET POST PUT"},
+		"a lost create":    {lostResponse, bulk.Counts{Done: 1, Unknown: 1, Blocked: 2}, bulk.ErrIncomplete, "GET POST PUT"},
 		"a refused delete": {fake.Fault{Method: "DELETE", Status: 403}, bulk.Counts{Done: 2, Failed: 1, Blocked: 1}, bulk.ErrIncomplete, "GET POST PUT DELETE"},
 		"a stopped job":    {fake.Fault{Method: "PUT", Status: 429, RetryAfter: 2 * time.Hour}, bulk.Counts{Done: 1}, bulk.ErrTryLater, "GET POST PUT"},
 	} {
