@@ -23,11 +23,26 @@ type collection struct {
 	*merge.Collection
 	listedAt time.Time
 
-	gate chan struct{} // held by a create that may be the first
+	gate chan struct{} // held by a write that may be the first to learn what follows
 	// unproven means that the listing was one response, and no create has shown that it is whole.
 	unproven bool
 	cutShort error // what such a create has shown instead
+
+	reading   reading
+	recent    merge.Listing // stands in for reads by id, if the route has none
+	recentEnd time.Time     // when it is too old
 }
+
+func (c *collection) enter(ctx context.Context) error {
+	select {
+	case c.gate <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return callctx.Err(ctx)
+	}
+}
+
+func (c *collection) leave() { <-c.gate }
 
 func newCollection(c *merge.Collection) *collection {
 	return &collection{Collection: c, gate: make(chan struct{}, 1), unproven: true}

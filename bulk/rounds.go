@@ -37,8 +37,9 @@ type rounds struct {
 }
 
 var (
-	errOvertaken = errors.New("the record changed on the server after the plan was made")
-	errKeyHeld   = errors.New("another record still has its key")
+	errOvertaken   = errors.New("the record changed on the server after the plan was made")
+	errKeyHeld     = errors.New("another record still has its key; if the two are to swap keys, first sync one with a spare key")
+	errKeyRepeated = errors.New("several records have come to have its key")
 )
 
 // repeat returns nil once every task has ended. Listings and waits use stoppable, and jobs ctx.
@@ -226,6 +227,8 @@ func (r *rounds) follow() {
 	for _, t := range r.tasks {
 		switch ch := latest[t.planned.Subject()]; {
 		case t.ended || t.write != nil:
+		case ch == nil && slices.Contains(r.plan.Duplicates, t.planned.Key):
+			r.end(t, Failed, errKeyRepeated)
 		case ch == nil: // Somebody else has made the change.
 			r.end(t, Done, nil)
 		case ch.Action == merge.Conflict:

@@ -12,14 +12,10 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
-	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
-
-// maxListingAge is how long a listing is trusted for a write that replaces a whole record.
-const maxListingAge = time.Minute
 
 // checkTargets finds the records that a write could not address.
 func (s *session) checkTargets(found *merge.Problems) {
@@ -46,14 +42,13 @@ func (s *session) send(ctx context.Context, t *task) error {
 	}
 	ch, old := t.change, t.change.Record.JSON
 	replaces := ch.Action == merge.Delete || s.routes.UpdateMethod == http.MethodPut
-	if replaces && time.Since(t.collection.listedAt) > maxListingAge {
-		now, err := s.fetch(ctx, ch.Collection, ch.Record)
-		switch gone := errors.Is(err, harborkit.ErrNotFound); {
-		case gone && ch.Action == merge.Update, now != nil && !ch.Allows(now):
+	if replaces {
+		switch now, err := s.current(ctx, t.collection, ch); {
+		case err != nil:
+			return err
+		case now == nil && ch.Action == merge.Update, now != nil && !ch.AllowsFetched(now):
 			t.overtaken = true
 			return nil
-		case err != nil && !gone:
-			return err
 		case now != nil:
 			old = now
 		}
@@ -79,16 +74,14 @@ func (s *session) send(ctx context.Context, t *task) error {
 // create sends a new record. Until one has shown that the listing is whole, they go singly.
 func (s *session) create(ctx context.Context, t *task) error {
 	c := t.collection
-	select {
-	case c.gate <- struct{}{}:
-	case <-ctx.Done():
-		return callctx.Err(ctx)
+	if err := c.enter(ctx); err != nil {
+		return err
 	}
 	first, cutShort := c.unproven, c.cutShort
 	if first {
-		defer func() { <-c.gate }()
+		defer c.leave()
 	} else {
-		<-c.gate
+		c.leave()
 	}
 	if cutShort != nil {
 		return cutShort

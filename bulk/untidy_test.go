@@ -139,3 +139,52 @@ func TestAListingThatLagsIsWaitedFor(t *testing.T) {
 		})
 	}
 }
+
+func TestAPutKeepsTheFieldsThatAListingLeavesOut(t *testing.T) {
+	withMerger(t, func(t *testing.T, m *merger) {
+		must(t, m.records.Seed(page{"slug": "a", "title": "0", "body": "long"}, page{"slug": "b", "title": "0", "body": "long"}))
+		m.rewrite(func(r *http.Request, body string) string {
+			if isListing(r) {
+				return strings.ReplaceAll(body, `"body":"long",`, "")
+			}
+			return body
+		})
+		m.routes.UpdateMethod = http.MethodPut
+		m.mustSync("a=1 b=1")
+		if got := fmt.Sprintf("%s", m.records.Records()); strings.Count(got, "long") != 2 {
+			t.Error(got)
+		}
+	})
+}
+
+func TestSlowPutsWithNoGetByIDStillSeeOthersChanges(t *testing.T) {
+	withMerger(t, func(t *testing.T, m *merger) {
+		m.mustSync("a=0 b=0 c=0 d=0")
+		m.rewrite(func(r *http.Request, body string) string {
+			if r.Method == http.MethodPut {
+				time.Sleep(25 * time.Second)
+				must(t, m.records.Edit("rec_4", fake.Record{"title": "2"}))
+			} else if r.Method == http.MethodGet && !isListing(r) {
+				return ""
+			}
+			return body
+		})
+		m.routes.UpdateMethod, m.options.Workers = http.MethodPut, 1
+		if report, _ := m.sync("a=1 b=1 c=1 d=1 e=1"); report.String() != "4 done, 1 conflict" {
+			t.Error(report)
+		}
+		m.has("a=1 b=1 c=1 d=2 e=1")
+	})
+}
+
+func TestAnotherQueryDoesNotMakeTheFileTheTruthAgain(t *testing.T) {
+	withMerger(t, func(t *testing.T, m *merger) {
+		m.mustSync("a=0")
+		must(t, m.records.Edit("rec_1", fake.Record{"title": "2"}))
+		m.routes.Path += "?limit=100"
+		if report, _ := m.sync("a=0"); report.Conflict != 1 {
+			t.Error(report)
+		}
+		m.has("a=2")
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/harborkit/harborkit/bulk/sheet"
 	"github.com/harborkit/harborkit/fake"
@@ -237,5 +238,39 @@ func TestUndoReversesTheLastSyncAndKeepsOthersWork(t *testing.T) {
 		r.run(exitOK, "undo links.jsonl --ignore clicks").shows("; 0 requests")
 		r.run(exitOK, "list "+demoPath).shows(`"T1"`, `"theirs"`, `"T3"`).hides(`"d"`)
 		r.run(exitOK, syncExport+deleting).shows("3 done")
+	})
+}
+
+func TestTwoRowsSwapTheirKeys(t *testing.T) {
+	withExport(t, func(r *rig) {
+		r.edit(`"b"`, `"a"`)
+		r.edit(`"a"`, `"b"`)
+		r.records.SetRules(fake.Rules{Unique: []string{"slug"}})
+		r.run(exitFailed, syncExport).shows("a spare key")
+		r.records.SetRules(fake.Rules{})
+		r.run(exitOK, syncExport)
+		r.wantWrites(`PATCH /1 {"slug":"b"}`, `PATCH /1 {"slug":"b"}`, `PATCH /2 {"slug":"a"}`)
+		r.run(exitOK, syncExport+" --check")
+	})
+}
+
+func TestTheTimeOfOurOwnUpdateIsNobodysChange(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.seed(`{"id":1,"slug":"a","title":"T1","updated_at":"1999-01-01T00:00:00Z"}`)
+		r.seed(`{"id":2,"slug":"b","title":"B","updated_at":null}`)
+		r.records.SetRules(fake.Rules{ReadOnly: []string{"updated_at"}, Check: func(record, _ fake.Record) error {
+			record["updated_at"] = time.Now().Format(time.RFC3339)
+			return nil
+		}})
+		r.run(exitOK, exportLinks)
+		r.edit(`"B"`, `"mine"`)
+		for n := 1; n <= 2; n++ {
+			r.edit(fmt.Sprint("T", n), fmt.Sprint("T", n+1))
+			r.run(exitOK, syncExport)
+			r.run(exitOK, syncExport+" --check")
+		}
+		_, rest, _ := strings.Cut(r.read("links.jsonl"), "\n")
+		r.write("links.jsonl", rest)
+		r.run(exitOK, syncExport+deleting).shows(`delete "a"`)
 	})
 }

@@ -21,8 +21,11 @@ type mergeRun struct {
 	expect            string
 	hidden            int // of the file's rows
 
-	items      []changeResult // for --json
-	unknownAge bool           // a conflict is for want of a base
+	items []changeResult // for --json
+
+	unknownAge bool // a conflict is for want of a base
+	forceable  bool // one is between two edits
+	withheld   bool // a delete was blocked
 }
 
 // announce names the workspace, before anything is written to it.
@@ -74,14 +77,14 @@ func (r *mergeRun) advise(report bulk.Report, err error) (advice []string) {
 		advice = append(advice, "Nothing was written. If the deletes that --dry-run lists are meant, raise --max-deletes.")
 	}
 	if r.unknownAge {
-		advice = append(advice, "The file has ids, but no base shows what they were exported with. Name its base with --base, or let the file win with --overwrite.")
-	} else if report.Conflict > 0 {
+		advice = append(advice, "No base shows what this file began as at this path. Check --path, name its base with --base, or let the file win with --overwrite.")
+	} else if r.forceable {
 		advice = append(advice, "To settle a conflict, make the two sides agree, or let yours win with --force-conflicts.")
 	}
 	if report.Unknown+report.Partial > 0 {
 		advice = append(advice, "A change with no clear response may have been applied. The next run sees whether it was, and sends it only if not.")
 	}
-	if report.Blocked > 0 {
+	if r.withheld {
 		advice = append(advice, "Deletes are withheld after a failure. To let them go on, add --delete-after-failure to a sync.")
 	}
 	return advice
@@ -90,6 +93,8 @@ func (r *mergeRun) advise(report bulk.Report, err error) (advice []string) {
 // add reports what has come of a change.
 func (r *mergeRun) add(e bulk.Edit, result bulk.Result) {
 	r.unknownAge = r.unknownAge || e.Note == merge.NoteUnknownAge
+	r.forceable = r.forceable || e.Action == bulk.ActionConflict && e.Fields != nil
+	r.withheld = r.withheld || e.Action == bulk.ActionDelete && result.Outcome == bulk.Blocked
 	switch item := resultOf(e, result); {
 	case r.json:
 		r.items = append(r.items, item)

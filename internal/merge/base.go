@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/harborkit/harborkit/internal/atomicfile"
 	"github.com/harborkit/harborkit/internal/plain"
@@ -149,10 +150,16 @@ func (b Base) Workspaces(server string) (all []Workspace) {
 	return all
 }
 
-// Section returns the base of a collection, or nil.
+// Section returns the base of a collection, or else that of its path with another query, or nil.
 func (b Base) Section(w Workspace, path string) *Section {
 	if i := b.index(w, path); i >= 0 {
 		return b[i]
+	}
+	path, _, _ = strings.Cut(path, "?")
+	for _, s := range b {
+		if other, _, _ := strings.Cut(s.Path, "?"); other == path && w.has(s.Server, s.Clients...) {
+			return s
+		}
 	}
 	return nil
 }

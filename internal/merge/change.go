@@ -73,6 +73,12 @@ func (ch *Change) Allows(now json.RawMessage) bool {
 	return ch.Collection.changed(ch.Record.JSON, now, ch.replaces()) == nil
 }
 
+// AllowsFetched is Allows for a copy that may have fields which the listing leaves out.
+func (ch *Change) AllowsFetched(now json.RawMessage) bool {
+	c := ch.Collection
+	return !slices.ContainsFunc(c.changed(ch.Record.JSON, now, ch.replaces()), func(f Field) bool { return c.listing.fields()[f.Name] })
+}
+
 // Fingerprint spells out a write, and the values that it replaces.
 func (ch *Change) Fingerprint() string {
 	words := []string{string(ch.Action), ch.Subject()}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/harborkit/harborkit/internal/record"
 )
@@ -26,6 +27,7 @@ type listing struct {
 	records []*Record
 	byID    map[string]*Record
 	byKey   map[string][]*Record
+	fields  func() map[string]bool // those that any record has
 }
 
 // A base is a section, with its entries by id.
@@ -46,11 +48,12 @@ func (c *Collection) SetRows(rows []Row) {
 	c.Rows, c.base.UnknownAge = rows, slices.ContainsFunc(rows, func(r Row) bool { return r.ID != "" })
 }
 
-// SetBase gives the collection its base, unless that is nil or another export's.
+// SetBase gives the collection its base, unless that is nil. One of another export, or
+// of the path with another query, shows only that the file is not new.
 func (c *Collection) SetBase(s *Section) {
 	switch {
 	case s == nil:
-	case c.IsWorkbook && s.Stamp != c.Stamp:
+	case c.IsWorkbook && s.Stamp != c.Stamp, s.Path != c.Path():
 		c.base.UnknownAge = true
 	default:
 		c.base = c.index(s)
@@ -123,7 +126,30 @@ func (c *Collection) Index(items []json.RawMessage) Listing {
 		rec := c.describe(data)
 		l.records, l.byID[rec.ID], l.byKey[rec.Key] = append(l.records, rec), rec, append(l.byKey[rec.Key], rec)
 	}
+	l.fields = sync.OnceValue(func() map[string]bool {
+		names := map[string]bool{}
+		for _, rec := range l.records {
+			for name := range record.Parse(rec.JSON) {
+				names[name] = true
+			}
+		}
+		return names
+	})
 	return Listing{l}
+}
+
+// JSON returns the record with an id, or nil.
+func (l Listing) JSON(id string) json.RawMessage {
+	if rec := l.byID[id]; rec != nil {
+		return rec.JSON
+	}
+	return nil
+}
+
+// LeavesOut reports whether no listed record has one of the columns, or a field of a fetched record.
+func (c *Collection) LeavesOut(fetched json.RawMessage) bool {
+	names := slices.AppendSeq(slices.Clip(c.Columns), maps.Keys(record.Parse(fetched)))
+	return slices.ContainsFunc(names, func(name string) bool { return !c.listing.fields()[name] })
 }
 
 // Lacks returns the records that should exist, by the base, the last listing or the

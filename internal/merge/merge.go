@@ -24,7 +24,7 @@ const (
 	// NoteRemoved is the note of a record that stays for want of Delete, though nobody else has changed it.
 	NoteRemoved = "not in the file"
 	// NoteUnknownAge is the note of a conflict that a base would have settled.
-	NoteUnknownAge = "the file is an export with no base, so either side may have changed"
+	NoteUnknownAge = "the file has no base here, so either side may have changed"
 )
 
 // Merge adds the collection's differences to p, and to found what forbids a sync. Where
@@ -39,19 +39,18 @@ func (c *Collection) Merge(p *Plan, found *Problems) {
 	}
 	c.base.fresh = false
 	c.checkIDs(found)
-	c.checkDuplicates(p, found)
-
 	start := len(p.Changes)
 	ids, taken := c.match()
+	repeated := c.checkDuplicates(p, ids, found)
 	for i, row := range c.Rows {
-		if rec := c.listing.byID[ids[i]]; len(c.listing.byKey[row.Key]) < 2 && (rec == nil || !c.isDuplicate(rec)) {
+		if rec := c.listing.byID[ids[i]]; !repeated[row.Key] && (rec == nil || !repeated[rec.Key]) {
 			c.mergeRow(p, row, c.base.byID[ids[i]], rec)
 		}
 	}
 	for _, rec := range c.listing.records {
 		if rec.Key == "" && !taken[rec.ID] {
 			p.Keyless++
-		} else if !taken[rec.ID] && !c.isDuplicate(rec) {
+		} else if !taken[rec.ID] && !repeated[rec.Key] {
 			c.mergeUnwanted(p, c.base.byID[rec.ID], rec)
 		}
 	}
@@ -72,21 +71,28 @@ func (c *Collection) Merge(p *Plan, found *Problems) {
 	}
 }
 
-func (c *Collection) isDuplicate(rec *Record) bool {
-	return rec.Key != "" && len(c.listing.byKey[rec.Key]) > 1
-}
-
-func (c *Collection) checkDuplicates(p *Plan, found *Problems) {
+// checkDuplicates returns the keys that several records have. One that its row has
+// renamed does not count, so two rows can swap their keys.
+func (c *Collection) checkDuplicates(p *Plan, ids []string, found *Problems) (repeated map[string]bool) {
+	renamed := map[string]bool{}
+	for i, row := range c.Rows {
+		if e, rec := c.base.byID[ids[i]], c.listing.byID[ids[i]]; e != nil && rec != nil && row.Key != e.key && row.Key != rec.Key {
+			renamed[rec.ID] = true
+		}
+	}
 	var keys []string
+	repeated = map[string]bool{}
 	for _, rec := range c.listing.records {
-		if c.isDuplicate(rec) && c.listing.byKey[rec.Key][0] == rec {
-			keys = append(keys, rec.Key)
+		if rec.Key != "" && !renamed[rec.ID] && !repeated[rec.Key] &&
+			slices.ContainsFunc(c.listing.byKey[rec.Key], func(other *Record) bool { return other != rec && !renamed[other.ID] }) {
+			keys, repeated[rec.Key] = append(keys, rec.Key), true
 		}
 	}
 	if p.Duplicates = append(p.Duplicates, keys...); keys != nil && !c.SkipDuplicates {
 		found.Add("%w", plain.Errorf("%w: several records in %s have %s; remove the extra ones, or leave those keys alone with %s",
 			ErrDuplicateKey, c.Path(), plain.QuoteAll(keys), plain.Option("SkipDuplicates")))
 	}
+	return repeated
 }
 
 // add enters a change, unless it is in conflict for a reason, and is not forced.

@@ -131,8 +131,8 @@ func (c *Collection) settleUpdate(w *Write) Verdict {
 		return Verdict{Write: w, Err: errors.New("the record was deleted on the server meanwhile")}
 	}
 	v, arrived := c.check(w, rec)
-	if e := c.base.byID[old.ID]; e != nil {
-		c.agree(e, arrived)
+	if e := c.base.byID[old.ID]; e != nil && arrived != nil {
+		c.agree(e, slices.Concat(arrived, c.stamped(w, e, rec)))
 	} else if arrived != nil && !v.Missing {
 		e = c.base.put(&Entry{Record: w.Old, id: old.ID})
 		e.setRowID(w.RowID)
@@ -146,6 +146,31 @@ func (c *Collection) settleUpdate(w *Write) Verdict {
 		w.Record = after.Record
 	}
 	return v
+}
+
+// maxSkew is how far the server's clock may be from ours.
+const maxSkew = 5 * time.Minute
+
+// stamped returns the columns, such as updated_at, that an update has moved to its own time
+// without sending them. They are nobody else's change, so the row's old value stands for them.
+func (c *Collection) stamped(w *Write, e *Entry, rec *Record) (fields []Field) {
+	after := w.Record
+	if after == nil && rec != nil {
+		after = rec.JSON
+	}
+	if after == nil {
+		return nil
+	}
+	for _, f := range c.changed(w.Old, after, c.Columns) {
+		at, err := time.Parse(time.RFC3339, record.Plain(f.Old))
+		if err == nil && w.Sent[f.Name] == nil && at.Sub(w.Time).Abs() < maxSkew {
+			if f.New = e.Row[f.Name]; f.New == nil {
+				f.New = record.Parse(e.Record)[f.Name]
+			}
+			fields = append(fields, f)
+		}
+	}
+	return fields
 }
 
 // check compares the fields that were sent with the write's response, and with the listed
