@@ -43,6 +43,8 @@ func otherFormat(path string, data []byte) string {
 // otherImages matches the start of TIFF, and of the kinds of HEIC and AVIF, that [wire.SniffType] does not know.
 var otherImages = regexp.MustCompile(`(?s)^(II[*+]\x00|MM\x00[*+]|....ftyp(hei|hev|mif|msf|avi))`)
 
+var errNotImage = errors.New("not an image")
+
 // checkImage fails unless the file at path begins like an image, of any format.
 func checkImage(path string) error {
 	file, err := os.Open(path)
@@ -55,9 +57,9 @@ func checkImage(path string) error {
 	case err != nil:
 		return err
 	case len(head) == 0:
-		return errors.New("not an image: it is empty")
+		return fmt.Errorf("%w: it is empty", errNotImage)
 	case !strings.HasPrefix(sniffed, "image/") && !otherImages.Match(head):
-		return fmt.Errorf("not an image: its content looks like %s", sniffed)
+		return fmt.Errorf("%w: its content looks like %s", errNotImage, sniffed)
 	}
 	return nil
 }

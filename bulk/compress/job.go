@@ -74,7 +74,7 @@ func (c compressor) describe(f *File) bulk.Item {
 	item := bulk.Item{Key: f.name, Group: f.folded, Repeatable: true}
 	_, size, err := c.inspect(f)
 	f.OutputSize, f.Cached, f.Holds, f.InTheWay = size, false, "", errors.Is(err, errForeign)
-	f.Refused = errors.Is(err, errRefused)
+	f.Refused, f.NotImage = errors.Is(err, errRefused), errors.Is(err, errNotImage)
 	f.retime = size > 0 && c.KeepTimes && !f.hasInputTime()
 	item.Redo = size == 0 || f.retime
 	if f.retime || err != nil || f.Size > usualUploadLimit {

@@ -36,6 +36,8 @@ type File struct {
 	// 422. It then fails in each run with that [harborkit.APIError], and is not uploaded
 	// until its name, its content, the quality or the client changes. Even a dry run sets it.
 	Refused bool
+	// NotImage is true if the input does not begin like an image, so that it fails. Even a dry run sets it.
+	NotImage bool
 
 	info     fs.FileInfo // the input's
 	abs      string      // the input's path, with links in its folders resolved

@@ -78,7 +78,7 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 	job.Workers, job.DryRun, job.Restart = f.workers, f.dryRun, f.restart
 	items := []fileResult{}
 	job.OnResult = func(file *compress.File, r bulk.Result) {
-		item := fileResult{file.Input, file.Output, r.Outcome, file.Size, file.OutputSize, file.Cached, file.Holds, file.InTheWay, file.Refused, errorText(r.Err)}
+		item := fileResult{file.Input, file.Output, r.Outcome, file.Size, file.OutputSize, file.Cached, file.Holds, file.InTheWay, file.Refused, file.NotImage, errorText(r.Err)}
 		switch {
 		case r.Outcome == bulk.Skipped:
 		case a.json:

@@ -20,6 +20,7 @@ type fileResult struct {
 	Holds       string       `json:"holds,omitzero"`
 	InTheWay    bool         `json:"in_the_way,omitzero"`
 	Refused     bool         `json:"refused,omitzero"`
+	NotImage    bool         `json:"not_image,omitzero"`
 	Error       string       `json:"error,omitzero"`
 }
 
@@ -33,6 +34,8 @@ func (r fileResult) String() string {
 		return s + ", where another file is in the way"
 	case r.Refused:
 		return s + ", but the service has refused it"
+	case r.NotImage:
+		return s + ", but it is not an image"
 	case r.Outcome != bulk.Done:
 		return s
 	case r.OutputBytes == r.InputBytes:

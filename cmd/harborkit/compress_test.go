@@ -68,7 +68,7 @@ func TestCompressKeepsReportingARefusalUntilItIsToldToRetry(t *testing.T) {
 			for range 2 {
 				r.run(exitFailed, "compress in -o out").shows("No CMYK", "not an image: its content looks like text/html").says("--retry-refused")
 			}
-			r.run(exitOK, "compress in -o out --dry-run").shows("the service has refused it", "0 requests")
+			r.run(exitOK, "compress in -o out --dry-run").shows("the service has refused it", "it is not an image", "0 requests")
 			r.run(exitFailed, "compress in -o out --json").shows(`"refused":true`)
 			r.run(exitOK, "compress in -o out --exclude page.jpg "+retry).shows("1 done")
 			if n := r.files.Stats().Requests; n != 2 {
