@@ -16,7 +16,7 @@ import (
 	"github.com/harborkit/harborkit"
 )
 
-// unlimited answers as LinkHarbor would with a budget that never runs low. It does
+// unlimited responds as LinkHarbor would with a budget that never runs low. It does
 // less work than the fake, which would flatter every client.
 func unlimited(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, r.Body)

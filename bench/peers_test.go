@@ -143,17 +143,17 @@ func authenticated(s load.Scenario, hc *http.Client) *http.Client {
 		lock <- struct{}{}
 		defer func() { <-lock }()
 		if !time.Now().Before(renew) {
-			var answer struct {
+			var response struct {
 				Token     string `json:"token"`
 				ExpiresIn int    `json:"expires_in"`
 			}
 			key := fmt.Appendf(nil, `{"key_id":%q,"key_secret":%q}`, fake.KeyID, fake.KeySecret)
-			if err := fetch(&answer, func() (*http.Response, error) {
+			if err := fetch(&response, func() (*http.Response, error) {
 				return hc.Post(load.BaseURL+"/v1/token", "application/json", bytes.NewReader(key))
 			}); err != nil {
 				return err
 			}
-			token, renew = answer.Token, time.Now().Add(time.Duration(answer.ExpiresIn)*time.Second-time.Minute)
+			token, renew = response.Token, time.Now().Add(time.Duration(response.ExpiresIn)*time.Second-time.Minute)
 		}
 		r.Header.Set("Authorization", "Bearer "+token)
 		return nil

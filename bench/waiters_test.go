@@ -35,7 +35,7 @@ func BenchmarkWaiters(b *testing.B) {
 }
 
 // drain returns how long a crowd takes to make a call each. A new client lets
-// only one go until it has an answer, so holding that one up queues the rest.
+// only one go until it has a response, so holding that one up queues the rest.
 func drain(b *testing.B, crowd int) time.Duration {
 	open := make(chan struct{})
 	held := memnet.Direct(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

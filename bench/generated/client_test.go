@@ -51,7 +51,7 @@ func TestThroughA429AndAnExpiredToken(t *testing.T) {
 		}
 		want := []int{http.StatusTooManyRequests, http.StatusCreated, http.StatusOK, http.StatusUnauthorized, http.StatusOK, http.StatusNotFound}
 		if exchanges := server.Stats().Exchanges; !slices.Equal(statuses, want) || exchanges != 3 {
-			t.Errorf("the service answered %v and gave %d tokens, want %v and 3", statuses, exchanges, want)
+			t.Errorf("the service gave the statuses %v and %d tokens, want %v and 3", statuses, exchanges, want)
 		}
 	})
 }
