@@ -102,7 +102,7 @@ func (s *session) listAgain(ctx context.Context, c *collection, writes []*merge.
 var lagWaits = []time.Duration{time.Second, 4 * time.Second}
 
 // makeWhole returns l, or a later listing, once every record that it should have and lacks
-// is known to be deleted. With the zero l it begins by listing.
+// is known to be deleted or filtered out. With the zero l it begins by listing.
 func (s *session) makeWhole(ctx context.Context, c *collection, l listed, writes []*merge.Write) (listed, error) {
 	deleted := map[string]bool{}
 	for tries := 0; ; tries++ {
@@ -119,7 +119,7 @@ func (s *session) makeWhole(ctx context.Context, c *collection, l listed, writes
 				continue
 			}
 			data, err := s.fetch(ctx, c.Collection, rec)
-			if data != nil {
+			if data != nil && !c.FiltersOut(l.Listing, rec, data) {
 				hidden = rec
 				break
 			} else if err != nil && !errors.Is(err, harborkit.ErrNotFound) {
@@ -132,7 +132,7 @@ func (s *session) makeWhole(ctx context.Context, c *collection, l listed, writes
 			return l, nil
 		case last:
 			return l, plain.Errorf("%w: %s lacks the record %s, which is there under the id %s. If the route is paged, say how, with %s. "+
-				"If it is meant to leave that record out, use %s once", harborkit.ErrTruncated, c.Path(), plain.Quote(hidden.Key), plain.Quote(hidden.ID),
+				"If it is meant to leave that record out, use %s once, which forgets the base and so what others have changed", harborkit.ErrTruncated, c.Path(), plain.Quote(hidden.Key), plain.Quote(hidden.ID),
 				plain.Option("All and ByCursor, ByPage or ByOffset"), plain.Option("Restart"))
 		}
 		if err := sleep(ctx, lagWaits[tries]); err != nil {

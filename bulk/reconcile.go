@@ -65,6 +65,8 @@ type Reconciler struct {
 // Reconcile lists a collection, and returns the writes that would bring it in line with
 // wanted. It writes nothing: print the plan, or call [Merge.Apply]. The collection needs
 // a [harborkit.Routes.Key]. Only the fields in a record's JSON are compared, and its id is never sent.
+// So a zero value under omitempty or omitzero leaves the server's alone: use a pointer or a
+// [harborkit.Opt] for a field that you may clear. A value is equal to the server's if T reads that as it.
 //
 // Each field is compared with the server's and with the base. What only the wanted record has
 // changed is written, and what only the server has changed stays. A record in which both have

@@ -10,6 +10,7 @@ import (
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // A fixedSource is one whose rows do not depend on the listing.
@@ -56,6 +57,13 @@ func newValues[T any](wanted []T, routes harborkit.Routes, r Reconciler) (*fixed
 	}
 	unsent := slices.DeleteFunc(slices.Concat(r.Ignore, inRecords, []string{routes.IDField}), func(name string) bool { return name == routes.Key })
 
+	f.table.Hold = func(name string, value json.RawMessage) json.RawMessage {
+		if slices.Contains(unsent, name) {
+			return nil
+		}
+		return roundTrip[T](name, value)
+	}
+
 	columns, keys := map[string]bool{}, map[string]int{}
 	for i, value := range wanted {
 		data, err := json.Marshal(value)
@@ -89,6 +97,21 @@ func newValues[T any](wanted []T, routes harborkit.Routes, r Reconciler) (*fixed
 	}
 	f.table.Columns = slices.Sorted(maps.Keys(columns))
 	return f, found.Err()
+}
+
+// roundTrip returns a field as a T gives it back, or nil if it has no such field. A struct
+// turns null into its zero value, spells a time in its own way, and drops what it does not know.
+func roundTrip[T any](name string, value json.RawMessage) json.RawMessage {
+	var v T
+	fields := record.Fields{}
+	if value != nil {
+		fields[name] = value
+	}
+	if strictjson.Decode(record.Encode(fields), &v) != nil {
+		return nil
+	}
+	data, _ := json.Marshal(v) // On a failure there is no field.
+	return record.Parse(data)[name]
 }
 
 // chooseUndone makes the session the undoing of the last sync.

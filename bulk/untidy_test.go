@@ -2,6 +2,7 @@ package bulk_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
@@ -76,7 +78,7 @@ func TestAResponseMayBeAnyPartOfTheRecord(t *testing.T) {
 		"none of its own": {func(string) string { return `{"ok":true}` }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withMerger(t, func(t *testing.T, m *merger) {
+			withMerger(t, func(_ *testing.T, m *merger) {
 				m.records.SetRules(fake.Rules{Check: func(record, _ fake.Record) error {
 					record["slug"] = strings.ToLower(fmt.Sprint(record["slug"]))
 					record["title"] = c.prefix + strings.TrimPrefix(fmt.Sprint(record["title"]), c.prefix)
@@ -186,5 +188,80 @@ func TestAnotherQueryDoesNotMakeTheFileTheTruthAgain(t *testing.T) {
 			t.Error(report)
 		}
 		m.has("a=2")
+	})
+}
+
+func TestAStructAgreesWithTheRecordThatItWasReadFrom(t *testing.T) {
+	type link struct {
+		ID    int       `json:"id"`
+		Slug  string    `json:"slug"`
+		Title string    `json:"title"`
+		Rank  *int      `json:"rank"`
+		At    time.Time `json:"at"`
+	}
+	withMerger(t, func(t *testing.T, m *merger) {
+		must(t, m.records.Seed(fake.Record{"id": 1, "slug": "a", "title": nil, "at": "2027-01-01T00:00:00.000Z", "clicks": 3}, fake.Record{"id": 2, "slug": "b", "title": "0"}))
+		c := harborkit.NewCollection[link](m.client, m.routes)
+		sync := func(wanted []link, requests int) {
+			t.Helper()
+			plan, err := bulk.Reconcile(t.Context(), c, wanted, m.options)
+			must(t, err)
+			if _, err := plan.Apply(t.Context()); err != nil || plan.Requests != requests {
+				t.Errorf("got %v, %v", plan, err)
+			}
+		}
+		links, err := c.List(t.Context())
+		must(t, err)
+		sync(links, 0)
+		links[0].Title, links[1].Rank = "1", new(0)
+		sync(links, 2)
+
+		m.options.Delete, m.options.MaxDeletes = true, 2
+		sync(nil, 2)
+		m.records.SetRules(fake.Rules{ReadOnly: []string{"clicks"}})
+		m.mustUndo()
+		if got := fmt.Sprintf("%s", m.records.Records()); !strings.Contains(got, `"slug":"a","title":"1"`) {
+			t.Error(got)
+		}
+	})
+}
+
+func TestAnArchivedRecordCountsAsDeleted(t *testing.T) {
+	withMerger(t, func(t *testing.T, m *merger) {
+		must(t, m.records.Seed(page{"slug": "a", "title": "0", "mode": "live"}, page{"slug": "b", "title": "1", "mode": "live"}))
+		m.mustSync("a=0 b=1")
+		m.rewrite(func(r *http.Request, body string) string {
+			if isListing(r) {
+				return fmt.Sprintf("[%s]", m.records.Records()[0])
+			}
+			return body
+		})
+		must(t, m.records.Edit("rec_2", fake.Record{"title": "2"}))
+		if _, err := m.plan("a=0 b=1"); !errors.Is(err, harborkit.ErrTruncated) {
+			t.Errorf("a record that was only edited gave %v", err)
+		}
+		must(t, m.records.Edit("rec_2", fake.Record{"mode": "archived"}))
+		m.mustSync("a=3 b=1")
+		m.has("a=3 b=2")
+	})
+}
+
+func TestAnAcceptedCreateIsKnownByItsRewrittenKeyAlone(t *testing.T) {
+	withMerger(t, func(t *testing.T, m *merger) {
+		m.records.SetRules(fake.Rules{Check: func(record, _ fake.Record) error {
+			record["slug"], record["title"] = "a", "other"
+			return nil
+		}})
+		m.rewrite(func(r *http.Request, body string) string {
+			if r.Method == http.MethodPost {
+				return "{}"
+			}
+			return body
+		})
+		if report, _ := m.sync("A=0"); report.Failed != 1 {
+			t.Error(report)
+		}
+		m.mustSync("A=0")
+		m.has("a=other")
 	})
 }

@@ -37,6 +37,9 @@ type keyedRow struct {
 func (v *view) table() *merge.Table {
 	t := &merge.Table{Key: v.key, Omit: v.omit, Rows: make([][]merge.Row, len(v.collections)), IsWorkbook: v.sheet != "", Stamp: v.stamp}
 	t.Columns = slices.DeleteFunc(slices.Sorted(maps.Keys(v.byField)), func(name string) bool { return !v.sends(name) })
+	if v.isJSON {
+		t.Hold = v.hold
+	}
 	id := v.opts.idField()
 	for _, r := range v.records {
 		row := merge.Row{Number: r.row.number, Key: r.key, Fields: func() record.Fields { return v.values(r.row, t.Columns) }}
@@ -46,6 +49,14 @@ func (v *view) table() *merge.Table {
 		t.Rows[r.collection] = append(t.Rows[r.collection], row)
 	}
 	return t
+}
+
+// hold is [merge.Table.Hold] for JSON Lines, in which a row can have any field that is sent.
+func (v *view) hold(name string, value json.RawMessage) json.RawMessage {
+	if !v.sends(name) || slices.ContainsFunc(v.fields, func(c column) bool { return c.ignored && c.name == name }) {
+		return nil
+	}
+	return value
 }
 
 // values returns the named fields of a row. An empty cell is there with no value,

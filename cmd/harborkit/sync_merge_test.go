@@ -274,3 +274,16 @@ func TestTheTimeOfOurOwnUpdateIsNobodysChange(t *testing.T) {
 		r.run(exitOK, syncExport+deleting).shows(`delete "a"`)
 	})
 }
+
+func TestAFieldOfOnlyTheRemovedLineIsStillAColumn(t *testing.T) {
+	withExport(t, func(r *rig) {
+		r.must(r.records.Edit("1", fake.Record{"note": "old"}))
+		r.run(exitOK, exportLinks)
+		r.must(r.records.Edit("1", fake.Record{"note": "theirs"}))
+		_, rest, _ := strings.Cut(r.read("links.jsonl"), "\n")
+		r.write("links.jsonl", rest)
+		r.run(exitFailed, syncExport+deleting).shows(`note: was "old"`)
+		r.run(exitOK, syncExport+deleting+" --force-conflicts")
+		r.run(exitOK, "undo links.jsonl").shows(`note: "theirs"`)
+	})
+}

@@ -61,6 +61,9 @@ func ReadBase(file string) (Base, error) {
 	if err == nil {
 		b, err = parseBase(data)
 	}
+	if errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%w; put back a sound copy, or remove it to sync with no base", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the base %s: %w", plain.Line(file), err)
 	}

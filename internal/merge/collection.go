@@ -179,6 +179,15 @@ func (c *Collection) Lacks(l Listing, writes []*Write) []*Record {
 	return slices.SortedFunc(maps.Values(lacking), func(a, b *Record) int { return strings.Compare(a.ID, b.ID) })
 }
 
+// FiltersOut reports whether a record that l lacks, and that has been fetched, is left out on
+// purpose, as an archived one is: it has changed in a field that is alike in all the listed records.
+func (c *Collection) FiltersOut(l Listing, known *Record, fetched json.RawMessage) bool {
+	return slices.ContainsFunc(c.changed(known.JSON, fetched, nil), func(f Field) bool {
+		differs := func(rec *Record) bool { return !record.Equal(record.Parse(rec.JSON)[f.Name], f.Base) }
+		return f.Base != nil && !record.IsNumber(f.Base) && !slices.ContainsFunc(l.records, differs) // Counters all begin at 0.
+	})
+}
+
 // Lags reports whether l has yet to show a write that the server has accepted.
 func (c *Collection) Lags(l Listing, writes []*Write) bool {
 	unseen := 0 // creates, less the records that are new

@@ -32,6 +32,10 @@ type Table struct {
 	Omit    []string // those of them that only a create sends
 	Rows    [][]Row  // for each collection
 
+	// Hold returns a record's value as a row would have it, or nil if none could. It is set
+	// where no header names the columns, so Columns has only those that the rows have now.
+	Hold func(name string, value json.RawMessage) json.RawMessage
+
 	// A workbook carries the stamp of the export that it began as, if any.
 	IsWorkbook bool
 	Stamp      string

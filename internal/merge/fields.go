@@ -62,8 +62,38 @@ func (c *Collection) shows(name string, cell, value json.RawMessage) bool {
 		return record.IsEmpty(value)
 	case name == c.Key:
 		return record.Key(cell) == record.Key(value)
+	case record.Equal(cell, value):
+		return true
+	case c.Hold == nil:
+		return false
 	}
-	return record.Equal(cell, value)
+	held := c.Hold(name, value)
+	return held != nil && record.Equal(cell, held)
+}
+
+// widenColumns adds those that only removed rows may have had, so that a delete minds others'
+// changes to them, and undo brings them back. A field of a record that has a row is not one.
+func (c *Collection) widenColumns(taken map[string]bool) {
+	candidates := map[string]bool{}
+	for _, rec := range c.listing.records {
+		if taken[rec.ID] {
+			continue
+		}
+		for name, value := range record.Parse(rec.JSON) {
+			if !record.IsEmpty(value) && !candidates[name] && !slices.Contains(c.Columns, name) && c.Hold(name, value) != nil {
+				candidates[name] = true
+			}
+		}
+	}
+	for id := range taken {
+		if rec := c.listing.byID[id]; rec != nil && len(candidates) > 0 {
+			fields := record.Parse(rec.JSON)
+			maps.DeleteFunc(candidates, func(name string, _ bool) bool { return !record.IsEmpty(fields[name]) })
+		}
+	}
+	if len(taken) > 0 || len(c.Rows) == 0 { // Otherwise no record shows which fields are the server's own.
+		c.Columns = slices.Concat(c.Columns, slices.Sorted(maps.Keys(candidates)))
+	}
 }
 
 // agree notes in e that the row's value of each field, New, is stored as Old.

@@ -41,6 +41,9 @@ func (c *Collection) Merge(p *Plan, found *Problems) {
 	c.checkIDs(found)
 	start := len(p.Changes)
 	ids, taken := c.match()
+	if c.Delete && c.Hold != nil {
+		c.widenColumns(taken)
+	}
 	repeated := c.checkDuplicates(p, ids, found)
 	for i, row := range c.Rows {
 		if rec := c.listing.byID[ids[i]]; !repeated[row.Key] && (rec == nil || !repeated[rec.Key]) {

@@ -180,10 +180,13 @@ func (c *Collection) check(w *Write, rec *Record) (v Verdict, arrived []Field) {
 	old, response := record.Parse(w.Old), record.Parse(w.Record)
 	listed := response
 	var faults []string
-	if rec != nil {
+	switch {
+	case rec != nil:
 		listed = record.Parse(rec.JSON)
-	} else {
-		faults = append(faults, "the record was deleted on the server meanwhile")
+	case w.Action == Create:
+		faults = append(faults, "the server accepted it, but does not list it: it has been deleted since, or the route is paged or filtered")
+	default:
+		faults = append(faults, "the server accepted it, but no longer lists the record")
 	}
 	fault := func(name, format string, args ...any) {
 		faults = append(faults, "column "+plain.Quote(name)+": "+fmt.Sprintf(format, args...))

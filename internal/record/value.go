@@ -20,7 +20,8 @@ func IsNull(value json.RawMessage) bool { return len(value) == 0 || value[0] == 
 // IsEmpty reports whether a cell that showed the value would be empty.
 func IsEmpty(value json.RawMessage) bool { return IsNull(value) || string(value) == `""` }
 
-func isNumber(value json.RawMessage) bool {
+// IsNumber reports whether a value is a number.
+func IsNumber(value json.RawMessage) bool {
 	return len(value) > 0 && (value[0] == '-' || '0' <= value[0] && value[0] <= '9')
 }
 
@@ -29,7 +30,7 @@ func Plain(value json.RawMessage) string {
 	switch {
 	case IsNull(value):
 		return ""
-	case isNumber(value):
+	case IsNumber(value):
 		return strictjson.Decimal(string(value))
 	case value[0] == '"':
 		text, _ := decode(value).(string)
@@ -55,7 +56,7 @@ func encode(v any) json.RawMessage {
 // Equal reports whether two values mean the same. An absent one is null, and CRLF is
 // LF, as a file does not keep the kind of line end.
 func Equal(a, b json.RawMessage) bool {
-	if isNumber(a) && isNumber(b) && !bytes.Equal(a, b) {
+	if IsNumber(a) && IsNumber(b) && !bytes.Equal(a, b) {
 		return Plain(a) == Plain(b)
 	}
 	return bytes.Equal(a, b) || IsNull(a) == IsNull(b) && equal(decode(a), decode(b))
