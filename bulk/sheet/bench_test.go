@@ -25,8 +25,10 @@ import (
 type shelf struct{ pages [][]byte }
 
 func (s *shelf) Do(_ context.Context, _, _ string, _, out any, _ ...harborkit.CallOption) error {
-	page := s.pages[0]
-	s.pages = s.pages[1:]
+	page := []byte(`{"items":[]}`)
+	if len(s.pages) > 0 {
+		page, s.pages = s.pages[0], s.pages[1:]
+	}
 	return json.Unmarshal(page, out)
 }
 
@@ -139,7 +141,7 @@ func BenchmarkPlan(b *testing.B) {
 				file = asWorkbook(b, file)
 			}
 			if c.name == "first" {
-				pages = [][]byte{[]byte(`{"items":[]}`)}
+				pages = nil
 			}
 			opts := sheet.Options{Path: "/links", Key: "slug", Paging: harborkit.ByPage("page"), DryRun: true, Base: baseOf(b, pages)}
 			for b.Loop() {
