@@ -164,11 +164,7 @@ func (c *creation) wait(ctx context.Context, d time.Duration, cause error) error
 	}
 	c.emit(ctx, WaitEvent{c.attempt(), WaitBackoff, d})
 	c.hooks.Wait(callctx.Wait{Reason: string(WaitBackoff), Duration: d, Cause: cause})
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return callctx.Err(ctx)
+	return callctx.Sleep(ctx, d)
 }
 
 func (c *creation) attempt() Attempt {

@@ -249,11 +249,7 @@ func (s *tokenSource) waitOut(ctx context.Context, r *refresh, l *vault.LockoutE
 // sleep backs off inside r, and tells those who await it.
 func (s *tokenSource) sleep(ctx context.Context, r *refresh, wait time.Duration, cause error) error {
 	s.announce(r, wait, WaitBackoff, cause)
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return callctx.Sleep(ctx, wait)
 }
 
 // stop cancels the refresh that is under way. It waits for its end, unless the

@@ -135,7 +135,7 @@ func (s *session) makeWhole(ctx context.Context, c *collection, l listed, writes
 				"If it is meant to leave that record out, use %s once, which forgets the base and so what others have changed", harborkit.ErrTruncated, c.Path(), plain.Quote(hidden.Key), plain.Quote(hidden.ID),
 				plain.Option("All and ByCursor, ByPage or ByOffset"), plain.Option("Restart"))
 		}
-		if err := sleep(ctx, lagWaits[tries]); err != nil {
+		if err := callctx.Sleep(ctx, lagWaits[tries]); err != nil {
 			return l, err
 		}
 	}
@@ -196,12 +196,4 @@ func (s *session) fetch(ctx context.Context, c *merge.Collection, rec *merge.Rec
 		return nil, nil
 	}
 	return nil, err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return callctx.Err(ctx)
 }

@@ -97,7 +97,7 @@ func await(ctx context.Context, try func() (bool, error), waiting func(Progress)
 			waiting(Progress{WaitReason: WaitTurn})
 			waiting = nil
 		}
-		_ = sleep(ctx, retry) // The loop sees the end of ctx.
+		_ = callctx.Sleep(ctx, retry) // The loop sees the end of ctx.
 	}
 	return callctx.Err(ctx)
 }

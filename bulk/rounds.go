@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -53,7 +54,7 @@ func (r *rounds) repeat(ctx, stoppable context.Context) error {
 			break
 		} else {
 			r.progress(Progress{WaitReason: harborkit.WaitBackoff, WaitUntil: until}, r.tally.counts)
-			if err := sleep(stoppable, time.Until(until)); err != nil {
+			if err := callctx.Sleep(stoppable, time.Until(until)); err != nil {
 				return err
 			}
 		}

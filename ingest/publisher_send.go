@@ -40,7 +40,7 @@ func (p *Publisher) run(ctx, stopping context.Context, heartbeat time.Duration) 
 			repeat = true
 		}
 		if p.publish(ctx, stopping, pauses, repeat) != nil {
-			sleep(stopping, pauses.NextBackOff()) // Or a wrong secret would be tried at every change.
+			_ = callctx.Sleep(stopping, pauses.NextBackOff()) // Or a wrong secret would be tried at every change.
 		}
 		if heartbeat > 0 {
 			p.mu.Lock()
@@ -82,7 +82,7 @@ func (p *Publisher) publish(ctx, stopping context.Context, pauses backoff.BackOf
 			if ctx.Err() == nil || attemptErr != nil {
 				lastErr = cmp.Or(attemptErr, err)
 			}
-			sleep(stopping, pause)
+			_ = callctx.Sleep(stopping, pause)
 		}
 	}
 }
@@ -138,12 +138,4 @@ func (p *Publisher) send(ctx context.Context, card string) (attemptErr, err erro
 func isRefusal(e *harborkit.APIError) bool {
 	return e != nil && e.StatusCode >= 300 && e.StatusCode < 500 &&
 		e.StatusCode != http.StatusTooManyRequests && e.StatusCode != http.StatusRequestTimeout
-}
-
-// sleep waits for d, or until ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

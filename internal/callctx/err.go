@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Err is nil until ctx ends, and then matches both its error and its cause.
@@ -13,4 +14,13 @@ func Err(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", err, cause)
 	}
 	return err
+}
+
+// Sleep waits for d, or until ctx ends, and returns [Err].
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return Err(ctx)
 }
