@@ -68,16 +68,7 @@ func (c *Collection[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[T
 // List returns every record, or an error and none. If the listing changes while it is
 // read, List starts again, twice at most.
 func (c *Collection[T]) List(ctx context.Context, opts ...CallOption) ([]T, error) {
-	return listing.Collect(func() ([]T, error) {
-		records := []T{}
-		for v, err := range c.All(ctx, opts...) {
-			if err != nil {
-				return nil, err
-			}
-			records = append(records, v)
-		}
-		return records, nil
-	})
+	return listing.CollectAll(func() iter.Seq2[T, error] { return c.All(ctx, opts...) })
 }
 
 // Get returns a record, by GET ItemPath.

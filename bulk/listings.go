@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"net/http"
 	"slices"
@@ -80,15 +81,9 @@ func pathParams(path string, p merge.Params) (opts []harborkit.CallOption) {
 
 // list reads a collection's records, and leaves them to be indexed.
 func (s *session) list(ctx context.Context, c *collection) (l listed, items []json.RawMessage, err error) {
-	items, err = listing.Collect(func() (items []json.RawMessage, _ error) {
+	items, err = listing.CollectAll(func() iter.Seq2[json.RawMessage, error] {
 		l = listed{began: time.Now()}
-		for item, err := range harborkit.All[json.RawMessage](ctx, callCounter{s.client, &l.responses}, s.routes.Path, s.routes.Paging, pathParams(s.routes.Path, c.Params)...) {
-			if err != nil {
-				return nil, err
-			}
-			items = append(items, item)
-		}
-		return items, nil
+		return harborkit.All[json.RawMessage](ctx, callCounter{s.client, &l.responses}, s.routes.Path, s.routes.Paging, pathParams(s.routes.Path, c.Params)...)
 	})
 	return l, items, err
 }

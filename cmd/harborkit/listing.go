@@ -68,16 +68,7 @@ func (a *app) whileListing(ctx context.Context, read func(context.Context) error
 // collect returns a whole listing, or an error.
 func collect[T any](ctx context.Context, a *app, list func(context.Context) iter.Seq2[T, error]) (items []T, err error) {
 	err = a.whileListing(ctx, func(ctx context.Context) (err error) {
-		items, err = listing.Collect(func() ([]T, error) {
-			items := []T{}
-			for item, err := range list(ctx) {
-				if err != nil {
-					return nil, err
-				}
-				items = append(items, item)
-			}
-			return items, nil
-		})
+		items, err = listing.CollectAll(func() iter.Seq2[T, error] { return list(ctx) })
 		return err
 	})
 	return items, err

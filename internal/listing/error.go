@@ -3,6 +3,7 @@ package listing
 import (
 	"errors"
 	"fmt"
+	"iter"
 )
 
 // ErrChanged ends the error of a listing that may come whole if it is read again.
@@ -31,4 +32,18 @@ func Collect[T any](read func() (T, error)) (T, error) {
 			return all, err
 		}
 	}
+}
+
+// CollectAll is [Collect] for the items of a listing, which begin starts anew each time.
+func CollectAll[T any](begin func() iter.Seq2[T, error]) ([]T, error) {
+	return Collect(func() ([]T, error) {
+		items := []T{}
+		for item, err := range begin() {
+			if err != nil {
+				return nil, err
+			}
+			items = append(items, item)
+		}
+		return items, nil
+	})
 }
