@@ -13,7 +13,6 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
-	"github.com/harborkit/harborkit/internal/record"
 )
 
 // A syncClient is what a [Merge] needs of a harborkit client.
@@ -151,13 +150,7 @@ func (s *session) read(ctx context.Context) (listed []listed, err error) {
 		}
 		s.collections, listed, items = append(s.collections, c), append(listed, l), append(items, records)
 	}
-	table, err := s.source.Read(func(yield func(record.Fields) bool) {
-		for _, data := range slices.Concat(items...) {
-			if !yield(record.Parse(data)) {
-				return
-			}
-		}
-	})
+	table, err := s.source.Read(slices.Concat(items...))
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package bulk
 
 import (
 	"encoding/json"
-	"iter"
 	"maps"
 	"slices"
 
@@ -22,7 +21,7 @@ type fixedSource struct {
 
 func (f *fixedSource) Collections() []merge.Params { return f.params }
 
-func (f *fixedSource) Read(iter.Seq[record.Fields]) (*merge.Table, error) { return &f.table, nil }
+func (f *fixedSource) Read([]json.RawMessage) (*merge.Table, error) { return &f.table, nil }
 
 // rowsAt returns the rows of a collection, which it adds if need be.
 func (f *fixedSource) rowsAt(path string, p merge.Params) *[]merge.Row {

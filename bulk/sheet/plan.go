@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"iter"
 
@@ -72,10 +73,10 @@ type source struct {
 
 func (s *source) Collections() []merge.Params { return s.table.collections }
 
-func (s *source) Read(listed iter.Seq[record.Fields]) (*merge.Table, error) {
+func (s *source) Read(listed []json.RawMessage) (*merge.Table, error) {
 	fields := survey{}
-	for f := range listed {
-		fields.add(f)
+	for _, data := range listed {
+		fields.add(record.Parse(data))
 	}
 	var found merge.Problems
 	s.view = s.table.resolve(fields, &found)

@@ -13,7 +13,6 @@ import (
 	"github.com/harborkit/harborkit/internal/atomicfile"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
-	"github.com/harborkit/harborkit/internal/record"
 )
 
 // An Export is a file to edit and sync.
@@ -92,12 +91,6 @@ func isEdited(file []byte, base *merge.Section) bool {
 	if err != nil {
 		return true
 	}
-	rows, err := (&source{table: t}).Read(func(yield func(record.Fields) bool) {
-		for _, data := range base.Records() {
-			if !yield(record.Parse(data)) {
-				return
-			}
-		}
-	})
+	rows, err := (&source{table: t}).Read(base.Records())
 	return err != nil || base.Differs(rows)
 }

@@ -57,8 +57,12 @@ func (r *mergeRun) do(ctx context.Context, makePlan func(context.Context) (plan 
 	if r.dryRun {
 		report.Planned, report.Conflict, report.Requests, report.Estimate = plan.Requests, conflicts, plan.Requests, plan.Estimate
 	}
-	switch differences := report.Total + len(slices.Collect(plan.Differences())); {
-	case r.check && differences > 0:
+	var differences int
+	if r.check {
+		differences = report.Total + len(slices.Collect(plan.Differences()))
+	}
+	switch {
+	case differences > 0:
 		err = workError{fmt.Errorf("differences between the file and the server: %d", differences)}
 	case err != nil:
 	case r.expect != "" && !strings.EqualFold(r.expect, plan.Digest()):

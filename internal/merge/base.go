@@ -171,14 +171,13 @@ func (b Base) index(w Workspace, path string) int {
 	return slices.IndexFunc(b, func(s *Section) bool { return s.Path == path && w.has(s.Server, s.Clients...) })
 }
 
-// With returns b with some sections of a workspace put in, and all of them under its identities.
-func (b Base) With(w Workspace, sections ...*Section) Base {
-	for _, s := range sections {
-		if s.Server, s.Clients = w.Server, w.Clients; b.index(w, s.Path) >= 0 {
-			b[b.index(w, s.Path)] = s
-		} else {
-			b = append(b, s)
-		}
+// With returns b with a section of a workspace put in, and all of that workspace's under its identities.
+func (b Base) With(w Workspace, section *Section) Base {
+	section.Server, section.Clients = w.Server, w.Clients
+	if i := b.index(w, section.Path); i >= 0 {
+		b[i] = section
+	} else {
+		b = append(b, section)
 	}
 	for _, s := range b {
 		if w.has(s.Server, s.Clients...) {

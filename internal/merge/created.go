@@ -47,7 +47,7 @@ func (c *Collection) created(w *Write, rewritten bool) *Record {
 	case !rewritten:
 		return c.firstNew(w, c.listing.byKey[w.Key], fits)
 	}
-	near := func(rec *Record) bool { return c.hasNearKey(w, rec) }
+	near := nearKey(w.Key)
 	return cmp.Or( // Several keys may be near each other, so the values count first.
 		c.firstNew(w, c.listing.records, func(rec *Record) bool { return near(rec) && c.hasValues(w, rec) }),
 		c.firstNew(w, c.listing.records, func(rec *Record) bool { return near(rec) && fits(rec) }))
@@ -63,8 +63,10 @@ func (c *Collection) firstNew(w *Write, records []*Record, test func(*Record) bo
 	return nil
 }
 
-func (c *Collection) hasNearKey(w *Write, rec *Record) bool {
-	return record.Fold(record.Encode(w.Key)) == record.Fold(record.Encode(rec.Key))
+// nearKey returns a test of whether a record's key folds as key does.
+func nearKey(key string) func(*Record) bool {
+	folded := fold(key)
+	return func(rec *Record) bool { return fold(rec.Key) == folded }
 }
 
 // hasValues reports whether a record has the values sent, other than the key and any that it lacks.
@@ -112,8 +114,9 @@ func (c *Collection) settleCreate(w *Write, rec *Record) Verdict {
 func (c *Collection) settleUnseen(w *Write) Verdict {
 	accepted := w.State == Applied
 	w.State = Unclear
+	near := nearKey(w.Key)
 	suspect := c.firstNew(w, c.listing.records, func(rec *Record) bool {
-		return c.hasNearKey(w, rec) || c.hasValues(w, rec) && c.sharesValue(w, rec)
+		return near(rec) || c.hasValues(w, rec) && c.sharesValue(w, rec)
 	})
 	doubt := func(id string) {
 		if c.base.Doubts == nil {

@@ -12,7 +12,6 @@ package merge
 
 import (
 	"encoding/json"
-	"iter"
 
 	"github.com/harborkit/harborkit/internal/record"
 )
@@ -22,7 +21,7 @@ type Source interface {
 	// Collections returns the values of the path's placeholders, for each collection.
 	Collections() []Params
 	// Read returns the rows, which may take their fields' names and types from the listed records.
-	Read(listed iter.Seq[record.Fields]) (*Table, error)
+	Read(listed []json.RawMessage) (*Table, error)
 }
 
 // A Table is what a [Source] holds.

@@ -108,10 +108,11 @@ func (c *Collection) checkIDs(found *Problems) {
 	}
 }
 
+func fold(key string) string { return record.Fold(record.Encode(key)) }
+
 // checkNewKeys refuses a new key that is probably that of a listed record, as the server rewrote it.
 func (c *Collection) checkNewKeys(changes []*Change, taken map[string]bool, found *Problems) {
 	var spare map[string][]*Record // those that no row has, by their folded keys
-	fold := func(key string) string { return record.Fold(record.Encode(key)) }
 	for _, ch := range changes {
 		if ch.Action != Create {
 			continue
@@ -120,7 +121,8 @@ func (c *Collection) checkNewKeys(changes []*Change, taken map[string]bool, foun
 			spare = map[string][]*Record{}
 			for _, rec := range c.listing.records {
 				if !taken[rec.ID] {
-					spare[fold(rec.Key)] = append(spare[fold(rec.Key)], rec)
+					folded := fold(rec.Key)
+					spare[folded] = append(spare[folded], rec)
 				}
 			}
 		}
