@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // demoPath is where the fake has a collection to write to. It is no route of LinkHarbor's.
@@ -130,7 +131,7 @@ func assignment(name, value string) string {
 		return fmt.Sprintf("$env:%s = '%s'", name, strings.ReplaceAll(value, "'", "''"))
 	}
 	if !shellWord.MatchString(value) {
-		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+		value = plain.ShellQuote(value)
 	}
 	return "export " + name + "=" + value
 }

@@ -52,3 +52,6 @@ func QuoteAll(names []string) string {
 	}
 	return strings.Join(quoted, ", ")
 }
+
+// ShellQuote makes s one word for a POSIX shell.
+func ShellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

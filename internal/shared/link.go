@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// A call takes two updates, so with slower ones than this a job's four workers cannot make 600 calls a minute.
-	slowUpdate = 100 * time.Millisecond
+	// SlowUpdate is too long for an update. A call takes two, so with slower ones a job's four workers cannot make 600 calls a minute.
+	SlowUpdate = 100 * time.Millisecond
 
 	// A store that a deadline cuts off after fairChance has failed. A write gets
 	// writeGrace even when its deadline has passed.
@@ -83,7 +83,7 @@ type outcome struct {
 
 // quick reports whether the store kept up. The time is spread over all the writes that
 // it took meanwhile, or clients would leave a busy store just when they need it most.
-func (o outcome) quick() bool { return o.took/time.Duration(1+o.lostRaces) < slowUpdate }
+func (o outcome) quick() bool { return o.took/time.Duration(1+o.lostRaces) < SlowUpdate }
 
 // record takes an outcome into the store's health.
 func (l *Link) record(o outcome) {

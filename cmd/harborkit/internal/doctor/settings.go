@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
 
@@ -135,7 +136,7 @@ func shellWords(words []string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
 		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			quoted[i] = plain.ShellQuote(word)
 		}
 	}
 	return strings.Join(quoted, " ")

@@ -8,17 +8,15 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/shared"
 )
 
-const (
-	slowUpdate   = 100 * time.Millisecond // at which a client leaves a store
-	storeTimeout = 3 * time.Second
-)
+const storeTimeout = 3 * time.Second
 
 // checkStore writes a value that soon expires, and reads it back. It goes by the
 // quickest update, as the first may have to connect.
 func checkStore(ctx context.Context, store harborkit.Store) Check {
-	a := assumption{"store", "it keeps a value, and takes under 100 ms to update it"}
+	a := assumption{"store", fmt.Sprintf("it keeps a value, and takes under %d ms to update it", shared.SlowUpdate.Milliseconds())}
 	const consequence = "Each run paces itself alone and fetches its own token, so runs together get 429s. See --store."
 	if store == nil {
 		return a.skipped("no store is in use")
@@ -43,7 +41,7 @@ func checkStore(ctx context.Context, store harborkit.Store) Check {
 		written, quickest = next, min(quickest, time.Since(start))
 	}
 	saw := fmt.Sprintf("an update took %v", quickest.Round(10*time.Microsecond))
-	if quickest >= slowUpdate {
+	if quickest >= shared.SlowUpdate {
 		return a.mismatch(saw, consequence)
 	}
 	return a.ok(saw)

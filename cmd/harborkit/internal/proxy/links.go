@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit/internal/listing"
-	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
@@ -64,8 +64,7 @@ func (y *relay) localizeBody(resp *http.Response, body []byte) (changed bool) {
 	done, length := 0, len(body)
 	for _, link := range listing.PageLinks(body) {
 		if local := y.localize(link.URL); local != link.URL {
-			quoted, _ := plain.JSONLine(local) // A string cannot fail.
-			quoted = bytes.TrimSpace(quoted)
+			quoted := record.Encode(local)
 			pieces = append(pieces, bytes.NewReader(body[done:link.Start]), bytes.NewReader(quoted))
 			done, length = link.End, length+len(quoted)-(link.End-link.Start)
 		}
