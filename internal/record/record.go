@@ -1,5 +1,11 @@
-// Package record reads the ids and keys of JSON records, and tells whether a server
-// may have made one value of another. It takes and returns values, and makes no request.
+// Package record compares and combines JSON records. It takes and returns values, and
+// makes no request.
+//
+//   - [Equal] tells whether two values mean the same, and [Respelled] whether a server
+//     that was sent one has merely tidied it into the other.
+//   - [Overlay] lays a user's changes over the server's value, and keeps what the user's
+//     type or file cannot hold. A [Shape] says what that is.
+//   - [Lookup] decides whether a create that lost its response has arrived.
 package record
 
 import (

@@ -15,7 +15,7 @@ func In(response json.RawMessage, idField, keyField, id string, sent Fields) jso
 	}
 	hasSent := func(f Fields) bool {
 		for name, value := range sent {
-			if f[name] != nil && Same(value, f[name]) {
+			if f[name] != nil && Respelled(value, f[name]) {
 				return true
 			}
 		}

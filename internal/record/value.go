@@ -3,8 +3,6 @@ package record
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/harborkit/harborkit/internal/plain"
@@ -25,6 +23,15 @@ func IsNumber(value json.RawMessage) bool {
 	return len(value) > 0 && (value[0] == '-' || '0' <= value[0] && value[0] <= '9')
 }
 
+// IsObject reports whether a value is an object.
+func IsObject(value json.RawMessage) bool { return len(value) > 0 && value[0] == '{' }
+
+// IsList reports whether a value is a list.
+func IsList(value json.RawMessage) bool { return len(value) > 0 && value[0] == '[' }
+
+// IsText reports whether a value is a string.
+func IsText(value json.RawMessage) bool { return len(value) > 0 && value[0] == '"' }
+
 // Plain returns a string's text, a number in its one spelling, other JSON as it is, and "" for null.
 func Plain(value json.RawMessage) string {
 	switch {
@@ -32,7 +39,7 @@ func Plain(value json.RawMessage) string {
 		return ""
 	case IsNumber(value):
 		return strictjson.Decimal(string(value))
-	case value[0] == '"':
+	case IsText(value):
 		text, _ := decode(value).(string)
 		return text
 	}
@@ -42,8 +49,8 @@ func Plain(value json.RawMessage) string {
 // Key is [Plain] less the space around it, which nobody sees in a cell.
 func Key(value json.RawMessage) string { return strings.TrimSpace(Plain(value)) }
 
-// Encode returns the JSON of a string or of fields, with text in any script left readable.
-func Encode[T string | Fields](v T) json.RawMessage { return encode(v) }
+// Encode returns the JSON of a string, an object or a list, with text in any script left readable.
+func Encode[T string | Fields | []json.RawMessage](v T) json.RawMessage { return encode(v) }
 
 // Readable returns valid JSON on one line, without the escapes that hide text in other scripts.
 func Readable(value json.RawMessage) json.RawMessage { return encode(decode(value)) }
@@ -51,31 +58,4 @@ func Readable(value json.RawMessage) json.RawMessage { return encode(decode(valu
 func encode(v any) json.RawMessage {
 	line, _ := plain.JSONLine(v) // Strings and JSON that has been parsed cannot fail.
 	return bytes.TrimSuffix(line, []byte("\n"))
-}
-
-// Equal reports whether two values mean the same. An absent one is null, and CRLF is
-// LF, as a file does not keep the kind of line end.
-func Equal(a, b json.RawMessage) bool {
-	if IsNumber(a) && IsNumber(b) && !bytes.Equal(a, b) {
-		return Plain(a) == Plain(b)
-	}
-	return bytes.Equal(a, b) || IsNull(a) == IsNull(b) && equal(decode(a), decode(b))
-}
-
-func equal(a, b any) bool {
-	switch a := a.(type) {
-	case string:
-		b, ok := b.(string)
-		return ok && strings.ReplaceAll(a, "\r\n", "\n") == strings.ReplaceAll(b, "\r\n", "\n")
-	case json.Number:
-		b, ok := b.(json.Number)
-		return ok && canonical(a) == canonical(b)
-	case []any:
-		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, equal)
-	case map[string]any:
-		b, ok := b.(map[string]any)
-		return ok && maps.EqualFunc(a, b, equal)
-	}
-	return a == b
 }

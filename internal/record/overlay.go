@@ -1,0 +1,218 @@
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// An Overlaid is the result of [Overlay]. Its lists name the server's values that the user
+// never had and that Value lacks, such as "variants[0].photo".
+type Overlaid struct {
+	Value json.RawMessage
+	// Removed were inside an element or an object that the user has removed. Ids,
+	// numbers and times are not listed, as a server adds those by itself.
+	Removed []string
+	// Lost were replaced, or were in list elements that could not be told apart.
+	Lost []string
+}
+
+// Overlay returns the server's value, stored, with the changes that the user made between
+// before and after. What the user never had stays, at any depth. The name is that of the
+// value, or "" for a whole record.
+//
+// Objects are changed key by key. A list becomes the user's, but each element keeps the
+// fields that only the server has. Elements are matched by id, or by being unchanged, or
+// as the only one that differs.
+func Overlay(name string, stored, before, after json.RawMessage, shape Shape) Overlaid {
+	var o Overlaid
+	o.Value = o.lay(name, stored, before, after, shape)
+	return o
+}
+
+func (o *Overlaid) lay(name string, stored, before, after json.RawMessage, shape Shape) json.RawMessage {
+	switch {
+	case Identical(before, after):
+		return stored
+	case IsObject(stored) && IsObject(after):
+		return o.layObject(name, Parse(stored), Parse(before), Parse(after), shape)
+	case IsList(stored) && IsList(after):
+		return o.layList(name, elements(stored), elements(before), elements(after), shape.Element())
+	case !IsNull(before):
+		o.remove(unseen(name, stored, before, shape))
+	case !Equal(stored, after):
+		o.lose(unseen(name, stored, before, shape))
+	}
+	return after
+}
+
+func (o *Overlaid) layObject(name string, stored, before, after Fields, shape Shape) json.RawMessage {
+	for _, key := range Names(before, after) {
+		field := shape.Field(key)
+		if field == nil {
+			continue
+		}
+		wanted := after[key]
+		if wanted == nil {
+			omitted, isEdit := field.Omitted()
+			if !isEdit {
+				continue
+			}
+			wanted = omitted
+		}
+		stored.Set(Path{key}, o.lay(join(name, key), stored[key], before[key], wanted, field))
+	}
+	return Encode(stored)
+}
+
+func (o *Overlaid) layList(name string, stored, before, after []json.RawMessage, shape Shape) json.RawMessage {
+	onServer := pairWithStored(before, stored)
+	origins := pair(after, before, sameID, Identical)
+	pairTheOnlyOnesLeft(origins, after, before)
+
+	result := slices.Clone(after)
+	kept := make([]bool, len(stored))
+	ambiguous := false // A new element may be an edit of one that seems to be removed.
+	for i, origin := range origins {
+		if origin == unpaired || onServer[origin] == unpaired {
+			ambiguous = ambiguous || idOf(after[i]) == nil
+			continue
+		}
+		at := onServer[origin]
+		kept[at] = true
+		result[i] = o.lay(index(name, at), stored[at], before[origin], after[i], shape)
+	}
+	for at, element := range stored {
+		if kept[at] {
+			continue
+		}
+		dropped := unseen(index(name, at), element, partnerOf(at, onServer, before), shape)
+		if ambiguous {
+			o.lose(dropped)
+		} else {
+			o.remove(dropped)
+		}
+	}
+	return Encode(result)
+}
+
+func (o *Overlaid) lose(values []named) {
+	for _, v := range values {
+		o.Lost = append(o.Lost, v.name)
+	}
+}
+
+func (o *Overlaid) remove(values []named) {
+	for _, v := range values {
+		if !v.isID && !IsNumber(v.value) && !IsTime(v.value) {
+			o.Removed = append(o.Removed, v.name)
+		}
+	}
+}
+
+type named struct {
+	name  string
+	value json.RawMessage
+	isID  bool
+}
+
+// unseen returns the parts of the server's value that the user's copy of it lacks.
+func unseen(name string, stored, had json.RawMessage, shape Shape) (values []named) {
+	switch {
+	case IsEmpty(stored) || standsFor(shape, stored):
+		return nil
+	case IsObject(stored):
+		fields, hadFields := Parse(stored), Parse(had)
+		for _, key := range Names(fields) {
+			inner := unseen(join(name, key), fields[key], hadFields[key], fieldOf(shape, key))
+			if len(inner) == 1 && slices.Contains(idFields, key) {
+				inner[0].isID = true
+			}
+			values = append(values, inner...)
+		}
+	case IsList(stored):
+		list, hadList := elements(stored), elements(had)
+		onServer := pairWithStored(hadList, list)
+		for at, element := range list {
+			values = append(values, unseen(index(name, at), element, partnerOf(at, onServer, hadList), shape.Element())...)
+		}
+	case had == nil:
+		return []named{{name: name, value: stored}}
+	}
+	return values
+}
+
+// standsFor reports whether leaving a place out stands for this value, as it does for 0 under omitempty.
+func standsFor(shape Shape, value json.RawMessage) bool {
+	omitted, isEdit := shape.Omitted()
+	return isEdit && Equal(omitted, value)
+}
+
+func fieldOf(shape Shape, name string) Shape {
+	if field := shape.Field(name); field != nil {
+		return field
+	}
+	return Open
+}
+
+// pairWithStored returns the place on the server of each element that the user had.
+func pairWithStored(had, stored []json.RawMessage) []int {
+	return pair(had, stored, sameID, Identical, Respelled, noOtherID)
+}
+
+func partnerOf(at int, partners []int, list []json.RawMessage) json.RawMessage {
+	if i := slices.Index(partners, at); i >= 0 {
+		return list[i]
+	}
+	return nil
+}
+
+// pairTheOnlyOnesLeft pairs the one element of a that has no partner with the one such of b.
+func pairTheOnlyOnesLeft(partners []int, a, b []json.RawMessage) {
+	i := slices.Index(partners, unpaired)
+	if i < 0 || len(a) != len(b) || slices.Contains(partners[i+1:], unpaired) {
+		return
+	}
+	for j := range b {
+		if !slices.Contains(partners, j) && noOtherID(a[i], b[j]) {
+			partners[i] = j
+		}
+	}
+}
+
+var idFields = []string{"id", "_id", "uuid"}
+
+func idOf(element json.RawMessage) json.RawMessage {
+	if !IsObject(element) {
+		return nil
+	}
+	fields := Parse(element)
+	for _, name := range idFields {
+		if id := Plain(fields[name]); id != "" && id != "0" {
+			return fields[name]
+		}
+	}
+	return nil
+}
+
+func sameID(a, b json.RawMessage) bool {
+	id := idOf(a)
+	return id != nil && Equal(id, idOf(b))
+}
+
+// noOtherID reports false if two elements are known to be different ones.
+func noOtherID(a, b json.RawMessage) bool { return idOf(a) == nil || idOf(b) == nil || sameID(a, b) }
+
+func elements(list json.RawMessage) (all []json.RawMessage) {
+	_ = json.Unmarshal(list, &all) // Anything but a list has none.
+	return all
+}
+
+func join(name, key string) string {
+	if name == "" {
+		return key
+	}
+	return name + "." + key
+}
+
+func index(name string, i int) string { return fmt.Sprintf("%s[%d]", name, i) }
