@@ -17,6 +17,7 @@ import (
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // A collection is one of a session, with what is known of its listing.
@@ -72,8 +73,8 @@ func (c callCounter) Do(ctx context.Context, method, path string, in, out any, o
 	return c.syncClient.Do(ctx, method, path, in, out, opts...)
 }
 
-func pathParams(path string, p merge.Params) (opts []harborkit.CallOption) {
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(merge.Placeholders(path)))) {
+func pathParams(path string, p route.Params) (opts []harborkit.CallOption) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(route.Placeholders(path)))) {
 		opts = append(opts, harborkit.PathParam(name, p[name]))
 	}
 	return opts
@@ -153,9 +154,9 @@ func (s *session) checkGrowth(ctx context.Context, c *collection, w *merge.Write
 }
 
 // target returns the values that the path of a record needs.
-func (s *session) target(c *merge.Collection, rec *merge.Record) (merge.Params, error) {
+func (s *session) target(c *merge.Collection, rec *merge.Record) (route.Params, error) {
 	fields := record.Parse(rec.JSON)
-	own := slices.DeleteFunc(merge.Placeholders(s.routes.ItemPath), func(name string) bool { return name != "id" && c.Params[name] != "" })
+	own := slices.DeleteFunc(route.Placeholders(s.routes.ItemPath), func(name string) bool { return name != "id" && c.Params[name] != "" })
 	p, faulty, err := merge.ParamsOf(own, func(name string) json.RawMessage {
 		if name == "id" {
 			return fields[c.IDField]
@@ -164,7 +165,7 @@ func (s *session) target(c *merge.Collection, rec *merge.Record) (merge.Params, 
 	})
 	switch {
 	case err == nil:
-		all := merge.Params{}
+		all := route.Params{}
 		maps.Copy(all, c.Params)
 		maps.Copy(all, p)
 		return all, nil

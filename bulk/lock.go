@@ -17,6 +17,7 @@ import (
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -36,7 +37,11 @@ type locks struct {
 }
 
 func newLocks(s *session) (*locks, error) {
-	path, err := merge.Canonical(s.client.BaseURL(), merge.Params{}.Fill(s.routes.Path))
+	wildcards := route.Params{}
+	for _, name := range route.Placeholders(s.routes.Path) {
+		wildcards[name] = "*"
+	}
+	path, err := merge.Canonical(s.client.BaseURL(), wildcards.Fill(s.routes.Path))
 	if err != nil {
 		return nil, err
 	}

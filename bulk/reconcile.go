@@ -12,6 +12,7 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // A Reconciler holds the settings of [Reconcile] and [Undo].
@@ -121,10 +122,10 @@ func (r Reconciler) check(routes harborkit.Routes) error {
 	switch {
 	case routes.Path == "" || routes.Key == "":
 		return errors.New("a sync needs Routes.Path and Routes.Key")
-	case !merge.Fillable(routes.Path) || !merge.Fillable(routes.ItemPath):
+	case !route.Fillable(routes.Path) || !route.Fillable(routes.ItemPath):
 		return errors.New(`a path may have braces only around a name, and before any "?" (write a plain "{" as %7B)`)
-	case !slices.ContainsFunc(merge.Placeholders(routes.ItemPath), func(name string) bool {
-		return name == "id" || !slices.Contains(merge.Placeholders(routes.Path), name)
+	case !slices.ContainsFunc(route.Placeholders(routes.ItemPath), func(name string) bool {
+		return name == "id" || !slices.Contains(route.Placeholders(routes.Path), name)
 	}):
 		return plain.Errorf("every record would have the same %s: put {id} in it", plain.Option("Routes.ItemPath"))
 	case !slices.Contains([]string{http.MethodPatch, http.MethodPut, http.MethodPost}, routes.UpdateMethod):

@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
 
 // checkTargets finds the records that a write could not address.
-func (s *session) checkTargets(found *merge.Problems) {
+func (s *session) checkTargets(found *faults.List) {
 	for _, ch := range s.plan.Changes {
 		if ch.Action != merge.Update && ch.Action != merge.Delete {
 			continue

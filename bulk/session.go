@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -127,7 +128,7 @@ func (s *session) open(ctx context.Context) error {
 	}
 	found := s.merge()
 	s.checkTargets(found)
-	return found.Err()
+	return merge.Invalid(found.Err())
 }
 
 // read lists every collection, and then reads the rows.
@@ -240,9 +241,9 @@ func (s *session) settle(c *collection, l listed) []merge.Verdict {
 }
 
 // merge plans anew, from the latest listings.
-func (s *session) merge() *merge.Problems {
+func (s *session) merge() *faults.List {
 	s.plan = new(merge.Plan)
-	found := new(merge.Problems)
+	found := new(faults.List)
 	for _, c := range s.collections {
 		c.Merge(s.plan, found)
 	}

@@ -6,25 +6,27 @@ import (
 	"slices"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // A fixedSource is one whose rows do not depend on the listing.
 type fixedSource struct {
-	params []merge.Params
+	params []route.Params
 	table  merge.Table
 	index  map[string]int // of each path in params
 }
 
-func (f *fixedSource) Collections() []merge.Params { return f.params }
+func (f *fixedSource) Collections() []route.Params { return f.params }
 
 func (f *fixedSource) Read([]json.RawMessage) (*merge.Table, error) { return &f.table, nil }
 
 // rowsAt returns the rows of a collection, which it adds if need be.
-func (f *fixedSource) rowsAt(path string, p merge.Params) *[]merge.Row {
+func (f *fixedSource) rowsAt(path string, p route.Params) *[]merge.Row {
 	if path = p.Fill(path); f.index[path] == 0 {
 		f.params, f.table.Rows = append(f.params, p), append(f.table.Rows, nil)
 		f.index[path] = len(f.params)
@@ -38,10 +40,10 @@ func newValues[T any](wanted []T, routes harborkit.Routes, r Reconciler) (*fixed
 		return nil, merge.Invalid(err)
 	}
 	f := &fixedSource{table: merge.Table{Key: routes.Key, Omit: r.Omit}, index: map[string]int{}}
-	var found merge.Problems
-	names := merge.Placeholders(routes.Path)
+	var found faults.List
+	names := route.Placeholders(routes.Path)
 	inRecords := slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, ok := r.PathParams[name]; return ok })
-	paramsOf := func(fields record.Fields) (merge.Params, string, error) {
+	paramsOf := func(fields record.Fields) (route.Params, string, error) {
 		return merge.ParamsOf(names, func(name string) json.RawMessage {
 			if value, ok := r.PathParams[name]; ok {
 				return record.Encode(value)
@@ -95,7 +97,7 @@ func newValues[T any](wanted []T, routes harborkit.Routes, r Reconciler) (*fixed
 		*rows = append(*rows, row)
 	}
 	f.table.Columns = slices.Sorted(maps.Keys(columns))
-	return f, found.Err()
+	return f, merge.Invalid(found.Err())
 }
 
 // roundTrip returns a field as a T gives it back, or nil if it has no such field. A struct

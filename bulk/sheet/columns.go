@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // nameColumns applies [Options.Columns] and [Options.Ignore], and reports whether the
 // rows can be checked. A misspelt name is a fault, as it would let a private column out.
-func (t *Table) nameColumns(found *merge.Problems) bool {
+func (t *Table) nameColumns(found *faults.List) bool {
 	if t.columns == nil {
 		return true
 	}

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
 // readJSON reads objects that follow one another, or are the elements of one array.
 // Each field's name becomes a column.
-func (t *Table) readJSON(text string, found *merge.Problems) error {
+func (t *Table) readJSON(text string, found *faults.List) error {
 	t.isJSON = true
 	index := map[string]int32{}
 	for v, err := range strictjson.Lines(strings.NewReader(text), "row", maxFileBytes) {

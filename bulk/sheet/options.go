@@ -7,8 +7,8 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
-	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // Options say how to read a file and where its rows go. Path and Key are required.
@@ -88,7 +88,7 @@ func (o *Options) complete() error {
 	switch {
 	case o.Path == "" || o.Key == "":
 		return plain.Errorf("both %s and %s are needed", plain.Option("Options.Path"), plain.Option("Options.Key"))
-	case slices.Contains(merge.Placeholders(o.Path), o.Key):
+	case slices.Contains(route.Placeholders(o.Path), o.Key):
 		return plain.Errorf("the column %s cannot be both the key and in %s, where it is not sent",
 			plain.Quote(o.Key), plain.Option("Options.Path"))
 	}

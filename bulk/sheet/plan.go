@@ -8,8 +8,10 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // ErrInvalid is matched by every error that only a change to the file, the
@@ -71,22 +73,22 @@ type source struct {
 	view  *view
 }
 
-func (s *source) Collections() []merge.Params { return s.table.collections }
+func (s *source) Collections() []route.Params { return s.table.collections }
 
 func (s *source) Read(listed []json.RawMessage) (*merge.Table, error) {
 	fields := survey{}
 	for _, data := range listed {
 		fields.add(record.Parse(data))
 	}
-	var found merge.Problems
+	var found faults.List
 	s.view = s.table.resolve(fields, &found)
-	return s.view.table(), found.Err()
+	return s.view.table(), merge.Invalid(found.Err())
 }
 
 // checkRetyped refuses each column, once, in which an update would turn a listed
 // value of another type into text, though no suffix asks for that.
 func (v *view) checkRetyped(changes iter.Seq[Change]) error {
-	var found merge.Problems
+	var found faults.List
 	refused := map[string]bool{}
 	for change := range changes {
 		for _, f := range change.Fields {
@@ -97,5 +99,5 @@ func (v *view) checkRetyped(changes iter.Seq[Change]) error {
 			}
 		}
 	}
-	return found.Err()
+	return merge.Invalid(found.Err())
 }

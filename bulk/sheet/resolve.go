@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
@@ -38,7 +38,7 @@ func (s survey) has(name string) bool {
 // resolve settles each column's field and type, and checks the rows under them. It
 // changes nothing in the table. With a nil survey, as before the listing, it finds
 // only the faults that the file has by itself.
-func (t *Table) resolve(listed survey, found *merge.Problems) *view {
+func (t *Table) resolve(listed survey, found *faults.List) *view {
 	v := &view{
 		Table: t, fields: slices.Clone(t.columns), key: t.opts.Key, omit: slices.Clone(t.opts.Omit),
 		byField: map[string]int{}, byName: map[[2]string]int{}, byPath: map[string]int{},
@@ -61,7 +61,7 @@ func (t *Table) resolve(listed survey, found *merge.Problems) *view {
 }
 
 // nameFields gives each column the name that the options or the listed records have for it.
-func (v *view) nameFields(listed survey, found *merge.Problems) {
+func (v *view) nameFields(listed survey, found *faults.List) {
 	spellings := map[string][]string{} // by their lower case
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
 		spellings[strings.ToLower(name)] = append(spellings[strings.ToLower(name)], name)
@@ -97,7 +97,7 @@ func (v *view) nameFields(listed survey, found *merge.Problems) {
 }
 
 // index enters a column under its field, which no other may have.
-func (v *view) index(i int, found *merge.Problems) {
+func (v *view) index(i int, found *faults.List) {
 	c := &v.fields[i]
 	first, repeated := v.byField[c.name]
 	switch {
@@ -112,7 +112,7 @@ func (v *view) index(i int, found *merge.Problems) {
 }
 
 // settleKind gives a column with no suffix the type of its listed values.
-func settleKind(c *column, listed survey, found *merge.Problems) {
+func settleKind(c *column, listed survey, found *faults.List) {
 	field, isListed := listed[c.name]
 	_, suffix := cutSuffix(c.name)
 	switch meant := nearMiss(suffix); {

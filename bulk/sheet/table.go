@@ -11,8 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // The limits on a file, and on what a workbook unpacks to.
@@ -26,7 +28,7 @@ const (
 type Table struct {
 	opts        Options
 	pathColumns []string
-	collections []merge.Params // in order of first mention
+	collections []route.Params // in order of first mention
 
 	sheet, stamp string
 	isJSON       bool // a cell's text is JSON, and a column that a row lacks is not an empty cell
@@ -117,8 +119,8 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 		return nil, err
 	}
 	opts.Base = cmp.Or(opts.Base, baseBeside(r))
-	t := &Table{opts: opts, pathColumns: merge.Placeholders(opts.Path)}
-	var found merge.Problems
+	t := &Table{opts: opts, pathColumns: route.Placeholders(opts.Path)}
+	var found faults.List
 	err = t.read(data, &found)
 	if t.nameColumns(&found) { // Most faults show without a listing, and so cost no request.
 		t.collections = t.resolve(nil, &found).collections
@@ -126,7 +128,7 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 	if err != nil {
 		found.Add("%w", err)
 	}
-	if err := found.Err(); err != nil {
+	if err := merge.Invalid(found.Err()); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -161,7 +163,7 @@ func (t *Table) Hidden() (n int) {
 }
 
 // read fills in the columns and rows. After an error they are those read so far.
-func (t *Table) read(data []byte, found *merge.Problems) error {
+func (t *Table) read(data []byte, found *faults.List) error {
 	switch {
 	case len(data) > maxFileBytes:
 		return fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)

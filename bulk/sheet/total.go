@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -18,7 +18,7 @@ var totalLabel = regexp.MustCompile(`^(?i:(grand |sub)?totals?|sum|razem|suma( k
 
 // checkForTotal refuses a last row that is plainly a total. One sign could be chance, as
 // in the ranks 1, 2 and 3, so it takes two. A row with an id is always a record.
-func (v *view) checkForTotal(found *merge.Problems) {
+func (v *view) checkForTotal(found *faults.List) {
 	if v.isJSON || len(v.records) < 2 {
 		return
 	}

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // A view is a table's rows as records: what [Table.resolve] makes of them.
@@ -21,7 +23,7 @@ type view struct {
 	commaDecimals bool     // the file's numbers may have a decimal comma
 
 	records     []*keyedRow
-	collections []merge.Params    // in order of first mention
+	collections []route.Params    // in order of first mention
 	byName      map[[2]string]int // the number of the row with a path and a key
 	byPath      map[string]int    // the index of each collection
 }
@@ -87,7 +89,7 @@ func (v *view) isNamed(c cell) bool {
 }
 
 // add checks a row, and enters it under its key and its collection.
-func (v *view) add(r row, found *merge.Problems) {
+func (v *view) add(r row, found *faults.List) {
 	if v.repeatsHeader(r) {
 		found.At(r.number, v.key, "the header is repeated in this row")
 		return
@@ -114,7 +116,7 @@ func (v *view) add(r row, found *merge.Problems) {
 }
 
 // collection returns the index of the one with these values in its path, which it adds if need be.
-func (v *view) collection(params merge.Params) int {
+func (v *view) collection(params route.Params) int {
 	path := params.Fill(v.opts.Path)
 	if _, known := v.byPath[path]; !known {
 		v.byPath[path], v.collections = len(v.collections), append(v.collections, params)
@@ -129,7 +131,7 @@ func (v *view) repeatsHeader(r row) bool {
 }
 
 // checkCells finds a row's bad cells, and reports whether those that identify it are sound.
-func (v *view) checkCells(r row, found *merge.Problems) (identified bool) {
+func (v *view) checkCells(r row, found *faults.List) (identified bool) {
 	identified = true
 	for _, c := range r.cells {
 		if !v.isNamed(c) {

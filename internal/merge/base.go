@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit/internal/atomicfile"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
@@ -215,7 +216,7 @@ func (s *Section) Differs(t *Table) bool {
 	c.SetRows(t.Rows[0])
 	c.SetBase(s)
 	var p Plan
-	var found Problems
+	var found faults.List
 	c.Merge(&p, &found)
-	return found.count > 0 || slices.ContainsFunc(p.Changes, func(ch *Change) bool { return ch.Action != Keep })
+	return found.Err() != nil || slices.ContainsFunc(p.Changes, func(ch *Change) bool { return ch.Action != Keep })
 }

@@ -8,12 +8,13 @@ import (
 	"sync"
 
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // A Collection is the rows, the listing and the base at one path.
 type Collection struct {
 	*Rules
-	Params  Params
+	Params  route.Params
 	Rows    []Row
 	Pending []*Write // sent, and not yet settled
 
@@ -39,7 +40,7 @@ type base struct {
 }
 
 // NewCollection returns the one at a path, with no rows and no base.
-func NewCollection(rules *Rules, path string, params Params) *Collection {
+func NewCollection(rules *Rules, path string, params route.Params) *Collection {
 	return &Collection{Rules: rules, Params: params, base: &base{Section: &Section{Path: path}, byID: map[string]*Entry{}, fresh: true}}
 }
 

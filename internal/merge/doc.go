@@ -14,12 +14,13 @@ import (
 	"encoding/json"
 
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // A Source is the wanted side of a sync.
 type Source interface {
 	// Collections returns the values of the path's placeholders, for each collection.
-	Collections() []Params
+	Collections() []route.Params
 	// Read returns the rows, which may take their fields' names and types from the listed records.
 	Read(listed []json.RawMessage) (*Table, error)
 }

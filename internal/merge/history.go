@@ -18,6 +18,7 @@ import (
 	"github.com/harborkit/harborkit/internal/atomicfile"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // A Line is one of a history file. It has one field. Lines name their run or write, as
@@ -52,14 +53,14 @@ type Run struct {
 
 // A Write is a request that is about to be sent.
 type Write struct {
-	ID     string    `json:"id"`
-	Run    string    `json:"run"`
-	Time   time.Time `json:"time"`
-	Action Action    `json:"action"`
-	Path   string    `json:"path"`
-	Params Params    `json:"params,omitzero"`
-	Key    string    `json:"key"`
-	RowID  string    `json:"row_id,omitzero"`
+	ID     string       `json:"id"`
+	Run    string       `json:"run"`
+	Time   time.Time    `json:"time"`
+	Action Action       `json:"action"`
+	Path   string       `json:"path"`
+	Params route.Params `json:"params,omitzero"`
+	Key    string       `json:"key"`
+	RowID  string       `json:"row_id,omitzero"`
 
 	Old  json.RawMessage `json:"old,omitzero"`  // the whole record
 	Base *Entry          `json:"base,omitzero"` // and its base

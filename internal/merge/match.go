@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
@@ -97,7 +98,7 @@ func (c *Collection) hasOwnIDs(matched []string) bool {
 }
 
 // checkIDs refuses an id that is in two rows.
-func (c *Collection) checkIDs(found *Problems) {
+func (c *Collection) checkIDs(found *faults.List) {
 	first := map[string]int{}
 	for _, row := range c.Rows {
 		if earlier, ok := first[row.ID]; ok {
@@ -111,7 +112,7 @@ func (c *Collection) checkIDs(found *Problems) {
 func fold(key string) string { return record.Fold(record.Encode(key)) }
 
 // checkNewKeys refuses a new key that is probably that of a listed record, as the server rewrote it.
-func (c *Collection) checkNewKeys(changes []*Change, taken map[string]bool, found *Problems) {
+func (c *Collection) checkNewKeys(changes []*Change, taken map[string]bool, found *faults.List) {
 	var spare map[string][]*Record // those that no row has, by their folded keys
 	for _, ch := range changes {
 		if ch.Action != Create {

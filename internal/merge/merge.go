@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
@@ -29,7 +30,7 @@ const (
 
 // Merge adds the collection's differences to p, and to found what forbids a sync. Where
 // a row and its record have come to agree, it notes that in the base.
-func (c *Collection) Merge(p *Plan, found *Problems) {
+func (c *Collection) Merge(p *Plan, found *faults.List) {
 	if c.base.fresh && !c.base.UnknownAge { // The file is the truth, so it is a change to all that is listed.
 		for _, rec := range c.listing.records {
 			if c.base.byID[rec.ID] == nil && rec.ID != noID {
@@ -76,7 +77,7 @@ func (c *Collection) Merge(p *Plan, found *Problems) {
 
 // checkDuplicates returns the keys that several records have. One that its row has
 // renamed does not count, so two rows can swap their keys.
-func (c *Collection) checkDuplicates(p *Plan, ids []string, found *Problems) (repeated map[string]bool) {
+func (c *Collection) checkDuplicates(p *Plan, ids []string, found *faults.List) (repeated map[string]bool) {
 	renamed := map[string]bool{}
 	for i, row := range c.Rows {
 		if e, rec := c.base.byID[ids[i]], c.listing.byID[ids[i]]; e != nil && rec != nil && row.Key != e.key && row.Key != rec.Key {
