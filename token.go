@@ -18,12 +18,11 @@ const (
 	refreshGrace    = 2 * time.Second  // callers that hold a valid token wait this long for a new one
 	refreshCooldown = 10 * time.Second // between early refreshes that fail
 	refreshTimeout  = 5 * time.Minute  // bounds an exchange, with its waits and retries
-	scopeMaxAge     = time.Minute      // a token that lacks a scope is replaced once it is older
 )
 
 // fresh reports whether t needs no refresh yet.
 func fresh(t *vault.Token) bool {
-	return t != nil && !t.Stale && t.Left() > min(refreshMargin, t.Lifetime/2)
+	return t != nil && !t.Stale() && t.Left() > min(refreshMargin, t.Lifetime/2)
 }
 
 // valid reports whether t may be sent.
@@ -94,9 +93,8 @@ func (s *tokenSource) Report(ctx context.Context, t *vault.Token, e *APIError) {
 		lockOut(ctx, t.Vault(), e, false)
 	case e.StatusCode == http.StatusUnauthorized:
 		t.Vault().Reject(t)
-	// Assumption: a token has the scopes that its key had at the exchange. One that this
-	// client has just fetched is kept, or every such call would cost an exchange.
-	case e.Code == CodeInsufficientScope && !t.Stale && (!t.Fetched || t.Age() > scopeMaxAge):
+	// Assumption: a token has the scopes that its key had at the exchange.
+	case e.Code == CodeInsufficientScope:
 		t.Vault().MarkStale(ctx, t)
 	}
 }

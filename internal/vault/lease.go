@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	leaseTime = 10 * time.Second // how long one process may keep the others waiting for a token
-	pollLease = 100 * time.Millisecond
+	leaseTime = 10 * time.Second       // how long one process may keep the others waiting for a token
+	pollLease = 100 * time.Millisecond // how often the others check whether it has finished
 )
 
 // lease is the stored form of a [Lease].
@@ -33,30 +33,28 @@ type Lease struct {
 // exchanges are forbidden.
 func (v *Vault) Acquire(ctx context.Context, old *Token) (*Lease, error) {
 	me := rand.Text()
-	var seen lease // the lease being waited out, and since when on this machine
-	var watched time.Time
+	var watch leaseWatch
 	for {
-		var replaced, mine bool
+		var replaced, acquired bool
 		var locked *LockoutError
 		err := v.record.Update(ctx, func(r *record) bool {
-			t := v.unseal(r.Token)
-			replaced, locked = t != nil && (old == nil || t.id != old.id), v.lockedOut(r)
-			if r.Lease != seen {
-				seen, watched = r.Lease, time.Now()
-			}
-			age, _ := v.clock.Since(seen.Since)
-			free := seen.Holder == "" || seen.Holder == me || max(age, time.Since(watched)) >= leaseTime
-			if mine = free && !replaced && locked == nil; mine {
+			current := v.unseal(r.Token)
+			replaced = current != nil && (old == nil || current.id != old.id)
+			locked = v.lockedOut(r)
+			age := watch.age(r.Lease, v.clock)
+			free := r.Lease.Holder == "" || r.Lease.Holder == me || age >= leaseTime
+			acquired = free && !replaced && locked == nil
+			if acquired {
 				r.Lease = lease{me, v.clock.Stamp()}
 			}
-			return mine
+			return acquired
 		})
 		switch {
 		case err != nil || replaced:
 			return nil, err
 		case locked != nil:
 			return nil, locked
-		case mine:
+		case acquired:
 			return v.newLease(me), nil
 		}
 		select {
@@ -65,6 +63,22 @@ func (v *Vault) Acquire(ctx context.Context, old *Token) (*Lease, error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// A leaseWatch times another process's lease on this machine's clock, so that the lease
+// runs out even if its holder's clock is ahead of ours.
+type leaseWatch struct {
+	lease     lease
+	firstSeen time.Time
+}
+
+// age returns the least time that has passed since l was taken or renewed.
+func (w *leaseWatch) age(l lease, clock shared.Clock) time.Duration {
+	if l != w.lease {
+		*w = leaseWatch{l, time.Now()}
+	}
+	byItsStamp, _ := clock.Since(l.Since)
+	return max(byItsStamp, time.Since(w.firstSeen))
 }
 
 // Seize takes the lease at once, whatever the token, the lockout and the holder.
@@ -83,25 +97,38 @@ func (v *Vault) newLease(holder string) *Lease {
 // server may start it at once.
 func (l *Lease) Renew(ctx context.Context) (held bool) {
 	l.vault.record.Write(ctx, func(r *record) {
-		if held = r.Lease.Holder == l.holder; held {
+		held = r.Lease.Holder == l.holder
+		if held {
 			r.Lease.Since = l.vault.clock.Stamp()
 		}
 	})
-	l.mono, l.wall = time.Now(), l.vault.clock.Now()
+	l.mono = time.Now()
+	l.wall = l.vault.clock.Now()
 	return held
 }
 
 // Store ends the lease with a new token for everyone, which ends any lockout.
 func (l *Lease) Store(ctx context.Context, value string, lifetime time.Duration) *Token {
 	v := l.vault
-	t, sealed := v.seal(value, lifetime, l.mono, l.wall)
+	t := &Token{
+		Lifetime: lifetime,
+		Fetched:  true,
+		id:       rand.Text(),
+		value:    func() string { return value },
+		vault:    v,
+		mono:     l.mono,
+		wall:     l.wall,
+	}
+	v.record.Peek(func(r *record) { t.replacements = v.replacementsAfter(r.Token) })
+	sealed := v.seal(t)
 	l.end(ctx, func(r *record) {
 		r.Token = sealed
-		r.forgive()
+		r.clearLockout()
 	})
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.unsealed = t
+	v.cached = t
+	v.fetchedAt = time.Now()
 	return t
 }
 
@@ -112,6 +139,7 @@ func (l *Lease) Release(ctx context.Context) {
 	}
 }
 
+// end gives up the lease and applies change, in one update of the store.
 func (l *Lease) end(ctx context.Context, change func(*record)) {
 	l.ended = true
 	l.vault.record.Write(ctx, func(r *record) {

@@ -12,8 +12,8 @@ import (
 // Failed exchanges lock the user's IP address, so a cooldown follows each refusal.
 const (
 	FirstCooldown    = time.Minute
-	longestDoubling  = time.Hour
-	rejectedCooldown = 6 * time.Hour
+	longestDoubling  = time.Hour     // of [Doubling]
+	rejectedCooldown = 6 * time.Hour // of [Rejected], from the second time on
 )
 
 // A Cooldown says how long exchanges are put off, at the least, after a refusal.
@@ -54,10 +54,13 @@ func (l *LockoutError) Error() string { return fmt.Sprintf("no exchange for %v m
 // LockOut forbids exchanges for wait or for the cooldown, whichever is longer, and returns
 // for how long. A lockout that is in force is never shortened.
 func (v *Vault) LockOut(ctx context.Context, cause Refusal, wait time.Duration, c Cooldown) (left time.Duration) {
-	cause.Code, cause.Message = plain.Short(cause.Code, 100), plain.Short(cause.Message, 300)
+	cause.Code = plain.Short(cause.Code, 100)
+	cause.Message = plain.Short(cause.Message, 300)
 	v.record.Write(ctx, func(r *record) {
 		inForce := v.lockedOut(r)
-		if left = max(wait, r.count(c, inForce != nil)); inForce != nil && inForce.Left > left {
+		cooldown := r.countRefusal(c, inForce != nil)
+		left = max(wait, cooldown)
+		if inForce != nil && inForce.Left > left {
 			left = inForce.Left
 			return
 		}
@@ -66,15 +69,16 @@ func (v *Vault) LockOut(ctx context.Context, cause Refusal, wait time.Duration, 
 	return left
 }
 
-// count notes a refusal, and returns its cooldown. One that comes during a lockout
-// belongs to the same round as its cause, and does not lengthen the cooldown.
-func (r *record) count(c Cooldown, lockedOut bool) time.Duration {
+// countRefusal records a refusal, and returns its cooldown. A refusal that arrives during a
+// lockout is of a request that was already in flight, so it does not lengthen the cooldown.
+func (r *record) countRefusal(c Cooldown, lockedOut bool) time.Duration {
 	switch c {
 	case Doubling:
 		if !lockedOut {
 			r.Refusals++
 		}
-		return min(FirstCooldown<<min(max(0, r.Refusals-1), 10), longestDoubling)
+		doublings := min(max(0, r.Refusals-1), 10) // The cap prevents an overflow.
+		return min(FirstCooldown<<doublings, longestDoubling)
 	case Rejected:
 		if r.Rejected && !lockedOut {
 			return rejectedCooldown
@@ -85,9 +89,14 @@ func (r *record) count(c Cooldown, lockedOut bool) time.Duration {
 	return 0
 }
 
-// forgive ends a lockout, and forgets the refusals that led to it.
-func (r *record) forgive() { r.Lockout, r.Refusals, r.Rejected = lockout{}, 0, false }
+// clearLockout ends a lockout, and forgets the refusals that led to it.
+func (r *record) clearLockout() {
+	r.Lockout = lockout{}
+	r.Refusals = 0
+	r.Rejected = false
+}
 
+// lockedOut returns the lockout that is in force, or nil.
 func (v *Vault) lockedOut(r *record) *LockoutError {
 	age, _ := v.clock.Since(r.Lockout.Since)
 	if age >= r.Lockout.For {

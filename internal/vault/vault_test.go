@@ -142,14 +142,32 @@ func TestTokens(t *testing.T) {
 		first := w.fetch(v, "one")
 		w.down = true
 		v.MarkStale(w.Context(), first)
-		equal(w, "stale here", v.Current().Stale, true)
+		equal(w, "stale for its fetcher at once", v.Current().Stale(), false)
+		time.Sleep(time.Minute + time.Second)
+		equal(w, "stale for its fetcher after a minute", v.Current().Stale(), true)
 		w.down = false
-		time.Sleep(time.Minute)
 		w.lease(v).Release(w.Context())
-		equal(w, "stale elsewhere", w.adopt(w.process()).Stale, true)
+		equal(w, "stale elsewhere", w.adopt(w.process()).Stale(), true)
 		w.fetch(v, "two")
 		v.MarkStale(w.Context(), first)
-		equal(w, "its successor is stale", v.Current().Stale, false)
+		equal(w, "its successor is stale", w.adopt(w.process()).Stale(), false)
+	})
+	inWorld(t, "new processes replace three stale ones at once, and then one every 10 s", func(w *world) {
+		fetchAndMark := func() *Token {
+			v := w.process()
+			v.MarkStale(w.Context(), v.Seize(w.Context()).Store(w.Context(), "one", lifetime))
+			return w.adopt(w.process())
+		}
+		for i := range 3 {
+			equal(w, fmt.Sprint("stale at once ", i), fetchAndMark().Stale(), true)
+		}
+		fourth := fetchAndMark()
+		time.Sleep(9 * time.Second)
+		equal(w, "the fourth after 9 s", fourth.Stale(), false)
+		time.Sleep(time.Second)
+		equal(w, "the fourth after 10 s", fourth.Stale(), true)
+		time.Sleep(time.Minute)
+		equal(w, "stale at once after a quiet minute", fetchAndMark().Stale(), true)
 	})
 	inWorld(t, "its age counts from the request, by the older of two clocks", func(w *world) {
 		lease := w.lease(w.process())
