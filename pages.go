@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
@@ -154,6 +155,7 @@ func readAll[T any](ctx context.Context, w *walk, yield func(T) bool) error {
 			return err
 		}
 	}
+	callctx.HooksOf(ctx).Listed(w.report())
 	return nil
 }
 

@@ -53,6 +53,8 @@ type walk struct {
 	empty        int           // pages in a row
 	total        listing.Count // the last that was about the whole listing
 	changed      bool          // the total or the count of pages has moved
+	numbered     bool          // as in listing.Report
+	first        []listing.Item
 }
 
 func newWalk(c Doer, path string, p Paging, opts []CallOption) *walk {
@@ -103,6 +105,9 @@ func (w *walk) admit(items []listing.Item, fields listing.Fields) ([]int, error)
 		s = listing.ReadSigns(listing.Response{Path: w.sent, Header: w.response.Header, Fields: fields, In: w.in, Items: len(items)})
 	}
 	w.responses++
+	if w.responses == 1 {
+		w.first = items
+	}
 	w.changed = w.changed || w.signs.Pages.Found() && s.Pages.N != w.signs.Pages.N
 	stopped := w.signs.GoesOn() && !s.GoesOn()
 	w.fields, w.signs, w.length, w.repeated = fields, s, len(items), s.Next == w.signs.Next
@@ -157,7 +162,29 @@ func (w *walk) advance() (more bool, err error) {
 		return false, w.truncated(errCheckNames, "a cursor or link came a second time")
 	}
 	w.position, w.visited[next] = next, w.style == byCursor || w.style == byLink
+	w.numbered = w.numbered || w.counts()
 	return true, nil
+}
+
+// counts reports whether the position counts pages or items, with no overlap.
+func (w *walk) counts() bool {
+	switch w.style {
+	case byLink:
+		return listing.LinkCounts(w.position, w.items)
+	case byCursor:
+		return listing.IsCount(w.param, w.position, w.items)
+	}
+	return !w.overlap
+}
+
+// report describes a walk that has ended.
+func (w *walk) report() listing.Report {
+	r := listing.Report{Responses: w.responses, Numbered: w.numbered}
+	ended := w.signs.Last || w.signs.NoNext || w.total.Reached(w.items) || w.signs.Pages.Reached(w.pages)
+	if w.style == byLink && w.responses == 1 && !ended {
+		r.Unmarked = &listing.Unmarked{In: w.in, IDField: w.idField, Items: w.first}
+	}
+	return r
 }
 
 // end checks a response that has no next position, given the sign that there is more, if any.

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/listing"
 )
 
 // A counting Doer makes up each response from its number.
@@ -66,5 +68,31 @@ func TestAMissingListIsAnErrorThatNamesTheOthers(t *testing.T) {
 	_, err := harborkit.List[int](t.Context(), client, "/l")
 	if !errors.Is(err, harborkit.ErrBadResponse) || !strings.Contains(err.Error(), `["data" "meta.errors"]; name the right one with Paging.In`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestHooksLearnHowAListingWasRead(t *testing.T) {
+	const last = `{"items":[3],"has_more":false}`
+	for name, tc := range map[string]struct {
+		paging   harborkit.Paging
+		first    string
+		numbered bool
+	}{
+		"page numbers":          {harborkit.ByPage("p"), `[1,2]`, true},
+		"a link with a page":    {harborkit.Paging{}, `[1,2]|<?page[number]=2>; rel=next`, true},
+		"a link with an offset": {harborkit.Paging{}, `[1,2]|<?limit=2&offset=2>; rel=next`, true},
+		"a page in the path":    {harborkit.Paging{}, `[1,2]|</l/page/2>; rel=next`, true},
+		"a page as a cursor":    {harborkit.ByCursor("next_page", "page"), `{"items":[1,2],"next_page":2}`, true},
+		"a link with a cursor":  {harborkit.Paging{}, `[1,2]|<?per_page=2&cursor=2>; rel=next`, false},
+		"a cursor":              {harborkit.ByCursor("next", "from"), `{"items":[1,2],"next":"abc"}`, false},
+		"offsets that overlap":  {harborkit.ByOffset("o"), `[2,3]`, false},
+	} {
+		client, _ := serveListing(t, tc.first, last)
+		var reports []listing.Report
+		ctx := callctx.WithHooks(t.Context(), callctx.Hooks{Listed: func(r listing.Report) { reports = append(reports, r) }})
+		_, err := drain(harborkit.All[int](ctx, client, "/l", tc.paging))
+		if want := (listing.Report{Responses: 2, Numbered: tc.numbered}); err != nil || len(reports) != 1 || reports[0] != want {
+			t.Errorf("%s: got %+v, %v; want %+v", name, reports, err, want)
+		}
 	}
 }

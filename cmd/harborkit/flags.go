@@ -32,6 +32,9 @@ var flagNames = map[plain.Option]string{
 	"Options.Sheet":    "--sheet",
 
 	"All and ByCursor, ByPage or ByOffset": "--cursor FIELD:PARAM, --page-param or --offset-param",
+	`ByPage("page")`:                       "--page-param page",
+	`ByOffset("offset")`:                   "--offset-param offset",
+	`ByOffset("skip")`:                     "--offset-param skip",
 	"Paging.In":                            "--items",
 	"Unpaged":                              "--unpaged",
 }

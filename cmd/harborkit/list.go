@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,9 +52,7 @@ func (a *app) list(ctx context.Context, path string, paging harborkit.Paging, ex
 	if err != nil {
 		return err
 	}
-	records, err := collect(ctx, a, func(ctx context.Context) iter.Seq2[json.RawMessage, error] {
-		return harborkit.All[json.RawMessage](ctx, client, path, paging)
-	})
+	records, err := a.readListing(ctx, client, path, paging)
 	switch {
 	case err != nil:
 		return err

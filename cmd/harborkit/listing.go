@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"iter"
 	"strconv"
@@ -11,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
+	"github.com/harborkit/harborkit/internal/probe"
 )
 
 // registerPaging adds the flags that set p.
@@ -65,11 +68,18 @@ func (a *app) whileListing(ctx context.Context, read func(context.Context) error
 	}}), read)
 }
 
-// collect returns a whole listing, or an error.
-func collect[T any](ctx context.Context, a *app, list func(context.Context) iter.Seq2[T, error]) (items []T, err error) {
+// readListing returns a whole listing, or an error.
+func (a *app) readListing(ctx context.Context, c harborkit.Doer, path string, p harborkit.Paging) (items []json.RawMessage, err error) {
+	var report listing.Report
+	ctx = callctx.WithHooks(ctx, callctx.Hooks{Listed: func(r listing.Report) { report = r }})
 	err = a.whileListing(ctx, func(ctx context.Context) (err error) {
-		items, err = listing.CollectAll(func() iter.Seq2[T, error] { return list(ctx) })
-		return err
+		items, err = listing.CollectAll(func() iter.Seq2[json.RawMessage, error] {
+			return harborkit.All[json.RawMessage](ctx, c, path, p)
+		})
+		if err != nil {
+			return err
+		}
+		return probe.Check(ctx, c, path, report)
 	})
 	return items, err
 }

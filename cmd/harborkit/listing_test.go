@@ -66,3 +66,19 @@ func TestALongListingShowsProgress(t *testing.T) {
 		}
 	})
 }
+
+func TestListStopsAtAFirstPageThatShowsNoSign(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.harbor.Handle("GET /other", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			page, _ := strconv.Atoi(req.FormValue("page"))
+			var items []string
+			for id := page * 20; id < min(page*20+20, 45); id++ {
+				items = append(items, strconv.Itoa(id))
+			}
+			fmt.Fprintf(w, "[%s]", strings.Join(items, ","))
+		}))
+		r.run(exitUsage, "list /other").prints("").says("after 20 items", "--page-param page")
+		r.run(exitOK, "list /other --page-param page").shows("44")
+		r.run(exitOK, "list /other --unpaged").shows("19")
+	})
+}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/harborkit/harborkit/internal/listing"
 )
 
 // Hooks take part in every call made with a context, on the call's goroutine.
@@ -22,6 +24,8 @@ type Hooks struct {
 	// Reserve runs before n more bytes of a response are read into memory, and may wait
 	// for room. The attempt's timeout stands still meanwhile. An error cuts the body off.
 	Reserve func(ctx context.Context, n int64) error
+	// Listed is told of each listing that harborkit.All or List has read to its end.
+	Listed func(listing.Report)
 }
 
 // A Wait is a wait for a permit, a token or a retry.
@@ -91,6 +95,15 @@ func (c Chain) Wait(w Wait) {
 	for _, h := range c {
 		if h.Wait != nil {
 			h.Wait(w)
+		}
+	}
+}
+
+// Listed calls each [Hooks.Listed].
+func (c Chain) Listed(r listing.Report) {
+	for _, h := range c {
+		if h.Listed != nil {
+			h.Listed(r)
 		}
 	}
 }

@@ -12,7 +12,9 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
+	"github.com/harborkit/harborkit/internal/probe"
 )
 
 // maxResponses is how far a listing is read with each paging that is tried.
@@ -78,11 +80,14 @@ func read(ctx context.Context, c harborkit.Doer, first sample) (reading, error) 
 	signs := listing.ReadSigns(listing.Response{Path: first.path, Header: first.Header, Fields: fields, In: in, Items: length})
 	var failure error // of the default paging
 	for _, p := range candidates(in, signs) {
-		items, responses, err := walk(ctx, c, first.path, p)
+		got, err := walk(ctx, c, first.path, p)
+		if err == nil && got.unmarked != nil {
+			p, got, err = walkUnmarked(ctx, c, first.path, p, got)
+		}
 		cut := errors.Is(err, errEnough)
 		switch {
-		case err == nil || cut && len(items) > length:
-			return reading{fits: true, paging: p, items: items, saw: summary(p, signs, len(items), responses, cut)}, nil
+		case err == nil || cut && len(got.items) > length:
+			return reading{fits: true, paging: p, items: got.items, saw: summary(p, signs, len(got.items), got.responses, cut)}, nil
 		// A parameter that the server does not know may draw any error, even a 5xx.
 		case !cut && !errors.Is(err, harborkit.ErrTruncated) && !isFinding(err) && (failure == nil || !errors.Is(err, harborkit.ErrServer)):
 			return reading{}, err
@@ -93,27 +98,55 @@ func read(ctx context.Context, c harborkit.Doer, first sample) (reading, error) 
 	return reading{saw: remedy.ReplaceAllString(describe(failure), "") + "; no usual parameter gets further"}, nil
 }
 
+// walkUnmarked asks for a second page of a listing whose one response has no sign either
+// way. If that comes, it reads the listing again with the paging that brought it.
+func walkUnmarked(ctx context.Context, c harborkit.Doer, route string, p paging, got walked) (paging, walked, error) {
+	param, err := probe.Find(ctx, c, route, got.unmarked)
+	if err != nil || param == "" {
+		return p, got, err
+	}
+	p = paging{in: p.in, style: byOffset, param: param}
+	if param == "page" {
+		p.style = byPage
+	}
+	got, err = walk(ctx, c, route, p)
+	return p, got, err
+}
+
 // remedy is the end of a listing's error: advice for Go, or a link that may quote a record.
 var remedy = regexp.MustCompile(`(; | \().*`)
 
 var errEnough = errors.New("its first responses are empty")
 
+// walked is the start of a listing.
+type walked struct {
+	items     []json.RawMessage
+	responses int
+	unmarked  *listing.Unmarked
+}
+
 // walk reads the start of a listing.
-func walk(ctx context.Context, c harborkit.Doer, route string, p paging) (items []json.RawMessage, responses int, _ error) {
-	ctx = harborkit.ContextWithObserver(ctx, harborkit.Observer{BeforeSend: func(harborkit.Attempt) error {
-		if responses == maxResponses {
-			return errEnough
-		}
-		responses++
-		return nil
-	}})
+func walk(ctx context.Context, c harborkit.Doer, route string, p paging) (got walked, _ error) {
+	ctx = callctx.WithHooks(ctx, callctx.Hooks{
+		Send: func(callctx.Attempt) (func(callctx.Result), error) {
+			if got.responses == maxResponses {
+				return nil, errEnough
+			}
+			return func(r callctx.Result) {
+				if r.Sent {
+					got.responses++
+				}
+			}, nil
+		},
+		Listed: func(r listing.Report) { got.unmarked = r.Unmarked },
+	})
 	for item, err := range harborkit.All[json.RawMessage](ctx, c, route, p.value()) {
 		if err != nil {
-			return items, responses, err
+			return got, err
 		}
-		items = append(items, item)
+		got.items = append(got.items, item)
 	}
-	return items, responses, nil
+	return got, nil
 }
 
 func summary(p paging, s listing.Signs, items, responses int, cut bool) string {

@@ -53,6 +53,7 @@ func TestTheSettingsFitTheListing(t *testing.T) {
 			endless("after", 500, `{"items":[{"account_id":1,"link_id":#}],"next_cursor":"#"}`),
 			"--key COLUMN --id-field link_id --cursor next_cursor:after", `, IDField: "link_id", Paging: harborkit.ByCursor("next_cursor", "after")`,
 		},
+		"pages that show no sign": {endless("page", 422, `[{"id":#}]`), "--key COLUMN --page-param page", `, Paging: harborkit.ByPage("page")`},
 		"a name that a shell would run": {
 			endless("", 400, `{"it's $(x)":[]}`), `--key COLUMN --items 'it'\''s $(x)'`, `, Paging: harborkit.Paging{}.In("it's $(x)")`,
 		},
