@@ -46,6 +46,14 @@ type transport struct {
 	opts   []CallOption
 }
 
+// Unwrap returns the transport of [WithHTTPClient], or nil. By it a sync tells a test's fake from a server.
+func (t *transport) Unwrap() http.RoundTripper {
+	if given := t.client.cfg.httpClient; given != nil {
+		return given.Transport
+	}
+	return nil
+}
+
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil { // It stays open for the call, as GetBody may read the same file.
 		closeBody := sync.OnceFunc(func() { _ = req.Body.Close() }) // It is only read.

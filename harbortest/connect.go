@@ -1,7 +1,9 @@
 package harbortest
 
 import (
+	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -15,6 +17,9 @@ import (
 // test ends. Use it for a client that your own code builds, and close that
 // client before then.
 //
+// Syncs take turns only with those of other clients of the same server, so parallel
+// tests do not meet. Within one test, all servers that are not pointers count as one.
+//
 // If server is a fake, the test fails if it ends with a queued fault that never
 // fired, as it has then not tested what it meant to. ClearFaults withdraws one.
 func Connect(t testing.TB, server http.Handler) harborkit.Option {
@@ -27,7 +32,25 @@ func Connect(t testing.TB, server http.Handler) harborkit.Option {
 			failUnfired(t, f)
 		}
 	})
-	return harborkit.WithHTTPClient(s.Client())
+	return through(inProcess{s.Client().Transport, nameOf(t, server)})
+}
+
+// An inProcess is a transport to a server in this process. All such servers may have one
+// base URL and key, so a sync asks for the name, and takes turns only with others there.
+type inProcess struct {
+	http.RoundTripper
+	name string
+}
+
+func (p inProcess) InProcessServer() string { return p.name }
+
+// nameOf names a server by its address in memory. One that has none, such as a function,
+// cannot be told from its copies, and so is named after the test.
+func nameOf(t testing.TB, server http.Handler) string {
+	if reflect.ValueOf(server).Kind() == reflect.Pointer {
+		return fmt.Sprintf("%p", server)
+	}
+	return fmt.Sprintf("%p", t)
 }
 
 // faulty is any of the fakes.

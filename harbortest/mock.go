@@ -16,7 +16,7 @@ import (
 // client's requests to it.
 func newMock(t testing.TB) (*httpmock.MockTransport, harborkit.Option) {
 	mock := httpmock.NewMockTransport()
-	return mock, through(strictMock{t, mock})
+	return mock, through(inProcess{strictMock{t, mock}, fmt.Sprintf("%p", mock)})
 }
 
 // strictMock consumes a request's body as a real transport does, and fails the

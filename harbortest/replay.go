@@ -1,6 +1,7 @@
 package harbortest
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -62,7 +63,7 @@ func replay[C closer](
 	synctest.Test(t, func(t *testing.T) {
 		t.Helper()
 		p := newPlayer(t, name)
-		test(t, newClient(t, offline(p.firstURL()), through(p), opts))
+		test(t, newClient(t, offline(p.firstURL()), through(inProcess{p, fmt.Sprintf("%p", p)}), opts))
 	})
 }
 

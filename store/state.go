@@ -32,7 +32,8 @@ type State interface {
 // [ErrTurnLost]. It is safe for concurrent use.
 type Turn interface {
 	// Append adds data to the bytes under a name, in one piece, and returns the offset at
-	// which it begins. It returns once the data would survive a power cut.
+	// which it begins. It returns once the data would survive a power cut. After an
+	// error, the data may or may not have been added. Only a crash can leave a part of it.
 	Append(ctx context.Context, name string, data []byte) (offset int64, err error)
 
 	// Swap replaces the bytes under a name, atomically, if they are still old, and reports
@@ -40,7 +41,7 @@ type Turn interface {
 	Swap(ctx context.Context, name string, old, data []byte) (swapped bool, err error)
 
 	// Check returns nil if the turn is sure to last 10 s more, so that a request may leave.
-	// It is quick, as it is called before every attempt.
+	// It is called before every attempt, so it is quick while the State is in good health.
 	Check() error
 
 	// Number grows by one with each turn that is a rival of this one, or is this one. So a
@@ -60,4 +61,7 @@ var (
 	ErrBusy = errors.New("another run has the turn")
 	// ErrTurnLost means that a turn has ended, so that another run may have begun.
 	ErrTurnLost = errors.New("the run has lost its turn")
+	// ErrUnavailable means that a [State] cannot be reached for now, as when its database
+	// is down. It is worth trying again later, with nothing changed.
+	ErrUnavailable = errors.New("the state cannot be reached")
 )

@@ -1,5 +1,5 @@
-// Package storetest checks that a [harborkit.Store] keeps its contract. Call
-// [Check] from a test of your own store.
+// Package storetest checks that a [harborkit.Store] or a [github.com/harborkit/harborkit/store.State]
+// keeps its contract. Call [Check] or [CheckState] from a test of your own.
 package storetest
 
 import (
