@@ -9,16 +9,17 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // cellJSON returns a cell's value, or nil if it is empty or has a fault.
-func (v *view) cellJSON(c cell) json.RawMessage {
+func (v *view) cellJSON(c grid.Cell) json.RawMessage {
 	if !v.isNamed(c) {
 		return nil
 	}
 	text, err := v.parseCell(c)
-	switch k := v.fields[c.column].kind; {
+	switch k := v.fields[c.Column].kind; {
 	case err != nil || text == "":
 		return nil
 	case k == kindNumber || k == kindBool || k == kindJSON:
@@ -30,24 +31,24 @@ func (v *view) cellJSON(c cell) json.RawMessage {
 
 // parseCell returns what a cell stands for in its column: JSON for a number, a
 // boolean or :json, and otherwise text. It is "" if the cell is empty.
-func (v *view) parseCell(c cell) (string, error) {
-	if err := c.notes().fault; err != nil || v.isJSON {
-		return c.text, err
+func (v *view) parseCell(c grid.Cell) (string, error) {
+	if err := c.Details().Fault; err != nil || v.isJSON {
+		return c.Text, err
 	}
-	field := v.fields[c.column]
+	field := v.fields[c.Column]
 	text, err := v.convert(c, field)
 	switch {
 	case err == nil:
 		return text, nil
-	case field.kind != kindNone && v.columns[c.column].kind == kindNone:
+	case field.kind != kindNone && v.columns[c.Column].kind == kindNone:
 		err = fmt.Errorf("%w (the listed values make the column :%s; to send text, add :text to its header)", err, field.kind)
 	}
-	return "", fmt.Errorf("%s: %w", plain.Quote(c.text), err)
+	return "", fmt.Errorf("%s: %w", plain.Quote(c.Text), err)
 }
 
-func (v *view) convert(c cell, field column) (string, error) {
-	note, trimmed := c.notes(), strings.TrimSpace(c.text)
-	text := cmp.Or(note.shown, c.text)
+func (v *view) convert(c grid.Cell, field column) (string, error) {
+	note, trimmed := c.Details(), strings.TrimSpace(c.Text)
+	text := cmp.Or(note.Formatted, c.Text)
 	if v.identifies(field.name) {
 		text = strings.TrimSpace(text)
 	}
@@ -57,7 +58,7 @@ func (v *view) convert(c cell, field column) (string, error) {
 		}
 	}
 	switch {
-	case field.kind == kindNone && note.linked && !isAddress(trimmed, note.address):
+	case field.kind == kindNone && note.Linked && !isAddress(trimmed, note.Address):
 		return "", errors.New("the cell is a link: end the header in :url to send its address, or in :text to send this label")
 	case field.kind == kindNone || field.kind == kindText:
 		return text, nil
@@ -66,7 +67,7 @@ func (v *view) convert(c cell, field column) (string, error) {
 	case trimmed == "":
 		return "", nil
 	case field.kind == kindNumber:
-		return parseNumber(trimmed, v.commaDecimals && !c.isNumber)
+		return parseNumber(trimmed, v.commaDecimals && !c.IsNumber)
 	case field.kind == kindDate:
 		return parseDate(trimmed)
 	case field.kind == kindBool:
@@ -140,13 +141,13 @@ func isAddress(text, address string) bool {
 }
 
 // parseAddress returns the value of a cell under :url.
-func parseAddress(text string, n note) (string, error) {
+func parseAddress(text string, n grid.Details) (string, error) {
 	switch {
-	case n.address != "":
-		return n.address, nil
+	case n.Address != "":
+		return n.Address, nil
 	case text == "" || isAddress(text, ""):
 		return text, nil
-	case n.linked:
+	case n.Linked:
 		return "", errors.New("the workbook does not hold this link's address, as when a formula works it out: put the address in a column of its own")
 	case strings.ContainsAny(text, " \n") || !strings.ContainsAny(text, "./:#"):
 		return "", errors.New("it is neither a link nor an address (CSV keeps only a link's label): write the address")

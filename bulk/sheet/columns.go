@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -64,9 +65,9 @@ func (t *Table) dropIgnored() {
 		return
 	}
 	for i := range t.rows {
-		t.rows[i].cells = slices.DeleteFunc(t.rows[i].cells, func(c cell) bool {
-			return int(c.column) < len(t.columns) && t.columns[c.column].ignored
+		t.rows[i].Cells = slices.DeleteFunc(t.rows[i].Cells, func(c grid.Cell) bool {
+			return int(c.Column) < len(t.columns) && t.columns[c.Column].ignored
 		})
 	}
-	t.rows = slices.DeleteFunc(t.rows, func(r row) bool { return !t.isJSON && r.isBlank() })
+	t.rows = slices.DeleteFunc(t.rows, func(r grid.Row) bool { return !t.isJSON && r.IsBlank() })
 }

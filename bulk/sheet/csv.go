@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 )
 
 var errQuote = errors.New(`a cell that begins with a quote must end with one, and each quote in its text must be doubled ("")`)
@@ -17,9 +19,9 @@ var errQuote = errors.New(`a cell that begins with a quote must end with one, an
 type csvReader struct {
 	csv    *csv.Reader
 	text   string
-	spaced bool   // the space after a delimiter is no part of a cell
-	row    int    // the number of the last row read
-	cells  []cell // reused
+	spaced bool        // the space after a delimiter is no part of a cell
+	row    int         // the number of the last row read
+	cells  []grid.Cell // reused
 }
 
 // newCSVReader reads text, which has so many rows above it.
@@ -32,22 +34,22 @@ func newCSVReader(text string, delimiter rune, above int) *csvReader {
 }
 
 // next returns the next row that is not a blank line, or io.EOF.
-func (r *csvReader) next() (row, error) {
+func (r *csvReader) next() (grid.Row, error) {
 	start := r.csv.InputOffset()
 	texts, err := r.csv.Read()
 	if err != nil {
-		return row{}, err
+		return grid.Row{}, err
 	}
 	read := r.text[start:r.csv.InputOffset()]
 	source := strings.TrimLeft(read, "\n")
 	r.row += len(read) - len(source) + 1
 	cells, err := r.verify(texts, strings.TrimSuffix(source, "\n"))
-	return row{number: r.row, cells: cells}, err
+	return grid.Row{Number: r.row, Cells: cells}, err
 }
 
 // verify returns the cells that are not empty. It holds them to their source, as the lenient
 // settings go too far: an unclosed quote swallows rows, and text loses the space that it begins with.
-func (r *csvReader) verify(texts []string, source string) ([]cell, error) {
+func (r *csvReader) verify(texts []string, source string) ([]grid.Cell, error) {
 	r.cells = r.cells[:0]
 	for i, text := range texts {
 		rest, written := source, text
@@ -60,10 +62,10 @@ func (r *csvReader) verify(texts []string, source string) ([]cell, error) {
 			text = source[:len(source)-len(rest)+len(text)]
 		}
 		if !strings.HasPrefix(rest, written) {
-			return nil, fmt.Errorf("row %d, column %s: %w", r.row, letter(i), errQuote)
+			return nil, fmt.Errorf("row %d, column %s: %w", r.row, grid.Letter(i), errQuote)
 		}
 		if text != "" {
-			r.cells = append(r.cells, cell{text: text, column: int32(i)})
+			r.cells = append(r.cells, grid.Cell{Text: text, Column: int32(i)})
 		}
 		source = rest[min(len(rest), len(written)+1):]
 	}
@@ -72,21 +74,21 @@ func (r *csvReader) verify(texts []string, source string) ([]cell, error) {
 
 // firstRow reads the first row of text under each delimiter. It returns the reading that
 // best names the key column, and then has most cells, and the size of the longest.
-func firstRow(text, key string) (best row, delimiter rune, size int) {
+func firstRow(text, key string) (best grid.Row, delimiter rune, size int) {
 	const window = 64 << 10 // Under a wrong delimiter, a quote can seem to run to the end of the file.
 	line, _, _ := strings.Cut(text, "\n")
 	if size = min(len(text), len(line)+1); strings.Trim(line, ",;\t ") == "" {
-		return row{}, 0, size
+		return grid.Row{}, 0, size
 	}
 	for _, d := range ",;\t" {
 		r := newCSVReader(text[:min(len(text), window)], d, 0)
 		reading, err := r.next()
 		if err != nil { // A title need not be valid CSV.
-			reading = row{cells: []cell{{text: line}}}
+			reading = grid.Row{Cells: []grid.Cell{{Text: line}}}
 		} else {
 			size = max(size, int(r.csv.InputOffset()))
 		}
-		if cmp.Or(matchKey(reading, key)-matchKey(best, key), len(reading.cells)-len(best.cells)) > 0 {
+		if cmp.Or(matchKey(reading, key)-matchKey(best, key), len(reading.Cells)-len(best.Cells)) > 0 {
 			best, delimiter = reading, d
 		}
 	}
@@ -119,8 +121,8 @@ func (t *Table) readCSV(text string) error {
 		err = t.setHeader(header)
 	}
 	for err == nil {
-		var next row
-		if next, err = r.next(); !next.isBlank() {
+		var next grid.Row
+		if next, err = r.next(); !next.IsBlank() {
 			t.rows = append(t.rows, next)
 		}
 	}

@@ -6,21 +6,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
-	"unicode/utf16"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
+	"github.com/harborkit/harborkit/bulk/sheet/internal/xlsx"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
-
-// maxCellLength is how many units of UTF-16 a cell holds.
-const maxCellLength = 32767
-
-// unwritable matches what a workbook's XML cannot hold, or would take for an escape, and
-// a carriage return by itself, which a spreadsheet turns into a line feed.
-var unwritable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]|_x[[:xdigit:]]{1,4}_|\r([^\n]|$)`)
 
 // WriteWorkbook writes JSON objects as an xlsx workbook that [Read] reads back as
 // the same values. Headers carry the columns' types, and text is never a formula.
@@ -39,14 +32,14 @@ func WriteWorkbook(w io.Writer, records []json.RawMessage) error {
 		}
 		l.add(o)
 	}
-	if len(l.rows) >= maxRows || len(l.names) > maxColumns {
+	if len(l.rows) >= grid.MaxRows || len(l.names) > grid.MaxColumns {
 		return fmt.Errorf("a sheet cannot hold %d records of %d fields", len(l.rows), len(l.names))
 	}
 	columns, rows, err := l.table()
 	if err != nil {
 		return err
 	}
-	return writeArchive(w, columns, rows, stampOf(records))
+	return xlsx.Write(w, columns, rows, stampOf(records))
 }
 
 // stampOf names an export by its records. A workbook keeps the name through edits, so
@@ -76,7 +69,7 @@ func (l *layout) add(o strictjson.Object) {
 			l.names = append(l.names, name)
 		}
 		k := kindOf(value)
-		if text := record.Plain(value); k == kindText && unwritable.MatchString(text) {
+		if text := record.Plain(value); k == kindText && xlsx.Unwritable.MatchString(text) {
 			k = kindJSON
 		} else if k == kindText && lostValue(strings.TrimSpace(text)) != nil {
 			l.marked[name] = true
@@ -85,25 +78,28 @@ func (l *layout) add(o strictjson.Object) {
 	}
 }
 
+// cellTypes has the kinds that a workbook does not store as text.
+var cellTypes = map[kind]xlsx.Type{kindNumber: xlsx.Number, kindBool: xlsx.Bool}
+
 // table lays the records out in rows and cells.
-func (l *layout) table() (columns []column, rows []row, _ error) {
+func (l *layout) table() (columns []xlsx.Column, rows []grid.Row, _ error) {
 	for _, name := range l.names {
 		c := column{header: name, name: name, kind: cmp.Or(l.kinds[name], kindText)}
 		if c.kind != kindText || l.marked[name] || strings.Contains(name, ":") { // The name's own ending must not pass for a type.
 			c.header += ":" + string(c.kind)
 		}
-		if name == "" || name != trimHeader(name) || unwritable.MatchString(name) || tooLong(c.header) {
+		if name == "" || name != trimHeader(name) || xlsx.Unwritable.MatchString(name) || xlsx.TooLong(c.header) {
 			return nil, nil, fmt.Errorf("no header can name the field %s; JSON Lines can", plain.Quote(name))
 		}
-		columns = append(columns, c)
+		columns = append(columns, xlsx.Column{Header: c.header, Type: cellTypes[c.kind]})
 	}
 	for n, data := range l.rows {
-		r, fields := row{number: n + 2}, record.Parse(data)
-		for i, c := range columns {
-			if text := cellText(fields[c.name], c.kind); tooLong(text) {
-				return nil, nil, fmt.Errorf("record %d, field %s: a cell holds at most %d characters; JSON Lines has no such limit", n+1, plain.Quote(c.name), maxCellLength)
+		r, fields := grid.Row{Number: n + 2}, record.Parse(data)
+		for i, name := range l.names {
+			if text := cellText(fields[name], l.kinds[name]); xlsx.TooLong(text) {
+				return nil, nil, fmt.Errorf("record %d, field %s: a cell holds at most %d characters; JSON Lines has no such limit", n+1, plain.Quote(name), xlsx.MaxCellLength)
 			} else if text != "" {
-				r.cells = append(r.cells, cell{text: text, column: int32(i)})
+				r.Cells = append(r.Cells, grid.Cell{Text: text, Column: int32(i)})
 			}
 		}
 		rows = append(rows, r)
@@ -111,16 +107,12 @@ func (l *layout) table() (columns []column, rows []row, _ error) {
 	return columns, rows, nil
 }
 
-func tooLong(text string) bool {
-	return len(text) > maxCellLength && len(utf16.Encode([]rune(text))) > maxCellLength
-}
-
 // cellText returns what stands for a value in a column, which is "" for null.
 func cellText(value json.RawMessage, column kind) string {
 	if column != kindJSON || kindOf(value) == kindNone {
 		return record.Plain(value)
 	}
-	return unwritable.ReplaceAllStringFunc(string(record.Readable(value)), func(match string) string {
+	return xlsx.Unwritable.ReplaceAllStringFunc(string(record.Readable(value)), func(match string) string {
 		runes := []rune(match)
 		return fmt.Sprintf(`\u%04x%s`, runes[0], string(runes[1:]))
 	})

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -73,10 +74,10 @@ const (
 	matchExact
 )
 
-func matchKey(r row, key string) int {
+func matchKey(r grid.Row, key string) int {
 	match := matchNone
-	for _, c := range r.cells {
-		if name := parseHeader(c.text).name; name == key {
+	for _, c := range r.Cells {
+		if name := parseHeader(c.Text).name; name == key {
 			return matchExact
 		} else if strings.EqualFold(name, key) {
 			match = matchOtherCase
@@ -95,8 +96,8 @@ type headerSearch struct {
 }
 
 // offer reports whether r is the best header so far.
-func (s *headerSearch) offer(r row) bool {
-	if r.isBlank() {
+func (s *headerSearch) offer(r grid.Row) bool {
+	if r.IsBlank() {
 		return false
 	}
 	match := matchKey(r, s.key)
@@ -112,14 +113,14 @@ func errNoHeader(key string) error {
 }
 
 // setHeader takes the columns from a row. After an error the rows cannot be checked.
-func (t *Table) setHeader(header row) error {
-	columns := make([]column, header.cells[len(header.cells)-1].column+1)
-	for _, c := range header.cells {
-		if err := c.notes().fault; err != nil {
-			return fmt.Errorf("row %d, column %s: %w", header.number, letter(int(c.column)), err)
+func (t *Table) setHeader(header grid.Row) error {
+	columns := make([]column, header.Cells[len(header.Cells)-1].Column+1)
+	for _, c := range header.Cells {
+		if err := c.Details().Fault; err != nil {
+			return fmt.Errorf("row %d, column %s: %w", header.Number, grid.Letter(int(c.Column)), err)
 		}
-		columns[c.column] = parseHeader(c.text)
-		columns[c.column].row = header.number
+		columns[c.Column] = parseHeader(c.Text)
+		columns[c.Column].row = header.Number
 	}
 	t.columns = columns
 	return nil
@@ -131,12 +132,4 @@ func findColumn(columns []column, name string) int {
 		return i
 	}
 	return slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(c.name, name) })
-}
-
-// letter names the column at index i as a spreadsheet does.
-func letter(i int) (name string) {
-	for i++; i > 0; i = (i - 1) / 26 {
-		name = string(rune('A'+(i-1)%26)) + name
-	}
-	return name
 }

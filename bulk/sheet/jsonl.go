@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
@@ -26,19 +27,19 @@ func (t *Table) readJSON(text string, found *faults.List) error {
 			continue
 		}
 		names := o.Names()
-		cells := make([]cell, len(names))
+		cells := make([]grid.Cell, len(names))
 		for i, name := range names {
 			if _, known := index[name]; !known {
 				index[name] = int32(len(t.columns))
 				t.columns = append(t.columns, column{header: name, name: name, kind: kindJSON, row: v.Line})
 			}
-			cells[i] = cell{text: cmp.Or(string(o.Take(name)), "null"), column: index[name]}
+			cells[i] = grid.Cell{Text: cmp.Or(string(o.Take(name)), "null"), Column: index[name]}
 			if slices.Contains(o.Repeated, name) {
-				cells[i].note = &note{fault: errors.New("the field is repeated")}
+				cells[i] = cells[i].With(grid.Details{Fault: errors.New("the field is repeated")})
 			}
 		}
-		slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.column, b.column) })
-		t.rows = append(t.rows, row{number: v.Line, cells: cells})
+		slices.SortFunc(cells, func(a, b grid.Cell) int { return cmp.Compare(a.Column, b.Column) })
+		t.rows = append(t.rows, grid.Row{Number: v.Line, Cells: cells})
 	}
 	return nil
 }

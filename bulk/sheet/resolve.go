@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
@@ -106,7 +107,7 @@ func (v *view) index(i int, found *faults.List) {
 	case v.isJSON:
 		found.At(c.row, c.header, "it is the same listed field as %s: spell them alike", plain.Quote(v.fields[first].header))
 	default:
-		found.At(c.row, c.name, "the header is repeated, in columns %s and %s", letter(first), letter(i))
+		found.At(c.row, c.name, "the header is repeated, in columns %s and %s", grid.Letter(first), grid.Letter(i))
 		c.kind = kindText // The header's fault is enough to report.
 	}
 }
@@ -128,8 +129,8 @@ func settleKind(c *column, listed survey, found *faults.List) {
 }
 
 // hasDecimalComma reports whether a row has a number that only a decimal comma explains.
-func (v *view) hasDecimalComma(r row) bool {
-	return slices.ContainsFunc(r.cells, func(c cell) bool {
-		return v.isNamed(c) && v.fields[c.column].kind == kindNumber && needsDecimalComma(strings.TrimSpace(c.text))
+func (v *view) hasDecimalComma(r grid.Row) bool {
+	return slices.ContainsFunc(r.Cells, func(c grid.Cell) bool {
+		return v.isNamed(c) && v.fields[c.Column].kind == kindNumber && needsDecimalComma(strings.TrimSpace(c.Text))
 	})
 }

@@ -8,20 +8,16 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
-// The limits on a file, and on what a workbook unpacks to.
-const (
-	maxFileBytes     = 128 << 20
-	maxUnpackedBytes = 1 << 30
-)
+const maxFileBytes = 128 << 20
 
 // A Table is a file that has been read and checked. It holds the cells as the file
 // has them, since their fields and types also depend on the listed records.
@@ -33,7 +29,7 @@ type Table struct {
 	sheet, stamp string
 	isJSON       bool // a cell's text is JSON, and a column that a row lacks is not an empty cell
 	columns      []column
-	rows         []row
+	rows         []grid.Row
 
 	semicolons bool // they separate the cells, so 1.234 may have a thousands separator
 }
@@ -46,51 +42,6 @@ type column struct {
 	row    int    // the header's, or the first line with such a field
 
 	mapped, ignored bool // by the options
-}
-
-type row struct {
-	number int // as a spreadsheet counts
-	hidden bool
-	cells  []cell // those that are not empty, from left to right
-}
-
-type cell struct {
-	text     string
-	column   int32
-	isNumber bool // a workbook stores it as one, so its text has only one reading
-	note     *note
-}
-
-// A note is what few cells have besides their text.
-type note struct {
-	fault   error  // why the cell has no value
-	shown   string // a number as a format such as 00-000 shows it
-	linked  bool
-	address string // of the link, unless a formula works it out
-}
-
-func (c cell) notes() note {
-	if c.note == nil {
-		return note{}
-	}
-	return *c.note
-}
-
-// search returns the index of a column's cell, or where it would go if it is empty.
-func (r row) search(column int) (int, bool) {
-	return slices.BinarySearchFunc(r.cells, column, func(c cell, column int) int { return cmp.Compare(int(c.column), column) })
-}
-
-// text returns that of a column's cell, less the space around it.
-func (r row) text(column int) string {
-	if i, ok := r.search(column); ok {
-		return strings.TrimSpace(r.cells[i].text)
-	}
-	return ""
-}
-
-func (r row) isBlank() bool {
-	return !slices.ContainsFunc(r.cells, func(c cell) bool { return strings.TrimSpace(c.text) != "" || c.notes().fault != nil })
 }
 
 var (
@@ -155,7 +106,7 @@ func (t *Table) Sheet() string { return t.sheet }
 // Hidden returns how many of the rows a workbook hides or filters out. They are records too.
 func (t *Table) Hidden() (n int) {
 	for _, r := range t.rows {
-		if r.hidden {
+		if r.Hidden {
 			n++
 		}
 	}

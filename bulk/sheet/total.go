@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -23,40 +24,40 @@ func (v *view) checkForTotal(found *faults.List) {
 		return
 	}
 	last, above := v.records[len(v.records)-1], v.records[:len(v.records)-1]
-	figures := slices.DeleteFunc(slices.Clone(last.row.cells), func(c cell) bool {
-		return !v.isNamed(c) || v.identifies(v.fields[c.column].name) || strings.Trim(c.text, " \t-–—") == ""
+	figures := slices.DeleteFunc(slices.Clone(last.row.Cells), func(c grid.Cell) bool {
+		return !v.isNamed(c) || v.identifies(v.fields[c.Column].name) || strings.Trim(c.Text, " \t-–—") == ""
 	})
-	if len(figures) == 0 || slices.ContainsFunc(figures, func(c cell) bool {
-		return !strings.ContainsAny(c.text, "0123456789") || !v.sends(v.fields[c.column].name)
+	if len(figures) == 0 || slices.ContainsFunc(figures, func(c grid.Cell) bool {
+		return !strings.ContainsAny(c.Text, "0123456789") || !v.sends(v.fields[c.Column].name)
 	}) {
 		return
 	}
 	labelled := totalLabel.MatchString(last.key)
-	sums := len(slices.DeleteFunc(slices.Clone(figures), func(c cell) bool { return !isSum(c, above) }))
+	sums := len(slices.DeleteFunc(slices.Clone(figures), func(c grid.Cell) bool { return !isSum(c, above) }))
 	summed := labelled && sums > 0 || len(above) > 1 && sums == len(figures) // With one row above, a sum is only the same value again.
-	gap := slices.ContainsFunc(above[0].row.cells, func(c cell) bool {
-		isEmpty := func(r *keyedRow) bool { return r.row.text(int(c.column)) == "" }
+	gap := slices.ContainsFunc(above[0].row.Cells, func(c grid.Cell) bool {
+		isEmpty := func(r *keyedRow) bool { return r.row.Text(int(c.Column)) == "" }
 		return isEmpty(last) && !slices.ContainsFunc(above, isEmpty)
 	})
 	if labelled && summed || labelled && gap || summed && gap {
-		found.At(last.row.number, v.key, "%s looks like a total of the rows above: delete the row or, if it is a record, move it up", plain.Quote(last.key))
+		found.At(last.row.Number, v.key, "%s looks like a total of the rows above: delete the row or, if it is a record, move it up", plain.Quote(last.key))
 	}
 }
 
 // isSum reports whether a cell holds the sum of its column in other rows, and is not 0.
-func isSum(total cell, rows []*keyedRow) bool {
+func isSum(total grid.Cell, rows []*keyedRow) bool {
 	return slices.ContainsFunc([]notation{decimalPoint, decimalComma}, func(n notation) bool {
 		read := func(text string) float64 {
 			text = strings.TrimFunc(text, func(r rune) bool { return r != '-' && !unicode.IsDigit(r) }) // As a currency.
 			value, _ := strconv.ParseFloat(n.read(text), 64)                                            // A sum leaves out text.
 			return value
 		}
-		want, sum := read(total.text), 0.0
+		want, sum := read(total.Text), 0.0
 		if want == 0 {
 			return false
 		}
 		for _, r := range rows {
-			sum += read(r.row.text(int(total.column)))
+			sum += read(r.row.Text(int(total.Column)))
 		}
 		return math.Abs(sum-want) <= 1e-9*math.Abs(want)
 	})

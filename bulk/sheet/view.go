@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
@@ -30,7 +31,7 @@ type view struct {
 
 // A keyedRow is a row, and which record it stands for.
 type keyedRow struct {
-	row        row
+	row        grid.Row
 	key        string
 	collection int
 }
@@ -44,7 +45,7 @@ func (v *view) table() *merge.Table {
 	}
 	id := v.opts.idField()
 	for _, r := range v.records {
-		row := merge.Row{Number: r.row.number, Key: r.key, Fields: func() record.Fields { return v.values(r.row, t.Columns) }}
+		row := merge.Row{Number: r.row.Number, Key: r.key, Fields: func() record.Fields { return v.values(r.row, t.Columns) }}
 		if !v.identifies(id) {
 			row.ID = record.Key(v.value(r.row, id))
 		}
@@ -63,7 +64,7 @@ func (v *view) hold(name string, value json.RawMessage) json.RawMessage {
 
 // values returns the named fields of a row. An empty cell is there with no value,
 // unlike a field that a line of JSON lacks.
-func (v *view) values(r row, names []string) record.Fields {
+func (v *view) values(r grid.Row, names []string) record.Fields {
 	fields := make(record.Fields, len(names))
 	for _, name := range names {
 		if value := v.value(r, name); value != nil || !v.isJSON {
@@ -74,24 +75,24 @@ func (v *view) values(r row, names []string) record.Fields {
 }
 
 // value returns one of a row's fields, or nil.
-func (v *view) value(r row, name string) json.RawMessage {
+func (v *view) value(r grid.Row, name string) json.RawMessage {
 	if column, ok := v.byField[name]; ok {
-		if i, ok := r.search(column); ok {
-			return v.cellJSON(r.cells[i])
+		if i, ok := r.Search(column); ok {
+			return v.cellJSON(r.Cells[i])
 		}
 	}
 	return nil
 }
 
 // isNamed reports whether a cell has a header above it.
-func (v *view) isNamed(c cell) bool {
-	return v.isJSON || int(c.column) < len(v.fields) && v.fields[c.column].name != ""
+func (v *view) isNamed(c grid.Cell) bool {
+	return v.isJSON || int(c.Column) < len(v.fields) && v.fields[c.Column].name != ""
 }
 
 // add checks a row, and enters it under its key and its collection.
-func (v *view) add(r row, found *faults.List) {
+func (v *view) add(r grid.Row, found *faults.List) {
 	if v.repeatsHeader(r) {
-		found.At(r.number, v.key, "the header is repeated in this row")
+		found.At(r.Number, v.key, "the header is repeated in this row")
 		return
 	}
 	if !v.checkCells(r, found) {
@@ -99,19 +100,19 @@ func (v *view) add(r row, found *faults.List) {
 	}
 	params, faulty, err := merge.ParamsOf(v.pathColumns, func(name string) json.RawMessage { return v.value(r, name) })
 	if err != nil {
-		found.At(r.number, faulty, "%v", err)
+		found.At(r.Number, faulty, "%v", err)
 	}
 	rec := &keyedRow{row: r, key: record.Key(v.value(r, v.key)), collection: v.collection(params)}
 	name := [2]string{params.Fill(v.opts.Path), rec.key}
 	switch first, seen := v.byName[name]; {
 	case rec.key == "":
-		found.At(r.number, v.key, "the key is empty")
+		found.At(r.Number, v.key, "the key is empty")
 	case rec.key == "```":
-		found.At(r.number, v.key, "``` is Markdown's mark around pasted text, and no key: delete the row")
+		found.At(r.Number, v.key, "``` is Markdown's mark around pasted text, and no key: delete the row")
 	case seen && err == nil:
-		found.At(r.number, v.key, "the key %s comes twice: it is in row %d too", plain.Quote(rec.key), first)
+		found.At(r.Number, v.key, "the key %s comes twice: it is in row %d too", plain.Quote(rec.key), first)
 	default:
-		v.byName[name], v.records = r.number, append(v.records, rec)
+		v.byName[name], v.records = r.Number, append(v.records, rec)
 	}
 }
 
@@ -124,23 +125,23 @@ func (v *view) collection(params route.Params) int {
 	return v.byPath[path]
 }
 
-func (v *view) repeatsHeader(r row) bool {
-	return !v.isJSON && len(r.cells) > 1 && len(r.cells) == len(v.byField) && !slices.ContainsFunc(r.cells, func(c cell) bool {
-		return !v.isNamed(c) || trimHeader(c.text) != v.fields[c.column].header
+func (v *view) repeatsHeader(r grid.Row) bool {
+	return !v.isJSON && len(r.Cells) > 1 && len(r.Cells) == len(v.byField) && !slices.ContainsFunc(r.Cells, func(c grid.Cell) bool {
+		return !v.isNamed(c) || trimHeader(c.Text) != v.fields[c.Column].header
 	})
 }
 
 // checkCells finds a row's bad cells, and reports whether those that identify it are sound.
-func (v *view) checkCells(r row, found *faults.List) (identified bool) {
+func (v *view) checkCells(r grid.Row, found *faults.List) (identified bool) {
 	identified = true
-	for _, c := range r.cells {
+	for _, c := range r.Cells {
 		if !v.isNamed(c) {
-			if strings.TrimSpace(c.text) != "" {
-				found.Add("row %d, column %s: %s has no header above it", r.number, letter(int(c.column)), plain.Quote(c.text))
+			if strings.TrimSpace(c.Text) != "" {
+				found.Add("row %d, column %s: %s has no header above it", r.Number, grid.Letter(int(c.Column)), plain.Quote(c.Text))
 			}
 		} else if _, err := v.parseCell(c); err != nil {
-			name := v.fields[c.column].name
-			found.At(r.number, name, "%w", err)
+			name := v.fields[c.Column].name
+			found.At(r.Number, name, "%w", err)
 			identified = identified && !v.identifies(name)
 		}
 	}

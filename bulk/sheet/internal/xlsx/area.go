@@ -1,4 +1,4 @@
-package sheet
+package xlsx
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 )
 
 // maxAreaRows bounds the work and the copies that a few very tall areas could ask for.
@@ -30,10 +32,10 @@ func parseArea(e xml.StartElement) (area, error) {
 	return a, cmp.Or(firstErr, lastErr)
 }
 
-// rowsBelow returns the rows under a sheet's header that have values, with their links and merged cells.
-func (w *workbook) rowsBelow(sheet worksheet, header int) (rows []row, _ error) {
-	areas, err := w.scan(sheet, func(r row) bool {
-		if r.number > header {
+// RowsBelow returns the rows under a sheet's header that have values, with their links and merged cells.
+func (w *Workbook) RowsBelow(sheet Sheet, header int) (rows []grid.Row, _ error) {
+	areas, err := w.scan(sheet, func(r grid.Row) bool {
+		if r.Number > header {
 			rows = append(rows, r)
 		}
 		return true
@@ -55,65 +57,59 @@ func (w *workbook) rowsBelow(sheet worksheet, header int) (rows []row, _ error) 
 			a.merge(within)
 		}
 	}
-	return slices.DeleteFunc(rows, row.isBlank), nil
+	return slices.DeleteFunc(rows, grid.Row.IsBlank), nil
 }
 
 // rows returns those of a sheet's rows that the area reaches.
-func (a area) rows(all []row) []row {
-	byNumber := func(r row, number int) int { return cmp.Compare(r.number, number) }
+func (a area) rows(all []grid.Row) []grid.Row {
+	byNumber := func(r grid.Row, number int) int { return cmp.Compare(r.Number, number) }
 	start, _ := slices.BinarySearchFunc(all, a.top, byNumber)
 	n, _ := slices.BinarySearchFunc(all[start:], a.bottom+1, byNumber)
 	return all[start : start+n]
 }
 
 // span returns the range of a row's cells that the area covers.
-func (a area) span(r row) (start, end int) {
-	start, _ = r.search(a.left)
-	end, _ = r.search(a.right + 1)
+func (a area) span(r grid.Row) (start, end int) {
+	start, _ = r.Search(a.left)
+	end, _ = r.Search(a.right + 1)
 	return start, max(start, end)
 }
 
-func (a area) link(rows []row, address string) {
+func (a area) link(rows []grid.Row, address string) {
 	if a.fragment != "" {
 		address += "#" + a.fragment
 	}
 	for _, r := range rows {
 		for i, end := a.span(r); i < end; i++ {
-			r.cells[i].setLink(address)
+			r.Cells[i] = r.Cells[i].WithLink(address)
 		}
 	}
 }
 
 // merge puts the area's first cell in each of its rows, and drops what that cell covers.
 // A row that only merged cells reach into is not among them, and so is no record.
-func (a area) merge(rows []row) {
-	var first []cell
+func (a area) merge(rows []grid.Row) {
+	var first []grid.Cell
 	for i, r := range rows {
 		start, end := a.span(r)
-		if r.number == a.top && start < end && int(r.cells[start].column) == a.left {
-			first = []cell{r.cells[start]}
+		if r.Number == a.top && start < end && int(r.Cells[start].Column) == a.left {
+			first = []grid.Cell{r.Cells[start]}
 		}
-		rows[i].cells = slices.Replace(r.cells, start, end, first...)
+		rows[i].Cells = slices.Replace(r.Cells, start, end, first...)
 	}
-}
-
-func (c *cell) setLink(address string) {
-	n := c.notes()
-	n.linked, n.address = true, address
-	c.note = &n
 }
 
 // plainHyperlink matches a formula that is a call of HYPERLINK, and the address that it spells out.
 var plainHyperlink = regexp.MustCompile(`(?i)^[\s=]*HYPERLINK\(\s*"((?:[^"]|"")*)"\s*[,;)]`)
 
 // formulaLink returns the link that a formula makes, or nil.
-func formulaLink(formula string) *note {
+func formulaLink(formula string) *grid.Details {
 	if !strings.Contains(strings.ToUpper(formula), "HYPERLINK(") {
 		return nil
 	}
-	link := &note{linked: true}
+	link := &grid.Details{Linked: true}
 	if m := plainHyperlink.FindStringSubmatch(formula); m != nil {
-		link.address = unescape(strings.ReplaceAll(m[1], `""`, `"`))
+		link.Address = unescape(strings.ReplaceAll(m[1], `""`, `"`))
 	}
 	return link
 }

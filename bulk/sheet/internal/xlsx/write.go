@@ -1,4 +1,4 @@
-package sheet
+package xlsx
 
 import (
 	"archive/zip"
@@ -7,8 +7,12 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 )
 
 const (
@@ -18,6 +22,34 @@ const (
 	contentType   = "application/vnd.openxmlformats-officedocument.spreadsheetml."
 	relationsRoot = `<Relationships xmlns="` + schemas + `package/2006/relationships">`
 )
+
+// A Column is a column to write.
+type Column struct {
+	Header string
+	Type   Type
+}
+
+// A Type says how the text of a column's cells is stored.
+type Type int
+
+// The types of a column.
+const (
+	Text   Type = iota // stored as it is, and never as a formula
+	Number             // a JSON number, which is stored as text if a spreadsheet would lose digits of it
+	Bool               // "true" or "false"
+)
+
+// MaxCellLength is how many units of UTF-16 a spreadsheet lets a cell hold.
+const MaxCellLength = 32767
+
+// TooLong reports whether text is over [MaxCellLength].
+func TooLong(text string) bool {
+	return len(text) > MaxCellLength && len(utf16.Encode([]rune(text))) > MaxCellLength
+}
+
+// Unwritable matches what a workbook's XML cannot hold, or would take for an escape, and
+// a carriage return by itself, which a spreadsheet turns into a line feed.
+var Unwritable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]|_x[[:xdigit:]]{1,4}_|\r([^\n]|$)`)
 
 // The styles of an export, in the order of its styles.xml.
 const (
@@ -66,8 +98,9 @@ func styleXML(format, font int) string {
 	return fmt.Sprintf(`<xf numFmtId="%d" fontId="%d" fillId="0" borderId="0" xfId="0" applyNumberFormat="1" applyFont="1"/>`, format, font)
 }
 
-// writeArchive writes a workbook of one sheet.
-func writeArchive(w io.Writer, columns []column, rows []row, stamp string) error {
+// Write writes a workbook of one sheet, with the headers in row 1. No text may be
+// [TooLong] or [Unwritable]. The stamp comes back as [Workbook.Stamp].
+func Write(w io.Writer, columns []Column, rows []grid.Row, stamp string) error {
 	archive := zip.NewWriter(w)
 	add := func(name string, write func(io.Writer)) error {
 		part, err := archive.Create(name)
@@ -91,7 +124,7 @@ func writeArchive(w io.Writer, columns []column, rows []row, stamp string) error
 	)
 }
 
-func writeSheet(w io.Writer, columns []column, rows []row) {
+func writeSheet(w io.Writer, columns []Column, rows []grid.Row) {
 	fmt.Fprintf(w, `<worksheet xmlns="%s"><sheetViews><sheetView workbookViewId="0">`+
 		`<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews>`, mainSchema)
 	if columns != nil {
@@ -99,46 +132,46 @@ func writeSheet(w io.Writer, columns []column, rows []row) {
 	}
 	fmt.Fprint(w, `<sheetData><row r="1">`)
 	for i, c := range columns {
-		writeText(w, letter(i)+"1", styleHeader, c.header)
+		writeText(w, grid.Letter(i)+"1", styleHeader, c.Header)
 	}
 	for _, r := range rows {
-		fmt.Fprintf(w, `</row><row r="%d">`, r.number)
-		for _, c := range r.cells {
-			writeCell(w, fmt.Sprint(letter(int(c.column)), r.number), columns[c.column].kind, c.text)
+		fmt.Fprintf(w, `</row><row r="%d">`, r.Number)
+		for _, c := range r.Cells {
+			writeCell(w, fmt.Sprint(grid.Letter(int(c.Column)), r.Number), columns[c.Column].Type, c.Text)
 		}
 	}
 	fmt.Fprint(w, `</row></sheetData></worksheet>`)
 }
 
 // writeColumns gives each column its width, and the style of the cells that are added to it.
-func writeColumns(w io.Writer, columns []column, rows []row) {
+func writeColumns(w io.Writer, columns []Column, rows []grid.Row) {
 	const margin, narrowest, widest = 3, 10, 60
 	lengths := make([]int, len(columns))
 	for _, r := range rows {
-		for _, c := range r.cells {
-			lengths[c.column] = max(lengths[c.column], utf8.RuneCountInString(c.text))
+		for _, c := range r.Cells {
+			lengths[c.Column] = max(lengths[c.Column], utf8.RuneCountInString(c.Text))
 		}
 	}
 	fmt.Fprint(w, "<cols>")
 	for i, c := range columns {
 		style := styleText
-		if c.kind == kindNumber || c.kind == kindBool {
+		if c.Type == Number || c.Type == Bool {
 			style = styleGeneral
 		}
-		width := min(widest, max(narrowest, lengths[i]+margin, utf8.RuneCountInString(c.header)+margin))
+		width := min(widest, max(narrowest, lengths[i]+margin, utf8.RuneCountInString(c.Header)+margin))
 		fmt.Fprintf(w, `<col min="%d" max="%[1]d" width="%d" style="%d" customWidth="1"/>`, i+1, width, style)
 	}
 	fmt.Fprint(w, "</cols>")
 }
 
-func writeCell(w io.Writer, place string, k kind, text string) {
+func writeCell(w io.Writer, place string, typ Type, text string) {
 	digits := len(text) - strings.Count(text, "-") - strings.Count(text, ".")
 	switch {
-	case k == kindBool && text == "true":
+	case typ == Bool && text == "true":
 		fmt.Fprintf(w, `<c r="%s" t="b"><v>1</v></c>`, place)
-	case k == kindBool:
+	case typ == Bool:
 		fmt.Fprintf(w, `<c r="%s" t="b"><v>0</v></c>`, place)
-	case k == kindNumber && digits <= cellDigits && !strings.ContainsAny(text, "eE"):
+	case typ == Number && digits <= cellDigits && !strings.ContainsAny(text, "eE"):
 		fmt.Fprintf(w, `<c r="%s" s="%d"><v>%s</v></c>`, place, numberStyle(text), text)
 	default:
 		writeText(w, place, styleText, text)

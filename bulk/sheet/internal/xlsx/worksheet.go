@@ -1,4 +1,4 @@
-package sheet
+package xlsx
 
 import (
 	"cmp"
@@ -10,13 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/plain"
-)
-
-// The size of a sheet.
-const (
-	maxRows    = 1 << 20
-	maxColumns = 1 << 14
 )
 
 var (
@@ -26,14 +21,14 @@ var (
 
 // A sheetScanner makes rows from a worksheet's XML. It keeps nothing of a cell with no value.
 type sheetScanner struct {
-	*workbook
-	yield func(row) bool
+	*Workbook
+	yield func(grid.Row) bool
 
 	inData bool
-	row    row // the one being read
-	last   int // the number of the row before it
+	row    grid.Row // the one being read
+	last   int      // the number of the row before it
 	cell   cellXML
-	shared map[string]*note // the link of each formula that cells share
+	shared map[string]*grid.Details // the link of each formula that cells share
 	areas  []area
 }
 
@@ -45,13 +40,13 @@ type cellXML struct {
 	inline               []byte // the runs of text in the cell itself
 	hasValue, hasFormula bool
 	sharedID             string
-	link                 *note
+	link                 *grid.Details
 }
 
 // scan yields the rows that have values, until yield returns false. If it gets to the
 // end, it returns the merged and linked areas, which a sheet lists after its cells.
-func (w *workbook) scan(sheet worksheet, yield func(row) bool) ([]area, error) {
-	s := &sheetScanner{workbook: w, yield: yield, shared: map[string]*note{}}
+func (w *Workbook) scan(sheet Sheet, yield func(grid.Row) bool) ([]area, error) {
+	s := &sheetScanner{Workbook: w, yield: yield, shared: map[string]*grid.Details{}}
 	if err := w.walk(sheet.part, s.start, s.end); err != nil && !errors.Is(err, errEnough) {
 		return nil, err
 	}
@@ -70,14 +65,14 @@ func (s *sheetScanner) start(e xml.StartElement) (err error) {
 	case !s.inData:
 	case name == "row":
 		hidden := attribute(e, "hidden")
-		s.row, s.cell.column = row{s.row.number + 1, hidden == "1" || hidden == "true", s.row.cells[:0]}, -1
+		s.row, s.cell.column = grid.Row{Number: s.row.Number + 1, Hidden: hidden == "1" || hidden == "true", Cells: s.row.Cells[:0]}, -1
 		if place := attribute(e, "r"); place != "" {
-			s.row.number, err = strconv.Atoi(place)
+			s.row.Number, err = strconv.Atoi(place)
 		}
 	case name == "c":
 		s.cell = cellXML{column: s.cell.column + 1, typ: attribute(e, "t"), style: attribute(e, "s")}
 		if place := attribute(e, "r"); place != "" {
-			s.cell.column, s.row.number, err = parsePlace(place)
+			s.cell.column, s.row.Number, err = parsePlace(place)
 		}
 	case name == "f":
 		s.cell.hasFormula, s.cell.sharedID = true, attribute(e, "si")
@@ -102,11 +97,11 @@ func (s *sheetScanner) end(name string, text []byte) error {
 		}
 	case name == "c":
 		return s.endCell()
-	case name == "row" && len(s.row.cells) > 0:
-		if s.row.number <= s.last {
-			return fmt.Errorf("row %d is out of order", s.row.number)
+	case name == "row" && len(s.row.Cells) > 0:
+		if s.row.Number <= s.last {
+			return fmt.Errorf("row %d is out of order", s.row.Number)
 		}
-		if s.last = s.row.number; !s.yield(row{s.row.number, s.row.hidden, slices.Clone(s.row.cells)}) {
+		if s.last = s.row.Number; !s.yield(grid.Row{Number: s.row.Number, Hidden: s.row.Hidden, Cells: slices.Clone(s.row.Cells)}) {
 			return errEnough
 		}
 	}
@@ -115,48 +110,48 @@ func (s *sheetScanner) end(name string, text []byte) error {
 
 func (s *sheetScanner) endCell() error {
 	c, err := s.parse(s.cell)
-	switch n := len(s.row.cells); {
-	case err != nil || c.text == "" && c.notes().fault == nil:
+	switch n := len(s.row.Cells); {
+	case err != nil || c.Text == "" && c.Details().Fault == nil:
 		return err
-	case s.cell.column >= maxColumns || n > 0 && s.cell.column <= int(s.row.cells[n-1].column):
-		return fmt.Errorf("the cells of row %d are out of order", s.row.number)
+	case s.cell.column >= grid.MaxColumns || n > 0 && s.cell.column <= int(s.row.Cells[n-1].Column):
+		return fmt.Errorf("the cells of row %d are out of order", s.row.Number)
 	case s.cell.link != nil:
-		c.setLink(s.cell.link.address)
+		c = c.WithLink(s.cell.link.Address)
 	}
-	c.column = int32(s.cell.column)
-	s.row.cells = append(s.row.cells, c)
+	c.Column = int32(s.cell.column)
+	s.row.Cells = append(s.row.Cells, c)
 	return nil
 }
 
 // parse returns the cell that x stands for, but for its place and link. An error is damage to the file.
-func (w *workbook) parse(x cellXML) (cell, error) {
+func (w *Workbook) parse(x cellXML) (grid.Cell, error) {
 	isText := x.typ == "str" || x.typ == "inlineStr"
 	value := cmp.Or(string(x.inline), x.value)
 	switch {
 	case x.hasFormula && (!x.hasValue || value == "" && (!isText || w.stale) || value == "0" && w.stale && x.typ != "s" && x.typ != "b"):
-		return cell{note: &note{fault: errUncalculated}}, nil
+		return grid.Cell{}.With(grid.Details{Fault: errUncalculated}), nil
 	case value == "":
-		return cell{}, nil
+		return grid.Cell{}, nil
 	case isText:
-		return cell{text: unescape(value)}, nil
+		return grid.Cell{Text: unescape(value)}, nil
 	}
 	switch value = strings.TrimSpace(value); x.typ {
 	case "s":
 		i, err := strconv.Atoi(value)
 		if err != nil || i < 0 || i >= len(w.strings) {
-			return cell{}, fmt.Errorf("it has no text number %s", plain.Quote(value))
+			return grid.Cell{}, fmt.Errorf("it has no text number %s", plain.Quote(value))
 		}
-		return cell{text: w.strings[i]}, nil
+		return grid.Cell{Text: w.strings[i]}, nil
 	case "e":
-		return cell{text: value, note: &note{fault: fmt.Errorf("it holds the error %s: correct the cell", plain.Quote(value))}}, nil
+		return grid.Cell{Text: value}.With(grid.Details{Fault: fmt.Errorf("it holds the error %s: correct the cell", plain.Quote(value))}), nil
 	case "b":
-		return cell{text: strings.ToUpper(strconv.FormatBool(value != "0" && value != "false"))}, nil
+		return grid.Cell{Text: strings.ToUpper(strconv.FormatBool(value != "0" && value != "false"))}, nil
 	case "d": // It is stored in ISO 8601.
-		return cell{text: isoMidnight.ReplaceAllString(value, "")}, nil
+		return grid.Cell{Text: isoMidnight.ReplaceAllString(value, "")}, nil
 	}
 	c, err := w.format(x.style).apply(value, w.date1904)
 	if err != nil {
-		return cell{text: value, note: &note{fault: err}}, nil //nolint:nilerr // It is the cell's fault.
+		return grid.Cell{Text: value}.With(grid.Details{Fault: err}), nil //nolint:nilerr // It is the cell's fault.
 	}
 	return c, nil
 }

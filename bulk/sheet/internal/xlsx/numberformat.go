@@ -1,4 +1,4 @@
-package sheet
+package xlsx
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
@@ -24,7 +25,7 @@ type numberFormat struct {
 }
 
 // readFormats reads the number format of each style. A workbook's own codes replace the built-in ones.
-func (w *workbook) readFormats(part string) error {
+func (w *Workbook) readFormats(part string) error {
 	if part == "" {
 		return nil
 	}
@@ -52,7 +53,7 @@ func (w *workbook) readFormats(part string) error {
 }
 
 // format returns that of a style, which by default is the first.
-func (w *workbook) format(style string) numberFormat {
+func (w *Workbook) format(style string) numberFormat {
 	if i, _ := strconv.Atoi("0" + style); i < len(w.formats) {
 		return w.formats[i]
 	}
@@ -89,30 +90,30 @@ func parseFormat(code string) numberFormat {
 }
 
 // apply returns the cell of a stored number: all its digits, however few are shown, or a date in ISO 8601.
-func (f numberFormat) apply(stored string, date1904 bool) (cell, error) {
+func (f numberFormat) apply(stored string, date1904 bool) (grid.Cell, error) {
 	value, err := strconv.ParseFloat(stored, 64)
 	switch {
 	case err != nil || strings.Trim(stored, "0123456789.eE+-") != "":
-		return cell{}, fmt.Errorf("%s is stored as a number, but is none", plain.Quote(stored))
+		return grid.Cell{}, fmt.Errorf("%s is stored as a number, but is none", plain.Quote(stored))
 	case f.elapsed:
-		return cell{text: fmt.Sprintf("PT%.0fS", value*24*60*60)}, nil
+		return grid.Cell{Text: fmt.Sprintf("PT%.0fS", value*24*60*60)}, nil
 	case f.date || f.clock:
 		text, err := f.dateText(value, date1904)
-		return cell{text: text}, err
+		return grid.Cell{Text: text}, err
 	}
-	c := cell{text: strictjson.Decimal(strings.TrimPrefix(stored, "+")), isNumber: true}
+	c := grid.Cell{Text: strictjson.Decimal(strings.TrimPrefix(stored, "+")), IsNumber: true}
 	if len(stored) > cellDigits && strings.ContainsAny(stored, ".eE") {
 		// A spreadsheet stores 0.1+0.2 as 0.30000000000000004, and 9.9 perhaps as 9.9000000000000004.
-		c.text = strictjson.Decimal(strconv.FormatFloat(value, 'g', -1, 64))
-		if shown := strictjson.Decimal(strconv.FormatFloat(value, 'g', cellDigits, 64)); len(shown) < len(c.text)-4 {
-			c.text = shown
+		c.Text = strictjson.Decimal(strconv.FormatFloat(value, 'g', -1, 64))
+		if shown := strictjson.Decimal(strconv.FormatFloat(value, 'g', cellDigits, 64)); len(shown) < len(c.Text)-4 {
+			c.Text = shown
 		}
 	}
 	if f.short != nil && value <= f.limit {
 		f.mask = f.short
 	}
-	if f.mask != nil && !strings.ContainsAny(c.text, "-.e") {
-		c.note = &note{shown: f.mask.apply(c.text)}
+	if f.mask != nil && !strings.ContainsAny(c.Text, "-.e") {
+		c = c.With(grid.Details{Formatted: f.mask.apply(c.Text)})
 	}
 	return c, nil
 }

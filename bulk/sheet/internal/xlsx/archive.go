@@ -1,4 +1,4 @@
-package sheet
+package xlsx
 
 import (
 	"archive/zip"
@@ -14,6 +14,8 @@ import (
 	"strings"
 	"unicode/utf16"
 )
+
+const maxUnpackedBytes = 1 << 30
 
 // An archive is the parts of a workbook's zip file, by their names in lower case.
 type archive map[string]*zip.File
