@@ -15,6 +15,9 @@ const (
 
 // acquire returns a permit when it is the caller's turn and the budget allows one.
 func (b *bucket) acquire(ctx context.Context, want Want) (*Permit, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	w := &waiter{want: want, wake: make(chan struct{}, 1)}
 	w.deadline, _ = ctx.Deadline()
 	r, job := b.laneOf(want)
@@ -23,12 +26,27 @@ func (b *bucket) acquire(ctx context.Context, want Want) (*Permit, error) {
 	b.queue.change(func() { w.remove() })
 	if err != nil {
 		w.permit.Release(ctx)
+		b.recordUnserved(ctx, want)
 		return nil, err
 	}
 	if want.Job != nil && !w.permit.Probe {
 		want.Job.released()
 	}
 	return w.permit, nil
+}
+
+// recordUnserved counts a foreground request that was refused, or gave up, as demand for a
+// rolling hour. Otherwise a job that has filled the hour would never learn of it.
+func (b *bucket) recordUnserved(ctx context.Context, want Want) {
+	alreadyCounted := want.Refused != nil // at its 429
+	if b.policy.Kind != RollingHour || want.Background || alreadyCounted {
+		return
+	}
+	b.state.Write(ctx, func(s *stored) {
+		now, _ := b.sync(s)
+		s.advance(b.policy, now)
+		s.Share.addUnserved(s.Now)
+	})
 }
 
 // laneOf says where want queues. In a rolling hour all jobs wait alike, so they take turns in one lane.

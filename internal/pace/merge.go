@@ -15,7 +15,7 @@ func (s *state) rewind(now time.Time) {
 	}
 	shift(&s.SeenAt, &s.LastPermit, &s.PausedUntil, &s.Minute.SlowSince, &s.Minute.ReportedAt, &s.Hour.OthersBack)
 	shift(&s.Share.LastPermit, &s.Share.LastForeground, &s.Share.RetryAt, &s.Share.OthersBack)
-	for _, log := range []slots{s.Hour.Slots, s.Share.Slots} {
+	for _, log := range []slots{s.Hour.Slots, s.Share.Slots, s.Share.Unserved} {
 		for i := range log {
 			shift(&log[i].Soonest, &log[i].Back)
 		}
@@ -59,6 +59,7 @@ func (s *state) merge(o *state) {
 
 	sh, theirs := &s.Share, o.Share.clone()
 	sh.Slots.merge(theirs.Slots)
+	sh.Unserved.merge(theirs.Unserved)
 	sh.LastPermit, sh.LastForeground = later(sh.LastPermit, theirs.LastPermit), later(sh.LastForeground, theirs.LastForeground)
 	if theirs.Demand.AsOf.After(sh.Demand.AsOf) {
 		sh.Demand = theirs.Demand

@@ -130,3 +130,42 @@ func TestAPermitEndsOnceAndWithItsMinute(t *testing.T) {
 		}
 	})
 }
+
+// A mapStore is a store for pacers that take turns.
+type mapStore map[string][]byte
+
+func (m mapStore) Update(_ context.Context, key string, _ time.Duration, change func([]byte) ([]byte, error)) error {
+	value, err := change(m[key])
+	if err == nil {
+		m[key] = value
+	}
+	return err
+}
+
+func TestARefusalReachesAJobInAnotherProcess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := mapStore{}
+		process := func() *Pacer {
+			policy := Policy{Kind: RollingHour, Limit: 10, Threshold: 0.2}
+			return New(Config{Policy: policy, Link: shared.NewLink(store), Clock: shared.SystemClock()})
+		}
+		spendAll := func(p *Pacer) (spent int) {
+			for {
+				permit, err := p.Acquire(t.Context(), Want{Background: true})
+				if err != nil {
+					return spent
+				}
+				permit.Report(t.Context(), Response{Charged: true, Served: true})
+				spent++
+			}
+		}
+		job := process()
+		first := spendAll(job)
+		time.Sleep(30 * time.Minute)
+		_, err := process().Acquire(t.Context(), Want{})
+		time.Sleep(31 * time.Minute)
+		if second := spendAll(job); err == nil || first != 10 || second != 8 {
+			t.Errorf("the job took %d and then %d slots, and the user got %v", first, second, err)
+		}
+	})
+}

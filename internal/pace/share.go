@@ -27,11 +27,13 @@ type share struct {
 
 	// Of a rolling hour:
 	Slots      slots     `json:"slots,omitempty"`      // those of hour.Slots that are background
+	Unserved   slots     `json:"unserved,omitempty"`   // the slots that foreground requests asked for and did not get
 	OthersBack time.Time `json:"others_back,omitzero"` // when the last 429 said that a slot would be free
 }
 
 func (sh share) clone() share {
 	sh.Slots, sh.Demand.Jobs = slices.Clone(sh.Slots), slices.Clone(sh.Demand.Jobs)
+	sh.Unserved = slices.Clone(sh.Unserved)
 	return sh
 }
 
@@ -49,11 +51,14 @@ func (s *state) backgroundSpent() int {
 // hasForeground reports whether some of the others are our own foreground calls.
 func (s *state) hasForeground() bool { return s.Now.Sub(s.Share.LastForeground) < time.Minute }
 
-// keptForUsers is how many slots of a rolling hour stay free for foreground calls: as many
-// as they hold, until that would give them more than half of the budget.
+// keptForUsers is how many slots of a rolling hour stay free for foreground requests.
+//
+// Background work leaves them two slots for each request of the last hour, up to half of the
+// budget. A request that was served holds one of its two; for one that was not, both are free.
 func (s *state) keptForUsers(budget int) int {
-	theirs := s.Hour.Slots.held() - s.Share.Slots.held()
-	return max(0, min(theirs, budget/2-theirs))
+	served := s.Hour.Slots.held() - s.Share.Slots.held()
+	theirs := min(2*(served+s.Share.Unserved.held()), budget/2)
+	return max(0, theirs-served)
 }
 
 // giveWay returns the wait that a background request has on top of any other, with left of budget unspent.
@@ -70,7 +75,7 @@ func (s *state) giveWay(p Policy, want Want, budget, left int) wait {
 	case p.Kind == FixedMinute && !want.Urgent:
 		return s.yield(p, want, float64(budget), float64(left))
 	case p.Kind == RollingHour && !limited && left <= s.keptForUsers(budget):
-		return wait{reason: Yielding, until: s.Hour.nextBack(s.Now)}
+		return wait{reason: Yielding, until: earlier(s.Hour.nextBack(s.Now), sh.Unserved.nextBack(s.Now))}
 	}
 	return wait{}
 }
@@ -142,4 +147,13 @@ func (sh *share) reportHour(now time.Time, t Permit, r Response) {
 	if r.PauseFor > 0 {
 		sh.OthersBack = now.Add(min(r.PauseFor, MaxPause))
 	}
+	if r.PauseFor > 0 && !t.background {
+		sh.addUnserved(now)
+	}
+}
+
+// addUnserved records that a foreground request went without a slot. That counts for an hour, as the slot would have.
+func (sh *share) addUnserved(now time.Time) {
+	back := now.Add(time.Hour)
+	sh.Unserved.add(slot{Soonest: back, Back: back, N: 1})
 }

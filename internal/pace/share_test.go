@@ -89,3 +89,15 @@ func TestFailuresThatWereNotChargedAreGivenBack(t *testing.T) {
 		t.Errorf("%d were left in the outage, and %d after it", before, after)
 	}
 }
+
+func TestAForegroundRequestThatGotA429KeepsTwoSlotsFromJobs(t *testing.T) {
+	p := Policy{Kind: RollingHour, Limit: 50, Threshold: 0.2}
+	var local, stored state
+	permit, _ := local.take(p, Want{}, epoch)
+	local.report(p, epoch, permit, Response{PauseFor: time.Minute})
+	stored.merge(&local)
+	stored.merge(&local)
+	if kept := stored.keptForUsers(50); kept != 2 {
+		t.Errorf("%d slots are kept", kept)
+	}
+}

@@ -121,6 +121,7 @@ func (s *state) advance(p Policy, now time.Time) counter {
 	case RollingHour:
 		s.Hour.advance(s.Now)
 		s.Share.Slots.expire(s.Now)
+		s.Share.Unserved.expire(s.Now)
 		return &s.Hour
 	}
 	return nil
