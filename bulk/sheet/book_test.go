@@ -21,6 +21,8 @@ type book struct {
 	format  string // of style 1: the number of a built-in one, or a code
 	before  string // elements before and after the list of sheets
 	after   string
+
+	edit func(parts map[string]string) // changes the parts before they are zipped
 }
 
 type tab struct {
@@ -75,7 +77,17 @@ func (b book) String() string {
 	}
 	parts["xl/workbook.xml"] = "<workbook " + mainNS + ">" + b.before + "<sheets>" + sheets.String() + "</sheets>" + b.after + "</workbook>"
 	parts["xl/_rels/workbook.xml.rels"] = relationships(related.String() + relationship("strings", "sharedStrings", "Strings.xml") + relationship("styles", "styles", "styles.xml"))
+	if b.edit != nil {
+		b.edit(parts)
+	}
 	return zipped(parts)
+}
+
+// relate adds a part, and a relationship to it in the part named rels.
+func relate(parts map[string]string, rels, typ, name, text string) {
+	entry := fmt.Sprintf(`<Relationship Id=%q Type="%s/%[1]s" Target="/%[3]s"/>`, typ, relations, name)
+	parts[rels] = strings.Replace(parts[rels], "</Relationships>", entry+"</Relationships>", 1)
+	parts[name] = text
 }
 
 func zipped(parts map[string]string) string {

@@ -129,15 +129,11 @@ func parseJSON(text string) (string, error) {
 	return compact.String(), nil
 }
 
-var (
-	fullAddress = regexp.MustCompile(`^(?i:[a-z][a-z\d+.-]*://|mailto:|tel:|www\.|[^\s@]+@[^\s@]+\.)\S+$`)
-	linkScheme  = regexp.MustCompile(`^(?i:https?://|tel:)`)
-)
+var fullAddress = regexp.MustCompile(`^(?i:[a-z][a-z\d+.-]*://|mailto:|tel:|www\.|[^\s@]+@[^\s@]+\.)\S+$`)
 
 // isAddress reports whether a link's text is itself an address, and not a label.
 func isAddress(text, address string) bool {
-	return fullAddress.MatchString(text) || address != "" && (text == address ||
-		strings.TrimSuffix(text, "/") == strings.TrimSuffix(linkScheme.ReplaceAllString(address, ""), "/"))
+	return fullAddress.MatchString(text) || grid.ShowsAddress(text, address)
 }
 
 // parseAddress returns the value of a cell under :url.

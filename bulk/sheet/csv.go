@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -95,12 +96,20 @@ func firstRow(text, key string) (best grid.Row, delimiter rune, size int) {
 	return best, delimiter, size
 }
 
+// delimiterHint matches the line with which some programs tell Excel a file's delimiter.
+var delimiterHint = regexp.MustCompile(`^"?sep=."?\n`)
+
 // findHeader returns a reader whose next row is the header, or nil.
-func findHeader(text, key string) (r *csvReader) {
-	search := headerSearch{key: key}
-	for above := 0; text != "" && !search.done; above++ {
-		first, delimiter, size := firstRow(text, key)
-		if search.offer(first) {
+func findHeader(text string, search *headerSearch) (r *csvReader) {
+	above := 0
+	if hint := delimiterHint.FindString(text); hint != "" {
+		text = text[len(hint):]
+		above++
+	}
+	for ; text != "" && !search.done; above++ {
+		first, delimiter, size := firstRow(text, search.key)
+		isBest := search.offer(first)
+		if isBest {
 			r = newCSVReader(text, delimiter, above)
 			n := strings.Count(text[:size], string(delimiter))
 			r.spaced = n > 0 && n == strings.Count(text[:size], string(delimiter)+" ")
@@ -111,10 +120,12 @@ func findHeader(text, key string) (r *csvReader) {
 }
 
 func (t *Table) readCSV(text string) error {
-	r := findHeader(text, t.opts.keyHeader())
+	search := headerSearch{key: t.opts.keyHeader()}
+	r := findHeader(text, &search)
 	if r == nil {
-		return fmt.Errorf("read as CSV, %w", errNoHeader(t.opts.keyHeader()))
+		return fmt.Errorf("read as CSV, %w", errNoHeader(search.key))
 	}
+	t.hasTitle = search.hasTitle
 	t.semicolons = r.csv.Comma == ';'
 	header, err := r.next()
 	if err == nil {

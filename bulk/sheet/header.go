@@ -93,6 +93,7 @@ type headerSearch struct {
 	key         string
 	tried       int
 	found, done bool
+	hasTitle    bool // the best header so far is not the first row
 }
 
 // offer reports whether r is the best header so far.
@@ -104,7 +105,10 @@ func (s *headerSearch) offer(r grid.Row) bool {
 	best := match == matchExact || match == matchOtherCase && !s.found
 	s.tried++
 	s.done = match == matchExact || s.found || s.tried >= maxHeaderRow
-	s.found = s.found || best
+	if best {
+		s.found = true
+		s.hasTitle = s.tried > 1
+	}
 	return best
 }
 

@@ -31,7 +31,9 @@ type Table struct {
 	columns      []column
 	rows         []grid.Row
 
-	semicolons bool // they separate the cells, so 1.234 may have a thousands separator
+	workbook   []byte // the file, if it is one
+	hasTitle   bool   // there are rows above the header
+	semicolons bool   // they separate the cells, so 1.234 may have a thousands separator
 }
 
 // A column is what its header says. One with no header has no name.

@@ -14,22 +14,42 @@ func (t *Table) readWorkbook(data []byte) error {
 	if err != nil {
 		return err
 	}
-	sheet, header, err := chooseSheet(book, t.opts.Sheet, t.opts.keyHeader())
+	top, err := chooseSheet(book, t.opts.Sheet, t.opts.keyHeader())
 	if err != nil {
 		return err
 	}
-	if err := t.setHeader(header); err != nil {
+	if err := t.setHeader(top.header); err != nil {
 		return err
 	}
-	t.sheet = sheet.Name
+	t.workbook = data
+	t.sheet = top.sheet.Name
 	t.stamp = book.Stamp
-	t.rows, err = book.RowsBelow(sheet, header.Number)
+	t.hasTitle = top.hasTitle
+	t.rows, err = book.RowsBelow(top.sheet, top.header.Number)
 	return err
 }
 
-// chooseSheet returns the sheet with a name, or else the one visible sheet that has the
-// key column, and its header. It reads only the top of each.
-func chooseSheet(book *xlsx.Workbook, name, key string) (chosen xlsx.Sheet, header grid.Row, err error) {
+// A sheetTop is what a search for the header finds at the top of a sheet.
+type sheetTop struct {
+	headerSearch
+	sheet  xlsx.Sheet
+	header grid.Row
+}
+
+func readTop(book *xlsx.Workbook, sheet xlsx.Sheet, key string) (sheetTop, error) {
+	top := sheetTop{headerSearch: headerSearch{key: key}, sheet: sheet}
+	err := book.Scan(sheet, func(r grid.Row) bool {
+		isBest := top.offer(r)
+		if isBest {
+			top.header = r
+		}
+		return !top.done
+	})
+	return top, err
+}
+
+// chooseSheet returns the sheet with a name, or else the one visible sheet that has the key column.
+func chooseSheet(book *xlsx.Workbook, name, key string) (chosen sheetTop, err error) {
 	var all, searched, matching []string
 	allBlank := true
 	for _, sheet := range book.Sheets {
@@ -37,21 +57,14 @@ func chooseSheet(book *xlsx.Workbook, name, key string) (chosen xlsx.Sheet, head
 		if name == "" && sheet.Hidden || name != "" && !strings.EqualFold(sheet.Name, name) {
 			continue
 		}
-		search := headerSearch{key: key}
-		err := book.Scan(sheet, func(r grid.Row) bool {
-			isBest := search.offer(r)
-			if isBest {
-				chosen = sheet
-				header = r
-			}
-			return !search.done
-		})
+		top, err := readTop(book, sheet, key)
 		if err != nil {
-			return chosen, header, err
+			return sheetTop{}, err
 		}
 		searched = append(searched, sheet.Name)
-		allBlank = allBlank && search.tried == 0
-		if search.found {
+		allBlank = allBlank && top.tried == 0
+		if top.found {
+			chosen = top
 			matching = append(matching, sheet.Name)
 		}
 	}
@@ -70,5 +83,5 @@ func chooseSheet(book *xlsx.Workbook, name, key string) (chosen xlsx.Sheet, head
 	default:
 		err = errNoHeader(key)
 	}
-	return chosen, header, err
+	return chosen, err
 }

@@ -3,6 +3,7 @@ package grid
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -80,6 +81,16 @@ func (c Cell) WithLink(address string) Cell {
 	d.Linked = true
 	d.Address = address
 	return c.With(d)
+}
+
+var impliedScheme = regexp.MustCompile(`^(?i:https?://|mailto:|tel:)`)
+
+// ShowsAddress reports whether a link's text is its address, give or take the scheme and
+// the last slash that a spreadsheet adds when an address is typed.
+func ShowsAddress(text, address string) bool {
+	text = strings.TrimSuffix(text, "/")
+	address = strings.TrimSuffix(address, "/")
+	return address != "" && (text == address || text == impliedScheme.ReplaceAllString(address, ""))
 }
 
 // Letter names the column at an index as a spreadsheet does: A to Z, then AA, and so on.

@@ -20,9 +20,16 @@ const maxUnpackedBytes = 1 << 30
 // An archive is the parts of a workbook's zip file, by their names in lower case.
 type archive map[string]*zip.File
 
-func damaged(err error) error {
+// explain says what an error in reading means for the user.
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
 	return fmt.Errorf("the file is damaged, or is not an .xlsx workbook (%w): save it again as .xlsx or CSV", err)
 }
+
+// errEnough ends a walk early, and is no failure.
+var errEnough = errors.New("no more is wanted")
 
 // otherFormats names the spreadsheets that are zip files too, by a part that each has.
 var otherFormats = map[string]string{
@@ -35,7 +42,7 @@ var otherFormats = map[string]string{
 func openArchive(data []byte) (archive, error) {
 	r, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil, damaged(err)
+		return nil, explain(err)
 	}
 	parts, room := archive{}, uint64(maxUnpackedBytes)
 	for _, part := range r.File {
@@ -85,13 +92,13 @@ func (a archive) walk(name string, start func(xml.StartElement) error, end func(
 				phonetic = phonetic || token.Name.Local == "rPh"
 				err = start(token)
 			case xml.EndElement:
-				if open--; !phonetic {
+				if open--; !phonetic && end != nil {
 					err = end(token.Name.Local, text)
 				}
 				phonetic, text = phonetic && token.Name.Local != "rPh", text[:0]
 			}
 			switch {
-			case errors.Is(err, io.EOF) && started && open == 0:
+			case errors.Is(err, io.EOF) && started && open == 0, errors.Is(err, errEnough):
 				return nil
 			case err != nil:
 				return err
@@ -108,6 +115,8 @@ func attribute(e xml.StartElement, name string) string {
 	}
 	return ""
 }
+
+func isTrue(value string) bool { return value == "1" || value == "true" }
 
 // A relationship leads from one part to another, or to an address outside.
 type relationship struct {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/xml"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,12 +18,17 @@ type area struct {
 	left, top, right, bottom int
 
 	isLink         bool
-	relationshipID string // leads to the link's address
-	fragment       string // follows the # in it
+	address        string // of the link
+	relationshipID string // leads to the address, less its fragment
+	fragment       string // with its #
 }
 
+// parseArea reads a <mergeCell> or a <hyperlink>.
 func parseArea(e xml.StartElement) (area, error) {
-	a := area{isLink: e.Name.Local == "hyperlink", relationshipID: attribute(e, "id"), fragment: attribute(e, "location")}
+	a := area{isLink: e.Name.Local == "hyperlink", relationshipID: attribute(e, "id")}
+	if location := attribute(e, "location"); location != "" {
+		a.fragment = "#" + location
+	}
 	first, last, _ := strings.Cut(strings.ReplaceAll(attribute(e, "ref"), "$", ""), ":")
 	var firstErr, lastErr error
 	a.left, a.top, firstErr = parsePlace(first)
@@ -32,32 +36,23 @@ func parseArea(e xml.StartElement) (area, error) {
 	return a, cmp.Or(firstErr, lastErr)
 }
 
-// RowsBelow returns the rows under a sheet's header that have values, with their links and merged cells.
-func (w *Workbook) RowsBelow(sheet Sheet, header int) (rows []grid.Row, _ error) {
-	areas, err := w.scan(sheet, func(r grid.Row) bool {
-		if r.Number > header {
-			rows = append(rows, r)
-		}
-		return true
-	})
-	links, linksErr := w.relationships(sheet.part)
-	if err := cmp.Or(err, linksErr); err != nil {
-		return nil, damaged(err)
-	}
-	// A sheet lists merged areas before links. The reverse gives a merged cell its link in each of its rows.
-	room := maxAreaRows
-	for _, a := range slices.Backward(areas) {
-		within := a.rows(rows)
-		if room -= len(within); room < 0 {
-			return nil, errors.New("the sheet's links and merged cells span over 10 million rows in all: remove some")
-		}
-		if a.isLink {
-			a.link(within, links[a.relationshipID].Target)
-		} else {
-			a.merge(within)
+// applyAreas gives the cells their links, and fills in those that are merged.
+func (c sheetContent) applyAreas() error {
+	visited := 0
+	// A sheet lists merged areas before links. Going backwards gives a merged cell its link in each of its rows.
+	for _, a := range slices.Backward(c.areas) {
+		rows := a.rows(c.rows)
+		visited += len(rows)
+		switch {
+		case visited > maxAreaRows:
+			return errors.New("the sheet's links and merged cells span over 10 million rows in all: remove some")
+		case a.isLink:
+			a.link(rows)
+		default:
+			a.merge(rows)
 		}
 	}
-	return slices.DeleteFunc(rows, grid.Row.IsBlank), nil
+	return nil
 }
 
 // rows returns those of a sheet's rows that the area reaches.
@@ -75,13 +70,26 @@ func (a area) span(r grid.Row) (start, end int) {
 	return start, max(start, end)
 }
 
-func (a area) link(rows []grid.Row, address string) {
-	if a.fragment != "" {
-		address += "#" + a.fragment
+// contents returns the area's top left cell, and reports whether any other has a value.
+func (a area) contents(all []grid.Row) (first grid.Cell, others bool) {
+	for _, r := range a.rows(all) {
+		start, end := a.span(r)
+		for _, c := range r.Cells[start:end] {
+			if r.Number != a.top || int(c.Column) != a.left {
+				return first, true
+			}
+			first = c
+		}
 	}
+	return first, false
+}
+
+// link gives the area's address to each of its cells.
+func (a area) link(rows []grid.Row) {
 	for _, r := range rows {
-		for i, end := a.span(r); i < end; i++ {
-			r.Cells[i] = r.Cells[i].WithLink(address)
+		start, end := a.span(r)
+		for i := start; i < end; i++ {
+			r.Cells[i] = r.Cells[i].WithLink(a.address)
 		}
 	}
 }
@@ -97,19 +105,4 @@ func (a area) merge(rows []grid.Row) {
 		}
 		rows[i].Cells = slices.Replace(r.Cells, start, end, first...)
 	}
-}
-
-// plainHyperlink matches a formula that is a call of HYPERLINK, and the address that it spells out.
-var plainHyperlink = regexp.MustCompile(`(?i)^[\s=]*HYPERLINK\(\s*"((?:[^"]|"")*)"\s*[,;)]`)
-
-// formulaLink returns the link that a formula makes, or nil.
-func formulaLink(formula string) *grid.Details {
-	if !strings.Contains(strings.ToUpper(formula), "HYPERLINK(") {
-		return nil
-	}
-	link := &grid.Details{Linked: true}
-	if m := plainHyperlink.FindStringSubmatch(formula); m != nil {
-		link.Address = unescape(strings.ReplaceAll(m[1], `""`, `"`))
-	}
-	return link
 }

@@ -16,6 +16,8 @@ import (
 // cellDigits is how many digits of a number a spreadsheet keeps.
 const cellDigits = 15
 
+const secondsInDay = 24 * 60 * 60
+
 // A numberFormat is what a cell's format says about the meaning of its number.
 type numberFormat struct {
 	date, clock, elapsed bool
@@ -89,33 +91,44 @@ func parseFormat(code string) numberFormat {
 	return f
 }
 
-// apply returns the cell of a stored number: all its digits, however few are shown, or a date in ISO 8601.
-func (f numberFormat) apply(stored string, date1904 bool) (grid.Cell, error) {
+// cell returns the cell of a stored number: all its digits, however few are shown, or a date in ISO 8601.
+func (f numberFormat) cell(stored string, date1904 bool) grid.Cell {
 	value, err := strconv.ParseFloat(stored, 64)
 	switch {
-	case err != nil || strings.Trim(stored, "0123456789.eE+-") != "":
-		return grid.Cell{}, fmt.Errorf("%s is stored as a number, but is none", plain.Quote(stored))
+	case err != nil || strings.Trim(stored, "0123456789.eE+-") != "": // ParseFloat also takes NaN and hexadecimal.
+		return faulty(stored, fmt.Errorf("%s is stored as a number, but is none", plain.Quote(stored)))
 	case f.elapsed:
-		return grid.Cell{Text: fmt.Sprintf("PT%.0fS", value*24*60*60)}, nil
+		return grid.Cell{Text: fmt.Sprintf("PT%.0fS", value*secondsInDay)}
 	case f.date || f.clock:
 		text, err := f.dateText(value, date1904)
-		return grid.Cell{Text: text}, err
-	}
-	c := grid.Cell{Text: strictjson.Decimal(strings.TrimPrefix(stored, "+")), IsNumber: true}
-	if len(stored) > cellDigits && strings.ContainsAny(stored, ".eE") {
-		// A spreadsheet stores 0.1+0.2 as 0.30000000000000004, and 9.9 perhaps as 9.9000000000000004.
-		c.Text = strictjson.Decimal(strconv.FormatFloat(value, 'g', -1, 64))
-		if shown := strictjson.Decimal(strconv.FormatFloat(value, 'g', cellDigits, 64)); len(shown) < len(c.Text)-4 {
-			c.Text = shown
+		if err != nil {
+			return faulty(stored, err)
 		}
+		return grid.Cell{Text: text}
 	}
+	c := grid.Cell{Text: decimalText(stored, value), IsNumber: true}
+	mask := f.mask
 	if f.short != nil && value <= f.limit {
-		f.mask = f.short
+		mask = f.short
 	}
-	if f.mask != nil && !strings.ContainsAny(c.Text, "-.e") {
-		c = c.With(grid.Details{Formatted: f.mask.apply(c.Text)})
+	if mask == nil || strings.ContainsAny(c.Text, "-.e") {
+		return c
 	}
-	return c, nil
+	return c.With(grid.Details{Formatted: mask.apply(c.Text)})
+}
+
+// decimalText spells a stored number without the noise of binary fractions. A spreadsheet
+// stores 0.1+0.2 as 0.30000000000000004, and 9.9 perhaps as 9.9000000000000004.
+func decimalText(stored string, value float64) string {
+	if len(stored) <= cellDigits || !strings.ContainsAny(stored, ".eE") {
+		return strictjson.Decimal(strings.TrimPrefix(stored, "+"))
+	}
+	exact := strictjson.Decimal(strconv.FormatFloat(value, 'g', -1, 64))
+	rounded := strictjson.Decimal(strconv.FormatFloat(value, 'g', cellDigits, 64))
+	if len(rounded) < len(exact)-4 { // Rounding has dropped a run of zeros or nines, and not real digits.
+		return rounded
+	}
+	return exact
 }
 
 // dateText spells a count of days as a date, a time or both.
@@ -126,7 +139,7 @@ func (f numberFormat) dateText(days float64, date1904 bool) (string, error) {
 	} else if days < 60 { // The format counts a 29 February in 1900, which had none.
 		epoch = epoch.AddDate(0, 0, 1)
 	}
-	t := time.Unix(epoch.Unix()+int64(math.Round(min(days, 1e7)*24*60*60)), 0).UTC()
+	t := time.Unix(epoch.Unix()+int64(math.Round(min(days, 1e7)*secondsInDay)), 0).UTC()
 	switch {
 	case days < 0 || t.Year() > 9999:
 		return "", fmt.Errorf("%v is shown as a date, but is none", days)

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -21,10 +20,14 @@ type Workbook struct {
 	Stamp  string // what [Write] was given, if the workbook began as its output
 
 	archive
-	strings  []string
-	formats  []numberFormat // by style
-	date1904 bool           // dates count from 1904
-	stale    bool           // it is to be calculated on opening, so a formula's result may be a placeholder
+	main      string // the part that lists the sheets
+	strings   []string
+	formats   []numberFormat // by style
+	otherTabs []Sheet        // charts, dialogs and macros
+
+	date1904        bool // dates count from 1904
+	calculateOnOpen bool // so a formula's saved result may be a placeholder
+	hasNamedRanges  bool
 }
 
 // A Sheet is a tab that has cells.
@@ -43,18 +46,9 @@ func Open(data []byte) (*Workbook, error) {
 	}
 	w, err := openWorkbook(parts)
 	if err != nil {
-		return nil, damaged(err)
+		return nil, explain(err)
 	}
 	return w, nil
-}
-
-// Scan yields the rows of a sheet that have values, until yield returns false. They
-// lack the links and merged cells that [Workbook.RowsBelow] adds.
-func (w *Workbook) Scan(sheet Sheet, yield func(grid.Row) bool) error {
-	if _, err := w.scan(sheet, yield); err != nil {
-		return damaged(err)
-	}
-	return nil
 }
 
 func openWorkbook(parts archive) (*Workbook, error) {
@@ -74,18 +68,31 @@ func openWorkbook(parts archive) (*Workbook, error) {
 			State string `xml:"state,attr"`
 			ID    string `xml:"id,attr"`
 		} `xml:"sheets>sheet"`
+		Names []struct {
+			Name   string `xml:"name,attr"`
+			Hidden bool   `xml:"hidden,attr"`
+		} `xml:"definedNames>definedName"`
 	}
 	main := cmp.Or(partOfType(root, "officeDocument"), "xl/workbook.xml")
 	related, err := parts.relationships(main)
 	if err := cmp.Or(err, parts.decode(main, &book)); err != nil {
 		return nil, err
 	}
-	w := &Workbook{archive: parts, date1904: book.Properties.Date1904, stale: book.Calculation.OnLoad, Stamp: parts.stamp(partOfType(root, "custom-properties"))}
+	w := &Workbook{archive: parts, main: main, date1904: book.Properties.Date1904, calculateOnOpen: book.Calculation.OnLoad}
+	w.Stamp = parts.stamp(cmp.Or(partOfType(root, "custom-properties"), partOfType(root, "customProperties"))) // The second is a Strict workbook's.
+	for _, n := range book.Names {
+		w.hasNamedRanges = w.hasNamedRanges || !n.Hidden && !strings.HasPrefix(n.Name, "_xlnm.")
+	}
 	for _, s := range book.Sheets {
-		if r, ok := related[s.ID]; !ok {
+		r, ok := related[s.ID]
+		sheet := Sheet{Name: unescape(s.Name), Hidden: s.State != "" && s.State != "visible", part: r.Target}
+		switch {
+		case !ok:
 			return nil, fmt.Errorf("the sheet %s is missing", plain.Quote(s.Name))
-		} else if r.Type == "worksheet" { // Not a chart, a dialog or a macro.
-			w.Sheets = append(w.Sheets, Sheet{Name: unescape(s.Name), Hidden: s.State != "" && s.State != "visible", part: r.Target})
+		case r.Type == "worksheet":
+			w.Sheets = append(w.Sheets, sheet)
+		default:
+			w.otherTabs = append(w.otherTabs, sheet)
 		}
 	}
 	return w, cmp.Or(w.readStrings(partOfType(related, "sharedStrings")), w.readFormats(partOfType(related, "styles")))

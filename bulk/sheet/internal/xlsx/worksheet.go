@@ -1,172 +1,210 @@
 package xlsx
 
 import (
-	"cmp"
 	"encoding/xml"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
-	"github.com/harborkit/harborkit/internal/plain"
 )
 
-var (
-	errEnough       = errors.New("no more rows are wanted")
-	errUncalculated = errors.New("its formula has no saved result: open the workbook in a spreadsheet, recalculate it (Ctrl+Shift+F9 in LibreOffice), and save it")
-)
+// Scan yields the rows of a sheet that have values, until yield returns false. They
+// lack the links and merged cells that [Workbook.RowsBelow] adds.
+func (w *Workbook) Scan(sheet Sheet, yield func(grid.Row) bool) error {
+	_, err := w.scan(sheet, func(r grid.Row) error {
+		if !yield(r) {
+			return errEnough
+		}
+		return nil
+	})
+	return explain(err)
+}
+
+// RowsBelow returns the rows under a sheet's header that have values, with their links.
+// A cell that is merged downwards stands in each of its rows.
+func (w *Workbook) RowsBelow(sheet Sheet, header int) ([]grid.Row, error) {
+	content, err := w.readSheet(sheet, header)
+	if err != nil {
+		return nil, explain(err)
+	}
+	if err := content.applyAreas(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(content.rows, grid.Row.IsBlank), nil
+}
+
+// sheetContent is all that is read of a sheet.
+type sheetContent struct {
+	rows  []grid.Row
+	areas []area // a sheet lists them after its cells
+
+	hasFormulas, hasValidation bool
+}
+
+// readSheet reads a whole sheet, and keeps the rows under a header.
+func (w *Workbook) readSheet(sheet Sheet, header int) (sheetContent, error) {
+	var rows []grid.Row
+	content, err := w.scan(sheet, func(r grid.Row) error {
+		if r.Number > header {
+			rows = append(rows, r)
+		}
+		return nil
+	})
+	if err != nil {
+		return sheetContent{}, err
+	}
+	content.rows = rows
+	links, err := w.relationships(sheet.part)
+	if err != nil {
+		return sheetContent{}, err
+	}
+	for i, a := range content.areas {
+		content.areas[i].address = links[a.relationshipID].Target + a.fragment
+	}
+	return content, nil
+}
+
+// scan passes each row that has values to use, and returns the rest of the sheet's content.
+func (w *Workbook) scan(sheet Sheet, use func(grid.Row) error) (sheetContent, error) {
+	s := &sheetScanner{book: w, use: use, sharedLinks: map[string]*grid.Details{}}
+	err := w.walk(sheet.part, s.start, s.end)
+	return s.content, err
+}
 
 // A sheetScanner makes rows from a worksheet's XML. It keeps nothing of a cell with no value.
 type sheetScanner struct {
-	*Workbook
-	yield func(grid.Row) bool
+	book    *Workbook
+	use     func(grid.Row) error
+	content sheetContent
 
-	inData bool
-	row    grid.Row // the one being read
-	last   int      // the number of the row before it
-	cell   cellXML
-	shared map[string]*grid.Details // the link of each formula that cells share
-	areas  []area
+	inData      bool                     // within <sheetData>
+	row         grid.Row                 // the one being read
+	cell        rawCell                  // likewise
+	lastUsed    int                      // the number of the last row that had values
+	sharedLinks map[string]*grid.Details // the link of each formula that cells share, by its id
 }
 
-// A cellXML is what a <c> element holds.
-type cellXML struct {
-	column               int
-	typ, style           string
-	value                string
-	inline               []byte // the runs of text in the cell itself
-	hasValue, hasFormula bool
-	sharedID             string
-	link                 *grid.Details
-}
-
-// scan yields the rows that have values, until yield returns false. If it gets to the
-// end, it returns the merged and linked areas, which a sheet lists after its cells.
-func (w *Workbook) scan(sheet Sheet, yield func(grid.Row) bool) ([]area, error) {
-	s := &sheetScanner{Workbook: w, yield: yield, shared: map[string]*grid.Details{}}
-	if err := w.walk(sheet.part, s.start, s.end); err != nil && !errors.Is(err, errEnough) {
-		return nil, err
+func (s *sheetScanner) start(e xml.StartElement) error {
+	if s.inData {
+		switch e.Name.Local {
+		case "row":
+			return s.startRow(e)
+		case "c":
+			return s.startCell(e)
+		case "f":
+			s.cell.hasFormula = true
+			s.cell.formulaID = attribute(e, "si")
+		}
+		return nil
 	}
-	return s.areas, nil
+	switch e.Name.Local {
+	case "sheetData":
+		s.inData = true
+	case "dataValidation":
+		s.content.hasValidation = true
+	case "mergeCell", "hyperlink":
+		return s.addArea(e)
+	}
+	return nil
 }
 
-// start begins an element. A row or a cell that gives no place follows the one before it.
-func (s *sheetScanner) start(e xml.StartElement) (err error) {
-	switch name := e.Name.Local; {
-	case name == "sheetData":
-		s.inData = true
-	case name == "mergeCell" || name == "hyperlink":
-		var a area
-		a, err = parseArea(e)
-		s.areas = append(s.areas, a)
-	case !s.inData:
-	case name == "row":
-		hidden := attribute(e, "hidden")
-		s.row, s.cell.column = grid.Row{Number: s.row.Number + 1, Hidden: hidden == "1" || hidden == "true", Cells: s.row.Cells[:0]}, -1
-		if place := attribute(e, "r"); place != "" {
-			s.row.Number, err = strconv.Atoi(place)
-		}
-	case name == "c":
-		s.cell = cellXML{column: s.cell.column + 1, typ: attribute(e, "t"), style: attribute(e, "s")}
-		if place := attribute(e, "r"); place != "" {
-			s.cell.column, s.row.Number, err = parsePlace(place)
-		}
-	case name == "f":
-		s.cell.hasFormula, s.cell.sharedID = true, attribute(e, "si")
+func (s *sheetScanner) end(name string, text []byte) error {
+	if !s.inData {
+		return nil
+	}
+	switch name {
+	case "v":
+		s.cell.value = string(text)
+		s.cell.hasValue = true
+	case "t":
+		s.cell.inline = append(s.cell.inline, text...)
+		s.cell.hasValue = true
+	case "f":
+		s.endFormula(string(text))
+	case "c":
+		return s.endCell()
+	case "row":
+		return s.endRow()
+	case "sheetData":
+		s.inData = false
+	}
+	return nil
+}
+
+// startRow begins a row. One that gives no number follows the row before it.
+func (s *sheetScanner) startRow(e xml.StartElement) (err error) {
+	s.row.Number++
+	s.row.Hidden = isTrue(attribute(e, "hidden"))
+	s.row.Cells = s.row.Cells[:0]
+	s.cell.column = -1
+	if number := attribute(e, "r"); number != "" {
+		s.row.Number, err = strconv.Atoi(number)
 	}
 	return err
 }
 
-func (s *sheetScanner) end(name string, text []byte) error {
-	switch {
-	case !s.inData:
-	case name == "sheetData":
-		s.inData = false
-	case name == "v":
-		s.cell.value, s.cell.hasValue = string(text), true
-	case name == "t":
-		s.cell.inline, s.cell.hasValue = append(s.cell.inline, text...), true
-	case name == "f" && len(text) == 0:
-		s.cell.link = s.shared[s.cell.sharedID]
-	case name == "f":
-		if s.cell.link = formulaLink(string(text)); s.cell.sharedID != "" && s.cell.link != nil {
-			s.shared[s.cell.sharedID] = s.cell.link
-		}
-	case name == "c":
-		return s.endCell()
-	case name == "row" && len(s.row.Cells) > 0:
-		if s.row.Number <= s.last {
-			return fmt.Errorf("row %d is out of order", s.row.Number)
-		}
-		if s.last = s.row.Number; !s.yield(grid.Row{Number: s.row.Number, Hidden: s.row.Hidden, Cells: slices.Clone(s.row.Cells)}) {
-			return errEnough
-		}
+// startCell begins a cell. One that gives no place follows the cell before it.
+func (s *sheetScanner) startCell(e xml.StartElement) (err error) {
+	s.cell = rawCell{column: s.cell.column + 1, typ: attribute(e, "t"), style: attribute(e, "s")}
+	if place := attribute(e, "r"); place != "" {
+		s.cell.column, s.row.Number, err = parsePlace(place)
 	}
-	return nil
+	return err
+}
+
+func (s *sheetScanner) endFormula(formula string) {
+	if formula != "TRUE()" && formula != "FALSE()" { // LibreOffice saves every truth value as one of these.
+		s.content.hasFormulas = true
+	}
+	if formula == "" { // Only the first of the cells that share a formula spells it out.
+		s.cell.link = s.sharedLinks[s.cell.formulaID]
+		return
+	}
+	s.cell.link = formulaLink(formula)
+	if s.cell.link != nil && s.cell.formulaID != "" {
+		s.sharedLinks[s.cell.formulaID] = s.cell.link
+	}
 }
 
 func (s *sheetScanner) endCell() error {
-	c, err := s.parse(s.cell)
-	switch n := len(s.row.Cells); {
-	case err != nil || c.Text == "" && c.Details().Fault == nil:
+	c, err := s.book.parseCell(s.cell)
+	if err != nil {
 		return err
-	case s.cell.column >= grid.MaxColumns || n > 0 && s.cell.column <= int(s.row.Cells[n-1].Column):
+	}
+	if c.Text == "" && c.Details().Fault == nil {
+		return nil
+	}
+	before := s.row.Cells
+	if s.cell.column >= grid.MaxColumns || len(before) > 0 && s.cell.column <= int(before[len(before)-1].Column) {
 		return fmt.Errorf("the cells of row %d are out of order", s.row.Number)
-	case s.cell.link != nil:
-		c = c.WithLink(s.cell.link.Address)
 	}
 	c.Column = int32(s.cell.column)
-	s.row.Cells = append(s.row.Cells, c)
+	if s.cell.link != nil {
+		c = c.WithLink(s.cell.link.Address)
+	}
+	s.row.Cells = append(before, c)
 	return nil
 }
 
-// parse returns the cell that x stands for, but for its place and link. An error is damage to the file.
-func (w *Workbook) parse(x cellXML) (grid.Cell, error) {
-	isText := x.typ == "str" || x.typ == "inlineStr"
-	value := cmp.Or(string(x.inline), x.value)
-	switch {
-	case x.hasFormula && (!x.hasValue || value == "" && (!isText || w.stale) || value == "0" && w.stale && x.typ != "s" && x.typ != "b"):
-		return grid.Cell{}.With(grid.Details{Fault: errUncalculated}), nil
-	case value == "":
-		return grid.Cell{}, nil
-	case isText:
-		return grid.Cell{Text: unescape(value)}, nil
+func (s *sheetScanner) endRow() error {
+	if len(s.row.Cells) == 0 {
+		return nil
 	}
-	switch value = strings.TrimSpace(value); x.typ {
-	case "s":
-		i, err := strconv.Atoi(value)
-		if err != nil || i < 0 || i >= len(w.strings) {
-			return grid.Cell{}, fmt.Errorf("it has no text number %s", plain.Quote(value))
-		}
-		return grid.Cell{Text: w.strings[i]}, nil
-	case "e":
-		return grid.Cell{Text: value}.With(grid.Details{Fault: fmt.Errorf("it holds the error %s: correct the cell", plain.Quote(value))}), nil
-	case "b":
-		return grid.Cell{Text: strings.ToUpper(strconv.FormatBool(value != "0" && value != "false"))}, nil
-	case "d": // It is stored in ISO 8601.
-		return grid.Cell{Text: isoMidnight.ReplaceAllString(value, "")}, nil
+	if s.row.Number <= s.lastUsed {
+		return fmt.Errorf("row %d is out of order", s.row.Number)
 	}
-	c, err := w.format(x.style).apply(value, w.date1904)
-	if err != nil {
-		return grid.Cell{Text: value}.With(grid.Details{Fault: err}), nil //nolint:nilerr // It is the cell's fault.
-	}
-	return c, nil
+	s.lastUsed = s.row.Number
+	row := s.row
+	row.Cells = slices.Clone(row.Cells)
+	return s.use(row)
 }
 
-var isoMidnight = regexp.MustCompile(`T00:00:00(\.0+)?Z?$`)
-
-// parsePlace reads a reference such as B7. Columns count from 0, and rows from 1.
-func parsePlace(place string) (column, row int, err error) {
-	digits := strings.TrimLeft(place, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-	letters := place[:len(place)-len(digits)]
-	if row, err = strconv.Atoi(digits); err != nil || letters == "" || len(letters) > 3 {
-		return 0, 0, fmt.Errorf("%s is not the place of a cell", plain.Quote(place))
+func (s *sheetScanner) addArea(e xml.StartElement) error {
+	a, err := parseArea(e)
+	if err != nil {
+		return err
 	}
-	for _, letter := range letters {
-		column = column*26 + int(letter-'A') + 1
-	}
-	return column - 1, row, nil
+	s.content.areas = append(s.content.areas, a)
+	return nil
 }
