@@ -22,21 +22,23 @@ import (
 type game struct {
 	*testing.T
 	*ingest.Publisher
+	client   *ingest.Client
 	server   *fake.Ingest
 	failures atomic.Int32 // that the client's events reported
 }
 
-func withGame(t *testing.T, name string, heartbeat time.Duration, test func(*game)) {
+func withGame(t *testing.T, name string, heartbeat time.Duration, test func(*game), opts ...harborkit.Option) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			g := &game{T: t, server: fake.NewIngest(fake.IngestConfig{})}
 			handler := http.HandlerFunc(g.server.ServeHTTP) // A bare handler, so that a test may leave faults unused.
-			client := harbortest.IngestFor(t, handler, ingest.Config{}, harborkit.WithHook(func(_ context.Context, e harborkit.Event) {
+			countFailures := harborkit.WithHook(func(_ context.Context, e harborkit.Event) {
 				if attempt, ok := e.(harborkit.AttemptEvent); ok && attempt.Err != nil {
 					g.failures.Add(1)
 				}
-			}))
-			g.Publisher = ingest.NewPublisher(client, heartbeat)
+			})
+			g.client = harbortest.IngestFor(t, handler, ingest.Config{}, append(opts, countFailures)...)
+			g.Publisher = ingest.NewPublisher(g.client, heartbeat)
 			test(g)
 			_, _ = g.closeWithin(0) // Each test checks the Close that it is about.
 		})
@@ -129,7 +131,7 @@ func TestPublisherSendsTheLatestCard(t *testing.T) {
 		g.recorded("[a]")
 	})
 	withGame(t, "again, if a failed one may have replaced it", 0, func(g *game) {
-		g.set("a", 0)
+		g.set("a", time.Second)
 		g.server.Inject(fake.Fault{At: fake.AfterWrite, Drop: true})
 		g.set("b", 0)
 		g.set("a", time.Minute)
@@ -141,11 +143,103 @@ func TestPublisherSendsTheLatestCard(t *testing.T) {
 		if err := g.Set(card); err != nil {
 			g.Fatal(err)
 		}
-		card.Name, card.Players[0] = "b", "p2"
+		card.Name = "b"
+		card.Players[0] = "p2"
 		time.Sleep(time.Minute)
 		if err := json.Unmarshal(g.server.Card(), card); err != nil || card.Name != "a" || card.Players[0] != "p1" {
 			g.Errorf("the card is %s (%v)", g.server.Card(), err)
 		}
+	})
+}
+
+// leastGap returns the shortest time between two requests.
+func (g *game) leastGap() time.Duration {
+	calls := g.server.Calls()
+	least := time.Hour
+	for i := 1; i < len(calls); i++ {
+		least = min(least, calls[i].Time.Sub(calls[i-1].Time))
+	}
+	return least
+}
+
+func TestPublisherSendsAtMostOneRequestASecond(t *testing.T) {
+	withGame(t, "when the card changes 20 times a second", time.Minute, func(g *game) {
+		g.server.Inject(fake.Fault{Delay: 70 * time.Millisecond, Times: 10_000})
+		for change := range 1199 {
+			g.set(change, 50*time.Millisecond)
+		}
+		g.set(1199, 0)
+		if got := g.server.Stats().Requests; got != 60 {
+			g.Errorf("%d requests in a minute, want 60", got)
+		}
+		time.Sleep(5 * time.Second)
+		calls := g.server.Calls()
+		if gap := calls[len(calls)-1].Time.Sub(calls[len(calls)-2].Time); gap != time.Second {
+			g.Errorf("the last card came %v after the one before", gap)
+		}
+		g.shows(1199)
+	})
+	withGame(t, "counting retries and heartbeats", 10*time.Millisecond, func(g *game) {
+		g.server.Inject(fake.Fault{Status: http.StatusBadGateway, Times: 3}, fake.Fault{Status: http.StatusUnauthorized, Times: 3})
+		g.set("a", time.Minute)
+		g.shows("a")
+		if gap := g.leastGap(); gap != time.Second {
+			g.Errorf("two requests were %v apart", gap)
+		}
+	})
+	withGame(t, "but the first card after a lull goes at once, and so does Close's", 0, func(g *game) {
+		g.set("a", time.Second)
+		g.set("b", 0)
+		g.set("c", 0)
+		g.recorded("[a b]")
+		if took, err := g.closeWithin(time.Minute); err != nil || took > 0 {
+			g.Errorf("Close took %v: %v", took, err)
+		}
+		g.recorded("[a b c]")
+	})
+}
+
+func TestPublisherTellsItsLastError(t *testing.T) {
+	wantErr := func(g *game, want error) {
+		g.Helper()
+		if err := g.Err(); !errors.Is(err, want) {
+			g.Errorf("Err() = %v, want %v", err, want)
+		}
+	}
+	withGame(t, "for a wrong secret, until a card arrives", 0, func(g *game) {
+		wantErr(g, nil)
+		g.server.Inject(fake.Fault{Status: http.StatusUnauthorized})
+		g.set("a", time.Hour)
+		wantErr(g, harborkit.ErrUnauthorized)
+		g.set("b", time.Second)
+		wantErr(g, nil)
+	})
+	withGame(t, "from the first failed request of an outage, while cards change", 0, func(g *game) {
+		g.server.Inject(fake.Fault{Status: http.StatusBadGateway, Times: 1000})
+		for change := range 100 {
+			g.set(change, 300*time.Millisecond)
+			wantErr(g, harborkit.ErrServer)
+		}
+		g.server.ClearFaults()
+		time.Sleep(time.Minute)
+		wantErr(g, nil)
+	})
+	withGame(t, "when another event's 429 keeps its card from being sent", 0, func(g *game) {
+		g.server.Inject(fake.Fault{Status: http.StatusTooManyRequests, RetryAfter: time.Hour})
+		if _, err := g.client.Send(g.Context(), ingest.Event{Name: "joined"}); err == nil {
+			g.Error("the event waited for an hour")
+		}
+		g.set("a", time.Second)
+		wantErr(g, harborkit.ErrRateLimited)
+	}, harborkit.WithMaxWait(time.Minute))
+	withGame(t, "but not for a heartbeat that Close cut off", time.Minute, func(g *game) {
+		g.set("a", 0)
+		g.server.Inject(fake.Fault{Delay: time.Hour})
+		time.Sleep(time.Minute + time.Second)
+		if _, err := g.closeWithin(time.Minute); err != nil {
+			g.Error(err)
+		}
+		wantErr(g, nil)
 	})
 }
 
@@ -231,7 +325,7 @@ func TestPublisherClose(t *testing.T) {
 		"does not wait for a backoff":         {fake.Fault{Status: http.StatusBadGateway}, "c", time.Minute, 0, "[a c]"},
 	} {
 		withGame(t, name, 0, func(g *game) {
-			g.set("a", 0)
+			g.set("a", time.Second)
 			g.server.Inject(tc.fault)
 			g.set("b", 0)
 			g.set(tc.last, 0)

@@ -1,5 +1,5 @@
 // Ingest keeps the card of a made-up game server up to date, while the game changes
-// faster than the service responds.
+// faster than the one card a second that a publisher sends.
 //
 //	go run ./examples/ingest        # a fake on loopback; needs no credentials
 //	go run ./examples/ingest -live  # LinkHarbor, with LH_INGEST_URL and LH_INGEST_SECRET
