@@ -43,11 +43,17 @@
 // nothing that is random or depends on the time. Of an uploaded file, the cassette
 // keeps the name and a digest.
 //
-// It keeps no token exchange, request header or cookie. The value of any JSON field or
-// query parameter that is named like a credential, such as webhook_secret, becomes
-// REDACTED, as do a bearer token and a URL's password, and such a header is dropped. Those
-// values and your credentials are also replaced wherever else they appear, if they have
-// 8 bytes or more. Other data stays, even a field named only "key", so read a new cassette.
+// A cassette keeps no token exchange, request header or cookie. These become REDACTED:
+//
+//   - The value of a JSON field or a parameter that is named like a secret, such as
+//     webhook_secret, passcode, access_code or webhook_url, or that [Cassette.Redact] names.
+//     A header with such a name is dropped. A passcode that is a JSON number becomes 0.
+//   - The value in an object such as {"name": "Authorization", "value": "..."}.
+//   - A bearer token, Basic credentials and a URL's password.
+//   - Those values and your own credentials wherever else they appear, if they have 8 bytes or more.
+//
+// All other data stays, even a field named only "key". So a recording prints the names of
+// the text fields that it kept on standard error. Read that list before you commit the file.
 //
 // # httpmock.Activate
 //

@@ -16,18 +16,23 @@ import (
 
 // A player responds from a cassette, with each interaction once.
 type player struct {
-	t    testing.TB
-	mu   sync.Mutex
-	tape *cassette.Cassette
+	t        testing.TB
+	mu       sync.Mutex
+	tape     *cassette.Cassette
+	redactor *redactor
 }
 
-func newPlayer(t testing.TB, name string) *player {
+func newPlayer(t testing.TB, name string, redactor *redactor) *player {
 	t.Helper()
 	tape, err := cassette.Load(name)
 	if err != nil {
 		t.Fatalf("harbortest: reading the cassette %s.yaml: %v; record it with HARBORKIT_RECORD=1", name, err)
 	}
-	return &player{t: t, tape: tape}
+	// The cassette may have been recorded when fewer names counted as secrets.
+	for _, i := range tape.Interactions {
+		redactor.maskRequest(&i.Request)
+	}
+	return &player{t: t, tape: tape, redactor: redactor}
 }
 
 // firstURL returns where the cassette was recorded, or a stand-in if it does not say.
@@ -48,27 +53,35 @@ func (p *player) RoundTrip(req *http.Request) (*http.Response, error) {
 	if isExchange(req) {
 		return TokenResponder()(req)
 	}
-	sent := summarize(req, body)
-	sent.URL, sent.Body = mask(sent.URL), mask(sent.Body)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.tape.Matcher = func(_ *http.Request, recorded cassette.Request) bool { return matchKey(recorded) == matchKey(sent) }
+	// The request is redacted as it would be in a recording, and then compared.
+	sent := summarize(req, body)
+	p.redactor.maskRequest(&sent)
+	scrubber := p.redactor.scrubber()
+	sent = scrubRequest(scrubber, sent)
+	p.tape.Matcher = func(_ *http.Request, recorded cassette.Request) bool {
+		return matchKey(scrubRequest(scrubber, recorded)) == matchKey(sent)
+	}
 	i, err := p.tape.GetInteraction(req)
 	if err != nil {
-		return mistake(p.t, req, fmt.Sprintf("%s lacks this request; record it again with HARBORKIT_RECORD=1\n\t%s\n%s", p.tape.File, show(sent), p.nearest(sent)))
+		const format = "%s lacks this request; record it again with HARBORKIT_RECORD=1\n\t%s\n%s"
+		return mistake(p.t, req, fmt.Sprintf(format, p.tape.File, show(sent), p.nearest(sent)))
 	}
 	return i.GetHTTPResponse()
 }
 
-// nearest describes the recorded request that agrees with sent for longest, and of those the next to be played.
+// nearest describes the recorded request that has the longest prefix in common with sent.
+// Among equals it prefers one that has not been replayed.
 func (p *player) nearest(sent cassette.Request) string {
 	if len(p.tape.Interactions) == 0 {
 		return "the cassette is empty"
 	}
 	want := matchKey(sent)
 	score := func(i *cassette.Interaction) int {
-		n, key := 0, matchKey(i.Request)
+		key := matchKey(i.Request)
+		n := 0
 		for n < min(len(key), len(want)) && key[n] == want[n] {
 			n++
 		}

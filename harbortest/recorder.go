@@ -10,6 +10,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -19,6 +20,8 @@ import (
 	"github.com/hashicorp/go-cleanhttp"
 	"go.yaml.in/yaml/v4"
 	"gopkg.in/dnaeon/go-vcr.v4/pkg/cassette"
+
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // A recorder sends requests to the network, and adds them to a cassette.
@@ -26,20 +29,23 @@ type recorder struct {
 	t       testing.TB
 	network *http.Transport
 
-	mu      sync.Mutex
-	tape    *cassette.Cassette
-	secrets secrets
+	mu       sync.Mutex
+	tape     *cassette.Cassette
+	redactor *redactor
 }
 
 // newRecorder returns a recorder that saves its cassette after the test's own cleanup.
-func newRecorder(t testing.TB, name string) *recorder {
-	r := &recorder{t: t, network: cleanhttp.DefaultPooledTransport(), tape: cassette.New(name), secrets: secretsInEnv()}
+func newRecorder(t testing.TB, name string, redactor *redactor) *recorder {
+	r := &recorder{t: t, network: cleanhttp.DefaultPooledTransport(), tape: cassette.New(name), redactor: redactor}
 	r.tape.MarshalFunc = yaml.Marshal
+	redactor.rememberEnv()
 	t.Cleanup(func() {
 		r.network.CloseIdleConnections()
 		if t.Failed() || t.Skipped() {
 			t.Logf("harbortest: %s was not written, as the test did not pass", r.tape.File)
-		} else if err := r.save(); err != nil {
+			return
+		}
+		if err := r.save(); err != nil {
 			t.Errorf("harbortest: %v", err)
 		}
 	})
@@ -70,26 +76,36 @@ func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 		Proto: resp.Proto, ProtoMajor: resp.ProtoMajor, ProtoMinor: resp.ProtoMinor,
 		Code: resp.StatusCode, Headers: resp.Header.Clone(), Body: string(body),
 	}}
-	if r.secrets.learn(req.Header, i); !isExchange(req) {
+	r.redactor.maskInteraction(req.Header, i)
+	if !isExchange(req) {
 		r.tape.AddInteraction(i)
 	}
 	return resp, nil
 }
 
-// save scrubs the cassette only now, as a value may appear before it is known to be a secret.
+// save writes the cassette, and lists the text fields that it kept. It scrubs the
+// cassette only now, as a value may appear before it is known to be a secret.
 func (r *recorder) save() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.secrets.scrub(r.tape.Interactions)
-	return r.tape.Save()
+	r.redactor.scrub(r.tape.Interactions)
+	if err := r.tape.Save(); err != nil {
+		return err
+	}
+	if kept := keptFields(r.tape.Interactions); len(kept) > 0 {
+		// Not the test's log, which is hidden when the test passes.
+		fmt.Fprintf(os.Stderr, "harbortest: %s keeps the text of these fields: %s\n"+
+			"\tIf one is a secret, name it in Cassette.Redact and record again.\n", r.tape.File, plain.Line(strings.Join(kept, ", ")))
+	}
+	return nil
 }
 
-// madeUpID is an event id of package ingest, which differs in each run.
-var madeUpID = regexp.MustCompile(`"event_id":"[0-9a-f]{32}"`)
+// randomEventID is an id that package ingest gives an event, which differs in each run.
+var randomEventID = regexp.MustCompile(`"event_id":"[0-9a-f]{32}"`)
 
 // summarize returns what a cassette keeps of a request: what is the same in each run, and no header.
 func summarize(req *http.Request, body []byte) cassette.Request {
-	text := madeUpID.ReplaceAllString(string(body), `"event_id":"random"`)
+	text := randomEventID.ReplaceAllString(string(body), `"event_id":"random"`)
 	if form, err := summarizeForm(req.Header.Get("Content-Type"), body); err == nil {
 		text = form
 	} else if !utf8.Valid(body) {
@@ -102,7 +118,8 @@ func summarize(req *http.Request, body []byte) cassette.Request {
 func summarizeForm(contentType string, body []byte) (string, error) {
 	_, params, _ := mime.ParseMediaType(contentType) // With no boundary, the reader fails.
 	var text strings.Builder
-	for parts := multipart.NewReader(bytes.NewReader(body), params["boundary"]); ; {
+	parts := multipart.NewReader(bytes.NewReader(body), params["boundary"])
+	for {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // A wrapped one means that the form is malformed.
 			return text.String(), nil
@@ -128,7 +145,8 @@ func digest(data []byte) string {
 
 // buffered consumes a request's body, as a transport must, and returns it with a copy of the request.
 func buffered(req *http.Request) (_ *http.Request, body []byte, err error) {
-	if req = req.Clone(req.Context()); req.Body != nil {
+	req = req.Clone(req.Context())
+	if req.Body != nil {
 		body, err = readAll(&req.Body)
 	}
 	return req, body, err

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"image"
 	"image/jpeg"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -17,6 +19,9 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"gopkg.in/dnaeon/go-vcr.v4/pkg/cassette"
+	"gopkg.in/dnaeon/go-vcr.v4/pkg/recorder"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
@@ -117,7 +122,8 @@ func TestReplayTakesNoRealTime(t *testing.T) {
 		backoff := map[bool]time.Duration{true: time.Millisecond, false: time.Hour}[os.Getenv("HARBORKIT_RECORD") == "1"]
 		harbortest.ReplayLinkHarbor(t, file, func(t *testing.T, lh *harborkit.LinkHarbor) {
 			start := time.Now()
-			if listPages(t, lh); time.Since(start) < backoff {
+			listPages(t, lh)
+			if time.Since(start) < backoff {
 				t.Error("the 503 was not retried")
 			}
 		}, harborkit.WithBackoff(backoff, backoff), harborkit.WithJitter(0))
@@ -199,6 +205,7 @@ func TestCassetteFailures(t *testing.T) {
 			for slug := range strings.FieldsSeq(os.Getenv("CHILD_SLUGS")) {
 				_ = lh.Do(t.Context(), "POST", "/links", map[string]string{"slug": slug}, nil)
 			}
+			_ = lh.Do(t.Context(), "POST", "/links?ref=test", map[string]string{"passcode": "1234", "note": "", "at": "2030-01-02T03:04:05Z"}, nil)
 		})
 		return
 	}
@@ -206,7 +213,7 @@ func TestCassetteFailures(t *testing.T) {
 	service.Collection("/links")
 	server := httptest.NewServer(service)
 	defer server.Close()
-	child := func(record, slugs, failure string) {
+	child := func(record, slugs, failure string) (printed string) {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestCassetteFailures$")
 		for name, value := range liveEnv(server.URL) {
@@ -217,9 +224,13 @@ func TestCassetteFailures(t *testing.T) {
 		if (err != nil) != (failure != "") || !strings.Contains(strings.Join(strings.Fields(string(out)), " "), failure) {
 			t.Errorf("want the failure %q; got %v:\n%s", failure, err, out)
 		}
+		return string(out)
 	}
 	child("", "shop", "record it with HARBORKIT_RECORD=1")
-	child("1", "blog shop", "")
+	printed := child("1", "blog shop", "")
+	if !strings.Contains(printed, "links.yaml keeps the text of these fields: id, ref, slug\n") {
+		t.Errorf("the recording printed:\n%s", printed)
+	}
 	child("", "shops", `POST /links {"slug":"shops"} the nearest is: POST /links {"slug":"shop"}`)
 	child("", "shop shop", "has been replayed already")
 	service.Inject(fake.Fault{Drop: true})
@@ -229,4 +240,96 @@ func TestCassetteFailures(t *testing.T) {
 	if service.Stats().Requests != requests {
 		t.Error("a replay has used the network")
 	}
+}
+
+// echoServer responds to each request under /echo with its body.
+func echoServer() *fake.LinkHarbor {
+	server := liveLinkHarbor()
+	server.Handle("/echo/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Door-Word", r.URL.Query().Get("door_word"))
+		_, _ = io.Copy(w, r.Body)
+	}))
+	return server
+}
+
+func TestCodesWebhooksAndNamedValuesAreRedacted(t *testing.T) {
+	const record = `{
+		"passcode": "leak-1", "access_code": "leak-2", "recoveryCodes": ["leak-3"], "pin": 4915726, "door_pin": "leak-4",
+		"webhook_url": "https://hooks.invalid/leak-5", "note": "posts to https://hooks.invalid/leak-5",
+		"slackWebhookURL": "https://hooks.invalid/leak-6", "brace": "kept-{",
+		"headers": [
+			{"name": "Authorization", "value": "Token leak-7"}, {"value": "leak-8}", "key": "X-Api-Key"},
+			{"name": "Accept", "value": "kept-accept"}, ["Proxy", "Basic bWU6bGVhay05"]
+		],
+		"plan": "Basic kept-subscription", "country_code": "kept-no", "code": "kept-short", "spin": "kept-spin", "max_tokens": 8675309
+	}`
+	tape := recordAndReplay(t, echoServer(), func(t *testing.T, file string) {
+		harbortest.ReplayLinkHarbor(t, file, func(t *testing.T, lh *harborkit.LinkHarbor) {
+			var got struct{ Pin int }
+			must(t, lh.Do(t.Context(), "POST", "/echo/?passcode=leak-a", json.RawMessage(record), &got))
+		})
+	})
+	for _, secret := range []string{"leak", "4915726", "bWU6bGVhay05"} {
+		if strings.Contains(tape, secret) {
+			t.Errorf("the cassette holds %q:\n%s", secret, tape)
+		}
+	}
+	if strings.Count(tape, "kept-") != 2*6 || strings.Count(tape, "8675309") != 2 {
+		t.Errorf("the cassette has lost ordinary values:\n%s", tape)
+	}
+}
+
+func TestATestNamesMoreFieldsToRedact(t *testing.T) {
+	const record = `{"owner": {"Tax ID": "leak-1", "door_word": "leak-2-is-long", "locker": [4915726]}, "about": "kept leak-2-is-long"}`
+	tape := recordAndReplay(t, echoServer(), func(t *testing.T, file string) {
+		c := harbortest.Cassette{File: file, Redact: []string{"tax id", "door_word", "Door-Word", "locker"}}
+		c.ReplayLinkHarbor(t, func(t *testing.T, lh *harborkit.LinkHarbor) {
+			query := harborkit.Query(url.Values{"door_word": {"leak-3"}, "owner[locker]": {"leak-4"}})
+			must(t, lh.Do(t.Context(), "POST", "/echo/", json.RawMessage(record), nil, query))
+		})
+	})
+	if strings.Contains(tape, "leak") || strings.Contains(tape, "4915726") || strings.Count(tape, "kept REDACTED") != 2 {
+		t.Errorf("the cassette is:\n%s", tape)
+	}
+}
+
+func TestACassetteThatWasRecordedWithLessRedactionStillReplays(t *testing.T) {
+	const body = `{"about":"opensesame","passcode":"opensesame"}`
+	file := filepath.Join(t.TempDir(), "old.yaml")
+	must(t, os.WriteFile(file, []byte(`---
+version: 2
+interactions:
+    - request: {method: POST, url: "https://harbor.invalid/links?access_code=1234", body: '`+body+`'}
+      response: {code: 200, body: '`+body+`'}
+`), 0o600))
+	harbortest.ReplayLinkHarbor(t, file, func(t *testing.T, lh *harborkit.LinkHarbor) {
+		var got struct{ Passcode string }
+		if err := lh.Do(t.Context(), "POST", "/links?access_code=1234", json.RawMessage(body), &got); err != nil || got.Passcode != "opensesame" {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	})
+}
+
+// The manual says which matcher this takes.
+func TestGoVCRReplaysOurCassettesByMethodAndURL(t *testing.T) {
+	const name = "../examples/unittest/testdata/links"
+	tape, err := cassette.Load(name)
+	must(t, err)
+	first := tape.Interactions[0].Request
+	post := func(opts ...recorder.Option) error {
+		replayer, err := recorder.New(name, append(opts, recorder.WithMode(recorder.ModeReplayOnly))...)
+		must(t, err)
+		resp, err := replayer.GetDefaultClient().Post(first.URL, "application/json", strings.NewReader(first.Body))
+		if err != nil {
+			return err
+		}
+		return resp.Body.Close()
+	}
+	if err := post(); !errors.Is(err, cassette.ErrInteractionNotFound) {
+		t.Errorf("with the default matcher, got %v", err)
+	}
+	must(t, post(recorder.WithMatcher(func(r *http.Request, recorded cassette.Request) bool {
+		return r.Method == recorded.Method && r.URL.String() == recorded.URL
+	})))
 }
