@@ -40,7 +40,7 @@ func (v *view) parseCell(c grid.Cell) (string, error) {
 	switch {
 	case err == nil:
 		return text, nil
-	case field.kind != kindNone && v.columns[c.Column].kind == kindNone:
+	case field.inferred:
 		err = fmt.Errorf("%w (the listed values make the column :%s; to send text, add :text to its header)", err, field.kind)
 	}
 	return "", fmt.Errorf("%s: %w", plain.Quote(c.Text), err)
@@ -68,6 +68,8 @@ func (v *view) convert(c grid.Cell, field column) (string, error) {
 		return "", nil
 	case field.kind == kindNumber:
 		return parseNumber(trimmed, v.commaDecimals && !c.IsNumber)
+	case field.kind == kindDate && field.inferred && isISODate(trimmed): // The server's own spelling must go back as it came.
+		return trimmed, nil
 	case field.kind == kindDate:
 		return parseDate(trimmed)
 	case field.kind == kindBool:

@@ -1,7 +1,6 @@
 package sheet_test
 
 import (
-	"strings"
 	"testing"
 )
 
@@ -54,11 +53,14 @@ func TestASuffixThatIsNearlyOneOfOursIsRefused(t *testing.T) {
 
 func TestACellIsReadAsItsTypeOrRefused(t *testing.T) {
 	const notDate, slashes, errorValue = "it is not a date", "the day or the month could come first", "a spreadsheet's error value"
+	const dayZero = "the number 0 shown as a date"
 	for header, cases := range map[string]map[string]string{
 		"v:date": {
 			"2027-01-31": `"2027-01-31"`, "20270131": `"2027-01-31"`, "2027/01/02": `"2027-01-02"`, "1.2.2027": `"2027-02-01"`, "31. 1. 2027": `"2027-01-31"`,
 			"31.01.2027 9:30": `"2027-01-31T09:30:00"`, "2027-01-31 09:30:15": `"2027-01-31T09:30:15"`,
 			"2027-01-31T09:30:00.000Z": `"2027-01-31T09:30:00.000Z"`, "2027-01-31T09:30+01:00": `"2027-01-31T09:30:00+01:00"`,
+			"4 Mar 2027": `"2027-03-04"`, "4 march 2027 9:30": `"2027-03-04T09:30:00"`, "04-MAR-2027": `"2027-03-04"`, "March 4, 2027": `"2027-03-04"`,
+			"Sept. 4, 2027": `"2027-09-04"`, "4-Mar-27": notDate, "Mar 2027": notDate, "30.12.1899": dayZero, "1899-12-31": dayZero,
 			"01/02/2027": slashes, "01.02.27": notDate, "01-02-2027": notDate, "30.02.2027": notDate, "2027-01-31 25:00": notDate,
 			"2027-01-31 9:30 PM": notDate, "########": errorValue,
 		},
@@ -75,37 +77,6 @@ func TestACellIsReadAsItsTypeOrRefused(t *testing.T) {
 		for cell, want := range cases {
 			withRig(t, header+" "+cell, func(r *rig) { r.gives("slug;"+header+"\nx;"+cell, want) })
 		}
-	}
-}
-
-func TestOnlyALastRowThatIsPlainlyATotalIsRefused(t *testing.T) {
-	for file, isTotal := range map[string]bool{
-		"slug,title,n a,A,9.5 b,B,3 All,,12.5":         true,
-		"slug;title;n a;A;0,1 b;B;0,2 Wszystko;;0,30":  true,
-		"slug,n a,1 b,2 Total:,3":                      true,
-		"slug,n a,1 Celkem,1":                          true,
-		"slug,title,n a,A,$1 b,B,$2 Summe,,$3":         true,
-		"slug,title,n a,A,9.5 Razem,,12.5 b,B,3":       false,
-		"slug,n a,1 b,2 c,3":                           false,
-		"slug,title,n a,A,1 b,B,2 c,C,3":               false,
-		"slug,title,n a,A,1 b,B,2 c,,4":                false,
-		"slug,title,n a,A,0 b,B,0 c,,0":                false,
-		"slug,t,n a,A,1 b,B,2 Total,-,3":               true,
-		"slug,t,n a,A,1 b,B,2 Total,2items,3":          true,
-		"slug;n a;1,00zł b;2,50zł Razem;3,50zł":        true,
-		"slug,title,n a,A,5 b,,5":                      false,
-		"slug,title,n a,A,1 b,,2 c,,3":                 false,
-		"id,slug,title 1,a,A 2,b,B 3,c,":               false,
-		"slug,title,n a,A,1 b,B,2 total,TotalEnergy,3": false,
-	} {
-		withRig(t, file, func(r *rig) {
-			r.opts.Overwrite = true
-			if file = strings.ReplaceAll(file, " ", "\n"); isTotal {
-				r.refuses(file, "looks like a total", "move it up")
-			} else if plan := r.plan(file); plan.Requests != strings.Count(file, "\n") {
-				r.Error(plan)
-			}
-		})
 	}
 }
 

@@ -5,32 +5,58 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 var (
 	// dayAndTime matches a day, and any time and zone after it.
 	dayAndTime = regexp.MustCompile(`^(.+?)(?:[T ] *(\d\d?:[\d:.,]+) ?(Z|[-+][\d:]+)?)?$`)
-	dayLayouts = []string{time.DateOnly, "20060102", "2006/1/2", "2.1.2006", "2. 1. 2006"}
+	// monthName matches a month in English, and its first three letters.
+	monthName = regexp.MustCompile(`(?i)\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?`)
+	// dayLayouts are the ways to write a day that have only one reading.
+	dayLayouts = []string{time.DateOnly, "20060102", "2006/1/2", "2.1.2006", "2. 1. 2006", "2 Jan 2006", "2-Jan-2006", "Jan 2, 2006", "Jan 2 2006"}
+
+	errNotDate = errors.New("it is not a date: write one as 2027-01-31 or 31.01.2027")
 )
 
-// parseDate returns ISO 8601, or day.month.year, as ISO 8601. Either may have a time.
+// parseDate returns a day, with or without a time, as ISO 8601.
 func parseDate(text string) (string, error) {
-	if m := dayAndTime.FindStringSubmatch(text); m != nil {
-		day, clock, zone := m[1], m[2], m[3]
-		d, dayOK := parseTime(day, dayLayouts...)
-		c, clockOK := parseTime(clock, "15:04", time.TimeOnly)
-		_, zoneOK := parseTime(zone, "", "Z07:00", "Z0700", "Z07")
-		switch {
-		case dayOK && clock == "":
-			return d.Format(time.DateOnly), nil
-		case dayOK && clockOK && zoneOK:
-			_, fraction, _ := strings.Cut(strings.ReplaceAll(clock, ",", "."), ".") // Its zeros stay, as a server would list them.
-			return strings.TrimSuffix(d.Format(time.DateOnly)+"T"+c.Format(time.TimeOnly)+"."+fraction, ".") + zone, nil
-		case strings.Contains(day, "/"):
-			return "", errors.New("with slashes, the day or the month could come first: write a date as 2027-01-31 or 31.01.2027")
-		}
+	m := dayAndTime.FindStringSubmatch(text)
+	if m == nil {
+		return "", errNotDate
 	}
-	return "", errors.New("it is not a date: write one as 2027-01-31 or 31.01.2027")
+	dayText, clockText, zone := m[1], m[2], m[3]
+	day, err := parseDay(dayText)
+	if err != nil || clockText == "" {
+		return day, err
+	}
+	clock, isClock := parseTime(clockText, "15:04", time.TimeOnly)
+	_, isZone := parseTime(zone, "", "Z07:00", "Z0700", "Z07")
+	if !isClock || !isZone {
+		return "", errNotDate
+	}
+	iso := day + "T" + clock.Format(time.TimeOnly)
+	if i := strings.IndexAny(clockText, ".,"); i >= 0 {
+		iso += "." + clockText[i+1:] // The fraction keeps its zeros, as a server would list them.
+	}
+	return iso + zone, nil
+}
+
+func parseDay(text string) (string, error) {
+	day, ok := parseTime(monthName.ReplaceAllString(text, "$1"), dayLayouts...)
+	switch {
+	case !ok && strings.Contains(text, "/"):
+		return "", errors.New("with slashes, the day or the month could come first: write a date as 2027-01-31 or 31.01.2027")
+	case !ok:
+		return "", errNotDate
+	}
+	iso := day.Format(time.DateOnly)
+	if grid.IsDayZero(iso) {
+		return "", grid.ErrDayZero
+	}
+	return iso, nil
 }
 
 func parseTime(text string, layouts ...string) (time.Time, bool) {
@@ -40,4 +66,10 @@ func parseTime(text string, layouts ...string) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
+}
+
+// isISODate reports whether text is a date or a time as servers write them.
+func isISODate(text string) bool {
+	_, isDay := parseTime(text, time.DateOnly, time.RFC3339)
+	return isDay || record.IsTime(record.Encode(text))
 }

@@ -177,6 +177,7 @@ func TestEveryFaultOfAFileIsNamedBeforeAnyRequest(t *testing.T) {
 		"an unclosed quote":  {"/links", "slug,a\nx,\"open\ny,1\n", []string{"row 2, column B", "quote"}},
 		"and a bare one":     {"/links", "slug,a,b\nx,5\" nail,\"open\ny,1,2\n", []string{"row 2, column C", "quote"}},
 		"pasted from a chat": {"/links", "```csv\nslug\na\n```\n", []string{`row 4, column "slug"`, "Markdown"}},
+		"a header of dots":   {"/links", "slug,a" + strings.Repeat(".a", 64) + "\n", []string{"limit of 64 levels"}},
 		"a type alone":       {"/links", "slug,:number\nx,1\n", []string{`row 2, column B: "1" has no header`}},
 		"no text":            {"/links", " \n", []string{"the file is empty"}},
 		"an old workbook":    {"/links", "\xd0\xcf\x11\xe0", []string{"save it as .xlsx"}},

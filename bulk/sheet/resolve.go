@@ -11,31 +11,6 @@ import (
 	"github.com/harborkit/harborkit/internal/record"
 )
 
-// A survey is what listed records show of their fields, by name.
-type survey map[string]listedField
-
-type listedField struct {
-	kind    kind // of its values other than text
-	hasText bool
-}
-
-func (s survey) add(fields record.Fields) {
-	for name, value := range fields {
-		seen := s[name]
-		if k := kindOf(value); k != kindText {
-			seen.kind = seen.kind.with(k)
-		} else if !record.IsEmpty(value) {
-			seen.hasText = true
-		}
-		s[name] = seen
-	}
-}
-
-func (s survey) has(name string) bool {
-	_, ok := s[name]
-	return ok
-}
-
 // resolve settles each column's field and type, and checks the rows under them. It
 // changes nothing in the table. With a nil survey, as before the listing, it finds
 // only the faults that the file has by itself.
@@ -45,9 +20,15 @@ func (t *Table) resolve(listed survey, found *faults.List) *view {
 		byField: map[string]int{}, byName: map[[2]string]int{}, byPath: map[string]int{},
 	}
 	v.nameFields(listed, found)
-	for i := range v.fields {
-		if c := &v.fields[i]; c.name != "" && !c.ignored && c.kind == kindNone && listed != nil && v.sends(c.name) {
-			settleKind(c, listed, found)
+	for _, name := range slices.Sorted(maps.Keys(v.byField)) {
+		if v.sends(name) {
+			v.sent = append(v.sent, v.byField[name])
+		}
+	}
+	if listed != nil {
+		for _, i := range slices.Sorted(slices.Values(v.sent)) { // Faults are named from left to right.
+			v.checkNesting(v.fields[i], found)
+			inferKind(&v.fields[i], listed, found)
 		}
 	}
 	v.commaDecimals = t.semicolons || slices.ContainsFunc(t.rows, v.hasDecimalComma)
@@ -57,44 +38,53 @@ func (t *Table) resolve(listed survey, found *faults.List) *view {
 	for _, r := range t.rows {
 		v.add(r, found)
 	}
-	v.checkForTotal(found)
+	v.checkFooter(found)
 	return v
 }
 
 // nameFields gives each column the name that the options or the listed records have for it.
 func (v *view) nameFields(listed survey, found *faults.List) {
-	spellings := map[string][]string{} // by their lower case
-	for _, name := range slices.Sorted(maps.Keys(listed)) {
-		spellings[strings.ToLower(name)] = append(spellings[strings.ToLower(name)], name)
-	}
 	for _, name := range slices.Concat(v.pathColumns, []string{v.key, v.opts.idField()}, v.omit) {
-		if i := findColumn(v.fields, name); i >= 0 && (!listed.has(v.fields[i].name) || slices.Contains(v.pathColumns, name)) {
+		i := findColumn(v.fields, name)
+		if i >= 0 && (!listed.has(v.fields[i].name) || slices.Contains(v.pathColumns, name)) {
 			v.fields[i].name = name
 		}
 	}
 	keyColumn := findColumn(v.fields, v.key)
 	for i := range v.fields {
 		c := &v.fields[i]
-		omitted := slices.Contains(v.omit, c.name)
-		switch similar := spellings[strings.ToLower(c.name)]; {
-		case c.ignored, c.name == "" && !v.isJSON:
+		if c.ignored || c.name == "" && !v.isJSON {
 			continue
-		case listed.has(c.name) || !v.sends(c.name):
-		case !c.mapped && c.header != v.columns[i].name && listed.has(c.header): // What looks like a suffix is not, as in og:url.
-			c.name, c.kind = c.header, kindNone
-		case len(similar) == 1:
-			c.name = similar[0]
-		case len(similar) > 1:
-			found.At(c.row, c.name, "it could be the listed field %s: spell it as one of them", plain.QuoteAll(similar))
+		}
+		isOmitted := slices.Contains(v.omit, c.name)
+		if v.sends(c.name) {
+			v.locate(i, listed, found)
 		}
 		if i == keyColumn {
 			v.key = c.name
 		}
-		if omitted {
+		if isOmitted {
 			v.omit = append(v.omit, c.name)
 		}
 		v.index(i, found)
 	}
+}
+
+// locate gives a column the path and the spelling of its field in the listed records.
+func (v *view) locate(i int, listed survey, found *faults.List) {
+	c := &v.fields[i]
+	hasSuffix := c.header != v.columns[i].name
+	if hasSuffix && !c.mapped && !listed.has(c.name) && listed.has(c.header) { // It only looks like one, as in og:url.
+		c.name = c.header
+		c.kind = kindNone
+	}
+	path, err := listed.locate(nil, c.name)
+	if err != nil {
+		found.At(c.row, c.name, "%w", err)
+		path = record.Path{c.name}
+	}
+	c.path = path
+	c.name = path.String()
 }
 
 // index enters a column under its field, which no other may have.
@@ -112,19 +102,42 @@ func (v *view) index(i int, found *faults.List) {
 	}
 }
 
-// settleKind gives a column with no suffix the type of its listed values.
-func settleKind(c *column, listed survey, found *faults.List) {
-	field, isListed := listed[c.name]
-	_, suffix := cutSuffix(c.name)
-	switch meant := nearMiss(suffix); {
-	case !isListed && meant != kindNone:
-		found.At(c.row, c.name, "there is no type :%s: write :%s, or add :text if the whole header is the field's name", suffix, meant)
-	case field.hasText:
-	case field.kind == kindJSON:
+// checkNesting refuses a column for a key of an object, where the file cannot have one.
+func (v *view) checkNesting(c column, found *faults.List) {
+	switch {
+	case len(c.path) == 1:
+		return
+	case v.isJSON:
+		found.At(c.row, c.name, "no listed record has such a field: write it inside the object %s", plain.Quote(c.path[0]))
+	case c.name == v.key:
+		found.At(c.row, c.name, "it is inside the object %s, and the key must be a field of the record itself", plain.Quote(c.path[0]))
+	}
+	for n := 1; n < len(c.path) && !v.isJSON; n++ {
+		outer := c.path[:n].String()
+		if _, ok := v.byField[outer]; ok {
+			found.At(c.row, c.name, "it is inside the column %s, so both would set it: keep one of the two", plain.Quote(outer))
+		}
+	}
+}
+
+// inferKind gives a column with no suffix the type of its listed values.
+func inferKind(c *column, listed survey, found *faults.List) {
+	if c.kind != kindNone {
+		return
+	}
+	field := listed.at(c.path)
+	if field == nil {
+		_, suffix := cutSuffix(c.name)
+		if meant := nearMiss(suffix); meant != kindNone {
+			found.At(c.row, c.name, "there is no type :%s: write :%s, or add :text if the whole header is the field's name", suffix, meant)
+		}
+		return
+	}
+	c.kind = field.columnKind()
+	c.inferred = c.kind != kindNone
+	if c.kind == kindJSON {
 		found.At(c.row, c.name, "it is text, but the listed values are not: add :json to its header")
 		c.kind = kindText // The header's fault is enough to report.
-	default:
-		c.kind = field.kind
 	}
 }
 

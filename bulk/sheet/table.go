@@ -14,6 +14,7 @@ import (
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
@@ -44,6 +45,10 @@ type column struct {
 	row    int    // the header's, or the first line with such a field
 
 	mapped, ignored bool // by the options
+
+	// A view sets these, in its own copy.
+	path     record.Path // of its field in a record, if it is sent
+	inferred bool        // its kind is that of the listed values
 }
 
 var (

@@ -2,63 +2,172 @@ package sheet
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-// totalLabel matches what people call a total in English, Polish, German and Czech.
-var totalLabel = regexp.MustCompile(`^(?i:(grand |sub)?totals?|sum|razem|suma( końcowa)?|łącznie|ogółem|` +
-	`summe|gesamt(summe|ergebnis)?|insgesamt|ergebnis|celkem|(celkový )?součet):?$`)
+// People end a table with totals and notes, which must not become records. This file
+// finds them. No single sign is enough, as each can be chance: 1, 2 and 3 are ranks too.
 
-// checkForTotal refuses a last row that is plainly a total. One sign could be chance, as
-// in the ranks 1, 2 and 3, so it takes two. A row with an id is always a record.
-func (v *view) checkForTotal(found *faults.List) {
-	if v.isJSON || len(v.records) < 2 {
+const howToKeep = "delete the row or, if it is a record, move it to the top of the table"
+
+// totalWords are what people call a total, in the languages of Europe that most write in.
+var totalWords = strings.Fields(`total totals subtotal sum razem suma łącznie ogółem summe zwischensumme gesamt gesamtsumme
+	gesamtergebnis insgesamt ergebnis celkem součet spolu somme totaux sous-total totale somma soma totaal totalt summa
+	yhteensä összesen toplam итого всего разом`)
+
+// checkFooter refuses each row that looks like a total, or like a note under the table.
+// The first row is always a record.
+func (v *view) checkFooter(found *faults.List) {
+	if v.isJSON {
 		return
 	}
-	last, above := v.records[len(v.records)-1], v.records[:len(v.records)-1]
-	figures := slices.DeleteFunc(slices.Clone(last.row.Cells), func(c grid.Cell) bool {
-		return !v.isNamed(c) || v.identifies(v.fields[c.Column].name) || strings.Trim(c.Text, " \t-–—") == ""
-	})
-	if len(figures) == 0 || slices.ContainsFunc(figures, func(c grid.Cell) bool {
-		return !strings.ContainsAny(c.Text, "0123456789") || !v.sends(v.fields[c.Column].name)
-	}) {
+	end := len(v.records)
+	for end > 0 && v.hasOnlyKey(v.records[end-1]) {
+		end--
+	}
+	body, footer := v.records[:end], v.records[end:]
+	endsInTotal := v.checkTotals(body, found)
+
+	// With no total above it, a note is told by its spaces, in a table whose other rows are all unlike it.
+	if !endsInTotal && (len(body) < 2 || slices.ContainsFunc(body, v.hasOnlyKey) || slices.ContainsFunc(body, hasSpacedKey)) {
 		return
 	}
-	labelled := totalLabel.MatchString(last.key)
-	sums := len(slices.DeleteFunc(slices.Clone(figures), func(c grid.Cell) bool { return !isSum(c, above) }))
-	summed := labelled && sums > 0 || len(above) > 1 && sums == len(figures) // With one row above, a sum is only the same value again.
-	gap := slices.ContainsFunc(above[0].row.Cells, func(c grid.Cell) bool {
-		isEmpty := func(r *keyedRow) bool { return r.row.Text(int(c.Column)) == "" }
-		return isEmpty(last) && !slices.ContainsFunc(above, isEmpty)
-	})
-	if labelled && summed || labelled && gap || summed && gap {
-		found.At(last.row.Number, v.key, "%s looks like a total of the rows above: delete the row or, if it is a record, move it up", plain.Quote(last.key))
+	for _, r := range footer {
+		if endsInTotal || hasSpacedKey(r) {
+			found.At(r.row.Number, v.key, "%s could be a record or a note under the table: %s", plain.Quote(r.key), howToKeep)
+		}
 	}
 }
 
+// checkTotals refuses the totals and subtotals among rows, and reports whether the last row is one.
+func (v *view) checkTotals(rows []*keyedRow, found *faults.List) (endsInTotal bool) {
+	var above []*keyedRow // the rows so far that are records
+	groupStart := 0       // the index in above of the first row that a subtotal would add up
+	for i, r := range rows {
+		isLast := i == len(rows)-1
+		isLabelled := hasTotalWord(r.key)
+		switch {
+		case isLabelled && v.sumsIn(r, above[groupStart:]) > 0,
+			isLabelled && isLast && (v.sumsIn(r, above) > 0 || len(v.figures(r)) > 0 && leavesGap(r, above)):
+			found.At(r.row.Number, v.key, "%s looks like a total of the rows above: %s", plain.Quote(r.key), howToKeep)
+			endsInTotal = isLast
+		case isLast && v.mayBeTotal(r, above):
+			found.At(r.row.Number, v.key, "%s could be a record or a total, as its figures are the sums of the rows above: %s", plain.Quote(r.key), howToKeep)
+			endsInTotal = true
+		default:
+			above = append(above, r)
+		}
+		if isLabelled {
+			groupStart = len(above)
+		}
+	}
+	return endsInTotal
+}
+
+// mayBeTotal reports whether all of a row's figures are sums, and something else sets it
+// apart from the rows above. It is for a row whose key is no word for a total that we know.
+func (v *view) mayBeTotal(r *keyedRow, above []*keyedRow) bool {
+	sums := v.sumsIn(r, above)
+	if len(above) < 2 || sums == 0 || sums < len(v.figures(r)) { // The sum of one row is only the same value again.
+		return false
+	}
+	isOnlyCapital := hasCapitalKey(r) && !slices.ContainsFunc(above, hasCapitalKey)
+	isWord := len(r.key) > 2 && !strings.ContainsFunc(r.key, unicode.IsDigit)
+	return leavesGap(r, above) || isOnlyCapital || isWord && len(above) > 2 // Three rows seldom add up to a fourth by chance.
+}
+
+// figures returns a row's cells other than its key, if each has a digit. A row with an
+// id has none, as it is a record.
+func (v *view) figures(r *keyedRow) []grid.Cell {
+	var figures []grid.Cell
+	for _, c := range r.row.Cells {
+		if !v.isNamed(c) || strings.Trim(c.Text, " \t-–—") == "" {
+			continue
+		}
+		name := v.fields[c.Column].name
+		if v.identifies(name) {
+			continue
+		}
+		if !v.sends(name) || !strings.ContainsAny(c.Text, "0123456789") {
+			return nil
+		}
+		figures = append(figures, c)
+	}
+	return figures
+}
+
+// sumsIn counts the figures of a row that are the sums of their columns in other rows.
+func (v *view) sumsIn(r *keyedRow, others []*keyedRow) int {
+	sums := 0
+	for _, c := range v.figures(r) {
+		if isSum(c, others, decimalPoint) || isSum(c, others, decimalComma) {
+			sums++
+		}
+	}
+	return sums
+}
+
 // isSum reports whether a cell holds the sum of its column in other rows, and is not 0.
-func isSum(total grid.Cell, rows []*keyedRow) bool {
-	return slices.ContainsFunc([]notation{decimalPoint, decimalComma}, func(n notation) bool {
-		read := func(text string) float64 {
-			text = strings.TrimFunc(text, func(r rune) bool { return r != '-' && !unicode.IsDigit(r) }) // As a currency.
-			value, _ := strconv.ParseFloat(n.read(text), 64)                                            // A sum leaves out text.
-			return value
+func isSum(total grid.Cell, rows []*keyedRow, n notation) bool {
+	want := amount(total.Text, n)
+	if want == 0 {
+		return false
+	}
+	sum := 0.0
+	for _, r := range rows {
+		sum += amount(r.row.Text(int(total.Column)), n)
+	}
+	return math.Abs(sum-want) <= 1e-9*math.Abs(want)
+}
+
+// amount reads a number that may have a currency beside it. Other text is 0, as it is in a spreadsheet's sum.
+func amount(text string, n notation) float64 {
+	text = strings.TrimFunc(text, func(r rune) bool { return r != '-' && !unicode.IsDigit(r) })
+	value, _ := strconv.ParseFloat(n.read(text), 64)
+	return value
+}
+
+// leavesGap reports whether a row leaves empty a column that all the others fill.
+func leavesGap(r *keyedRow, others []*keyedRow) bool {
+	if len(others) == 0 {
+		return false
+	}
+	for _, c := range others[0].row.Cells {
+		isEmpty := func(r *keyedRow) bool { return r.row.Text(int(c.Column)) == "" }
+		if isEmpty(r) && !slices.ContainsFunc(others, isEmpty) {
+			return true
 		}
-		want, sum := read(total.Text), 0.0
-		if want == 0 {
-			return false
-		}
-		for _, r := range rows {
-			sum += read(r.row.Text(int(total.Column)))
-		}
-		return math.Abs(sum-want) <= 1e-9*math.Abs(want)
+	}
+	return false
+}
+
+func (v *view) hasOnlyKey(r *keyedRow) bool {
+	return !slices.ContainsFunc(r.row.Cells, func(c grid.Cell) bool {
+		return v.isNamed(c) && !v.identifies(v.fields[c.Column].name) && strings.TrimSpace(c.Text) != ""
 	})
+}
+
+// hasTotalWord reports whether one of a key's words means a total, as in "Grand total:".
+func hasTotalWord(key string) bool {
+	for word := range strings.FieldsSeq(strings.ToLower(key)) {
+		if slices.Contains(totalWords, strings.TrimSuffix(word, ":")) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasSpacedKey(r *keyedRow) bool { return strings.Contains(r.key, " ") }
+
+func hasCapitalKey(r *keyedRow) bool {
+	first, _ := utf8.DecodeRuneInString(r.key)
+	return unicode.IsUpper(first)
 }

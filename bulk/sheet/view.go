@@ -2,7 +2,6 @@ package sheet
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,11 +16,12 @@ import (
 // A view is a table's rows as records: what [Table.resolve] makes of them.
 type view struct {
 	*Table
-	fields        []column // the table's columns, with the name and type of each one's field
-	byField       map[string]int
-	key           string   // Options.Key, as the listed records spell it
-	omit          []string // Options.Omit, in that spelling too
-	commaDecimals bool     // the file's numbers may have a decimal comma
+	fields        []column       // the table's columns, with the name and type of each one's field
+	byField       map[string]int // the index of each field's column
+	sent          []int          // the columns that are sent, in the order of their names
+	key           string         // Options.Key, as the listed records spell it
+	omit          []string       // Options.Omit, in that spelling too
+	commaDecimals bool           // the file's numbers may have a decimal comma
 
 	records     []*keyedRow
 	collections []route.Params    // in order of first mention
@@ -39,13 +39,17 @@ type keyedRow struct {
 // table returns the rows as the engine takes them.
 func (v *view) table() *merge.Table {
 	t := &merge.Table{Key: v.key, Omit: v.omit, Rows: make([][]merge.Row, len(v.collections)), IsWorkbook: v.sheet != "", Stamp: v.stamp}
-	t.Columns = slices.DeleteFunc(slices.Sorted(maps.Keys(v.byField)), func(name string) bool { return !v.sends(name) })
+	for _, path := range v.paths() {
+		t.Columns = append(t.Columns, path[0])
+	}
+	slices.Sort(t.Columns)
+	t.Columns = slices.Compact(t.Columns)
 	if v.isJSON {
 		t.Hold = v.hold
 	}
 	id := v.opts.idField()
 	for _, r := range v.records {
-		row := merge.Row{Number: r.row.Number, Key: r.key, Fields: func() record.Fields { return v.values(r.row, t.Columns) }}
+		row := merge.Row{Number: r.row.Number, Key: r.key, Fields: func() record.Fields { return v.values(r.row) }}
 		if !v.identifies(id) {
 			row.ID = record.Key(v.value(r.row, id))
 		}
@@ -62,13 +66,28 @@ func (v *view) hold(name string, value json.RawMessage) json.RawMessage {
 	return value
 }
 
-// values returns the named fields of a row. An empty cell is there with no value,
-// unlike a field that a line of JSON lacks.
-func (v *view) values(r grid.Row, names []string) record.Fields {
-	fields := make(record.Fields, len(names))
-	for _, name := range names {
-		if value := v.value(r, name); value != nil || !v.isJSON {
-			fields[name] = value
+// paths returns where in a record each column that is sent belongs. None lies within another.
+func (v *view) paths() []record.Path {
+	paths := make([]record.Path, len(v.sent))
+	for i, column := range v.sent {
+		paths[i] = v.fields[column].path
+	}
+	return paths
+}
+
+// values returns the fields that a row sends. An empty cell is there with no value,
+// unlike a field that a line of JSON lacks. The columns within an object make up that
+// object, which lacks the keys of empty cells, and has no value if they all are.
+func (v *view) values(r grid.Row) record.Fields {
+	fields := make(record.Fields, len(v.sent))
+	for _, column := range v.sent {
+		path := v.fields[column].path
+		value := v.valueAt(r, column)
+		switch {
+		case value != nil:
+			fields.Set(path, value)
+		case !v.isJSON && fields[path[0]] == nil:
+			fields[path[0]] = nil
 		}
 	}
 	return fields
@@ -77,9 +96,15 @@ func (v *view) values(r grid.Row, names []string) record.Fields {
 // value returns one of a row's fields, or nil.
 func (v *view) value(r grid.Row, name string) json.RawMessage {
 	if column, ok := v.byField[name]; ok {
-		if i, ok := r.Search(column); ok {
-			return v.cellJSON(r.Cells[i])
-		}
+		return v.valueAt(r, column)
+	}
+	return nil
+}
+
+// valueAt returns the value of a row's cell in a column, or nil.
+func (v *view) valueAt(r grid.Row, column int) json.RawMessage {
+	if i, ok := r.Search(column); ok {
+		return v.cellJSON(r.Cells[i])
 	}
 	return nil
 }

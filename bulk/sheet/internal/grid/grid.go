@@ -3,6 +3,7 @@ package grid
 
 import (
 	"cmp"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -92,6 +93,13 @@ func ShowsAddress(text, address string) bool {
 	address = strings.TrimSuffix(address, "/")
 	return address != "" && (text == address || text == impliedScheme.ReplaceAllString(address, ""))
 }
+
+// ErrDayZero is the fault of a date that is the number 0. The user may mean no date, but
+// that would clear the server's, and so it is not assumed.
+var ErrDayZero = errors.New(`it is the number 0 shown as a date, as a formula gives for an empty cell: empty the cell, or write the formula as =IF(A2="","",A2)`)
+
+// IsDayZero reports whether a day in ISO 8601 is how one of the spreadsheets shows the number 0.
+func IsDayZero(day string) bool { return day == "1899-12-30" || day == "1899-12-31" }
 
 // Letter names the column at an index as a spreadsheet does: A to Z, then AA, and so on.
 func Letter(column int) string {

@@ -73,7 +73,11 @@ func (w *Workbook) parseCell(raw rawCell) (grid.Cell, error) {
 		}
 		return grid.Cell{Text: "TRUE"}, nil
 	case typeDate:
-		return grid.Cell{Text: isoMidnight.ReplaceAllString(value, "")}, nil
+		date := isoMidnight.ReplaceAllString(value, "")
+		if grid.IsDayZero(date) {
+			return faulty(value, grid.ErrDayZero), nil
+		}
+		return grid.Cell{Text: date}, nil
 	}
 	return w.format(raw.style).cell(value, w.date1904), nil
 }

@@ -141,7 +141,9 @@ func (f numberFormat) dateText(days float64, date1904 bool) (string, error) {
 	}
 	t := time.Unix(epoch.Unix()+int64(math.Round(min(days, 1e7)*secondsInDay)), 0).UTC()
 	switch {
-	case days < 0 || t.Year() > 9999:
+	case f.date && days == 0:
+		return "", grid.ErrDayZero
+	case days < 0 || f.date && days < 1 || t.Year() > 9999:
 		return "", fmt.Errorf("%v is shown as a date, but is none", days)
 	case !f.date && days < 1:
 		return t.Format(time.TimeOnly), nil
