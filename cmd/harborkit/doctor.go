@@ -36,7 +36,7 @@ LinkHarbor's lock on your IP address, so do not run it in a loop.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              action(func(ctx context.Context, _ []string) error { return a.doctor(ctx, path, upload) }),
 	}
-	cmd.Flags().StringVar(&path, "path", "", "also read the listing at this `path`, and print the flags and Routes that fit it")
+	cmd.Flags().StringVar(&path, "path", "", "also read the listing at this `path`, and print the flags, the Routes and a Go struct that fit it")
 	cmd.Flags().BoolVar(&upload, "upload", false, "also spend one FreeFileTools request on a tiny image")
 	return cmd
 }
@@ -55,7 +55,8 @@ func (a *app) doctor(ctx context.Context, path string, upload bool) error {
 		out.Report, err = doctor.Run(ctx, cfg)
 		return err
 	})
-	if out.Error = errorText(err); a.json {
+	out.Error = errorText(err)
+	if a.json {
 		err = errors.Join(err, a.screen.json(out))
 	} else {
 		a.screen.result("harborkit %s", out.Version)
@@ -70,8 +71,10 @@ func (a *app) doctor(ctx context.Context, path string, upload bool) error {
 // doctorConfig makes clients that report a failure at once, and send nothing twice.
 func (a *app) doctorConfig(path string, upload bool) (cfg doctor.Config, err error) {
 	opts := []harborkit.Option{harborkit.WithMaxRetries(0), harborkit.WithSlowdownThreshold(0), harborkit.WithTimeout(15 * time.Second)}
-	if cfg.Path = path; !upload || path != "" || isSet("LH_KEY_ID") {
-		if cfg.LinkHarbor, err = connect(a, harborkit.NewLinkHarborFromEnv, opts...); err != nil {
+	cfg.Path = path
+	if !upload || path != "" || isSet("LH_KEY_ID") {
+		cfg.LinkHarbor, err = connect(a, harborkit.NewLinkHarborFromEnv, opts...)
+		if err != nil {
 			return cfg, err
 		}
 	}
@@ -100,7 +103,7 @@ func (a *app) printReport(r doctor.Report, finished bool) {
 	if s := r.Settings; s != nil {
 		a.screen.result("To read it: %s", s.List)
 		a.screen.result("To sync it: %s", s.Sync)
-		a.screen.result("In Go:      %s", s.Routes)
+		a.screen.raw([]byte("\nIn Go:\n\n" + s.Go + "\n")) // It has tabs and line breaks, and no other control character.
 	}
 	counts := fmt.Sprintf("%d ok, %d mismatched, %d skipped", r.Count(doctor.OK), r.Count(doctor.Mismatch), r.Count(doctor.Skipped))
 	if !finished {

@@ -19,6 +19,7 @@ func TestDoctorPassesAgainstTheFake(t *testing.T) {
 				r.Errorf("%d exchanges and %d uploads after %d runs", exchanges, uploads, run)
 			}
 		}
+		r.run(exitOK, "doctor --path "+demoPath).shows("cursor\n\nIn Go:\n\nimport (\n", "\tSlug string `json:\"slug\"`\n}\n")
 		report := decode[doctor.Report](t, r.run(exitOK, "doctor --json --store none --path "+demoPath).stdout)
 		if report.Count(doctor.Skipped) != 1 {
 			r.Errorf("want only the store skipped: %+v", report)

@@ -20,6 +20,8 @@ type Settings struct {
 	Sync string `json:"sync"`
 	// Routes is a Go expression.
 	Routes string `json:"routes"`
+	// Go is source code, from its imports on: the routes, and a struct for the records.
+	Go string `json:"go"`
 }
 
 // newSettings suggests a key if a field with a usual name for one differs in all the items read.
@@ -28,12 +30,14 @@ func newSettings(path string, r reading) *Settings {
 	for i, item := range r.items {
 		records[i] = record.Parse(item)
 	}
-	key, id := unique(records, "slug", "key", "handle", "code", "name", "url", "title"), unique(records, idNames(records)...)
+	key := unique(records, "slug", "key", "handle", "code", "name", "url", "title")
+	id := unique(records, idNames(records)...)
 
 	sync := []string{"harborkit", "sync", "FILE", "--path", path, "--key", cmp.Or(key, "COLUMN")}
 	routes := fmt.Sprintf("harborkit.Routes{Path: %q", path)
 	if id != "" && id != "id" {
-		sync, routes = append(sync, "--id-field", id), fmt.Sprintf("%s, IDField: %q", routes, id)
+		sync = append(sync, "--id-field", id)
+		routes += fmt.Sprintf(", IDField: %q", id)
 	}
 	if key != "" {
 		routes += fmt.Sprintf(", Key: %q", key)
@@ -41,10 +45,12 @@ func newSettings(path string, r reading) *Settings {
 	if r.paging != (paging{}) {
 		routes += ", Paging: " + r.paging.literal()
 	}
+	routes += "}"
 	return &Settings{
 		List:   shellWords(append([]string{"harborkit", "list", path}, r.paging.flags()...)),
 		Sync:   shellWords(append(sync, r.paging.flags()...)),
-		Routes: routes + "}",
+		Routes: routes,
+		Go:     goSource(routes, r.items, id),
 	}
 }
 
