@@ -62,10 +62,15 @@ func newClient(s Service, opts []Option) (*Client, error) {
 		return nil, fmt.Errorf("bad base URL: %w", err)
 	}
 	c := &Client{
-		service: s, cfg: cfg, base: base, link: shared.NewLink(cfg.store),
-		emitting: new(atomic.Int32), lastFailure: new(atomic.Pointer[error]),
-		identity: s.Credential.identity(base.String()), workspace: cmp.Or(s.Credential.workspace(), cfg.budgetName),
-		wire: &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse, Reserve: callctx.Reserve},
+		service:     s,
+		cfg:         cfg,
+		base:        base,
+		identity:    s.Credential.identity(base.String()),
+		workspace:   cmp.Or(s.Credential.workspace(), cfg.budgetName),
+		link:        shared.NewLink(cfg.store),
+		wire:        &wire.Transport{Client: cfg.httpClient, Timeout: cfg.timeout, MaxBody: cfg.maxResponse, Reserve: callctx.Reserve},
+		emitting:    new(atomic.Int32),
+		lastFailure: new(atomic.Pointer[error]),
 	}
 	c.pacer = c.newPacer()
 	if s.Credential.source != nil {
@@ -87,6 +92,9 @@ func (c *Client) BudgetName() string { return c.workspace }
 
 // String names the service and its address.
 func (c *Client) String() string { return c.service.Name + " client of " + c.BaseURL() }
+
+// self is promoted to whatever embeds a client, so that a [Collection] can find its settings.
+func (c *Client) self() *Client { return c }
 
 // Close stops a token exchange that is under way, failing the calls that wait for
 // it, and closes idle connections, unless they belong to [WithHTTPClient]'s
@@ -161,57 +169,84 @@ func (c *Client) Send(ctx context.Context, req Request) (*Response, error) {
 // [call.prepare] takes the first two, go-retryablehttp sends, and [call.conclude]
 // takes the last two.
 type call struct {
-	client    *Client
-	ctx       context.Context
-	req       Request
-	observers observers
-	hooks     callctx.Chain
-	exchange  bool  // it asks for a token, so it carries none
-	probing   bool  // it asks whether the service is up, once
-	turn      *turn // that its context has from AwaitPermit, if any
-	start     time.Time
+	client   *Client
+	ctx      context.Context
+	req      Request
+	hooks    callctx.Chain // those of its context, which include its observers
+	exchange bool          // it asks for a token, so it carries none
+	probing  bool          // it asks whether the service is up, once
+	turn     *turn         // that its context has from AwaitPermit, if any
+	start    time.Time
 
 	// Of the latest attempt:
-	attempt  Attempt
-	permit   *pace.Permit
-	token    *vault.Token
-	observed bool                 // the observers have let it through, and it has not ended
-	done     func(callctx.Result) // likewise the hooks, which this tells of its end
-	sentAt   time.Time
-	last     outcome
+	attempt   Attempt
+	permit    *pace.Permit
+	token     *vault.Token
+	beginDone hookResult
+	sendDone  hookResult
+	sentAt    time.Time
+	last      outcome
 
 	counts       counts
 	attempts     int  // that have ended
 	maybeApplied bool // one of those may have been
 	waited       time.Duration
-	waitingAt    time.Time // when the present wait began
+	waitingAt    time.Time // when the present wait began, if there is one
+}
+
+// A hookResult tells the hooks that have let an attempt through what became of it. It is nil if none is waiting.
+type hookResult func(callctx.Result)
+
+// tell calls h, unless it is nil, and makes it nil.
+func (h *hookResult) tell(r callctx.Result) {
+	if done := *h; done != nil {
+		*h = nil
+		done(r)
+	}
 }
 
 func (c *Client) newCall(ctx context.Context, req Request) *call {
 	req.Method = cmp.Or(strings.ToUpper(req.Method), http.MethodGet)
-	path, _, _ := strings.Cut(req.Path, "?") // Until it is resolved.
 	turn, _ := ctx.Value(turnKey{c}).(*turn)
 	return &call{
-		turn: turn, client: c, ctx: ctx, req: req, observers: observersOf(ctx), hooks: callctx.HooksOf(ctx), start: time.Now(),
-		attempt: Attempt{Workspace: c.workspace, Method: req.Method, Path: path, Repeatable: req.Repeat == RepeatAlways},
+		client: c,
+		ctx:    ctx,
+		req:    req,
+		hooks:  callctx.HooksOf(ctx),
+		turn:   turn,
+		start:  time.Now(),
+		attempt: Attempt{
+			Method:     req.Method,
+			Path:       route.WithoutQuery(req.Path), // Until it is resolved.
+			Repeatable: req.Repeat == RepeatAlways,
+			Workspace:  c.workspace,
+		},
 	}
 }
 
 // do checks the request, unless it is known to be invalid, makes attempts until
 // one is final, and tells the listeners what the call cost.
-func (c *call) do(invalid error) (err error) {
+func (c *call) do(invalid error) error {
 	u, err := c.req.resolve(c.client.base)
-	if err = cmp.Or(invalid, err); err != nil {
+	err = cmp.Or(invalid, err)
+	if err != nil {
 		err = fmt.Errorf("%s: %w: %w", plain.Short(c.attempt.Method+" "+c.attempt.Path, 100), ErrInvalidRequest, err)
 		c.attempt.Path = ""
 	} else {
 		c.attempt.Path = cmp.Or(u.EscapedPath(), "/")
 		err = c.run(u)
 	}
-	if !c.exchange && c.heard() {
+	if !c.exchange && c.hasListeners() {
 		c.emit(CallEvent{
-			Workspace: c.client.workspace, Method: c.req.Method, Route: c.route(), StatusCode: c.last.status(), Attempts: c.attempts,
-			Waited: c.waited, Duration: time.Since(c.start), Remaining: c.client.Remaining(), Err: err,
+			Method:     c.req.Method,
+			Route:      c.route(),
+			StatusCode: c.last.status(),
+			Attempts:   c.attempts,
+			Waited:     c.waited,
+			Duration:   time.Since(c.start),
+			Remaining:  c.client.Remaining(),
+			Err:        err,
+			Workspace:  c.client.workspace,
 		})
 	}
 	return err
@@ -227,15 +262,13 @@ func (c *call) run(u *url.URL) error {
 	}
 	c.waitingAt = time.Now()
 	err := retry(c.client.wire, req.WithContext(c.ctx), c.prepare, c.conclude)
-	if !c.waitingAt.IsZero() {
-		c.waited += time.Since(c.waitingAt)
-	}
+	c.endWait()
 	if errors.Is(err, errSleepCut) {
 		err = c.last.before(c.interrupted())
 	}
 	c.noteDeadline(err)
 	if err != nil && c.maybeApplied && c.last.effect == callctx.NotApplied {
-		return fmt.Errorf("%w: %w, and then: %w", ErrOutcomeUnknown, callctx.ErrEarlierAttempt, err)
+		return unknownError{fmt.Errorf("%w, and then: %w", callctx.ErrEarlierAttempt, err)}
 	}
 	return err
 }
@@ -244,15 +277,12 @@ func (c *call) run(u *url.URL) error {
 func (c *call) prepare(req *http.Request) error {
 	c.attempt.Number++
 	err := c.admit()
-	if err == nil && c.req.Body.Length > 0 {
-		if req.Body, err = c.req.Body.Open(); err != nil {
-			err = c.wrap(unreadable(err))
-		}
+	if err == nil {
+		err = c.openBody(req)
 	}
 	if err != nil {
-		if c.withdraw(); c.observed {
-			c.observers.notApplied(c.attempt)
-		}
+		c.permit.Release(c.ctx)
+		c.tellHooks(callctx.Result{})
 		return c.last.before(err)
 	}
 	req.Header = c.req.header()
@@ -265,50 +295,82 @@ func (c *call) prepare(req *http.Request) error {
 	return nil
 }
 
-// admit gets a permit and a token, and asks the observers and then the hooks. Any of
-// those can outlast the permit's window or meet a 429's pause, and then it starts again.
+func (c *call) openBody(req *http.Request) error {
+	if c.req.Body.Length == 0 {
+		return nil
+	}
+	body, err := c.req.Body.Open()
+	if err != nil {
+		return c.wrap(unreadable(err))
+	}
+	req.Body = body
+	return nil
+}
+
+// admit gets a permit and a token, and then asks the hooks. The wait for the token or for
+// a hook can outlast the permit's window, or meet a 429's pause. Then it starts again.
 func (c *call) admit() error {
-	for waitedBefore := c.waited; ; c.withdraw() {
-		err := c.acquire()
-		if err != nil {
+	waitedBefore := c.waited
+	for {
+		if err := c.acquire(); err != nil {
 			return err
 		}
 		if c.permit.Stale() {
+			c.permit.Release(c.ctx)
 			continue
 		}
-		c.waited, c.waitingAt = c.waited+time.Since(c.waitingAt), time.Time{}
-		if !c.observed {
-			if err = c.observers.beforeSend(c.attempt); err != nil {
-				return c.wrap(err)
-			}
-			c.observed = true
-		}
-		c.done, err = c.hooks.Send(callctx.Attempt{
-			Write: c.req.isWrite(), Repeatable: c.req.repeatable(), Declared: c.attempt.Repeatable, Waited: c.waited - waitedBefore,
-		})
-		switch by, bounded := c.sendBy(); {
-		case err != nil:
+		c.endWait()
+		if err := c.askHooks(c.waited - waitedBefore); err != nil {
 			return c.wrap(err)
-		case bounded && time.Now().After(by):
+		}
+		if by, bounded := c.sendBy(); bounded && time.Now().After(by) {
 			return c.tooLate()
-		case !c.permit.Stale():
+		}
+		if !c.permit.Stale() {
 			return nil
 		}
-		waitedBefore, c.waitingAt = c.waited, time.Now()
+
+		c.permit.Release(c.ctx)
+		c.sendDone.tell(callctx.Result{})
+		waitedBefore = c.waited
+		c.waitingAt = time.Now()
 	}
 }
 
-// withdraw gives back what admit got for an attempt that has not left.
-func (c *call) withdraw() {
-	c.permit.Release(c.ctx)
-	c.tellHooks(callctx.Result{})
+// endWait adds the present wait, if there is one, to the call's total.
+func (c *call) endWait() {
+	if !c.waitingAt.IsZero() {
+		c.waited += time.Since(c.waitingAt)
+		c.waitingAt = time.Time{}
+	}
 }
 
+// askHooks runs the hooks' Begin, unless that has let this attempt through already, and then their Send.
+func (c *call) askHooks(waited time.Duration) (err error) {
+	a := callctx.Attempt{
+		Method:     c.attempt.Method,
+		Path:       c.attempt.Path,
+		Workspace:  c.attempt.Workspace,
+		Number:     c.attempt.Number,
+		Write:      c.req.isWrite(),
+		Repeatable: c.req.repeatable(),
+		Declared:   c.attempt.Repeatable,
+		Waited:     waited,
+	}
+	if c.beginDone == nil {
+		c.beginDone, err = c.hooks.Begin(a)
+		if err != nil {
+			return err
+		}
+	}
+	c.sendDone, err = c.hooks.Send(a)
+	return err
+}
+
+// tellHooks ends the attempt, for the hooks that have let it through.
 func (c *call) tellHooks(r callctx.Result) {
-	if done := c.done; done != nil {
-		c.done = nil
-		done(r)
-	}
+	c.sendDone.tell(r)
+	c.beginDone.tell(r)
 }
 
 // acquire gets a permit and then a token, in that order because the wait for a
@@ -318,13 +380,15 @@ func (c *call) acquire() error {
 		if err := c.getPermit(); err != nil {
 			return err
 		}
-		switch err := c.getToken(); {
+		err := c.getToken()
+		switch {
 		case isOutage(err):
-			c.client.lastFailure.Store(&err)
-			if c.permit.Report(c.ctx, pace.Response{Failed: true}); c.turn == nil || c.probing {
+			c.client.lastFailure.Store(new(err))
+			c.permit.Report(c.ctx, pace.Response{Failed: true})
+			if c.turn == nil || c.probing { // Only the item of a job waits for the exchange to come back.
 				return err
 			}
-		case err == nil && c.permit.Probe && c.permit.Main() && c.client.service.probePath != "" && !c.probing:
+		case err == nil && c.mustProbe():
 			c.probe()
 		default:
 			return err
@@ -337,7 +401,8 @@ func (c *call) getToken() (err error) {
 		return nil
 	}
 	onWait := func(why WaitReason, d time.Duration) { c.announce(WaitEvent{c.attempt, why, d}) }
-	if c.token, err = c.client.tokens.Token(c.ctx, onWait); err != nil {
+	c.token, err = c.client.tokens.Token(c.ctx, onWait)
+	if err != nil {
 		return c.wrap(err)
 	}
 	return nil
@@ -347,42 +412,54 @@ func (c *call) getToken() (err error) {
 // and decides what follows.
 func (c *call) conclude(resp *http.Response, err error) decision {
 	endedAt := c.client.cfg.clock.Now()
-	o, rules := c.read(resp, err), c.rules()
+	o := c.read(resp, err)
+	rules := c.rules()
 	if o.rateLimited() && !o.api.waitGiven {
 		o.api.RetryAfter = rules.guess(max(c.counts.guesses, c.permit.Guesses))
 	}
-	if c.attempts++; isOutage(o.err) {
+	c.attempts++
+
+	if isOutage(o.err) {
 		c.client.lastFailure.Store(new(o.err))
 	}
-
 	c.permit.Report(c.ctx, c.client.service.report(o, c.sentAt, endedAt))
 	if c.token != nil && o.api != nil {
 		c.client.tokens.Report(c.ctx, c.token, o.api)
 	}
-	ended, refused := AttemptEvent{c.attempt, o.status(), endedAt.Sub(c.sentAt), o.err}, o.refused(c.req.Repeat)
-	if c.maybeApplied && c.req.Method == http.MethodDelete && o.status() == http.StatusNotFound {
-		o, refused = deleted(o.resp), false // An earlier attempt removed it.
-	}
-	if c.req.isWrite() && !refused {
-		o.effect, c.maybeApplied = o.writeEffect(), true
-	}
-	c.last, c.observed = o, false
-	c.tellHooks(callctx.Result{Sent: true, Effect: o.effect, Err: o.err, Status: o.status(), Header: o.header()})
-	if refused {
-		c.observers.notApplied(c.attempt)
-	}
-	c.emit(ended)
+	c.record(o)
+	c.emit(AttemptEvent{c.attempt, o.status(), endedAt.Sub(c.sentAt), o.err})
 
-	var d decision
-	if d, c.counts = decide(o, c.counts, rules); d.retry {
-		c.emit(RetryEvent{c.attempt, d.wait, o.err})
-		if next := c.attempt; d.wait > 0 {
-			next.Number++
-			c.beginWait(WaitEvent{next, d.reason, d.wait})
-		}
-		c.waitingAt = time.Now()
+	d, counts := decide(c.last, c.counts, rules)
+	c.counts = counts
+	if d.retry {
+		c.beginRetry(d)
 	}
 	return d
+}
+
+// record makes o the call's last outcome, and tells the hooks what effect it had.
+func (c *call) record(o outcome) {
+	if c.maybeApplied && c.req.Method == http.MethodDelete && o.status() == http.StatusNotFound {
+		o = deleted(o.resp) // An earlier attempt removed it.
+	}
+	refused := o.refused(c.req.Repeat)
+	if c.req.isWrite() && !refused {
+		o.effect = o.writeEffect()
+		c.maybeApplied = true
+	}
+	c.last = o
+	c.tellHooks(callctx.Result{Sent: true, Refused: refused, Effect: o.effect, Err: o.err, Status: o.status(), Header: o.header()})
+}
+
+// beginRetry tells the listeners that another attempt follows, and of the wait before it.
+func (c *call) beginRetry(d decision) {
+	c.emit(RetryEvent{c.attempt, d.wait, c.last.err})
+	if d.wait > 0 {
+		next := c.attempt
+		next.Number++
+		c.beginWait(WaitEvent{next, d.reason, d.wait})
+	}
+	c.waitingAt = time.Now()
 }
 
 // read turns what came back into an outcome.
@@ -390,7 +467,8 @@ func (c *call) read(resp *http.Response, err error) outcome {
 	o := outcome{token: c.token}
 	body, failure := wire.Read(resp, err)
 	if resp != nil {
-		o.resp, o.cut = &Response{resp.StatusCode, resp.Header, body}, failure
+		o.resp = &Response{resp.StatusCode, resp.Header, body}
+		o.cut = failure
 		o.uncompressed = resp.Uncompressed
 	}
 	switch {
@@ -398,15 +476,14 @@ func (c *call) read(resp *http.Response, err error) outcome {
 		o.err = c.wrap(redactError(o.failed(failure), c.secrets()))
 	case resp.StatusCode/100 != 2: // The status decides, however much of the body came.
 		o.resp.redact(c.secrets())
-		o.api = c.name(parseAPIError(o.resp))
-		o.err = o.api
+		o.fail(c.name(parseAPIError(o.resp)))
 	default:
-		if err = o.decode(&c.req); err == nil {
+		unusable := o.decode(&c.req)
+		if unusable == nil {
 			return o
 		}
 		o.resp.redact(c.secrets())
-		o.api = c.name(&APIError{StatusCode: resp.StatusCode, Header: o.resp.Header, cause: redactError(err, c.secrets())})
-		o.err = o.api
+		o.fail(c.name(&APIError{StatusCode: resp.StatusCode, Header: o.resp.Header, cause: redactError(unusable, c.secrets())}))
 	}
 	if c.ctx.Err() != nil {
 		o.interrupted = c.interrupted()
@@ -416,13 +493,16 @@ func (c *call) read(resp *http.Response, err error) outcome {
 
 // rules returns the call's retry rules as they stand now.
 func (c *call) rules() rules {
-	s, retries := &c.client.service, c.client.cfg.retryConfig
+	retries := c.client.cfg.retryConfig
 	if c.probing {
 		retries.maxRetries = 0
 	}
 	return rules{
-		retryConfig: retries, repeatable: c.req.repeatable(),
-		fallback: s.FallbackWait, window: s.Window.kind.Length(), longestWait: longestWait(c.ctx, c.client.cfg.maxWait),
+		retryConfig: retries,
+		repeatable:  c.req.repeatable(),
+		fallback:    c.client.service.FallbackWait,
+		window:      c.client.service.Window.kind.Length(),
+		longestWait: longestWait(c.ctx, c.client.cfg.maxWait),
 	}
 }
 
@@ -436,6 +516,29 @@ func (c *call) secrets() []string {
 		secrets = append(secrets, c.token.Value())
 	}
 	return secrets
+}
+
+// hasListeners reports whether anyone would get the call's events.
+func (c *call) hasListeners() bool {
+	return c.hooks.WantsEvents() || len(c.client.cfg.hooks) > 0 || c.client.cfg.logger != nil
+}
+
+// emit passes e to the call's observers and to the client's listeners.
+func (c *call) emit(e Event) {
+	c.hooks.Event(e)
+	c.client.emit(c.ctx, e)
+}
+
+// announce tells those who follow this call of a wait.
+func (c *call) announce(e WaitEvent) {
+	c.hooks.Event(e)
+	c.hooks.Wait(callctx.Wait{Reason: string(e.Reason), Duration: e.Duration, Cause: c.last.err})
+}
+
+// beginWait announces a wait, and tells the client's listeners too.
+func (c *call) beginWait(e WaitEvent) {
+	c.announce(e)
+	c.client.emit(c.ctx, e)
 }
 
 // route is [CallEvent.Route].
@@ -456,7 +559,9 @@ func (c *call) wrap(err error) error {
 
 // name names the call in e.
 func (c *call) name(e *APIError) *APIError {
-	e.Method, e.Path, e.exchange = c.attempt.Method, c.attempt.Path, c.exchange
+	e.Method = c.attempt.Method
+	e.Path = c.attempt.Path
+	e.exchange = c.exchange
 	return e
 }
 

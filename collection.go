@@ -79,13 +79,16 @@ func (c *Collection[T]) Get(ctx context.Context, id string, opts ...CallOption) 
 // Create adds a record, by POST Path, and returns it. It retries without doubling it:
 // after a 5xx or a lost response, it backs off and looks for [Routes.Key] in the listing.
 //
-//   - A record with the key and the values sent is the result, even if it was there
-//     before, or the server has changed their case, spaces or punctuation. Its key must
-//     be exact if the other keys show that the server keeps such characters.
+//   - A record with the key, in any letter case, and equal values is the result, even if
+//     it was there before. Values are equal if they differ only in how a number, a truth
+//     value or an instant is spelled, or in null against absent.
+//   - So is a record that the server has tidied, as by trimming text or adding a slash to a
+//     URL, but only if the listing lacked it before that POST. Create knows that on a resend.
 //   - Any other record with a similar key gives [ErrOutcomeUnknown], which names it.
 //   - If there is none, Create sends again, within [WithMaxRetries] and unless it has
-//     [AtMostOnce]. After a lost response or a gateway's error the write may still be
-//     running, so it first keeps looking for 30 s.
+//     [AtMostOnce]. A listing may lag, so it first keeps looking for 5 s. After a lost
+//     response or a gateway's error the write may still be running, and it looks for 30 s.
+//     Numbered pages can skip a record, so there it takes two listings that lack the key.
 //   - After sending again it looks once more. A double gives ErrOutcomeUnknown with both ids.
 //
 // The error is ErrOutcomeUnknown too if there is no key, the listing cannot be read

@@ -112,7 +112,7 @@ func TestCollection(t *testing.T) {
 		matches(t, err, harborkit.ErrBadResponse)
 	})
 	virtual(t, "is nested, also where its item path is not", func(t *testing.T) {
-		s := newScript(reply(204, ""), reply(200, `{"id":"9"}`))
+		s := newScript(reply(204, ""), reply(200, `{"id":"9","slug":""}`))
 		links := harborkit.NewCollection[link](connect(t, s), harborkit.Routes{Path: "/pages/{id}/links", ItemPath: "/links/{id}", UpdateMethod: "put"})
 		page := harborkit.PathParam("id", "1/2")
 		_, err := links.Update(t.Context(), "9", link{}, page, harborkit.Header("If-Match", "v1"))
@@ -159,9 +159,11 @@ func TestAWriteWithNoRecordInItsResponseFetchesIt(t *testing.T) {
 		responses []httpmock.Responder
 		then      string // the second request
 	}{
-		"at its Location": {"", []httpmock.Responder{reply(201, "", "Location", "/links/7"), reply(200, shop)}, "/links/7"},
-		"by its key":      {"slug", []httpmock.Responder{reply(200, `{"ok":true}`), reply(200, "["+shop+"]")}, "/links?draft=1"},
-		"not abroad":      {"slug", []httpmock.Responder{reply(201, "", "Location", "https://other.invalid/7"), reply(200, "["+shop+"]")}, "/links?draft=1"},
+		"at its Location":    {"", []httpmock.Responder{reply(201, "", "Location", "/links/7"), reply(200, shop)}, "/links/7"},
+		"by its key":         {"slug", []httpmock.Responder{reply(200, `{"ok":true}`), reply(200, "["+shop+"]")}, "/links?draft=1"},
+		"by the id alone":    {"", []httpmock.Responder{reply(200, `{"id":7}`), reply(200, shop)}, "/links/7?draft=1"},
+		"by an id beside ok": {"slug", []httpmock.Responder{reply(200, `{"ok":true,"id":7}`), reply(200, shop)}, "/links/7?draft=1"},
+		"not abroad":         {"slug", []httpmock.Responder{reply(201, "", "Location", "https://other.invalid/7"), reply(200, "["+shop+"]")}, "/links?draft=1"},
 	} {
 		virtual(t, name, func(t *testing.T) {
 			s := newScript(tc.responses...)
@@ -172,6 +174,14 @@ func TestAWriteWithNoRecordInItsResponseFetchesIt(t *testing.T) {
 			equal(t, "record", got, link{ID: "7", Slug: "shop"})
 			equal(t, "then", s.requests[1].URL.RequestURI(), tc.then)
 			equal(t, "the captured response has the record", strings.Contains(string(response.Body), "shop"), false)
+		})
+	}
+	for _, response := range []string{`{"ok":true,"id":7}`, `{"id":7,"url":"u","success":true}`, `{"id":7,"status":"updated"}`, `{"data":{"id":7}}`} {
+		virtual(t, "after an update's "+response, func(t *testing.T) {
+			s := newScript(reply(200, response), reply(200, `{"id":7,"slug":"shop","url":"u"}`))
+			got, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).Update(t.Context(), "7", map[string]string{"url": "u", "status": "live"})
+			must(t, err)
+			equal(t, "record", got, link{"7", "shop", "u"})
 		})
 	}
 	virtual(t, "or says that it was applied", func(t *testing.T) {

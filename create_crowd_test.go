@@ -99,6 +99,18 @@ func TestCreatesTogether(t *testing.T) {
 		matches(t, err, harborkit.ErrOutcomeUnknown)
 		mentions(t, err, "id rec_1")
 	})
+	virtual(t, "do not take each other's record in another letter case", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		r.server.Inject(fake.Fault{Status: 500})
+		time.AfterFunc(time.Millisecond, func() {
+			if _, err := r.Create(t.Context(), link{Slug: "abc"}); err != nil {
+				t.Error(err)
+			}
+		})
+		_, err := r.Create(t.Context(), link{Slug: "ABC"})
+		matches(t, err, harborkit.ErrOutcomeUnknown)
+		mentions(t, err, "id rec_1", "another call")
+	})
 	virtual(t, "pause for a listing that they keep shifting", func(t *testing.T) {
 		server, rt := workspace(fake.LinkHarborConfig{Limit: 100_000})
 		stored := server.Collection("/{kind}")

@@ -34,7 +34,7 @@ func TestCreateInAJob(t *testing.T) {
 	done, skipped, failed := bulk.Counts{Done: 1}, bulk.Counts{Skipped: 1}, bulk.Counts{Failed: 1}
 	partial, unknown := bulk.Counts{Partial: 1}, bulk.Counts{Unknown: 1}
 	lost, unlisted := fake.Fault{Drop: true}, fake.Fault{Method: "GET", Status: 404}
-	looked := fake.Fault{Method: "GET"} // One look passes unharmed.
+	looked := fake.Fault{Method: "GET", Times: 3} // The looks after a 500 pass unharmed.
 	justTooLate := faults{{Status: 504, Late: 31 * time.Second}, posts(fake.Fault{Delay: 2 * time.Second})}
 	errAfter := errors.New("the item's next step failed")
 	for name, tc := range map[string]struct {

@@ -3,6 +3,7 @@ package harborkit_test
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -38,8 +39,11 @@ func TestCreateEndsWithOneRecord(t *testing.T) {
 		"applied, then a 500":   {faults: []fake.Fault{{At: fake.AfterWrite, Status: 500}}, requests: "POST GET", took: second / 2},
 		"applied, then lost":    {faults: []fake.Fault{{At: fake.AfterWrite, Drop: true}}, requests: "POST GET", took: second / 2},
 		"applied, then cut off": {faults: []fake.Fault{{At: fake.MidAnswer, Drop: true}}, requests: "POST GET", took: second / 2},
-		"applied and rewritten": {faults: []fake.Fault{{At: fake.AfterWrite, Status: 502}}, rules: fake.Rules{Check: slugify}, requests: "POST GET", took: second / 2},
-		"the service's own 500": {faults: []fake.Fault{posts(fake.Fault{Status: 500, Times: 2})}, requests: "POST GET POST GET POST GET", took: 2 * second},
+		"sent again, applied and rewritten": {
+			faults: []fake.Fault{{Status: 500}, posts(fake.Fault{At: fake.AfterWrite, Status: 502})}, rules: fake.Rules{Check: slugify},
+			requests: "POST GET GET GET POST GET", took: 6 * second,
+		},
+		"the service's own 500": {faults: []fake.Fault{posts(fake.Fault{Status: 500, Times: 2})}, requests: "POST GET GET GET POST GET GET GET POST GET", took: 10*second + second/2},
 		"a 500 with a wait":     {faults: []fake.Fault{{Status: 500, RetryAfter: 9 * second}}, requests: "POST GET POST GET", took: 9*second + second/2},
 		"a 503 with a wait":     {faults: []fake.Fault{{Status: 503, RetryAfter: 9 * second}}, requests: "POST POST GET", took: 9*second + second/2},
 		"a 524, applied late":   {faults: []fake.Fault{{Status: 524, Late: second}}, requests: "POST GET GET", took: 2 * second},
@@ -83,13 +87,14 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		mention string
 		posts   int
 	}{
-		"the key has other values":    {before: []any{link{"old", "Spring Sale", "other"}}, faults: []fake.Fault{failed}, mention: `sent, as it differs in ["url"]`, posts: 1},
-		"the key lacks a value":       {before: []any{link{"old", "Spring Sale", ""}}, faults: []fake.Fault{failed}, mention: "id old", posts: 1},
-		"a key is only near":          {before: []any{link{"old", "Spring Salé", shopLink.URL}}, faults: []fake.Fault{failed}, mention: "id old", posts: 1},
-		"it was there, and is twice":  {before: []any{shopLink}, faults: []fake.Fault{applied}, mention: "id rec_1 (Spring Sale) and id rec_2", posts: 1},
-		"the listing is refused":      {faults: []fake.Fault{failed, {Status: 403}}, mention: "403", posts: 1},
-		"the listing keeps failing":   {faults: []fake.Fault{{Status: 500, Times: 1000}}, mention: "looking for the record", posts: 1},
-		"a redirect may be a success": {faults: []fake.Fault{{Status: 303}}, mention: "may mean that it was accepted", posts: 1},
+		"the key has other values":           {before: []any{link{"old", "Spring Sale", "other"}}, faults: []fake.Fault{failed}, mention: `sent, as it differs in "url"`, posts: 1},
+		"the key lacks a value":              {before: []any{link{"old", "Spring Sale", ""}}, faults: []fake.Fault{failed}, mention: "id old", posts: 1},
+		"it was rewritten, and may be older": {rules: fake.Rules{Check: slugify}, faults: []fake.Fault{applied}, mention: "id rec_1 (spring-sale)", posts: 1},
+		"a key is only near":                 {before: []any{link{"old", "Spring Salé", shopLink.URL}}, faults: []fake.Fault{failed}, mention: "id old", posts: 1},
+		"it was there, and is twice":         {before: []any{shopLink}, faults: []fake.Fault{applied}, mention: "id rec_1 (Spring Sale) and id rec_2", posts: 1},
+		"the listing is refused":             {faults: []fake.Fault{failed, {Status: 403}}, mention: "403", posts: 1},
+		"the listing keeps failing":          {faults: []fake.Fault{{Status: 500, Times: 1000}}, mention: "looking for the record", posts: 1},
+		"a redirect may be a success":        {faults: []fake.Fault{{Status: 303}}, mention: "may mean that it was accepted", posts: 1},
 		"the listing has no keys": {
 			rules:  fake.Rules{Check: func(record, _ fake.Record) error { clear(record); return nil }},
 			faults: []fake.Fault{applied}, mention: `shows no "slug"`, posts: 1,
@@ -97,7 +102,7 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		"a write was too late": {
 			faults: []fake.Fault{{Status: 504, Late: 30*time.Second + time.Millisecond}}, mention: "id rec_2 (Spring Sale) and id rec_1", posts: 2,
 		},
-		"an alias was there, and the server keeps such keys": {
+		"an alias was there": {
 			before: []any{link{"old", "spring-sale", shopLink.URL}, link{"other", "Our Blog", ""}},
 			faults: []fake.Fault{failed}, mention: `id old (spring-sale) has a similar "slug"`, posts: 1,
 		},
@@ -140,7 +145,8 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		"a double has no ids":             {`[]`, `{"slug":"shop"}`, `[{"slug":"shop"},{"slug":"shop"}]`, "there twice"},
 	} {
 		virtual(t, name, func(t *testing.T) {
-			s := newScript(reply(500, `{"error":"oops"}`), reply(200, tc.before), reply(201, tc.created), reply(200, tc.after))
+			before := reply(200, tc.before)
+			s := newScript(reply(500, `{"error":"oops"}`), before, before, before, reply(201, tc.created), reply(200, tc.after))
 			_, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).Create(t.Context(), link{Slug: "shop"})
 			matches(t, err, harborkit.ErrOutcomeUnknown)
 			mentions(t, err, tc.mention)
@@ -174,11 +180,11 @@ func TestCreateThatWasNotAppliedIsNotUnknown(t *testing.T) {
 		status   int
 		requests string
 	}{
-		"no retries":           {0, nil, []fake.Fault{{Status: 500}}, 500, "POST GET"},
-		"at most once":         {4, []harborkit.CallOption{harborkit.AtMostOnce()}, []fake.Fault{{Status: 500}}, 500, "POST GET"},
-		"retries run out":      {1, nil, []fake.Fault{posts(fake.Fault{Status: 500, Times: 9})}, 500, "POST GET POST GET"},
+		"no retries":           {0, nil, []fake.Fault{{Status: 500}}, 500, "POST GET GET GET"},
+		"at most once":         {4, []harborkit.CallOption{harborkit.AtMostOnce()}, []fake.Fault{{Status: 500}}, 500, "POST GET GET GET"},
+		"retries run out":      {1, nil, []fake.Fault{posts(fake.Fault{Status: 500, Times: 9})}, 500, "POST GET GET GET POST GET GET GET"},
 		"refused":              {4, nil, []fake.Fault{{Status: 422}}, 422, "POST"},
-		"the retry is refused": {4, nil, []fake.Fault{{Status: 500}, posts(fake.Fault{Status: 422})}, 422, "POST GET POST GET"},
+		"the retry is refused": {4, nil, []fake.Fault{{Status: 500}, posts(fake.Fault{Status: 422})}, 422, "POST GET GET GET POST GET GET GET"},
 	} {
 		virtual(t, name, func(t *testing.T) {
 			r := newLinks(t, linkRoutes, harborkit.WithMaxRetries(tc.retries))
@@ -231,6 +237,100 @@ func TestCreateFindsItsRecord(t *testing.T) {
 		must(t, err)
 		equal(t, "record", got, link{ID: "rec_1", Slug: "shop"})
 		equal(t, "retries", len(recorded[harborkit.RetryEvent](events)), 1)
-		equal(t, "waits", len(recorded[harborkit.WaitEvent](events)), 2)
+		equal(t, "waits", len(recorded[harborkit.WaitEvent](events)), 4)
+	})
+}
+
+// newUnlistedLinks is newLinks, but leaves GET /links for the test to handle.
+func newUnlistedLinks(t *testing.T, routes harborkit.Routes) linkRig {
+	r := newLinks(t, harborkit.Routes{Path: "/{kind}"})
+	r.Collection = harborkit.NewCollection[link](r.client, routes)
+	return r
+}
+
+// lagging lists the records that were stored at least lag ago.
+func lagging(r linkRig, lag time.Duration) http.HandlerFunc {
+	var storedAt []time.Time
+	r.stored.SetRules(fake.Rules{Check: func(_, _ fake.Record) error {
+		storedAt = append(storedAt, time.Now())
+		return nil
+	}})
+	return func(w http.ResponseWriter, _ *http.Request) {
+		listed := []json.RawMessage{}
+		for i, data := range r.stored.Records() {
+			if time.Since(storedAt[i]) >= lag {
+				listed = append(listed, data)
+			}
+		}
+		_ = json.NewEncoder(w).Encode(listed)
+	}
+}
+
+func TestCreateAllowsForAListingThatLags(t *testing.T) {
+	for name, fault := range map[string]fake.Fault{
+		"applied, then the service's own 500": {At: fake.AfterWrite, Status: 500},
+		"not applied, and sent again":         {Status: 500},
+		"applied, with no record in response": {At: fake.AfterWrite, Status: 200, Body: `{"ok":true}`},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			r := newUnlistedLinks(t, linkRoutes)
+			r.server.Handle("GET /links", lagging(r, 4*time.Second))
+			r.server.Inject(fault)
+			got, err := r.Create(t.Context(), shopLink)
+			must(t, err)
+			equal(t, "id", got.ID, "rec_1")
+			equal(t, "records", len(r.stored.Records()), 1)
+		})
+	}
+}
+
+func TestCreateDoesNotTakeAnOlderRecordThatLooksAlike(t *testing.T) {
+	for name, tc := range map[string]struct{ old, sent link }{
+		"a near key":   {link{"old", "C", "/c"}, link{Slug: "C#", URL: "/c"}},
+		"a near value": {link{"old", "shop", "/AbC-1"}, link{Slug: "shop", URL: "/abc1"}},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			r := newLinks(t, linkRoutes)
+			must(t, r.stored.Seed(tc.old))
+			r.server.Inject(fake.Fault{Status: 500})
+			_, err := r.Create(t.Context(), tc.sent)
+			matches(t, err, harborkit.ErrOutcomeUnknown)
+			mentions(t, err, "id old")
+			equal(t, "records", len(r.stored.Records()), 1)
+		})
+	}
+}
+
+func TestCreateTrustsNumberedPagesOnlyTheSecondTime(t *testing.T) {
+	virtual(t, "as a delete between two pages hides a record", func(t *testing.T) {
+		r := newUnlistedLinks(t, harborkit.Routes{Path: "/links", Key: "slug", Paging: harborkit.ByPage("page")})
+		start, hidden := time.Now(), false
+		r.server.Handle("GET /links", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			switch {
+			case req.FormValue("page") == "":
+				fmt.Fprint(w, `{"items":[{"id":1,"slug":"a"}],"has_more":true}`)
+			case hidden:
+				fmt.Fprintf(w, `{"items":[%s],"has_more":false}`, r.stored.Records()[0])
+			default:
+				hidden = time.Since(start) >= 5*time.Second
+				fmt.Fprint(w, `{"items":[{"id":2,"slug":"b"}],"has_more":false}`)
+			}
+		}))
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: 500})
+		_, err := r.Create(t.Context(), shopLink)
+		must(t, err)
+		equal(t, "records", len(r.stored.Records()), 1)
+	})
+}
+
+func TestCreatesEventsNameTheWorkspace(t *testing.T) {
+	virtual(t, "in its waits and retries", func(t *testing.T) {
+		events := new(recorder)
+		r := newLinks(t, linkRoutes, events.option(), harborkit.WithBudgetName("acme"))
+		r.server.Inject(fake.Fault{Status: 500})
+		_, err := r.Create(t.Context(), shopLink)
+		must(t, err)
+		equal(t, "a wait's", recorded[harborkit.WaitEvent](events)[0].Workspace, "acme")
+		equal(t, "a retry's", recorded[harborkit.RetryEvent](events)[0].Workspace, "acme")
 	})
 }

@@ -27,6 +27,8 @@ var (
 	ErrForbidden = errors.New("forbidden")
 	// ErrNotFound is a 404.
 	ErrNotFound = errors.New("not found")
+	// ErrConflict is a 409, as when another record has the key.
+	ErrConflict = errors.New("conflict")
 	// ErrTooLarge is a 413, or a body refused for its size before sending.
 	ErrTooLarge = errors.New("too large")
 	// ErrValidation is a 422.
@@ -155,6 +157,8 @@ func (e *APIError) Is(target error) bool {
 		return status == http.StatusForbidden || e.Code == CodeInsufficientScope || e.Code == CodeFeatureNotAvailable
 	case ErrNotFound:
 		return status == http.StatusNotFound
+	case ErrConflict:
+		return status == http.StatusConflict
 	case ErrTooLarge:
 		return status == http.StatusRequestEntityTooLarge || e.Code == CodeRequestTooLarge || e.Code == CodePayloadTooLarge
 	case ErrValidation:
@@ -285,6 +289,31 @@ func redactHeader(h http.Header, secrets []string) http.Header {
 		}
 	}
 	return h
+}
+
+// apiErrorIn returns the [*APIError] in err, or an empty one.
+func apiErrorIn(err error) *APIError {
+	if api, ok := errors.AsType[*APIError](err); ok {
+		return api
+	}
+	return &APIError{}
+}
+
+// An unknownError is the failure of a write that may have been applied.
+type unknownError struct{ cause error }
+
+func (e unknownError) Error() string   { return ErrOutcomeUnknown.Error() + ": " + e.cause.Error() }
+func (e unknownError) Unwrap() []error { return []error{ErrOutcomeUnknown, e.cause} }
+
+// causeOfUnknown returns the failure behind an [ErrOutcomeUnknown], which does not match that.
+func causeOfUnknown(err error) error {
+	if unknown, ok := errors.AsType[unknownError](err); ok {
+		return unknown.cause
+	}
+	if api, ok := errors.AsType[*APIError](err); ok { // The error is that of another Doer, such as a mock.
+		return api
+	}
+	return ErrNetwork
 }
 
 func waitTooLong(wait time.Duration, cause error) error {

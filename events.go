@@ -10,7 +10,7 @@ import (
 
 // An Event is something that a client did: a [CallEvent], [AttemptEvent],
 // [WaitEvent], [RetryEvent], [TokenEvent] or [StoreEvent]. Later releases may add
-// more. No event holds a secret, a token, a query or a body.
+// more. No event holds a secret, a token or a query. Only an [APIError] holds part of a body.
 //
 // Each has a Workspace: the name given to [NewLinkHarborFromFunc], or else to
 // [WithBudgetName], or else empty. So one hook can serve many clients.
@@ -152,99 +152,61 @@ type Observer struct {
 	// go. An error stops it: the call fails, wrapping that error.
 	BeforeSend func(Attempt) error
 	// NotApplied runs when an attempt that BeforeSend let through certainly had
-	// no effect: it got a 4xx, such as a 429 or a 401, or a 503 that names a wait,
-	// or it never left this machine.
+	// no effect: it got a 4xx, such as a 429 or a 401, a 503 that names a wait,
+	// or a 301, 307 or 308, or it never left this machine.
 	NotApplied func(Attempt)
 	// Event receives the calls' call, attempt, wait and retry events.
 	Event func(Event)
 }
 
-type observersKey struct{}
-
 // ContextWithObserver returns a context whose calls are followed by o, and then
 // by any observers that ctx has. If one stops an attempt, those that had let it
 // through hear NotApplied.
 func ContextWithObserver(ctx context.Context, o Observer) context.Context {
-	return context.WithValue(ctx, observersKey{}, append(observers{o}, observersOf(ctx)...))
+	hooks := callctx.Hooks{Begin: o.begin}
+	if o.Event != nil {
+		hooks.Event = func(e any) { o.Event(e.(Event)) }
+	}
+	return callctx.WithHooks(ctx, hooks)
 }
 
-type observers []Observer
-
-func observersOf(ctx context.Context) observers {
-	all, _ := ctx.Value(observersKey{}).(observers)
-	return all
-}
-
-func (all observers) beforeSend(a Attempt) error {
-	for i, o := range all {
-		if o.BeforeSend == nil {
-			continue
-		}
-		if err := o.BeforeSend(a); err != nil {
-			all[:i].notApplied(a)
-			return err
+// begin is the observer's [callctx.Hooks.Begin].
+func (o Observer) begin(a callctx.Attempt) (func(callctx.Result), error) {
+	attempt := Attempt{Method: a.Method, Path: a.Path, Number: a.Number, Repeatable: a.Declared, Workspace: a.Workspace}
+	if o.BeforeSend != nil {
+		if err := o.BeforeSend(attempt); err != nil {
+			return nil, err
 		}
 	}
-	return nil
-}
-
-func (all observers) notApplied(a Attempt) {
-	for _, o := range all {
-		if o.NotApplied != nil {
-			o.NotApplied(a)
+	return func(r callctx.Result) {
+		if o.NotApplied != nil && (r.Refused || !r.Sent) {
+			o.NotApplied(attempt)
 		}
-	}
+	}, nil
 }
 
-func (all observers) event(e Event) {
-	for _, o := range all {
-		if o.Event != nil {
-			o.Event(e)
-		}
-	}
-}
-
-// heard reports whether anyone listens to the call's events.
-func (c *call) heard() bool {
-	return len(c.observers) > 0 || len(c.client.cfg.hooks) > 0 || c.client.cfg.logger != nil
-}
-
-// emit passes e to the call's observers and to the client's listeners.
-func (c *call) emit(e Event) {
-	c.observers.event(e)
-	c.client.emit(c.ctx, e)
-}
-
-// announce tells those who follow this call of a wait.
-func (c *call) announce(e WaitEvent) {
-	c.observers.event(e)
-	c.hooks.Wait(callctx.Wait{Reason: string(e.Reason), Duration: e.Duration, Cause: c.last.err})
-}
-
-// beginWait tells the client's listeners too.
-func (c *call) beginWait(e WaitEvent) {
-	c.announce(e)
-	c.client.emit(c.ctx, e)
-}
-
-// emit passes e to the hooks and the logger, after any news of the store. A nil e passes only that.
+// emit passes e to the client's hooks and its logger, after any news of the store.
 func (c *Client) emit(ctx context.Context, e Event) {
-	for _, err := range c.link.Changes() {
-		c.emit(ctx, StoreEvent{err, c.workspace})
-	}
-	if e == nil {
-		return
-	}
+	c.emitStoreChanges(ctx)
 	c.emitting.Add(1)
 	defer c.emitting.Add(-1)
 	for _, hook := range c.cfg.hooks {
 		hook(ctx, e)
 	}
-	if c.cfg.logger != nil {
-		level, msg, attrs := e.record()
-		if attrs = append(attrs, slog.String("service", c.service.Name)); c.workspace != "" {
-			attrs = append(attrs, slog.String("workspace", c.workspace))
-		}
-		c.cfg.logger.LogAttrs(ctx, level, msg, attrs...)
+	if c.cfg.logger == nil {
+		return
+	}
+	level, msg, attrs := e.record()
+	attrs = append(attrs, slog.String("service", c.service.Name))
+	if c.workspace != "" {
+		attrs = append(attrs, slog.String("workspace", c.workspace))
+	}
+	c.cfg.logger.LogAttrs(ctx, level, msg, attrs...)
+}
+
+// emitStoreChanges reports that trouble with the store has begun or ended, if it has.
+func (c *Client) emitStoreChanges(ctx context.Context) {
+	for _, err := range c.link.Changes() {
+		c.emit(ctx, StoreEvent{err, c.workspace})
 	}
 }

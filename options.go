@@ -43,9 +43,8 @@ type retryConfig struct {
 	backoffInitial, backoffMax, jitter time.Duration
 }
 
-func newConfig(s Service, opts []Option) (config, error) {
-	c := config{
-		baseURL:     s.BaseURL,
+func defaultConfig() config {
+	return config{
 		timeout:     30 * time.Second,
 		maxResponse: 32 << 20,
 		retryConfig: retryConfig{maxRetries: 4, backoffInitial: 500 * time.Millisecond, backoffMax: 30 * time.Second, jitter: 2 * time.Second},
@@ -53,6 +52,11 @@ func newConfig(s Service, opts []Option) (config, error) {
 		threshold:   0.2,
 		clock:       shared.SystemClock(),
 	}
+}
+
+func newConfig(s Service, opts []Option) (config, error) {
+	c := defaultConfig()
+	c.baseURL = s.BaseURL
 	for _, opt := range opts {
 		if opt == nil {
 			return c, errors.New("an option is nil")

@@ -54,7 +54,8 @@ type turnKey struct{ client *Client }
 
 // unfollowed returns a context for a call of the client's own, which is no part of the call that caused it.
 func (c *Client) unfollowed(ctx context.Context) context.Context {
-	return callctx.WithoutHooks(context.WithValue(context.WithValue(ctx, turnKey{c}, nil), observersKey{}, nil))
+	ctx = context.WithValue(ctx, turnKey{c}, nil)
+	return callctx.WithoutHooks(ctx)
 }
 
 // getPermit waits for the next attempt's permit.
@@ -106,6 +107,12 @@ func (c *call) want() pace.Want {
 		want.Urgent = want.Background && want.Job != nil && !deadline.Equal(want.Job.Deadline())
 	}
 	return want
+}
+
+// mustProbe reports whether the call's permit is for finding out if an outage is over,
+// and the service has a route to ask that of.
+func (c *call) mustProbe() bool {
+	return c.permit.Probe && c.permit.Main() && c.client.service.probePath != "" && !c.probing
 }
 
 // probe spends the call's permit on asking whether the service is up, so that no write is put at risk.

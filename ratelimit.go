@@ -67,7 +67,7 @@ func (c *Client) Remaining() Remaining {
 // what other processes have spent. It sends no request, and fails only if ctx ends.
 func (c *Client) LoadRemaining(ctx context.Context) (Remaining, error) {
 	err := c.pacer.Load(ctx)
-	c.emit(ctx, nil)
+	c.emitStoreChanges(ctx)
 	return c.Remaining(), err
 }
 

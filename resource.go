@@ -103,7 +103,8 @@ func (r *resource) update(ctx context.Context, id string, changes any, opts []Ca
 	if err := r.doItem(ctx, r.routes.UpdateMethod, id, in, &data, opts); err != nil {
 		return nil, err
 	}
-	if data = r.recordIn(data, id, sent); data != nil {
+	data = r.recordIn(data, id, sent)
+	if !record.IsReceipt(data, r.routes.IDField, sent) {
 		return data, nil
 	}
 	if data, err = r.get(ctx, id, append(slices.Clip(opts), asRead)); err != nil {

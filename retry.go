@@ -115,6 +115,12 @@ func deleted(notFound *Response) outcome {
 	return outcome{resp: &Response{StatusCode: http.StatusNoContent, Header: header}}
 }
 
+// fail makes api the error of an attempt that got a response.
+func (o *outcome) fail(api *APIError) {
+	o.api = api
+	o.err = api
+}
+
 // failed notes a failure of the transport, and returns its error.
 func (o *outcome) failed(f *wire.Error) error {
 	o.unsent, o.permanent = f.Kind == wire.Unsent || f.Kind == wire.Blocked || f.Kind == wire.BadBody, f.Kind == wire.Blocked
@@ -228,7 +234,7 @@ func decide(o outcome, n counts, r rules) (decision, counts) {
 		}
 		n.renewed++
 	case (o.effect == callctx.MaybeApplied || o.effect == callctx.Applied && o.lost) && !r.repeatable:
-		d.err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, d.err)
+		d.err = unknownError{d.err}
 	case status >= 500, o.lost && !o.permanent && o.interrupted == nil:
 		if n.failed < r.maxRetries {
 			asked := cmp.Or(o.api, &APIError{}).RetryAfter

@@ -1,5 +1,3 @@
-// Package callctx holds what this module's packages put in a call's context, for
-// the request path to find there.
 package callctx
 
 import (
@@ -15,18 +13,26 @@ import (
 // Hooks take part in every call made with a context, on the call's goroutine.
 // Any function may be nil.
 type Hooks struct {
+	// Begin runs once for each attempt, when that first has its permit and its token.
+	Begin Gate
+	// Send runs last before an attempt leaves. If the permit runs out meanwhile, the
+	// attempt queues again, and Send is then asked again.
+	Send Gate
 	// Wait is told of a wait that is beginning.
 	Wait func(Wait)
-	// Send runs last before an attempt leaves, and its error ends the call. Otherwise
-	// done, unless it is nil, is called once: when the attempt has ended, or with
-	// the zero Result if it did not leave after all. Send may then be asked again.
-	Send func(Attempt) (done func(Result), err error)
+	// Event is given each harborkit.Event of the call, a type that this package cannot import.
+	Event func(any)
 	// Reserve runs before n more bytes of a response are read into memory, and may wait
 	// for room. The attempt's timeout stands still meanwhile. An error cuts the body off.
 	Reserve func(ctx context.Context, n int64) error
 	// Listed is told of each listing that harborkit.All or List has read to its end.
 	Listed func(listing.Report)
 }
+
+// A Gate lets an attempt through, or ends its call with an error. If it lets it through,
+// done, unless it is nil, is called once: when the attempt has ended, or with the zero
+// Result if it did not leave after all.
+type Gate = func(Attempt) (done func(Result), err error)
 
 // A Wait is a wait for a permit, a token or a retry.
 type Wait struct {
@@ -37,6 +43,9 @@ type Wait struct {
 
 // An Attempt is a request that is about to leave.
 type Attempt struct {
+	Method, Path, Workspace string
+	Number                  int // from 1
+
 	Write bool
 	// Repeatable means that the client would resend it after a lost response, and
 	// Declared that the caller said so, whatever the method.
@@ -47,9 +56,10 @@ type Attempt struct {
 
 // A Result is what became of an attempt.
 type Result struct {
-	Sent   bool // it was given to the transport
-	Effect Effect
-	Err    error
+	Sent    bool // it was given to the transport
+	Refused bool // the server turned it away, or never had it
+	Effect  Effect
+	Err     error
 	// Status and Header are the response's, if one came.
 	Status int
 	Header http.Header
@@ -60,8 +70,8 @@ type Effect int
 
 // The effects.
 const (
-	NotApplied   Effect = iota // also that of every read
-	MaybeApplied               // a write that got a 5xx, a redirect, a gateway's page or no response
+	NotApplied   Effect = iota // a read, or a write that was refused, as by a 4xx, a 301, a 307 or a 308
+	MaybeApplied               // a write that got a 5xx, another redirect, a gateway's page or no response
 	Applied                    // a write that got the service's 2xx
 )
 
@@ -69,43 +79,25 @@ const (
 // attempt had no effect and an earlier one may have had.
 var ErrEarlierAttempt = errors.New("an earlier attempt may have been applied")
 
-type hooksKey struct{}
-
 // WithHooks returns a context whose calls run h, and then any hooks that ctx has.
 func WithHooks(ctx context.Context, h Hooks) context.Context {
-	return context.WithValue(ctx, hooksKey{}, append(Chain{h}, HooksOf(ctx)...))
+	return with(ctx, func(v *values) { v.hooks = append(Chain{h}, v.hooks...) })
 }
 
 // WithoutHooks returns a context whose calls run none of ctx's hooks.
 func WithoutHooks(ctx context.Context) context.Context {
-	return context.WithValue(ctx, hooksKey{}, nil)
+	return with(ctx, func(v *values) { v.hooks = nil })
 }
 
-// A Chain is a context's hooks, the last added first.
-type Chain []Hooks
-
-// HooksOf returns the hooks in ctx.
-func HooksOf(ctx context.Context) Chain {
-	c, _ := ctx.Value(hooksKey{}).(Chain)
-	return c
-}
-
-// Wait calls each [Hooks.Wait].
-func (c Chain) Wait(w Wait) {
-	for _, h := range c {
-		if h.Wait != nil {
-			h.Wait(w)
-		}
+// ReplaceSend returns a context in which send, which may be nil, stands in for each
+// [Hooks.Send] of ctx. The other hooks stay.
+func ReplaceSend(ctx context.Context, send Gate) context.Context {
+	chain := Chain{{Send: send}}
+	for _, h := range HooksOf(ctx) {
+		h.Send = nil
+		chain = append(chain, h)
 	}
-}
-
-// Listed calls each [Hooks.Listed].
-func (c Chain) Listed(r listing.Report) {
-	for _, h := range c {
-		if h.Listed != nil {
-			h.Listed(r)
-		}
-	}
+	return with(ctx, func(v *values) { v.hooks = chain })
 }
 
 // Reserve calls each [Hooks.Reserve] of ctx until one fails.
@@ -121,26 +113,78 @@ func Reserve(ctx context.Context, n int64) error {
 	return nil
 }
 
-// Send calls each [Hooks.Send] until one fails, and then withdraws the attempt from the others.
+// A Chain is a context's hooks, the last added first.
+type Chain []Hooks
+
+// HooksOf returns the hooks in ctx.
+func HooksOf(ctx context.Context) Chain { return valuesOf(ctx).hooks }
+
+// Begin asks each [Hooks.Begin], as [Chain.Send] does.
+func (c Chain) Begin(a Attempt) (done func(Result), err error) {
+	return c.ask(a, func(h Hooks) Gate { return h.Begin })
+}
+
+// Send asks each [Hooks.Send]. If one fails, it withdraws the attempt from those that
+// had let it through. Otherwise done is not nil.
 func (c Chain) Send(a Attempt) (done func(Result), err error) {
-	var admitted []func(Result)
-	done = func(r Result) {
-		for _, f := range slices.Backward(admitted) {
-			f(r)
+	return c.ask(a, func(h Hooks) Gate { return h.Send })
+}
+
+func (c Chain) ask(a Attempt, gateOf func(Hooks) Gate) (func(Result), error) {
+	if len(c) == 0 { // Most calls have no hooks, and this allocates nothing.
+		return func(Result) {}, nil
+	}
+	var waiting []func(Result)
+	tellAll := func(r Result) {
+		for _, done := range slices.Backward(waiting) {
+			done(r)
 		}
 	}
 	for _, h := range c {
-		if h.Send == nil {
+		gate := gateOf(h)
+		if gate == nil {
 			continue
 		}
-		f, err := h.Send(a)
+		done, err := gate(a)
 		if err != nil {
-			done(Result{})
+			tellAll(Result{})
 			return nil, err
 		}
-		if f != nil {
-			admitted = append(admitted, f)
+		if done != nil {
+			waiting = append(waiting, done)
 		}
 	}
-	return done, nil
+	return tellAll, nil
+}
+
+// Wait calls each [Hooks.Wait].
+func (c Chain) Wait(w Wait) {
+	for _, h := range c {
+		if h.Wait != nil {
+			h.Wait(w)
+		}
+	}
+}
+
+// WantsEvents reports whether there is a [Hooks.Event].
+func (c Chain) WantsEvents() bool {
+	return slices.ContainsFunc(c, func(h Hooks) bool { return h.Event != nil })
+}
+
+// Event calls each [Hooks.Event].
+func (c Chain) Event(e any) {
+	for _, h := range c {
+		if h.Event != nil {
+			h.Event(e)
+		}
+	}
+}
+
+// Listed calls each [Hooks.Listed].
+func (c Chain) Listed(r listing.Report) {
+	for _, h := range c {
+		if h.Listed != nil {
+			h.Listed(r)
+		}
+	}
 }

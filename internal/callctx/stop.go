@@ -18,8 +18,7 @@ func WithStop(ctx, stop context.Context, busy func() bool) (_ context.Context, r
 	s := &stopper{due: func() bool { return stop.Err() != nil && !busy() }}
 	ctx, s.cancel = context.WithCancelCause(ctx)
 	unwatch := context.AfterFunc(stop, func() { s.update(func() {}) })
-	hooks := Hooks{Send: s.send, Wait: func(Wait) { s.update(func() { s.responded = false }) }}
-	return WithHooks(ctx, hooks), func() bool {
+	return WithHooks(ctx, Hooks{Send: s.send, Wait: s.wait}), func() bool {
 		unwatch()
 		s.cancel(nil)
 		s.mu.Lock()
@@ -42,7 +41,8 @@ type stopper struct {
 func (s *stopper) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if change(); s.inFlight == 0 && !s.responded && s.due() {
+	change()
+	if s.inFlight == 0 && !s.responded && s.due() {
 		s.interrupted = true
 		s.cancel(ErrStopped)
 	}
@@ -51,9 +51,19 @@ func (s *stopper) update(change func()) {
 func (s *stopper) send(Attempt) (func(Result), error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.interrupted = s.interrupted || s.due(); s.interrupted {
+	if s.interrupted || s.due() {
+		s.interrupted = true
 		return nil, ErrStopped
 	}
 	s.inFlight++
-	return func(r Result) { s.update(func() { s.inFlight, s.responded = s.inFlight-1, r.Sent }) }, nil
+	return s.ended, nil
 }
+
+func (s *stopper) ended(r Result) {
+	s.update(func() {
+		s.inFlight--
+		s.responded = r.Sent
+	})
+}
+
+func (s *stopper) wait(Wait) { s.update(func() { s.responded = false }) }

@@ -56,6 +56,12 @@ func Follow(baseURL, path, link string) (string, error) {
 	return from.String(), nil
 }
 
+// WithoutQuery returns path up to its query, which may be private, and so stays out of errors and events.
+func WithoutQuery(path string) string {
+	path, _, _ = strings.Cut(path, "?")
+	return path
+}
+
 // WithoutParam removes a parameter from the query of path, and leaves the rest as written.
 func WithoutParam(path, name string) string {
 	path, query, _ := strings.Cut(path, "?")
