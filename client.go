@@ -146,7 +146,8 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 //   - A 401 to a token gets a new one and one more attempt, and another if that token
 //     came from the [Store].
 //   - Any other 4xx, a proxy's 407, api_key_locked under any status, a bad certificate
-//     and a 3xx are final. Redirects are not followed.
+//     and a 3xx are final. Redirects are not followed. A write that gets a 301, 307 or
+//     308 was not applied, and one that gets another may have been.
 //
 // When retries run out, the error is the last attempt's. If that had no effect and an
 // earlier one may have been applied, it also matches ErrOutcomeUnknown; but a DELETE

@@ -1,13 +1,27 @@
 package harborkit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"iter"
+	"log/slog"
+	"maps"
 	"net/http"
+	"reflect"
 	"slices"
+	"strings"
 
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
+	"github.com/harborkit/harborkit/internal/strictjson"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 // Routes say where a [Collection] is. Take them from the vendor's reference. Only
@@ -16,7 +30,8 @@ type Routes struct {
 	// Path is listed by GET and added to by POST. It may hold a {name}, which each
 	// call fills in with [PathParam].
 	Path string
-	// ItemPath addresses one record, and has one {id}: Path + "/{id}" by default.
+	// ItemPath addresses one record, and has one {id}. By default the items of /links
+	// are at /links/{id}, and those of /links/ are at /links/{id}/.
 	ItemPath string
 	// UpdateMethod is PATCH by default, and may be PUT or POST.
 	UpdateMethod string
@@ -38,8 +53,8 @@ type Routes struct {
 //
 // A write takes any body that [Client.Do] does, such as a struct, a map or a [Form].
 // A struct's zero id is left out. A response may wrap the record, as in {"data": {...}}.
-// If a write's does not hold it, it is fetched. If that fails, the error is
-// [ErrBadResponse], and the write was applied.
+// If a write's does not hold it, as {"ok": true, "id": 7} does not, it is fetched.
+// If that fails, the error is [ErrBadResponse], and the write was applied.
 type Collection[T any] struct{ *resource }
 
 // NewCollection returns the collection that c reaches at r. It does no I/O.
@@ -58,7 +73,8 @@ func (c *Collection[T]) Routes() Routes { return c.routes }
 func (c *Collection[T]) All(ctx context.Context, opts ...CallOption) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for data, err := range c.all(ctx, opts) {
-			if v, err := c.decode(data, err); !yield(v, err) || err != nil {
+			v, err := c.decode(data, err)
+			if !yield(v, err) || err != nil {
 				return
 			}
 		}
@@ -103,11 +119,69 @@ func (c *Collection[T]) Create(ctx context.Context, fields any, opts ...CallOpti
 	return c.decode(c.create(ctx, fields, opts))
 }
 
-// Update sets fields of a record, by UpdateMethod at ItemPath, and returns the record.
+// Edit reads a record, lets change alter it, and writes only what differs, zero values
+// too. Fields that T lacks stay, at any depth. It returns the record as it was stored.
+// If nothing differs, or change returns an error, which Edit returns, nothing is written.
+//
+//   - A PATCH or a POST has the top-level fields that changed. An object or a list among
+//     them is the server's own, with the changes laid over it. A PUT has the whole record
+//     in that way, with its id and any other field that only the server sets.
+//   - An element of a list keeps the fields that T lacks if it has an id, is unchanged, or
+//     is the only one that changed. If a field would be lost all the same, the error is
+//     [ErrInvalidRequest], and nothing is written.
+//   - If a key that was removed from a map is still there afterwards, as where a PATCH
+//     merges objects, a second write sets it to null. An [Opt] made absent is left alone.
+//
+// Edit does not lock the record, so it overwrites what others change in the fields that
+// it sends, between its read and its write. A header such as If-Match goes only on the write.
+//
+// The write is retried after a 5xx, as Update's is. If it then fails and may have been
+// applied, the error is [ErrOutcomeUnknown], as another Edit would make the change twice.
+func (c *Collection[T]) Edit(ctx context.Context, id string, change func(*T) error, opts ...CallOption) (T, error) {
+	var none T
+	if change == nil {
+		return none, c.refuse(errors.New("the function that makes the change is nil"))
+	}
+	stored, err := c.get(ctx, id, append(slices.Clip(opts), asRead))
+	if err != nil {
+		return none, err
+	}
+	value, readable, err := c.read(stored)
+	if err != nil {
+		return none, err
+	}
+
+	if err := change(&value); err != nil {
+		return none, err
+	}
+	after, err := json.Marshal(&value)
+	if err != nil {
+		return none, c.refuse(err)
+	}
+	if !record.IsObject(after) {
+		return none, c.refuse(errors.New("the changed record is not a JSON object"))
+	}
+
+	shape := record.ShapeOf[T]()
+	edit := record.NewEdit(stored, shape.Read(readable), after, shape, c.routes.IDField)
+	if len(edit.Lost) > 0 {
+		return none, c.refuse(fmt.Errorf("the change would lose %s, which %T lacks; add that to the type, or change one element of a list at a time",
+			plain.QuoteAll(edit.Lost), value))
+	}
+	if len(edit.Changed) == 0 {
+		return c.decode(stored, nil)
+	}
+	return c.decode(c.edit(ctx, id, edit, opts))
+}
+
+// Update sends just what it is given, by UpdateMethod at ItemPath, and returns the record.
+// So an object in changes may replace the server's whole object, and a PUT replaces the
+// whole record. To change a record and keep the fields that T lacks, use [Collection.Edit].
+//
 // It is [Repeatable], unless opts say otherwise. To tell a field that is to be left
 // alone from one that is to be cleared, use [Opt].
 func (c *Collection[T]) Update(ctx context.Context, id string, changes any, opts ...CallOption) (T, error) {
-	return c.decode(c.update(ctx, id, changes, slices.Concat([]CallOption{Repeatable(), emptyOK}, opts)))
+	return c.decode(c.update(ctx, id, changes, opts))
 }
 
 // Delete removes a record, by DELETE ItemPath. A 404 gives [ErrNotFound], unless an
@@ -121,9 +195,321 @@ func (c *Collection[T]) decode(data json.RawMessage, err error) (T, error) {
 	if err != nil {
 		return *new(T), err
 	}
-	v, err := decodeRecord[T](data, c.routes.IDField)
-	if err != nil {
-		return *new(T), c.errorf("%w: a record does not fit %T: %w", ErrBadResponse, v, err)
+	value, _, err := c.read(data)
+	return value, err
+}
+
+// read returns a record as a T, and the JSON that it was read from. In that, the id has
+// been made a string or a number if T needs the other kind.
+func (c *Collection[T]) read(data json.RawMessage) (T, json.RawMessage, error) {
+	var value, none T
+	if record.IsNull(data) {
+		return none, nil, c.errorf("%w: a record does not fit %T: the response has none", ErrBadResponse, none)
 	}
-	return v, nil
+	err := strictjson.Decode(data, &value)
+	if err == nil {
+		return value, data, nil
+	}
+	if errors.As(err, new(*json.UnmarshalTypeError)) {
+		var again T
+		data = withOtherKindOfID(data, c.routes.IDField)
+		if strictjson.Decode(data, &again) == nil {
+			return again, data, nil
+		}
+	}
+	return none, nil, c.errorf("%w: a record does not fit %T: %w", ErrBadResponse, none, err)
+}
+
+// withOtherKindOfID returns a record whose id is a string if it was a number, and the reverse.
+// It returns data as it is if the id cannot be both.
+func withOtherKindOfID(data json.RawMessage, idField string) json.RawMessage {
+	fields := record.Parse(data)
+	id := fields.Text(idField)
+	switch {
+	case record.IsNumber(fields[idField]):
+		fields[idField] = record.Encode(id)
+	case record.IsNumber([]byte(id)) && json.Valid([]byte(id)):
+		fields[idField] = []byte(id)
+	default:
+		return data
+	}
+	return record.Encode(fields)
+}
+
+// A resource is a [Collection] whose records are still JSON.
+type resource struct {
+	doer    Doer
+	routes  Routes // with the defaults
+	invalid error  // what is wrong with those
+	creates creates
+}
+
+func newResource(d Doer, r Routes) *resource {
+	if r.IDField != "" {
+		r.Paging = r.Paging.IDField(r.IDField)
+	}
+	r.IDField = cmp.Or(r.IDField, "id")
+	r.ItemPath = cmp.Or(r.ItemPath, defaultItemPath(r.Path))
+	r.UpdateMethod = cmp.Or(strings.ToUpper(r.UpdateMethod), http.MethodPatch)
+
+	res := &resource{doer: d, routes: r}
+	switch {
+	case d == nil:
+		res.invalid = errors.New("the collection's Doer is nil")
+	case strings.TrimSpace(r.Path) == "":
+		res.invalid = errors.New("Routes.Path is empty")
+	case strings.Count(r.ItemPath, "{id}") != 1:
+		res.invalid = fmt.Errorf("the item path %q needs exactly one {id}; a parent's id needs another name", r.ItemPath)
+	case !slices.Contains([]string{http.MethodPatch, http.MethodPut, http.MethodPost}, r.UpdateMethod):
+		res.invalid = fmt.Errorf("Routes.UpdateMethod is %q, not PATCH, PUT or POST", r.UpdateMethod)
+	}
+	return res
+}
+
+// defaultItemPath adds {id} to a collection's path, and keeps its last slash and its query.
+func defaultItemPath(collection string) string {
+	path := route.WithoutQuery(collection)
+	query := collection[len(path):]
+	if len(path) > 1 && strings.HasSuffix(path, "/") {
+		return path + "{id}/" + query
+	}
+	return strings.TrimSuffix(path, "/") + "/{id}" + query
+}
+
+// errorf names the collection in an error.
+func (r *resource) errorf(format string, args ...any) error {
+	return fmt.Errorf("collection %s: %w", plain.Short(route.WithoutQuery(r.routes.Path), 300), fmt.Errorf(format, args...))
+}
+
+func (r *resource) refuse(cause error) error { return r.errorf("%w: %w", ErrInvalidRequest, cause) }
+
+// applied is the error of a write whose record is missing. It does not wrap its cause,
+// which would be taken for the write's.
+func (r *resource) applied(cause error) error {
+	return r.errorf("%w: the write was applied, but its record was not in the response, and could not be fetched: %s", ErrBadResponse, cause.Error())
+}
+
+func (r *resource) all(ctx context.Context, opts []CallOption) iter.Seq2[json.RawMessage, error] {
+	if r.invalid != nil {
+		return func(yield func(json.RawMessage, error) bool) { yield(nil, r.refuse(r.invalid)) }
+	}
+	return All[json.RawMessage](ctx, r.doer, r.routes.Path, r.routes.Paging, opts...)
+}
+
+// doItem makes a call at a record's path. The id is filled in first, so that a mock sees it.
+func (r *resource) doItem(ctx context.Context, method, id string, in, out any, opts []CallOption) error {
+	if r.invalid != nil {
+		return r.refuse(r.invalid)
+	}
+	item := Request{Path: r.routes.ItemPath}
+	if err := item.fill("id", id); err != nil {
+		return r.refuse(err)
+	}
+	first := func(c *callConfig) error {
+		c.req.template = item.template
+		c.sibling = r.routes.Path
+		return nil
+	}
+	return r.doer.Do(ctx, method, item.Path, in, out, slices.Concat([]CallOption{first}, opts)...)
+}
+
+func (r *resource) get(ctx context.Context, id string, opts []CallOption) (json.RawMessage, error) {
+	var response json.RawMessage
+	if err := r.doItem(ctx, http.MethodGet, id, nil, &response, opts); err != nil {
+		return nil, err
+	}
+	data := r.recordIn(response, id, nil)
+	if data == nil {
+		return nil, r.errorf("%w: it holds no record with an %q; check Routes.IDField", ErrBadResponse, r.routes.IDField)
+	}
+	return data, nil
+}
+
+func (r *resource) update(ctx context.Context, id string, changes any, opts []CallOption) (json.RawMessage, error) {
+	in, sent, err := r.encode(changes)
+	if err != nil {
+		return nil, r.refuse(err)
+	}
+	var response json.RawMessage
+	opts = slices.Concat([]CallOption{Repeatable(), emptyOK}, opts)
+	if err := r.doItem(ctx, r.routes.UpdateMethod, id, in, &response, opts); err != nil {
+		return nil, err
+	}
+	data := r.recordIn(response, id, sent)
+	if !record.IsReceipt(data, r.routes.IDField, sent) {
+		return data, nil
+	}
+	data, err = r.get(ctx, id, append(opts, asRead))
+	if err != nil {
+		return nil, r.applied(err)
+	}
+	return data, nil
+}
+
+// edit sends e, and then a null for each key that e removes and the server has kept.
+func (r *resource) edit(ctx context.Context, id string, e record.Edit, opts []CallOption) (json.RawMessage, error) {
+	data, err := r.sendEdit(ctx, id, e, opts)
+	if err != nil {
+		return nil, err
+	}
+	kept := e.Leftovers(data)
+	if len(kept) == 0 {
+		return data, nil
+	}
+
+	data, err = r.sendEdit(ctx, id, record.Clearing(data, kept), opts)
+	if err != nil { // It is not wrapped, as it would be taken for the whole edit's.
+		return nil, r.errorf("%w: the write was applied, but the server kept %q, and setting that to null failed: %s", ErrBadResponse, kept, err.Error())
+	}
+	kept = e.Leftovers(data)
+	if len(kept) > 0 {
+		return nil, r.errorf("%w: the write was applied, but the server keeps %q, even when that is set to null", ErrBadResponse, kept)
+	}
+	return data, nil
+}
+
+// sendEdit makes one update. Its request is safe to resend, but the edit is not safe to
+// make again, as it may add to what it has read. So that is what a job and the caller are told.
+func (r *resource) sendEdit(ctx context.Context, id string, e record.Edit, opts []CallOption) (json.RawMessage, error) {
+	body := e.Changed
+	if r.routes.UpdateMethod == http.MethodPut {
+		body = e.Whole
+	}
+	hooks := callctx.HooksOf(ctx)
+	maybeApplied := false
+	ctx = callctx.ReplaceSend(ctx, func(a callctx.Attempt) (func(callctx.Result), error) {
+		if a.Write {
+			a.Repeatable = false
+			a.Declared = false
+		}
+		done, err := hooks.Send(a)
+		return func(result callctx.Result) {
+			maybeApplied = maybeApplied || result.Effect != callctx.NotApplied
+			done(result)
+		}, err
+	})
+	data, err := r.update(ctx, id, record.Encode(body), opts)
+	knownApplied := errors.Is(err, ErrBadResponse) && !errors.Is(err, ErrNetwork) && !errors.Is(err, wire.ErrWebPage)
+	if err != nil && maybeApplied && !knownApplied && !errors.Is(err, ErrOutcomeUnknown) {
+		return nil, unknownError{err}
+	}
+	return data, err
+}
+
+// emptyOK lets a write's response have no body.
+func emptyOK(c *callConfig) error {
+	c.emptyOK = true
+	return nil
+}
+
+// asRead takes from a write's options what does not suit the reads that follow it.
+func asRead(c *callConfig) error {
+	c.capture = nil
+	c.emptyOK = false
+	c.req.Repeat = RepeatByMethod
+	maps.DeleteFunc(c.req.Header, onlyForWrite)
+	return nil
+}
+
+func onlyForWrite(header string, _ []string) bool {
+	return strings.HasPrefix(header, "If-") || strings.HasPrefix(header, "Content-") || strings.HasSuffix(header, "Idempotency-Key")
+}
+
+// recordIn returns the record that a response is or wraps, or nil. The id is "" if the record is new.
+func (r *resource) recordIn(response json.RawMessage, id string, sent record.Fields) json.RawMessage {
+	return record.In(response, r.routes.IDField, r.routes.Key, id, sent)
+}
+
+// encode returns a body that can be sent more than once, and the fields that it is known to hold.
+func (r *resource) encode(value any) (in any, sent record.Fields, err error) {
+	body, err := bodyOf(value)
+	if err != nil || body.Open == nil && body.Length == 0 {
+		return nil, nil, err
+	}
+	v := reflect.Indirect(reflect.ValueOf(value))
+	switch value := v.Interface().(type) {
+	case Form:
+		return body, value.fields(), nil
+	case Body:
+		return body, nil, nil
+	}
+	reader, _ := body.Open() // It is JSON, in memory.
+	data, _ := io.ReadAll(reader)
+	sent = record.Parse(data)
+	if id, ok := sent[r.routes.IDField]; ok && v.Kind() == reflect.Struct && record.IsZeroID(id) {
+		delete(sent, r.routes.IDField)
+		data, err = json.Marshal(sent)
+	}
+	return json.RawMessage(data), sent, err
+}
+
+// An Opt is a field that is absent, null or a value, as a PATCH needs to leave a field
+// alone, clear it or set it. The zero Opt is absent. Its field must be tagged omitzero:
+//
+//	Title harborkit.Opt[string] `json:"title,omitzero"`
+type Opt[T any] struct {
+	value     T
+	set, null bool
+}
+
+// Set returns an Opt that holds v, which may be T's zero value.
+func Set[T any](v T) Opt[T] { return Opt[T]{value: v, set: true} }
+
+// Null returns an Opt that is null.
+func Null[T any]() Opt[T] { return Opt[T]{null: true} }
+
+// Get returns the value, and whether there is one.
+func (o Opt[T]) Get() (T, bool) { return o.value, o.set }
+
+// IsNull reports whether o is null.
+func (o Opt[T]) IsNull() bool { return o.null }
+
+// IsZero reports whether o is absent.
+func (o Opt[T]) IsZero() bool { return !o.set && !o.null }
+
+// String returns the value as [fmt.Sprint] does, or else "<null>" or "<absent>".
+func (o Opt[T]) String() string {
+	switch {
+	case o.set:
+		return fmt.Sprint(o.value)
+	case o.null:
+		return "<null>"
+	}
+	return "<absent>"
+}
+
+// LogValue makes package slog log the value, or null. An absent Opt is left out of the line.
+func (o Opt[T]) LogValue() slog.Value {
+	switch {
+	case o.set:
+		return slog.AnyValue(o.value)
+	case o.null:
+		return slog.AnyValue(nil)
+	}
+	return slog.GroupValue()
+}
+
+// MarshalJSON fails if o is absent, since a null in its place would clear the field.
+func (o Opt[T]) MarshalJSON() ([]byte, error) {
+	switch {
+	case o.null:
+		return []byte("null"), nil
+	case o.set:
+		return json.Marshal(&o.value)
+	}
+	return nil, errors.New(`an absent Opt cannot be encoded: tag its field omitzero, as in json:"name,omitzero"`)
+}
+
+// UnmarshalJSON makes o null or a value. Numbers decode as in [Client.Do].
+func (o *Opt[T]) UnmarshalJSON(data []byte) error {
+	var value *T
+	if err := strictjson.Decode(data, &value); err != nil {
+		return err
+	}
+	if value == nil {
+		*o = Null[T]()
+	} else {
+		*o = Set(*value)
+	}
+	return nil
 }

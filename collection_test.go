@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/jarcoal/httpmock"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
 )
@@ -261,4 +263,198 @@ func TestOpt(t *testing.T) {
 
 	_, err = json.Marshal(struct{ Title harborkit.Opt[string] }{})
 	mentions(t, err, "omitzero")
+}
+
+func TestOptPrintsAndLogsItsValue(t *testing.T) {
+	set, null, absent := harborkit.Set("x"), harborkit.Null[string](), harborkit.Opt[string]{}
+	equal(t, "printed", fmt.Sprintf("%v %s %+v", set, null, struct{ A harborkit.Opt[string] }{absent}), "x <null> {A:<absent>}")
+
+	var log strings.Builder
+	slog.New(slog.NewJSONHandler(&log, nil)).Info("m", "absent", absent, "set", set, "null", null, "number", harborkit.Set(7))
+	_, attrs, _ := strings.Cut(log.String(), `"msg":"m",`)
+	equal(t, "logged", attrs, `"set":"x","null":null,"number":7}`+"\n")
+}
+
+func TestAPathsLastSlashIsKeptInTheItemPath(t *testing.T) {
+	for path, want := range map[string]string{"/links": "/links/{id}", "/links/": "/links/{id}/", "/links/?v=2": "/links/{id}/?v=2", "/": "/{id}"} {
+		equal(t, path, harborkit.NewCollection[link](nil, harborkit.Routes{Path: path}).Routes().ItemPath, want)
+	}
+}
+
+type product struct {
+	ID    string `json:"id"`
+	Title string `json:"title,omitempty"`
+	Stock int    `json:"stock,omitempty"`
+	Theme struct {
+		Colour string `json:"colour"`
+	} `json:"theme"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Variants []struct {
+		SKU string `json:"sku"`
+	} `json:"variants"`
+}
+
+const storedProduct = `{"clicks":3,"id":7,"labels":{"promo":"spring","team":"web"},"stock":5,"theme":{"colour":"red","font":"serif"},` +
+	`"title":null,"variants":[{"photo":"A","sku":"a"},{"photo":"B","sku":"b"}]}`
+
+// edit makes an Edit of a record on a fake. It returns each write as its method and body.
+func edit[T any](t *testing.T, stored, method string, rules fake.Rules, change func(*T)) (_ T, writes string, _ error) {
+	r := newLinks(t, linkRoutes)
+	must(t, r.stored.Seed(json.RawMessage(stored)))
+	r.stored.SetRules(rules)
+	got, err := harborkit.NewCollection[T](r.client, harborkit.Routes{Path: "/links", UpdateMethod: method}).
+		Edit(t.Context(), "7", func(v *T) error {
+			change(v)
+			return nil
+		})
+	var lines []string
+	for _, call := range r.server.Calls()[2:] { // After the token and the GET.
+		lines = append(lines, call.Method+" "+call.Body)
+	}
+	return got, strings.Join(lines, "; "), err
+}
+
+func TestEditWritesOnlyWhatDiffers(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change func(*product)
+		writes string
+	}{
+		"nothing":           {func(p *product) { p.Stock = 5 }, ""},
+		"a field":           {func(p *product) { p.Title = "Shop" }, `PATCH {"title":"Shop"}`},
+		"a zero value":      {func(p *product) { p.Stock = 0 }, `PATCH {"stock":0}`},
+		"a nested field":    {func(p *product) { p.Theme.Colour = "blue" }, `PATCH {"theme":{"colour":"blue","font":"serif"}}`},
+		"a key of a map":    {func(p *product) { delete(p.Labels, "promo") }, `PATCH {"labels":{"team":"web"}}`},
+		"an element":        {func(p *product) { p.Variants[1].SKU = "c" }, `PATCH {"variants":[{"photo":"A","sku":"a"},{"photo":"B","sku":"c"}]}`},
+		"an element's loss": {func(p *product) { p.Variants = p.Variants[1:] }, `PATCH {"variants":[{"photo":"B","sku":"b"}]}`},
+		"an emptied id":     {func(p *product) { p.ID = "" }, ""},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			got, writes, err := edit(t, storedProduct, "", fake.Rules{}, tc.change)
+			must(t, err)
+			equal(t, "writes", writes, tc.writes)
+			equal(t, "id", got.ID, "7")
+		})
+	}
+	virtual(t, "but a PUT has the whole record", func(t *testing.T) {
+		got, writes, err := edit(t, storedProduct, "PUT", fake.Rules{}, func(p *product) { p.Stock++ })
+		must(t, err)
+		equal(t, "writes", writes, "PUT "+strings.Replace(storedProduct, `"stock":5`, `"stock":6`, 1))
+		equal(t, "stock", got.Stock, 6)
+	})
+	virtual(t, "in the server's letter case", func(t *testing.T) {
+		type variant struct {
+			ID  int
+			SKU string
+		}
+		type untagged struct {
+			Title    string
+			Labels   map[string]string
+			Variants []variant
+		}
+		const stored = `{"id":7,"title":"a","labels":{"team":"web"},"variants":[{"id":1,"sku":"a","photo":"A"},{"id":2,"sku":"b","photo":"B"}]}`
+		_, writes, err := edit(t, stored, "", fake.Rules{}, func(v *untagged) {
+			v.Title = "b"
+			v.Labels["Team"] = "shop"
+			v.Variants = []variant{{2, "y"}, {1, "x"}, {3, "z"}}
+		})
+		must(t, err)
+		equal(t, "writes", writes, `PATCH {"labels":{"Team":"shop","team":"web"},"title":"b",`+
+			`"variants":[{"id":2,"photo":"B","sku":"y"},{"id":1,"photo":"A","sku":"x"},{"id":3,"sku":"z"}]}`)
+	})
+	virtual(t, "of a map", func(t *testing.T) {
+		_, writes, err := edit(t, `{"id":7,"big":12345678901234567890,"a":1,"b":2}`, "", fake.Rules{}, func(m *map[string]any) {
+			delete(*m, "a")
+			(*m)["c"] = false
+		})
+		must(t, err)
+		equal(t, "writes", writes, `PATCH {"a":null,"c":false}`)
+	})
+}
+
+func TestEditRemovesAKeyWhereAPatchMergesObjects(t *testing.T) {
+	// merging keeps the labels that a write leaves out. Unless it is deaf to null, that removes one (RFC 7396).
+	merging := func(deaf bool) fake.Rules {
+		return fake.Rules{Check: func(record, old fake.Record) error {
+			labels := old["labels"].(map[string]any)
+			for name, value := range record["labels"].(map[string]any) {
+				if value != nil {
+					labels[name] = value
+				} else if !deaf {
+					delete(labels, name)
+				}
+			}
+			record["labels"] = labels
+			return nil
+		}}
+	}
+	const both = `PATCH {"labels":{"team":"web"}}; PATCH {"labels":{"promo":null,"team":"web"}}`
+	remove := func(p *product) { delete(p.Labels, "promo") }
+	virtual(t, "by sending null", func(t *testing.T) {
+		got, writes, err := edit(t, storedProduct, "", merging(false), remove)
+		must(t, err)
+		equal(t, "writes", writes, both)
+		equal(t, "labels", fmt.Sprint(got.Labels), "map[team:web]")
+	})
+	virtual(t, "or says that it is still there", func(t *testing.T) {
+		_, writes, err := edit(t, storedProduct, "", merging(true), remove)
+		matches(t, err, harborkit.ErrBadResponse)
+		mentions(t, err, "labels.promo")
+		equal(t, "writes", writes, both)
+	})
+}
+
+func TestEditThatFails(t *testing.T) {
+	virtual(t, "as it would lose a field, sends nothing", func(t *testing.T) {
+		_, writes, err := edit(t, storedProduct, "", fake.Rules{}, func(p *product) {
+			p.Variants[0].SKU = "x"
+			p.Variants[1].SKU = "y"
+		})
+		matches(t, err, harborkit.ErrInvalidRequest)
+		mentions(t, err, "variants[0].photo")
+		equal(t, "writes", writes, "")
+	})
+	virtual(t, "in its function, or has none, sends nothing", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		must(t, r.stored.Seed(shopLink))
+		errNo := errors.New("no")
+		_, err := r.Edit(t.Context(), "rec_1", func(l *link) error {
+			l.URL = "changed"
+			return errNo
+		})
+		matches(t, err, errNo)
+		_, err = r.Edit(t.Context(), "rec_1", nil)
+		matches(t, err, harborkit.ErrInvalidRequest)
+		equal(t, "requests", r.methods(), "GET")
+	})
+	addSlash := func(l *link) error {
+		l.URL += "/"
+		return nil
+	}
+	virtual(t, "after a write that may have been applied, is not to be called again", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		must(t, r.stored.Seed(shopLink))
+		r.server.Inject(fake.Fault{Method: "PATCH", At: fake.AfterWrite, Status: 502, Times: 5})
+		_, err := r.Edit(t.Context(), "rec_1", addSlash)
+		matches(t, err, harborkit.ErrOutcomeUnknown, harborkit.ErrServer)
+		equal(t, "requests", r.methods(), "GET PATCH PATCH PATCH PATCH PATCH")
+	})
+	virtual(t, "later in its item, is not made again by a job", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		must(t, r.stored.Seed(shopLink))
+		report, _ := bulk.Run(t.Context(), bulk.Values([]string{"rec_1"}), bulk.Job[string]{
+			Client:   r.client,
+			Describe: func(id string) bulk.Item { return bulk.Item{Key: id} },
+			Do: func(ctx context.Context, id string) error {
+				_, err := r.Edit(ctx, id, addSlash)
+				return errors.Join(err, errors.New("the next step failed"))
+			},
+		})
+		equal(t, "counts", report.Counts, bulk.Counts{Partial: 1})
+	})
+	virtual(t, "on a condition, has put that on the write alone", func(t *testing.T) {
+		s := newScript(reply(200, `{"id":7,"url":"u"}`), reply(412, ""))
+		_, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).Edit(t.Context(), "7", addSlash, harborkit.Header("If-Match", "v1"))
+		matchesNone(t, err, harborkit.ErrOutcomeUnknown)
+		equal(t, "conditions", s.requests[0].Header.Get("If-Match")+","+s.requests[1].Header.Get("If-Match"), ",v1")
+	})
 }

@@ -3,16 +3,23 @@ package harborkit
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 // What the service said. An [*APIError] matches these by its status or code.
@@ -91,14 +98,17 @@ type APIError struct {
 	Method, Path string
 	// Header holds the response's headers.
 	Header http.Header
+	// Body is the first 4 KiB of the response's body, with secrets redacted.
+	Body []byte
 
 	cause     error
 	waitGiven bool // RetryAfter is the server's word, even if it is 0
 	exchange  bool // the response is the token exchange's, not that of the user's call
 }
 
-// Error gives the method, path, status, code, message, details, wait and request id,
-// as one line that is safe to print on a terminal.
+// Error gives the method, path, status, code, message, details, wait and request id, as
+// one line that is safe to print on a terminal. If a refusal has no message, the start
+// of its body stands in for that, unless the body is an HTML page.
 func (e *APIError) Error() string {
 	var parts []string
 	add := func(s string) {
@@ -113,7 +123,7 @@ func (e *APIError) Error() string {
 	if e.Code != http.StatusText(e.StatusCode) {
 		add(e.Code)
 	}
-	add(e.Message)
+	add(cmp.Or(e.Message, e.excerpt()))
 	var details bytes.Buffer
 	if json.Compact(&details, e.Details) == nil && details.String() != "null" {
 		add(details.String())
@@ -129,6 +139,35 @@ func (e *APIError) Error() string {
 		text += fmt.Sprintf(" (request id %s)", plain.Short(e.RequestID, 100))
 	}
 	return text
+}
+
+// echoedQuery matches the query of a URL that a body quotes, which may be private.
+var echoedQuery = regexp.MustCompile(`\?[^\s"]+=[^\s"]*`)
+
+// excerpt returns the start of a refusal's body, if that is text and says more than e's fields.
+func (e *APIError) excerpt() string {
+	if e.Message != "" || e.StatusCode/100 == 2 || e.bodyIsKnown() {
+		return ""
+	}
+	text := string(e.Body)
+	var compact bytes.Buffer
+	if json.Compact(&compact, e.Body) == nil {
+		text = compact.String()
+	}
+	text = strings.Join(strings.Fields(text), " ")
+	isMarkup := strings.HasPrefix(strings.TrimPrefix(text, "\ufeff"), "<") || wire.IsWebPage(e.Header, e.Body)
+	isText := utf8.ValidString(text) || len(e.Body) == maxErrorBody // The cut may have split a character.
+	if isMarkup || !isText {
+		return ""
+	}
+	return plain.Short(echoedQuery.ReplaceAllString(text, "?..."), 200)
+}
+
+// bodyIsKnown reports whether the body is a JSON object with no more than the documented fields, each of its documented type.
+func (e *APIError) bodyIsKnown() bool {
+	decoder := json.NewDecoder(bytes.NewReader(e.Body))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(new(errorBody)) == nil
 }
 
 // Unwrap returns why a 2xx was unusable, or why a request was held back.
@@ -180,17 +219,51 @@ func (e *APIError) rejectsKey() bool {
 	return false
 }
 
+// defaultRetryAfter is what [RetryAfter] advises when nothing names a wait.
+const defaultRetryAfter = 5 * time.Second
+
+// RetryAfter reports whether the call that failed with err is safe and worth making
+// again later, and how long to wait first. If ok, the wait is above zero: it is what the
+// server or the client's pacing asks for, or else 5 s.
+//
+// That holds for a rate limit, a locked key, an outage of the service, the network or the
+// token exchange, a deadline that has passed, and a listing that changed while it was read.
+// It never holds for [ErrOutcomeUnknown], a rejected key, any other 4xx, or a cancellation.
+func RetryAfter(err error) (wait time.Duration, ok bool) {
+	isAny := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	if isAny(ErrOutcomeUnknown, ErrUnauthorized, ErrInvalidRequest, context.Canceled) {
+		return 0, false
+	}
+	if failure, ok := errors.AsType[*wire.Error](err); ok && failure.Kind == wire.Blocked { // As by a bad certificate.
+		return 0, false
+	}
+	if !isAny(ErrRateLimited, ErrWaitTooLong, ErrKeyLocked, ErrServer, ErrNetwork, ErrNoToken, context.DeadlineExceeded, listing.ErrChanged) {
+		return 0, false
+	}
+	wait = apiErrorIn(err).RetryAfter
+	if wait > 0 {
+		return wait, true
+	}
+	tooLong, _ := errors.AsType[waitError](err)
+	return max(tooLong.wait, defaultRetryAfter), true
+}
+
+// An errorBody has the fields that the services document for a response that is not a 2xx.
+type errorBody struct {
+	Error         string          `json:"error"`
+	Message       string          `json:"message"`
+	RequestID     string          `json:"request_id"`
+	Details       json.RawMessage `json:"details"`
+	RetryAfterSec json.RawMessage `json:"retry_after_sec"`
+	RetryAfter    json.RawMessage `json:"retryAfter"`
+}
+
 // parseAPIError reads a response that is not a 2xx. A body that is not the
 // documented JSON costs only the fields that it would have given.
 func parseAPIError(r *Response) *APIError {
-	var body struct {
-		Error         string          `json:"error"`
-		Message       string          `json:"message"`
-		RequestID     string          `json:"request_id"`
-		Details       json.RawMessage `json:"details"`
-		RetryAfterSec json.RawMessage `json:"retry_after_sec"`
-		RetryAfter    json.RawMessage `json:"retryAfter"`
-	}
+	var body errorBody
 	var details struct {
 		MaxBytes      int64           `json:"max_bytes"`
 		RetryAfterSec json.RawMessage `json:"retry_after_sec"`
@@ -199,12 +272,16 @@ func parseAPIError(r *Response) *APIError {
 	_ = json.Unmarshal(body.Details, &details)
 
 	e := &APIError{
-		StatusCode: r.StatusCode, Header: r.Header,
-		Code: body.Error, Message: body.Message, RequestID: body.RequestID,
-		Details: body.Details, MaxBytes: details.MaxBytes,
+		StatusCode: r.StatusCode,
+		Code:       body.Error,
+		Message:    body.Message,
+		RequestID:  body.RequestID,
+		MaxBytes:   details.MaxBytes,
+		Details:    body.Details,
+		Header:     r.Header,
 	}
-	if r.StatusCode/100 == 3 && e.Message == "" {
-		e.Message = "redirects are not followed; check the base URL and the path"
+	if r.StatusCode/100 == 3 {
+		e.Message = strings.TrimSpace(plain.Short(e.Message, 50) + " " + explainRedirect(r.Header))
 	}
 	e.RetryAfter, e.waitGiven = parseRetryAfter(r.Header)
 	for _, field := range []json.RawMessage{body.RetryAfterSec, body.RetryAfter, details.RetryAfterSec} {
@@ -213,6 +290,29 @@ func parseAPIError(r *Response) *APIError {
 		}
 	}
 	return e
+}
+
+// explainRedirect names the place that a 3xx points to, without its query.
+func explainRedirect(h http.Header) string {
+	const advice = "redirects are not followed; check the base URL and the path"
+	to, err := url.Parse(h.Get("Location"))
+	if err != nil || to.Host == "" && to.Path == "" {
+		return advice
+	}
+	place := url.URL{Scheme: to.Scheme, Host: to.Host, Path: to.Path, RawPath: to.RawPath}
+	return fmt.Sprintf("it points to %s, but %s", plain.Short(place.String(), 150), advice)
+}
+
+// maxErrorBody is the length of [APIError.Body].
+const maxErrorBody = 4 << 10
+
+// startOf returns as much of a redacted body as an [APIError] keeps. A short one that
+// was cut off is left out, as it may end in a part of a secret, which redaction misses.
+func startOf(body []byte, wasCut bool) []byte {
+	if wasCut && len(body) < 2*maxErrorBody {
+		return nil
+	}
+	return bytes.Clone(body[:min(len(body), maxErrorBody)])
 }
 
 // parseRetryAfter reads seconds or a date, which it measures on the server's clock.
@@ -261,10 +361,11 @@ func redact(data []byte, secrets []string) []byte {
 // redactError returns err, unless it quotes a secret. What then stands in for it
 // matches the same errors, but cannot be unwrapped.
 func redactError(err error, secrets []string) error {
-	if text := string(redact([]byte(err.Error()), secrets)); text != err.Error() {
-		return &redactedError{text, func(target error) bool { return errors.Is(err, target) }}
+	text := string(redact([]byte(err.Error()), secrets))
+	if text == err.Error() {
+		return err
 	}
-	return err
+	return &redactedError{text, func(target error) bool { return errors.Is(err, target) }}
 }
 
 type redactedError struct {
@@ -277,7 +378,8 @@ func (e *redactedError) Is(target error) bool { return e.is(target) }
 
 // redact removes secrets from the headers and the body.
 func (r *Response) redact(secrets []string) {
-	r.Header, r.Body = redactHeader(r.Header, secrets), redact(r.Body, secrets)
+	r.Header = redactHeader(r.Header, secrets)
+	r.Body = redact(r.Body, secrets)
 }
 
 // redactHeader returns a copy of h without the secrets.
@@ -316,9 +418,17 @@ func causeOfUnknown(err error) error {
 	return ErrNetwork
 }
 
-func waitTooLong(wait time.Duration, cause error) error {
-	return fmt.Errorf("%w (%v): %w", ErrWaitTooLong, roundWait(wait), cause)
+// A waitError is an [ErrWaitTooLong] with the wait that was refused, and the reason for that wait.
+type waitError struct {
+	wait  time.Duration
+	cause error
 }
+
+func (e waitError) Error() string {
+	return fmt.Sprintf("%v (%v): %v", ErrWaitTooLong, roundWait(e.wait), e.cause)
+}
+
+func (e waitError) Unwrap() []error { return []error{ErrWaitTooLong, e.cause} }
 
 // roundWait drops digits that no reader wants.
 func roundWait(d time.Duration) time.Duration {

@@ -74,9 +74,9 @@ func (c *call) getPermit() (err error) {
 		if last := c.client.lastFailure.Load(); last != nil {
 			cause = *last
 		}
-		return waitTooLong(refused.Wait, c.name(&APIError{Message: "not sent, as the service keeps failing", RetryAfter: refused.Wait, cause: cause}))
+		return waitError{refused.Wait, c.name(&APIError{Message: "not sent, as the service keeps failing", RetryAfter: refused.Wait, cause: cause})}
 	case tooLong:
-		return waitTooLong(refused.Wait, c.name(&APIError{Message: "not sent", RetryAfter: refused.Wait, cause: ErrRateLimited}))
+		return waitError{refused.Wait, c.name(&APIError{Message: "not sent", RetryAfter: refused.Wait, cause: ErrRateLimited})}
 	case err != nil && c.ctx.Err() == nil:
 		return c.tooLate()
 	case err != nil:

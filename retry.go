@@ -96,8 +96,16 @@ func (o *outcome) rateLimited() bool { return o.status() == http.StatusTooManyRe
 // Assumption: a 4xx had no effect, and neither had a 503 that names a wait, though
 // [RepeatNever] does not rely on the second.
 func (o *outcome) refused(r Repeat) bool {
-	return o.unsent || o.locked() || o.status()/100 == 4 ||
-		o.status() == http.StatusServiceUnavailable && o.api.waitGiven && r != RepeatNever
+	if o.unsent || o.locked() {
+		return true
+	}
+	switch o.status() {
+	case http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true // They ask for the same request elsewhere. A 302 or a 303 may follow a success.
+	case http.StatusServiceUnavailable:
+		return o.api.waitGiven && r != RepeatNever
+	}
+	return o.status()/100 == 4
 }
 
 // writeEffect is the effect of a write that was not refused.
@@ -117,6 +125,10 @@ func deleted(notFound *Response) outcome {
 
 // fail makes api the error of an attempt that got a response.
 func (o *outcome) fail(api *APIError) {
+	api.Body = startOf(o.resp.Body, o.cut != nil)
+	if api.exchange && o.status()/100 == 2 { // It may hold a token under a name that we do not know.
+		api.Body = nil
+	}
 	o.api = api
 	o.err = api
 }
@@ -247,7 +259,7 @@ func decide(o outcome, n counts, r rules) (decision, counts) {
 	case d.retry && o.interrupted != nil:
 		d = decision{err: o.before(o.interrupted)}
 	case d.wait > max(0, r.longestWait):
-		d = decision{err: waitTooLong(d.wait, o.err)}
+		d = decision{err: waitError{d.wait, o.err}}
 	}
 	return d, n
 }

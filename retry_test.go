@@ -18,6 +18,7 @@ import (
 	"github.com/jarcoal/httpmock"
 
 	hk "github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 func cutOff(status int) httpmock.Responder {
@@ -276,4 +277,24 @@ func TestWaitsAndContexts(t *testing.T) {
 		matches(t, get(t.Context(), hourly(t, s)), hk.ErrUnauthorized)
 		equal(t, "requests", len(s.times()), 1)
 	})
+}
+
+func TestAWriteThatIsRedirectedWasNotApplied(t *testing.T) {
+	t.Parallel()
+	for status, want := range map[int]callctx.Effect{
+		301: callctx.NotApplied, 307: callctx.NotApplied, 308: callctx.NotApplied, 302: callctx.MaybeApplied, 303: callctx.MaybeApplied,
+	} {
+		virtual(t, fmt.Sprint(status), func(t *testing.T) {
+			var effect callctx.Effect
+			ctx := callctx.WithHooks(t.Context(), callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {
+				return func(r callctx.Result) { effect = r.Effect }, nil
+			}})
+			s := newScript(reply(status, `{"message":"Moved."}`, "Location", "/links/?private=1"), okay)
+			_, err := hk.NewCollection[link](connect(t, s), linkRoutes).Create(ctx, shopLink)
+			equal(t, "effect", effect, want)
+			equal(t, "unknown", errors.Is(err, hk.ErrOutcomeUnknown), want == callctx.MaybeApplied)
+			equal(t, "it looked", len(s.times()) > 1, want == callctx.MaybeApplied)
+			mentions(t, err, "Moved.", "points to /links/,")
+		})
+	}
 }

@@ -107,7 +107,7 @@ func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitRea
 		s.mu.Unlock()
 		if wait := time.Until(d.until); wait > 0 {
 			if wait > longestWait(ctx, s.client.cfg.maxWait) {
-				return nil, fmt.Errorf("%w: %w", ErrNoToken, waitTooLong(wait, d.cause))
+				return nil, fmt.Errorf("%w: %w", ErrNoToken, waitError{wait, d.cause})
 			}
 			onWait(d.reason, wait)
 		}
