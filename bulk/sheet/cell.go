@@ -128,7 +128,8 @@ func parseJSON(text string) (string, error) {
 	if err := json.Compact(&compact, []byte(text)); err != nil {
 		return "", fmt.Errorf("it is not JSON: %w", err)
 	}
-	return compact.String(), nil
+	value := compact.String()
+	return value, grid.CheckDepth(value)
 }
 
 var fullAddress = regexp.MustCompile(`^(?i:[a-z][a-z\d+.-]*://|mailto:|tel:|www\.|[^\s@]+@[^\s@]+\.)\S+$`)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/bulk/sheet/internal/xlsx"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/strictjson"
@@ -21,25 +22,52 @@ import (
 // :json if it is nested or mixed, or has text with control characters. The header
 // stays in view, and the columns fit their cells.
 //
-// A value that no cell can hold is an error, and then nothing is written. A cell
-// holds 32,767 characters.
+// If [Read] would refuse the workbook for its size, or a value does not fit in a cell,
+// that is an error, and nothing is written. A cell holds 32,767 characters.
 func WriteWorkbook(w io.Writer, records []json.RawMessage) error {
-	l := layout{rows: records, kinds: map[string]kind{}, marked: map[string]bool{}}
+	l := layout{kinds: map[string]kind{}, needsSuffix: map[string]bool{}}
 	for i, value := range records {
-		o, err := strictjson.Split(value)
+		object, err := strictjson.Split(value)
 		if err != nil {
 			return fmt.Errorf("record %d: %w", i+1, err)
 		}
-		l.add(o)
+		l.add(object)
 	}
-	if len(l.rows) >= grid.MaxRows || len(l.names) > grid.MaxColumns {
-		return fmt.Errorf("a sheet cannot hold %d records of %d fields", len(l.rows), len(l.names))
+	if err := grid.CheckShape(len(records)+1, len(l.names)); err != nil {
+		return errUnsyncable(err)
 	}
-	columns, rows, err := l.table()
+	columns, err := l.columns()
+	if err != nil {
+		return err
+	}
+	rows, err := l.rows(columns, records)
 	if err != nil {
 		return err
 	}
 	return xlsx.Write(w, columns, rows, stampOf(records))
+}
+
+// jsonLines returns records as JSON Lines, unless [Read] would refuse those for their size.
+func jsonLines(records []json.RawMessage) ([]byte, error) {
+	var data []byte
+	for _, value := range records {
+		line, err := plain.JSONLine(value)
+		if err != nil {
+			return nil, err
+		}
+		data = append(data, line...)
+	}
+	if len(data) == 0 || data[0] != '{' { // It is empty, or not records.
+		return data, nil
+	}
+	if err := new(Table).read(data, new(faults.List)); err != nil {
+		return nil, errUnsyncable(err)
+	}
+	return data, nil
+}
+
+func errUnsyncable(cause error) error {
+	return fmt.Errorf("a sync could not read these records back, so list fewer of them, or without saving to a file: %w", cause)
 }
 
 // stampOf names an export by its records. A workbook keeps the name through edits, so
@@ -52,59 +80,91 @@ func stampOf(records []json.RawMessage) string {
 	return fmt.Sprintf("%.12x", sum.Sum(nil))
 }
 
-// A layout is records, and the columns that they need.
+// A layout is the columns that some records need.
 type layout struct {
-	rows  []json.RawMessage
 	names []string // in order of first appearance
 	kinds map[string]kind
-	// marked holds the columns with text that is refused unless the header says :text.
-	marked map[string]bool
+	// needsSuffix holds the columns with text that is refused unless the header says :text.
+	needsSuffix map[string]bool
 }
 
-func (l *layout) add(o strictjson.Object) {
-	for _, name := range o.Names() {
-		value := o.Take(name)
-		column, known := l.kinds[name]
-		if !known {
+func (l *layout) add(object strictjson.Object) {
+	for _, name := range object.Names() {
+		if _, known := l.kinds[name]; !known {
 			l.names = append(l.names, name)
 		}
-		k := kindOf(value)
-		if text := record.Plain(value); k == kindText && xlsx.Unwritable.MatchString(text) {
-			k = kindJSON
-		} else if k == kindText && lostValue(strings.TrimSpace(text)) != nil {
-			l.marked[name] = true
+		value := object.Take(name)
+		valueKind := kindOf(value)
+		if valueKind == kindText {
+			text := record.Plain(value)
+			if xlsx.Unwritable.MatchString(text) {
+				valueKind = kindJSON
+			} else if lostValue(strings.TrimSpace(text)) != nil {
+				l.needsSuffix[name] = true
+			}
 		}
-		l.kinds[name] = column.with(k)
+		l.kinds[name] = l.kinds[name].with(valueKind)
 	}
 }
 
 // cellTypes has the kinds that a workbook does not store as text.
 var cellTypes = map[kind]xlsx.Type{kindNumber: xlsx.Number, kindBool: xlsx.Bool}
 
-// table lays the records out in rows and cells.
-func (l *layout) table() (columns []xlsx.Column, rows []grid.Row, _ error) {
+func (l *layout) columns() ([]xlsx.Column, error) {
+	var columns []xlsx.Column
 	for _, name := range l.names {
-		c := column{header: name, name: name, kind: cmp.Or(l.kinds[name], kindText)}
-		if c.kind != kindText || l.marked[name] || strings.Contains(name, ":") { // The name's own ending must not pass for a type.
-			c.header += ":" + string(c.kind)
+		header := name
+		columnKind := cmp.Or(l.kinds[name], kindText)
+		if columnKind != kindText || l.needsSuffix[name] || strings.Contains(name, ":") { // The name's own ending must not pass for a type.
+			header += ":" + string(columnKind)
 		}
-		if name == "" || name != trimHeader(name) || xlsx.Unwritable.MatchString(name) || xlsx.TooLong(c.header) {
-			return nil, nil, fmt.Errorf("no header can name the field %s; JSON Lines can", plain.Quote(name))
+		if name == "" || name != trimHeader(name) || xlsx.Unwritable.MatchString(name) || xlsx.TooLong(header) {
+			return nil, fmt.Errorf("no header can name the field %s; JSON Lines can", plain.Quote(name))
 		}
-		columns = append(columns, xlsx.Column{Header: c.header, Type: cellTypes[c.kind]})
+		columns = append(columns, xlsx.Column{Header: header, Type: cellTypes[columnKind]})
 	}
-	for n, data := range l.rows {
-		r, fields := grid.Row{Number: n + 2}, record.Parse(data)
-		for i, name := range l.names {
-			if text := cellText(fields[name], l.kinds[name]); xlsx.TooLong(text) {
-				return nil, nil, fmt.Errorf("record %d, field %s: a cell holds at most %d characters; JSON Lines has no such limit", n+1, plain.Quote(name), xlsx.MaxCellLength)
-			} else if text != "" {
-				r.Cells = append(r.Cells, grid.Cell{Text: text, Column: int32(i)})
+	return columns, nil
+}
+
+// rows lays the records out under a header in row 1.
+func (l *layout) rows(columns []xlsx.Column, records []json.RawMessage) ([]grid.Row, error) {
+	var tally grid.Tally
+	for _, c := range columns {
+		if err := tally.AddCell(grid.Cell{Text: c.Header}); err != nil {
+			return nil, errUnsyncable(err)
+		}
+	}
+	rows := make([]grid.Row, len(records))
+	for i, data := range records {
+		cells, err := l.cells(record.Parse(data))
+		if err != nil {
+			return nil, fmt.Errorf("record %d, %w", i+1, err)
+		}
+		rows[i] = grid.Row{Number: i + 2, Cells: cells}
+		if err := tally.AddRow(rows[i]); err != nil {
+			return nil, errUnsyncable(err)
+		}
+	}
+	return rows, nil
+}
+
+func (l *layout) cells(fields record.Fields) ([]grid.Cell, error) {
+	var cells []grid.Cell
+	for i, name := range l.names {
+		text := cellText(fields[name], l.kinds[name])
+		if xlsx.TooLong(text) {
+			return nil, fmt.Errorf("field %s: a cell holds at most %d characters; JSON Lines holds 1 MiB", plain.Quote(name), xlsx.MaxCellLength)
+		}
+		if l.kinds[name] == kindJSON {
+			if err := grid.CheckDepth(text); err != nil {
+				return nil, fmt.Errorf("field %s: %w", plain.Quote(name), errUnsyncable(err))
 			}
 		}
-		rows = append(rows, r)
+		if text != "" {
+			cells = append(cells, grid.Cell{Text: text, Column: int32(i)})
+		}
 	}
-	return columns, rows, nil
+	return cells, nil
 }
 
 // cellText returns what stands for a value in a column, which is "" for null.

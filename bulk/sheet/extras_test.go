@@ -38,7 +38,7 @@ func TestWhatAFileHoldsBesidesItsRowsIsNamed(t *testing.T) {
 	plain := oneCell("v", "1", "")[0]
 	cell := func(xml, after string) string { return book{tabs: oneCell("v:text", xml, after)}.String() }
 	beside := func(other tab) string { return book{tabs: []tab{plain, other}}.String() }
-	withPart := func(rels, typ, text string) string {
+	attached := func(rels, typ, text string) string {
 		return book{tabs: []tab{plain, {name: "Other"}}, edit: func(parts map[string]string) { relate(parts, rels, typ, "xl/part.xml", text) }}.String()
 	}
 	withName := func(xml string) string {
@@ -74,13 +74,13 @@ func TestWhatAFileHoldsBesidesItsRowsIsNamed(t *testing.T) {
 		"a value under them":       {cell("kept", `<mergeCell ref="A2:B2"/>`), "values that merged cells cover"},
 		"a drop-down list":         {cell("1", `<dataValidations><dataValidation sqref="B2"/></dataValidations>`), "drop-down lists or validation rules"},
 
-		"a note":                     {withPart(firstRels, "comments", `<comments><commentList><comment ref="A1"/></commentList></comments>`), "comments or notes"},
-		"no notes":                   {withPart(firstRels, "comments", `<comments><commentList/></comments>`), ""},
-		"a picture":                  {withPart(firstRels, "drawing", picture), "pictures or charts"},
-		"a picture on another sheet": {withPart("xl/_rels/tab1.xml.rels", "drawing", picture), `the sheet "Other"`},
-		"an empty drawing":           {withPart(firstRels, "drawing", `<xdr:wsDr xmlns:xdr="xdr"/>`), ""},
-		"a pivot table":              {withPart(firstRels, "pivotTable", "<pivotTableDefinition/>"), "pivot tables"},
-		"macros":                     {withPart(bookRels, "vbaProject", "binary"), "macros"},
+		"a note":                     {attached(firstRels, "comments", `<comments><commentList><comment ref="A1"/></commentList></comments>`), "comments or notes"},
+		"no notes":                   {attached(firstRels, "comments", `<comments><commentList/></comments>`), ""},
+		"a picture":                  {attached(firstRels, "drawing", picture), "pictures or charts"},
+		"a picture on another sheet": {attached("xl/_rels/tab1.xml.rels", "drawing", picture), `the sheet "Other"`},
+		"an empty drawing":           {attached(firstRels, "drawing", `<xdr:wsDr xmlns:xdr="xdr"/>`), ""},
+		"a pivot table":              {attached(firstRels, "pivotTable", "<pivotTableDefinition/>"), "pivot tables"},
+		"macros":                     {attached(bookRels, "vbaProject", "binary"), "macros"},
 		"a named range":              {withName(`<definedName name="Prices">tab0!B:B</definedName>`), "named ranges"},
 		"a filter":                   {withName(`<definedName name="_xlnm._FilterDatabase">tab0!A:B</definedName>`), ""},
 	} {

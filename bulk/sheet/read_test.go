@@ -1,8 +1,6 @@
 package sheet_test
 
 import (
-	"errors"
-	"io"
 	"strings"
 	"testing"
 
@@ -208,16 +206,5 @@ func TestOptionsAreChecked(t *testing.T) {
 			r.opts = o
 			r.refuses("k,page\n", want)
 		})
-	}
-}
-
-type endless struct{}
-
-func (endless) Read(p []byte) (int, error) { return len(p), nil }
-
-func TestAHugeFileIsNotReadToItsEnd(t *testing.T) {
-	_, err := sheet.Read(io.MultiReader(strings.NewReader("slug\n"), endless{}), sheet.Options{Path: "/l", Key: "slug"})
-	if !errors.Is(err, sheet.ErrInvalid) || !strings.Contains(err.Error(), "128 MiB") {
-		t.Errorf("got %v", err)
 	}
 }

@@ -56,14 +56,8 @@ func (e Export) render(records []json.RawMessage) (data []byte, stamp string, _ 
 		err := WriteWorkbook(&b, records)
 		return b.Bytes(), stampOf(records), err
 	}
-	for _, value := range records {
-		line, err := plain.JSONLine(value)
-		if err != nil {
-			return nil, "", err
-		}
-		b.Write(line)
-	}
-	return b.Bytes(), "", nil
+	data, err := jsonLines(records)
+	return data, "", err
 }
 
 func (e Export) checkSynced() error {

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
@@ -18,7 +16,14 @@ import (
 	"github.com/harborkit/harborkit/internal/route"
 )
 
-const maxFileBytes = 128 << 20
+// The limits on a file, beside those that package grid sets on its table.
+const (
+	maxFileBytes = 128 << 20
+	maxRowBytes  = 4 << 20 // in a text file
+
+	errFileTooLarge grid.LimitError = "the file is over the limit of 128 MiB"
+	errRowTooLong   grid.LimitError = "the row is longer than the limit of 4 MiB"
+)
 
 // A Table is a file that has been read and checked. It holds the cells as the file
 // has them, since their fields and types also depend on the listed records.
@@ -51,14 +56,11 @@ type column struct {
 	inferred bool        // its kind is that of the listed values
 }
 
-var (
-	startsJSON = regexp.MustCompile(`^\s*(\[\s*\]\s*$|(\[\s*)?\{\s*["}])`)
-	errEmpty   = errors.New("the file is empty") // So is what a failed export leaves.
-)
+var errEmpty = errors.New("the file is empty") // So is what a failed export leaves.
 
 // Read reads CSV, TSV, an xlsx workbook, JSON Lines or a JSON array, which it tells
-// apart by their content. A file may take 128 MiB, and a workbook 1 GiB once unpacked.
-// One with no text is refused: to have no rows, it needs a header, or to be [].
+// apart by their content. It stops at the first of the package's limits that the file passes.
+// A file with no text is refused: to have no rows, it needs a header, or to be [].
 //
 // The header is the first row that has the key column, among the first 1,000 that are
 // not empty. It also settles comma, semicolon or tab. Titles above it, empty rows,
@@ -80,7 +82,11 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 	t := &Table{opts: opts, pathColumns: route.Placeholders(opts.Path)}
 	var found faults.List
 	err = t.read(data, &found)
-	if t.nameColumns(&found) { // Most faults show without a listing, and so cost no request.
+	if isLimit(err) { // Checking so many rows would be slow, and of no use.
+		return nil, merge.Invalid(err)
+	}
+	isCheckable := t.nameColumns(&found)
+	if isCheckable { // Most faults show without a listing, and so cost no request.
 		t.collections = t.resolve(nil, &found).collections
 	}
 	if err != nil {
@@ -122,9 +128,26 @@ func (t *Table) Hidden() (n int) {
 
 // read fills in the columns and rows. After an error they are those read so far.
 func (t *Table) read(data []byte, found *faults.List) error {
+	err := t.readFormat(data, found)
+	if isLimit(err) {
+		return err
+	}
+	named := 0
+	for _, c := range t.columns {
+		if c.name != "" {
+			named++
+		}
+	}
+	return cmp.Or(grid.CheckShape(len(t.rows), named), err)
+}
+
+func isLimit(err error) bool { return errors.As(err, new(grid.LimitError)) }
+
+// readFormat tells the file's format by its content, and reads it.
+func (t *Table) readFormat(data []byte, found *faults.List) error {
 	switch {
 	case len(data) > maxFileBytes:
-		return fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
+		return errFileTooLarge
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
 		return t.readWorkbook(data)
 	case bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")):
@@ -132,14 +155,28 @@ func (t *Table) read(data []byte, found *faults.List) error {
 	case t.opts.Sheet != "":
 		return plain.Errorf("the file is not a workbook, so %s does not apply", plain.Option("Options.Sheet"))
 	}
-	switch text, err := decodeText(data, t.opts.Encoding); {
-	case err != nil:
+	text, err := decodeText(data, t.opts.Encoding)
+	if err != nil {
 		return err
-	case strings.TrimSpace(text) == "":
-		return errEmpty
-	case startsJSON.MatchString(text):
-		return t.readJSON(text, found)
-	default:
-		return t.readCSV(text)
 	}
+	trimmed := strings.TrimSpace(text)
+	switch {
+	case trimmed == "":
+		return errEmpty
+	case isJSON(trimmed):
+		return t.readJSON(text, found)
+	}
+	return t.readCSV(text)
+}
+
+// isJSON reports whether text begins with an object or an array of them, or is an empty array.
+func isJSON(text string) bool {
+	rest, isArray := strings.CutPrefix(text, "[")
+	rest = strings.TrimSpace(rest)
+	if isArray && rest == "]" {
+		return true
+	}
+	rest, isObject := strings.CutPrefix(rest, "{")
+	rest = strings.TrimSpace(rest)
+	return isObject && (strings.HasPrefix(rest, `"`) || strings.HasPrefix(rest, "}"))
 }

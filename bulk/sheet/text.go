@@ -3,7 +3,8 @@ package sheet
 import (
 	"bytes"
 	"cmp"
-	"regexp"
+	"io"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -14,7 +15,8 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-var lineEnd = regexp.MustCompile(`\r+\n|\r`)
+// lineEnds makes each kind of line end a line feed. CR CR LF is what a script on Windows often writes.
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
 // decodeText returns data as UTF-8 with plain line ends. A byte order mark
 // overrides the encoding that is named.
@@ -24,22 +26,32 @@ func decodeText(data []byte, name string) (string, error) {
 		return "", plain.Errorf("there is no encoding %s: %s takes names such as windows-1252, shift_jis and utf-16le",
 			plain.Quote(name), plain.Option("Options.Encoding"))
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), data)
+	var decoded strings.Builder
+	decoded.Grow(len(data))
+	_, err = io.Copy(&decoded, transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(encoding.NewDecoder())))
+	text := decoded.String()
+
 	// A decoder puts U+FFFD for what it cannot read, and UTF-16 taken for bytes is full of NULs.
-	replacement := []byte(string(utf8.RuneError))
-	if err != nil || !utf8.Valid(text) || bytes.Contains(text, []byte{0}) || bytes.Count(text, replacement) > bytes.Count(data, replacement) {
-		before := text[:max(0, bytes.IndexAny(text, "\x00\ufffd"))]
-		line := 1 + bytes.Count(lineEnd.ReplaceAll(before, []byte("\n")), []byte("\n"))
-		if name == "" && bytes.HasPrefix(data, before) && !bytes.Contains(data, []byte{0}) {
-			return "", offerEncodings(line, data, len(before))
-		}
-		return "", plain.Errorf("line %d is not %s text, or has a NUL: save the file as UTF-8, or name its encoding with %s",
-			line, cmp.Or(name, "UTF-8"), plain.Option("Options.Encoding"))
+	const replacement = "\ufffd"
+	isReplaced := strings.Count(text, replacement) > bytes.Count(data, []byte(replacement))
+	if err != nil || isReplaced || !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+		return "", encodingError(data, text, name)
 	}
-	if bytes.Contains(text, []byte("\r")) {
-		text = lineEnd.ReplaceAll(text, []byte("\n"))
+	if strings.Contains(text, "\r") {
+		text = lineEnds.Replace(text)
 	}
-	return string(text), nil
+	return text, nil
+}
+
+// encodingError says where data failed to decode as text.
+func encodingError(data []byte, text, name string) error {
+	before := text[:max(0, strings.IndexAny(text, "\x00\ufffd"))]
+	line := 1 + strings.Count(lineEnds.Replace(before), "\n")
+	if name == "" && bytes.HasPrefix(data, []byte(before)) && !bytes.Contains(data, []byte{0}) {
+		return offerEncodings(line, data, len(before))
+	}
+	return plain.Errorf("line %d is not %s text, or has a NUL: save the file as UTF-8, or name its encoding with %s",
+		line, cmp.Or(name, "UTF-8"), plain.Option("Options.Encoding"))
 }
 
 // offerEncodings shows the part of a line around an offset in the two likeliest encodings.

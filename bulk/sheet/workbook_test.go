@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/harborkit/harborkit/bulk/sheet"
 )
 
@@ -153,6 +155,39 @@ func TestAFileThatIsNoWorkbookIsNamed(t *testing.T) {
 		}
 		must(r, w.Close())
 		r.refuses(big.String(), "1 GiB")
+	})
+}
+
+func TestAnUnusualWorkbookIsRead(t *testing.T) {
+	inUTF16 := func(order unicode.Endianness) func(map[string]string) {
+		return func(parts map[string]string) {
+			for name, text := range parts {
+				parts[name] = encoded(t, unicode.UTF16(order, unicode.UseBOM), `<?xml version="1.0" encoding="UTF-16"?>`+text)
+			}
+		}
+	}
+	withSheet := func(xml string) func(map[string]string) {
+		return func(parts map[string]string) {
+			parts["xl/workbook.xml"] = strings.Replace(parts["xl/workbook.xml"], "<sheets>", "<sheets>"+xml, 1)
+		}
+	}
+	tabs := oneCell("v", `<c t="s" s="1"><v>0</v></c>`, "")
+	for name, edit := range map[string]func(map[string]string){
+		"in UTF-16":                   inUTF16(unicode.LittleEndian),
+		"in big-endian UTF-16":        inUTF16(unicode.BigEndian),
+		"with no styles":              func(parts map[string]string) { delete(parts, "xl/styles.xml") },
+		"with a sheet that has no id": withSheet(`<sheet name="Module1" r:id=""/><sheet name="Module2"/>`),
+		"with a lost hidden sheet":    withSheet(`<sheet name="Old" state="hidden" r:id="lost"/>`),
+	} {
+		withRig(t, name, func(r *rig) {
+			r.gives(book{tabs: tabs, strings: "<si><t>Łódź 😀</t></si>", edit: edit}.String(), `"Łódź 😀"`)
+		})
+	}
+	withRig(t, "but not with a lost sheet that may be the one", func(r *rig) {
+		r.refuses(book{tabs: oneCell("v", "1", ""), edit: withSheet(`<sheet name="New" r:id="lost"/>`)}.String(), "damaged", `the sheet "New" is missing`)
+	})
+	withRig(t, "nor with two sheets in one part", func(r *rig) {
+		r.refuses(book{tabs: oneCell("v", "1", ""), edit: withSheet(`<sheet name="Twin" r:id="tab0"/>`)}.String(), "damaged", "share one part")
 	})
 }
 

@@ -9,12 +9,6 @@ import (
 	"strings"
 )
 
-// The size of a spreadsheet's sheet.
-const (
-	MaxRows    = 1 << 20
-	MaxColumns = 1 << 14
-)
-
 // A Row is one row of a file.
 type Row struct {
 	Number int // from 1, as a spreadsheet counts

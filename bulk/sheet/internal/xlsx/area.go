@@ -2,16 +2,11 @@ package xlsx
 
 import (
 	"cmp"
-	"encoding/xml"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 )
-
-// maxAreaRows bounds the work and the copies that a few very tall areas could ask for.
-const maxAreaRows = 10_000_000
 
 // An area is a rectangle of cells that are merged, or that have a link.
 type area struct {
@@ -24,12 +19,12 @@ type area struct {
 }
 
 // parseArea reads a <mergeCell> or a <hyperlink>.
-func parseArea(e xml.StartElement) (area, error) {
-	a := area{isLink: e.Name.Local == "hyperlink", relationshipID: attribute(e, "id")}
-	if location := attribute(e, "location"); location != "" {
+func parseArea(e element) (area, error) {
+	a := area{isLink: e.name == "hyperlink", relationshipID: e.attribute("id")}
+	if location := e.attribute("location"); location != "" {
 		a.fragment = "#" + location
 	}
-	first, last, _ := strings.Cut(strings.ReplaceAll(attribute(e, "ref"), "$", ""), ":")
+	first, last, _ := strings.Cut(strings.ReplaceAll(e.attribute("ref"), "$", ""), ":")
 	var firstErr, lastErr error
 	a.left, a.top, firstErr = parsePlace(first)
 	a.right, a.bottom, lastErr = parsePlace(cmp.Or(last, first))
@@ -38,18 +33,23 @@ func parseArea(e xml.StartElement) (area, error) {
 
 // applyAreas gives the cells their links, and fills in those that are merged.
 func (c sheetContent) applyAreas() error {
-	visited := 0
+	work := 0
 	// A sheet lists merged areas before links. Going backwards gives a merged cell its link in each of its rows.
 	for _, a := range slices.Backward(c.areas) {
 		rows := a.rows(c.rows)
-		visited += len(rows)
-		switch {
-		case visited > maxAreaRows:
-			return errors.New("the sheet's links and merged cells span over 10 million rows in all: remove some")
-		case a.isLink:
-			a.link(rows)
-		default:
-			a.merge(rows)
+		for _, r := range rows {
+			start, end := a.span(r)
+			work += 1 + end - start
+		}
+		if work > maxAreaWork {
+			return errAreasTooLarge
+		}
+		apply := a.merge
+		if a.isLink {
+			apply = a.link
+		}
+		if err := apply(rows, c.tally); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -85,24 +85,31 @@ func (a area) contents(all []grid.Row) (first grid.Cell, others bool) {
 }
 
 // link gives the area's address to each of its cells.
-func (a area) link(rows []grid.Row) {
+func (a area) link(rows []grid.Row, tally *grid.Tally) error {
 	for _, r := range rows {
 		start, end := a.span(r)
 		for i := start; i < end; i++ {
 			r.Cells[i] = r.Cells[i].WithLink(a.address)
 		}
+		if err := tally.AddText((end - start) * len(a.address)); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // merge puts the area's first cell in each of its rows, and drops what that cell covers.
 // A row that only merged cells reach into is not among them, and so is no record.
-func (a area) merge(rows []grid.Row) {
-	var first []grid.Cell
+func (a area) merge(rows []grid.Row, tally *grid.Tally) error {
+	var first []grid.Cell // the top left cell, unless it is empty
 	for i, r := range rows {
 		start, end := a.span(r)
 		if r.Number == a.top && start < end && int(r.Cells[start].Column) == a.left {
 			first = []grid.Cell{r.Cells[start]}
+		} else if err := tally.AddRow(grid.Row{Number: r.Number, Cells: first}); err != nil {
+			return err
 		}
 		rows[i].Cells = slices.Replace(r.Cells, start, end, first...)
 	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package xlsx
 
 import (
-	"encoding/xml"
 	"slices"
 	"strings"
 
@@ -123,12 +122,12 @@ func (w *Workbook) attachments(part string) ([]string, error) {
 	}
 	var names []string
 	for _, r := range related {
-		kind, ok := attachmentKinds[r.Type]
+		kind, ok := attachmentKinds[r.typ]
 		if !ok {
 			continue
 		}
 		if kind.itemSuffix != "" {
-			hasItems, err := w.hasElement(r.Target, kind.itemSuffix)
+			hasItems, err := w.hasElement(r.target, kind.itemSuffix)
 			if err != nil {
 				return nil, err
 			}
@@ -143,12 +142,12 @@ func (w *Workbook) attachments(part string) ([]string, error) {
 
 // hasElement reports whether a part has an element whose name ends in suffix.
 func (w *Workbook) hasElement(part, suffix string) (found bool, err error) {
-	err = w.walk(part, func(e xml.StartElement) error {
-		if strings.HasSuffix(e.Name.Local, suffix) {
+	err = w.walk(part, visitor{start: func(e element) error {
+		if strings.HasSuffix(e.name, suffix) {
 			found = true
 			return errEnough
 		}
 		return nil
-	}, nil)
+	}})
 	return found, err
 }

@@ -26,42 +26,6 @@ type numberFormat struct {
 	limit       float64
 }
 
-// readFormats reads the number format of each style. A workbook's own codes replace the built-in ones.
-func (w *Workbook) readFormats(part string) error {
-	if part == "" {
-		return nil
-	}
-	type format struct {
-		ID   int    `xml:"numFmtId,attr"`
-		Code string `xml:"formatCode,attr"`
-	}
-	var styles struct {
-		Own   []format `xml:"numFmts>numFmt"`
-		Cells []format `xml:"cellXfs>xf"`
-	}
-	err := w.decode(part, &styles)
-	own := map[int]numberFormat{}
-	for _, f := range styles.Own {
-		own[f.ID] = parseFormat(f.Code)
-	}
-	for _, style := range styles.Cells {
-		f, ok := own[style.ID]
-		if !ok {
-			f = builtInFormat(style.ID)
-		}
-		w.formats = append(w.formats, f)
-	}
-	return err
-}
-
-// format returns that of a style, which by default is the first.
-func (w *Workbook) format(style string) numberFormat {
-	if i, _ := strconv.Atoi("0" + style); i < len(w.formats) {
-		return w.formats[i]
-	}
-	return numberFormat{}
-}
-
 // builtInFormat follows ECMA-376, part 1, 18.8.30.
 func builtInFormat(n int) numberFormat {
 	within := func(low, high int) bool { return low <= n && n <= high }

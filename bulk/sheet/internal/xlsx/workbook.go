@@ -7,10 +7,11 @@ package xlsx
 
 import (
 	"cmp"
-	"encoding/xml"
 	"fmt"
+	"strconv"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -19,11 +20,13 @@ type Workbook struct {
 	Sheets []Sheet
 	Stamp  string // what [Write] was given, if the workbook began as its output
 
-	archive
+	*archive
 	main      string // the part that lists the sheets
 	strings   []string
 	formats   []numberFormat // by style
 	otherTabs []Sheet        // charts, dialogs and macros
+
+	searched grid.Tally // the cells that all calls of Scan have read
 
 	date1904        bool // dates count from 1904
 	calculateOnOpen bool // so a formula's saved result may be a placeholder
@@ -35,7 +38,7 @@ type Sheet struct {
 	Name   string
 	Hidden bool
 
-	part string
+	part string // or "", if the workbook has lost it
 }
 
 // Open reads a workbook's list of sheets, its shared strings and its styles.
@@ -44,90 +47,171 @@ func Open(data []byte) (*Workbook, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := openWorkbook(parts)
-	if err != nil {
+	w := &Workbook{archive: parts}
+	if err := w.readSharedParts(); err != nil {
 		return nil, explain(err)
 	}
 	return w, nil
 }
 
-func openWorkbook(parts archive) (*Workbook, error) {
-	root, err := parts.relationships("")
+func (w *Workbook) readSharedParts() error {
+	root, err := w.relationships("")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var book struct {
-		Properties struct {
-			Date1904 bool `xml:"date1904,attr"`
-		} `xml:"workbookPr"`
-		Calculation struct {
-			OnLoad bool `xml:"fullCalcOnLoad,attr"`
-		} `xml:"calcPr"`
-		Sheets []struct {
-			Name  string `xml:"name,attr"`
-			State string `xml:"state,attr"`
-			ID    string `xml:"id,attr"`
-		} `xml:"sheets>sheet"`
-		Names []struct {
-			Name   string `xml:"name,attr"`
-			Hidden bool   `xml:"hidden,attr"`
-		} `xml:"definedNames>definedName"`
+	w.main = cmp.Or(partOfType(root, "officeDocument"), "xl/workbook.xml")
+	related, err := w.relationships(w.main)
+	if err != nil {
+		return err
 	}
-	main := cmp.Or(partOfType(root, "officeDocument"), "xl/workbook.xml")
-	related, err := parts.relationships(main)
-	if err := cmp.Or(err, parts.decode(main, &book)); err != nil {
-		return nil, err
+	if err := w.readMain(related); err != nil {
+		return err
 	}
-	w := &Workbook{archive: parts, main: main, date1904: book.Properties.Date1904, calculateOnOpen: book.Calculation.OnLoad}
-	w.Stamp = parts.stamp(cmp.Or(partOfType(root, "custom-properties"), partOfType(root, "customProperties"))) // The second is a Strict workbook's.
-	for _, n := range book.Names {
-		w.hasNamedRanges = w.hasNamedRanges || !n.Hidden && !strings.HasPrefix(n.Name, "_xlnm.")
+	if err := checkOwnParts(w.Sheets); err != nil {
+		return err
 	}
-	for _, s := range book.Sheets {
-		r, ok := related[s.ID]
-		sheet := Sheet{Name: unescape(s.Name), Hidden: s.State != "" && s.State != "visible", part: r.Target}
-		switch {
-		case !ok:
-			return nil, fmt.Errorf("the sheet %s is missing", plain.Quote(s.Name))
-		case r.Type == "worksheet":
-			w.Sheets = append(w.Sheets, sheet)
-		default:
-			w.otherTabs = append(w.otherTabs, sheet)
-		}
+	w.readStamp(partOfType(root, "custom-properties", "customProperties")) // The second is a Strict workbook's spelling.
+	if err := w.readStrings(partOfType(related, "sharedStrings")); err != nil {
+		return err
 	}
-	return w, cmp.Or(w.readStrings(partOfType(related, "sharedStrings")), w.readFormats(partOfType(related, "styles")))
+	return w.readStyles(partOfType(related, "styles"))
 }
 
-// stamp returns the export's stamp among a document's properties, or "".
-func (a archive) stamp(part string) string {
-	var file struct {
-		Properties []struct {
-			Name string `xml:"name,attr"`
-			Text string `xml:"lpwstr"`
-		} `xml:"property"`
-	}
-	_ = a.decode(part, &file) // Most workbooks have no such part.
-	for _, p := range file.Properties {
-		if p.Name == stampProperty {
-			return p.Text
+// readMain reads the workbook's settings and its list of sheets.
+func (w *Workbook) readMain(related map[string]relationship) error {
+	return w.walk(w.main, visitor{start: func(e element) error {
+		switch e.parent + "/" + e.name {
+		case "workbook/workbookPr":
+			w.date1904 = e.flag("date1904")
+		case "workbook/calcPr":
+			w.calculateOnOpen = e.flag("fullCalcOnLoad")
+		case "definedNames/definedName":
+			isAutomatic := e.flag("hidden") || strings.HasPrefix(e.attribute("name"), "_xlnm.") // Such as a filter's range.
+			w.hasNamedRanges = w.hasNamedRanges || !isAutomatic
+		case "sheets/sheet":
+			return w.addSheet(e, related)
 		}
+		return nil
+	}})
+}
+
+func (w *Workbook) addSheet(e element, related map[string]relationship) error {
+	id := e.attribute("id")
+	if id == "" { // It has no part, and so no cells. Excel lists the macro modules of an old workbook like this.
+		return nil
 	}
-	return ""
+	r, isFound := related[id]
+	state := e.attribute("state")
+	sheet := Sheet{Name: unescape(e.attribute("name")), Hidden: state != "" && state != "visible", part: r.target}
+	if isFound && r.typ != "worksheet" {
+		w.otherTabs = append(w.otherTabs, sheet)
+	} else {
+		w.Sheets = append(w.Sheets, sheet)
+	}
+	if len(w.Sheets)+len(w.otherTabs) > maxSheets {
+		return errTooManySheets
+	}
+	return w.kept.AddText(len(sheet.Name))
+}
+
+// checkOwnParts refuses sheets that name one part, which would be read once for each.
+func checkOwnParts(sheets []Sheet) error {
+	owners := map[string]string{}
+	for _, sheet := range sheets {
+		part := strings.ToLower(sheet.part)
+		if owner, ok := owners[part]; ok && part != "" {
+			return fmt.Errorf("the sheets %s and %s share one part", plain.Quote(owner), plain.Quote(sheet.Name))
+		}
+		owners[part] = sheet.Name
+	}
+	return nil
+}
+
+// readStamp looks for the stamp among the document's own properties.
+func (w *Workbook) readStamp(part string) {
+	var property string
+	_ = w.walk(part, visitor{ // Most workbooks have no such part, and one that is damaged has only lost its stamp.
+		start: func(e element) error {
+			if e.name == "property" {
+				property = e.attribute("name")
+			}
+			return nil
+		},
+		end: func(name string, text []byte) error {
+			if name != "lpwstr" || property != stampProperty {
+				return nil
+			}
+			w.Stamp = string(text)
+			return errEnough
+		},
+	})
 }
 
 // readStrings reads the texts that cells refer to by number.
 func (w *Workbook) readStrings(part string) error {
-	if w.archive[strings.ToLower(part)] == nil { // A cell that needs one finds the damage.
+	if !w.has(part) { // A cell that needs one finds the damage.
 		return nil
 	}
 	var runs []byte
-	return w.walk(part, func(xml.StartElement) error { return nil }, func(name string, text []byte) error {
+	return w.walk(part, visitor{end: func(name string, text []byte) (err error) {
 		switch name {
 		case "t":
-			runs = append(runs, text...)
+			runs, err = appendRun(runs, text)
 		case "si":
-			w.strings, runs = append(w.strings, unescape(string(runs))), runs[:0]
+			shared := unescape(string(runs))
+			runs = runs[:0]
+			w.strings = append(w.strings, shared)
+			err = w.kept.AddCell(grid.Cell{Text: shared})
+		}
+		return err
+	}})
+}
+
+// readStyles reads the number format of each style. A workbook's own formats replace the built-in ones.
+func (w *Workbook) readStyles(part string) error {
+	if !w.has(part) { // Every number then has the general format, as in a spreadsheet.
+		return nil
+	}
+	codes := map[int]string{} // of its own formats, by id
+	var styles []int          // the id of each one's format
+	err := w.walk(part, visitor{start: func(e element) error {
+		id, _ := strconv.Atoi(e.attribute("numFmtId")) // The default is 0.
+		switch {
+		case e.name == "numFmt" && e.parent == "numFmts":
+			codes[id] = e.attribute("formatCode")
+		case e.name == "xf" && e.parent == "cellXfs":
+			styles = append(styles, id)
+		}
+		switch {
+		case len(codes[id]) > maxFormatBytes:
+			return errFormatTooLong
+		case len(codes) > maxFormats || len(styles) > maxListLength:
+			return errTooManyStyles
 		}
 		return nil
-	})
+	}})
+	if err != nil {
+		return err
+	}
+	own := map[int]numberFormat{}
+	for id, code := range codes {
+		own[id] = parseFormat(code)
+	}
+	for _, id := range styles {
+		format, ok := own[id]
+		if !ok {
+			format = builtInFormat(id)
+		}
+		w.formats = append(w.formats, format)
+	}
+	return nil
+}
+
+// format returns the number format of a cell's style, which by default is the first.
+func (w *Workbook) format(style string) numberFormat {
+	i, _ := strconv.Atoi(style)
+	if i < 0 || i >= len(w.formats) {
+		return numberFormat{}
+	}
+	return w.formats[i]
 }

@@ -1,18 +1,19 @@
 package xlsx
 
 import (
-	"encoding/xml"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // Scan yields the rows of a sheet that have values, until yield returns false. They
 // lack the links and merged cells that [Workbook.RowsBelow] adds.
 func (w *Workbook) Scan(sheet Sheet, yield func(grid.Row) bool) error {
-	_, err := w.scan(sheet, func(r grid.Row) error {
+	_, err := w.scan(sheet, &w.searched, func(r grid.Row) error {
 		if !yield(r) {
 			return errEnough
 		}
@@ -37,7 +38,8 @@ func (w *Workbook) RowsBelow(sheet Sheet, header int) ([]grid.Row, error) {
 // sheetContent is all that is read of a sheet.
 type sheetContent struct {
 	rows  []grid.Row
-	areas []area // a sheet lists them after its cells
+	areas []area      // a sheet lists them after its cells
+	tally *grid.Tally // of the cells
 
 	hasFormulas, hasValidation bool
 }
@@ -45,7 +47,7 @@ type sheetContent struct {
 // readSheet reads a whole sheet, and keeps the rows under a header.
 func (w *Workbook) readSheet(sheet Sheet, header int) (sheetContent, error) {
 	var rows []grid.Row
-	content, err := w.scan(sheet, func(r grid.Row) error {
+	content, err := w.scan(sheet, new(grid.Tally), func(r grid.Row) error {
 		if r.Number > header {
 			rows = append(rows, r)
 		}
@@ -60,15 +62,24 @@ func (w *Workbook) readSheet(sheet Sheet, header int) (sheetContent, error) {
 		return sheetContent{}, err
 	}
 	for i, a := range content.areas {
-		content.areas[i].address = links[a.relationshipID].Target + a.fragment
+		content.areas[i].address = links[a.relationshipID].target + a.fragment
+		if err := w.kept.AddText(len(content.areas[i].address)); err != nil {
+			return sheetContent{}, err
+		}
 	}
 	return content, nil
 }
 
 // scan passes each row that has values to use, and returns the rest of the sheet's content.
-func (w *Workbook) scan(sheet Sheet, use func(grid.Row) error) (sheetContent, error) {
-	s := &sheetScanner{book: w, use: use, sharedLinks: map[string]*grid.Details{}}
-	err := w.walk(sheet.part, s.start, s.end)
+func (w *Workbook) scan(sheet Sheet, tally *grid.Tally, use func(grid.Row) error) (sheetContent, error) {
+	if !w.has(sheet.part) {
+		return sheetContent{}, fmt.Errorf("the sheet %s is missing", plain.Quote(sheet.Name))
+	}
+	s := &sheetScanner{book: w, use: use, content: sheetContent{tally: tally}, sharedLinks: map[string]*grid.Details{}}
+	err := w.walk(sheet.part, visitor{start: s.start, end: s.end})
+	if s.inData && errors.As(err, new(grid.LimitError)) {
+		err = fmt.Errorf("row %d: %w", s.row.Number, err)
+	}
 	return s.content, err
 }
 
@@ -85,20 +96,20 @@ type sheetScanner struct {
 	sharedLinks map[string]*grid.Details // the link of each formula that cells share, by its id
 }
 
-func (s *sheetScanner) start(e xml.StartElement) error {
+func (s *sheetScanner) start(e element) error {
 	if s.inData {
-		switch e.Name.Local {
+		switch e.name {
 		case "row":
 			return s.startRow(e)
 		case "c":
 			return s.startCell(e)
 		case "f":
 			s.cell.hasFormula = true
-			s.cell.formulaID = attribute(e, "si")
+			s.cell.formulaID = e.attribute("si")
 		}
 		return nil
 	}
-	switch e.Name.Local {
+	switch e.name {
 	case "sheetData":
 		s.inData = true
 	case "dataValidation":
@@ -109,7 +120,7 @@ func (s *sheetScanner) start(e xml.StartElement) error {
 	return nil
 }
 
-func (s *sheetScanner) end(name string, text []byte) error {
+func (s *sheetScanner) end(name string, text []byte) (err error) {
 	if !s.inData {
 		return nil
 	}
@@ -118,7 +129,7 @@ func (s *sheetScanner) end(name string, text []byte) error {
 		s.cell.value = string(text)
 		s.cell.hasValue = true
 	case "t":
-		s.cell.inline = append(s.cell.inline, text...)
+		s.cell.inline, err = appendRun(s.cell.inline, text)
 		s.cell.hasValue = true
 	case "f":
 		s.endFormula(string(text))
@@ -129,25 +140,28 @@ func (s *sheetScanner) end(name string, text []byte) error {
 	case "sheetData":
 		s.inData = false
 	}
-	return nil
+	return err
 }
 
 // startRow begins a row. One that gives no number follows the row before it.
-func (s *sheetScanner) startRow(e xml.StartElement) (err error) {
+func (s *sheetScanner) startRow(e element) (err error) {
 	s.row.Number++
-	s.row.Hidden = isTrue(attribute(e, "hidden"))
+	s.row.Hidden = e.flag("hidden")
 	s.row.Cells = s.row.Cells[:0]
 	s.cell.column = -1
-	if number := attribute(e, "r"); number != "" {
+	if number := e.attribute("r"); number != "" {
 		s.row.Number, err = strconv.Atoi(number)
+	}
+	if s.row.Number > grid.MaxRows {
+		return grid.ErrTooManyRows
 	}
 	return err
 }
 
 // startCell begins a cell. One that gives no place follows the cell before it.
-func (s *sheetScanner) startCell(e xml.StartElement) (err error) {
-	s.cell = rawCell{column: s.cell.column + 1, typ: attribute(e, "t"), style: attribute(e, "s")}
-	if place := attribute(e, "r"); place != "" {
+func (s *sheetScanner) startCell(e element) (err error) {
+	s.cell = rawCell{column: s.cell.column + 1, typ: e.attribute("t"), style: e.attribute("s")}
+	if place := e.attribute("r"); place != "" {
 		s.cell.column, s.row.Number, err = parsePlace(place)
 	}
 	return err
@@ -176,20 +190,23 @@ func (s *sheetScanner) endCell() error {
 		return nil
 	}
 	before := s.row.Cells
-	if s.cell.column >= grid.MaxColumns || len(before) > 0 && s.cell.column <= int(before[len(before)-1].Column) {
+	if len(before) > 0 && s.cell.column <= int(before[len(before)-1].Column) {
 		return fmt.Errorf("the cells of row %d are out of order", s.row.Number)
 	}
 	c.Column = int32(s.cell.column)
 	if s.cell.link != nil {
 		c = c.WithLink(s.cell.link.Address)
 	}
-	s.row.Cells = append(before, c)
-	return nil
+	s.row.Cells = append(s.row.Cells, c)
+	return s.content.tally.AddCell(c)
 }
 
 func (s *sheetScanner) endRow() error {
 	if len(s.row.Cells) == 0 {
 		return nil
+	}
+	if s.row.Number > grid.MaxRows { // A cell's place can say so too.
+		return grid.ErrTooManyRows
 	}
 	if s.row.Number <= s.lastUsed {
 		return fmt.Errorf("row %d is out of order", s.row.Number)
@@ -200,11 +217,14 @@ func (s *sheetScanner) endRow() error {
 	return s.use(row)
 }
 
-func (s *sheetScanner) addArea(e xml.StartElement) error {
+func (s *sheetScanner) addArea(e element) error {
 	a, err := parseArea(e)
 	if err != nil {
 		return err
 	}
 	s.content.areas = append(s.content.areas, a)
-	return nil
+	if len(s.content.areas) > maxListLength {
+		return errTooManyAreas
+	}
+	return s.content.tally.AddText(len(a.relationshipID) + len(a.fragment))
 }
