@@ -219,16 +219,16 @@ func testNewerTables(t *testing.T, s scene) {
 	wantFailure(t, err, "from a later release")
 }
 
-// onPiece runs PL/pgSQL before each piece is added.
-func onPiece(t *testing.T, s scene, code string) {
+// beforeInsert runs PL/pgSQL before each row is added to a table.
+func beforeInsert(t *testing.T, s scene, table, code string) {
 	run(t, s.url, `CREATE FUNCTION hook() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN `+code+` RETURN NEW; END $$;
-		CREATE TRIGGER hook BEFORE INSERT ON harborkit_pieces FOR EACH ROW EXECUTE FUNCTION hook()`)
+		CREATE TRIGGER hook BEFORE INSERT ON `+table+` FOR EACH ROW EXECUTE FUNCTION hook()`)
 }
 
 func testFullDisk(t *testing.T, s scene) {
 	state := open(t, s.url)
 	turn := lock(t, state)
-	onPiece(t, s, `IF NEW.data = 'large' THEN RAISE disk_full; END IF;`)
+	beforeInsert(t, s, "harborkit_pieces", `IF NEW.data = 'large' THEN RAISE disk_full; END IF;`)
 	must(t, add(t, turn, "a"))
 	wantFailure(t, add(t, turn, "large"), "the database is full")
 	must(t, add(t, turn, "b"))
@@ -351,7 +351,8 @@ func testLostClaim(t *testing.T, s scene) {
 // slowWrite begins an Append of "slow" that takes the server 300 ms, and returns once the server is at it.
 func slowWrite(ctx context.Context, t *testing.T, s scene, turn store.Turn) <-chan error {
 	_, schema, _ := strings.Cut(s.url, "search_path=")
-	onPiece(t, s, `IF NEW.data = 'slow' THEN PERFORM set_config('application_name', '`+schema+`', false), pg_sleep(0.3); END IF;`)
+	beforeInsert(t, s, "harborkit_values",
+		`IF NEW.size = length('slow') THEN PERFORM set_config('application_name', '`+schema+`', false), pg_sleep(0.3); END IF;`)
 	result := make(chan error, 1)
 	go func() {
 		_, err := turn.Append(ctx, "k", []byte("slow"))
@@ -372,7 +373,7 @@ func testWriteInProgress(t *testing.T, s scene) {
 	lock(t, state)
 	wantBytes(t, state, "slow")
 	must(t, <-result)
-	wantErr(t, add(t, old, "late"), store.ErrTurnLost)
+	wantErr(t, add(t, old, "later"), store.ErrTurnLost)
 }
 
 func testGivenUpWrite(t *testing.T, s scene) {
@@ -382,9 +383,9 @@ func testGivenUpWrite(t *testing.T, s scene) {
 	result := slowWrite(ctx, t, s, turn)
 	cancel()
 	<-result
-	offset, err := turn.Append(t.Context(), "k", []byte("next"))
+	offset, err := turn.Append(t.Context(), "k", []byte("after"))
 	must(t, err)
-	wantBytes(t, state, "slow"[:offset]+"next") // It may have been added, but not afterwards.
+	wantBytes(t, state, "slow"[:offset]+"after") // It may have been added, but not afterwards.
 }
 
 func testForgottenWrite(t *testing.T, s scene) {
