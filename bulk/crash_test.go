@@ -28,7 +28,7 @@ func crash[T any](t *testing.T, after time.Duration, items iter.Seq2[T, error], 
 	wait := start(ctx, items, *job)
 	time.Sleep(after)
 	synctest.Wait()
-	job.Journal = newJournal(t, readFile(t, job.Journal))
+	useCopy(t, job, readJournal(t, *job))
 	cancel()
 	if _, err := wait(); err == nil {
 		t.Fatal("the job ended before its crash")
@@ -68,7 +68,7 @@ func TestCrashPoints(t *testing.T) {
 		}, unknown, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(t *testing.T, r *rig) {
+			withEachJournal(t, func(t *testing.T, r *rig) {
 				r.job.Do = r.createRepeatably
 				c.prepare(r)
 				crash(t, time.Second, upTo(1), &r.job)
@@ -84,11 +84,11 @@ func TestCrashPoints(t *testing.T) {
 }
 
 func TestJournalHasAWriteBeforeItLeaves(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withEachJournal(t, func(t *testing.T, r *rig) {
 		var copies [][]byte
 		// The hooks of the job's context run after the job's own.
 		ctx := callctx.WithHooks(t.Context(), callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {
-			copies = append(copies, readFile(t, r.job.Journal))
+			copies = append(copies, readJournal(t, r.job))
 			return nil, nil
 		}})
 		r.job.Workers = 1
@@ -96,7 +96,8 @@ func TestJournalHasAWriteBeforeItLeaves(t *testing.T) {
 			t.Fatalf("%d attempts, %v", len(copies), err)
 		}
 		for i, data := range copies {
-			r.job.Journal, r.job.DryRun = newJournal(t, data), true
+			useCopy(t, &r.job, data)
+			r.job.DryRun = true
 			r.run(5, bulk.Counts{Skipped: i, Unknown: 1, Planned: 4 - i}, nil)
 		}
 	})
@@ -104,7 +105,7 @@ func TestJournalHasAWriteBeforeItLeaves(t *testing.T) {
 
 func TestRandomCrashesNeitherLoseNorDouble(t *testing.T) {
 	const items, workers, crashes = 200, 4, 20
-	withRig(t, func(t *testing.T, r *rig) {
+	withEachJournal(t, func(t *testing.T, r *rig) {
 		random := rand.New(rand.NewPCG(1, 2))
 		r.server = fake.NewLinkHarbor(fake.LinkHarborConfig{Limit: 30})
 		r.records = r.server.Collection(route)
@@ -151,10 +152,10 @@ func TestRandomCrashesNeitherLoseNorDouble(t *testing.T) {
 }
 
 // eventJob sends two events of one name for each number.
-func eventJob(t *testing.T, item bulk.Item) (bulk.Job[int], *fake.Ingest) {
-	client, server := harbortest.Ingest(t)
+func eventJob(r *rig, item bulk.Item) (bulk.Job[int], *fake.Ingest) {
+	client, server := harbortest.Ingest(r.t)
 	return bulk.Job[int]{
-		Client: client, Journal: journalPath(t), Workers: 1, Describe: describe(item),
+		Client: client, Journal: r.job.Journal, State: r.job.State, Workers: 1, Describe: describe(item),
 		Do: func(ctx context.Context, n int) error {
 			event := ingest.Event{Name: "ping", Data: map[string]any{"n": n}}
 			if _, err := client.Send(ctx, event); err != nil {
@@ -169,8 +170,8 @@ func eventJob(t *testing.T, item bulk.Item) (bulk.Job[int], *fake.Ingest) {
 func TestIngestEventKeepsItsIDAcrossAResume(t *testing.T) {
 	for passed := 1; passed <= 3; passed++ {
 		t.Run(fmt.Sprint("after ", passed), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				job, server := eventJob(t, bulk.Item{Repeatable: true})
+			withEachJournal(t, func(t *testing.T, r *rig) {
+				job, server := eventJob(r, bulk.Item{Repeatable: true})
 				server.Inject(fake.Fault{Times: passed}, fake.Fault{At: fake.AfterWrite, Delay: time.Hour})
 				crash(t, time.Second, upTo(3), &job)
 				runJob(t, upTo(3), job, bulk.Counts{Skipped: passed / 2, Done: 3 - passed/2}, nil)
@@ -182,14 +183,16 @@ func TestIngestEventKeepsItsIDAcrossAResume(t *testing.T) {
 	}
 }
 
-func TestIngestEventGetsANewIDForNewWork(t *testing.T) {
-	job, server := eventJob(t, bulk.Item{})
+func TestIngestEventGetsANewIDForNewWork(t *testing.T) { withEachJournal(t, testNewEventIDs) }
+
+func testNewEventIDs(t *testing.T, r *rig) {
+	job, server := eventJob(r, bulk.Item{})
 	for i, change := range []func(){
 		func() { job.Describe = describe(bulk.Item{Repeatable: true, Fingerprint: "a"}) },
 		func() { job.Describe = describe(bulk.Item{Repeatable: true, Fingerprint: "b"}) },
 		func() { job.Describe = describe(bulk.Item{Repeatable: true, Fingerprint: "a"}) },
 		func() { job.Restart = true },
-		func() { job.Journal = "" },
+		func() { job.Journal, job.State = "", nil },
 		func() {},
 	} {
 		change()

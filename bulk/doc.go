@@ -5,6 +5,7 @@
 // does not stop the rest, unless they would all fail alike. With [Job.Journal]
 // the job survives a crash: running it again skips what is done, retries what
 // failed, and reports whatever may have been applied instead of repeating it.
+// The journal is a local file, or is kept in a [State] that several machines share.
 //
 // [Reconcile] plans the writes that bring a collection in line with your records, and keeps
 // what others have changed there. It checks its work, and [Undo] reverses it. [Sync] is the
@@ -31,5 +32,5 @@
 //
 // A job does not hold its items, only a digest of each key and the first
 // 1,000 failures: see [Report.Failures]. The journal is mapped into memory, so the
-// system's cache of it shows in the resident size.
+// system's cache of it shows in the resident size. A journal in a [State] is read into memory whole.
 package bulk

@@ -5,8 +5,10 @@ import (
 	"fmt"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/store"
 )
 
 // How a job can end. See [Run].
@@ -16,25 +18,29 @@ var (
 	// ErrStopped means that [Job.Stop] ended the job with items left to do.
 	ErrStopped = callctx.ErrStopped
 	// ErrTryLater means that the service cannot be used for now: the key is locked,
-	// no token came, a wait is too long, or there is an outage. It wraps the cause.
+	// no token came, a wait is too long, or there is an outage. Or else another run
+	// has the turn, or the [State] cannot be reached. It wraps the cause.
 	ErrTryLater = errors.New("try again later")
 	// ErrFatal is for [Job.Do] to wrap in an error that every item would meet. The
 	// job then stops, and returns that error.
 	ErrFatal = errors.New("the job cannot go on")
 )
 
-// Why a journal is refused. The file is left as it was.
+// Why a journal is refused. It is left as it was.
 var (
-	// ErrJournalBusy means that another job has the journal open.
-	ErrJournalBusy = errors.New("in use by another job")
+	// ErrJournalBusy means that another job has the journal open. [Run]'s error then matches [ErrTryLater] too.
+	ErrJournalBusy = journal.ErrBusy
 	// ErrJournalMismatch means that the journal holds work of another [Client.Identity].
 	// Use another journal, [Job.Restart] or [Job.Adopt].
-	ErrJournalMismatch = errors.New("it records work done with another base URL or key")
-	// ErrJournalDamaged means that the file is damaged, or is not a journal. Not
+	ErrJournalMismatch = journal.ErrMismatch
+	// ErrJournalDamaged means that the journal is damaged, or is something else. Not
 	// even [Job.Restart] overwrites it: delete it to start again.
-	ErrJournalDamaged = errors.New("damaged, or not a journal")
+	ErrJournalDamaged = journal.ErrDamaged
 	// ErrJournalVersion means that a later release wrote the journal.
-	ErrJournalVersion = errors.New("written by a later release")
+	ErrJournalVersion = journal.ErrVersion
+	// ErrJournalInFile means that [Job.State] lacks the journal, and that a file of its name
+	// exists, which may record work. Finish that job with no State, or set [Job.Restart].
+	ErrJournalInFile = journal.ErrInFile
 )
 
 var (
@@ -57,6 +63,16 @@ var (
 	// ErrBaseDamaged means that the base or its history cannot be read. It is left as it is.
 	ErrBaseDamaged = merge.ErrDamaged
 )
+
+// asTryLater makes err match ErrTryLater if its cause is another run, or a State that cannot be reached.
+func asTryLater(err error) error {
+	for _, cause := range []error{ErrJournalBusy, store.ErrBusy, store.ErrTurnLost, store.ErrUnavailable} {
+		if errors.Is(err, cause) && !errors.Is(err, ErrTryLater) {
+			return fmt.Errorf("%w: %w", ErrTryLater, err)
+		}
+	}
+	return err
+}
 
 var errUnbound = fmt.Errorf("%w: it has a journal and calls a harborkit client, so it needs Job.Client", ErrFatal)
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
 )
 
@@ -23,48 +24,10 @@ var (
 	errWithheld   = errors.New("withheld, as another change failed")
 )
 
-// settled returns the outcome that an earlier run has left the item with, or toDo.
-func settled(it Item, prior entry, rerunUnknown bool) (Outcome, error) {
-	done := prior.State == stateDone && !it.Redo
-	switch {
-	case done && prior.Fingerprint == prior.next(it).Fingerprint:
-		return Skipped, nil
-	case it.Repeatable:
-	case done:
-		return Edited, errEdited
-	case prior.State == statePartial && !it.Redo:
-		return Partial, errWasPartial
-	case prior.State == stateSent && !rerunUnknown:
-		return Unknown, errWasSent
-	}
-	return toDo, nil
-}
-
-// settle records as done the items that the user has found on the server: all of
-// them, or none if one is neither Unknown nor Partial. Each is done in the form that was sent.
-func (r *runner) settle(arrived []Item) error {
-	entries := map[string]entry{}
-	for _, it := range arrived {
-		prior, err := r.journal.get(it.Key)
-		if err != nil {
-			return err
-		}
-		if outcome, _ := settled(it, prior, false); outcome != Unknown && outcome != Partial {
-			return fmt.Errorf("%s cannot be marked as arrived: %w", it.name(), ErrNotUnknown)
-		}
-		prior.State, prior.Outage = stateDone, false
-		entries[it.Key] = prior
-	}
-	r.journal.amended = entries
-	var last *commit
-	for key, done := range entries {
-		last = r.journal.put(key, done)
-	}
-	return last.wait()
-}
-
 // execute runs an item, and records how it ended.
-func (r *runner) execute(it Item, prior entry, do func(context.Context) error) (Outcome, error) {
+func (r *runner) execute(it Item, prior journal.Entry, do func(context.Context) error) (Outcome, error) {
+	t := &tracker{runner: r, item: it, prior: prior, next: prior.Next(it.Fingerprint)}
+	t.outwaitLostRun()
 	alone := r.streaks.enter()
 	if alone {
 		defer r.streaks.leave()
@@ -72,9 +35,8 @@ func (r *runner) execute(it Item, prior entry, do func(context.Context) error) (
 	if r.halted() {
 		return toDo, nil
 	}
-	t := &tracker{runner: r, item: it, prior: prior, next: prior.next(it)}
-	if r.client == nil {
-		if err := t.markSent().wait(); err != nil {
+	if r.client == nil { // Its calls cannot be followed, so it counts as sent from the start.
+		if err := t.awaitRecord(t.markSent()); err != nil {
 			return toDo, err
 		}
 	}
@@ -84,9 +46,10 @@ func (r *runner) execute(it Item, prior entry, do func(context.Context) error) (
 	r.tally.doneWaiting(t)
 
 	fatal := fatalError(it, err, r.client != nil, outOfTime)
-	outcome, after := t.conclude(err, stopped || fatal != nil || err != nil && errors.Is(err, context.Cause(r.stopping)))
+	metTheHalt := err != nil && errors.Is(err, context.Cause(r.stopping))
+	outcome, after := t.conclude(err, stopped || fatal != nil || metTheHalt)
 	if t.marked || after != prior {
-		r.journal.put(it.Key, after).keepPace()
+		r.journal.Put(it.Key, after).KeepPace()
 	}
 	if fatal == nil && outcome != toDo {
 		fatal = r.streaks.ended(it, alone, outcome, err)
@@ -100,30 +63,36 @@ func (r *runner) execute(it Item, prior entry, do func(context.Context) error) (
 	return outcome, err
 }
 
-// maxRuns bounds how often an item is begun whose own deadline is too near for its waits.
+// maxRuns is how often an item may be begun. It is begun again only if its own deadline was too near for a wait.
 const maxRuns = 3
 
-// run holds the item back until it can go, so that its own deadline does not cover that, and does it.
-// outOfTime means that it failed at a wait which the job itself can afford.
+// run waits until the item's first call can go, so that the wait does not use up a deadline
+// that do sets, and then calls do. outOfTime means that the item failed because that deadline
+// was too near for a later wait, which the job itself could afford.
 func (t *tracker) run(ctx context.Context, do func(context.Context) error) (outOfTime bool, err error) {
 	for runs := 1; ; runs++ {
 		item := &callctx.Item{Job: t.tally.job, OutlastOutage: t.prior.Outage, Again: runs > 1}
-		ctx := callctx.WithItem(callctx.WithSeed(ctx, t.next.seed(t.journal.Job, t.item.Key)), item)
-		release := func() {}
-		if t.client != nil && t.item.calls() > 0 {
-			if ctx, release, err = t.client.AwaitPermit(ctx); err != nil {
-				return false, err
-			}
+		seeded := callctx.WithSeed(ctx, t.journal.Seed(t.item.Key, t.next)) // Each run counts its events from 1.
+		ctx, release, err := t.awaitPermit(callctx.WithItem(seeded, item))
+		if err != nil {
+			return false, err
 		}
 		began := time.Now()
 		err = protect(ctx, do)
 		release()
-		unsafe := t.account(time.Since(began))
+		t.account(time.Since(began))
 		outOfTime = item.OutOfTime.Load() && errors.Is(err, harborkit.ErrWaitTooLong)
-		if unsafe || runs == maxRuns || !outOfTime {
+		if !outOfTime || runs == maxRuns || t.couldDouble() {
 			return outOfTime, err
 		}
 	}
+}
+
+func (t *tracker) awaitPermit(ctx context.Context) (_ context.Context, release func(), err error) {
+	if t.client == nil || t.item.calls() == 0 {
+		return ctx, func() {}, nil
+	}
+	return t.client.AwaitPermit(ctx)
 }
 
 // protect turns a panic or a runtime.Goexit in do into an error.

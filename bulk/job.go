@@ -47,7 +47,14 @@ type Job[T any] struct {
 	// body or error. It appears whole or not at all, and is checked whole before any
 	// item runs. If it cannot be written, the job stops, and sends no write that it
 	// could not record.
+	//
+	// With a State, it is a name there instead of a path.
 	Journal string
+	// State, if set, keeps the journal, so that any machine can resume the job. While
+	// another run has it, or if the State cannot be reached, the job ends with [ErrTryLater].
+	// After a run has died, an item that it left sent is not run again until 30 s after its
+	// turn ran out. The whole journal is held in memory, at about 200 bytes an item.
+	State State
 	// Restart forgets all that the journal holds, even if it is another client's.
 	// It forgets nothing until the service has accepted the key, an item is done, or a
 	// write may have been applied: see [Report.Restarted].
@@ -115,10 +122,10 @@ type Item struct {
 	// and a negative number none.
 	Calls int
 
-	// Of a sync's changes:
-	final    bool   // it is blocked by any failure in the job
-	kind     string // a run of 403s blocks only the items of this kind
-	listable bool   // a listing settles it if it is left Unknown
+	// These are set only for the changes of a sync.
+	final    bool   // any failure in the job blocks it
+	kind     string // 403s in a row block only the items of the same kind
+	listable bool   // if it is left Unknown, a listing will show whether it arrived
 }
 
 func (it Item) name() string {
@@ -143,6 +150,8 @@ func (j Job[T]) check() error {
 		return errors.New("bulk: Job.Describe is nil")
 	case j.Do == nil:
 		return errors.New("bulk: Job.Do is nil")
+	case j.State != nil && j.Journal == "":
+		return errors.New("bulk: a job with a State needs a name for its Journal")
 	case j.Restart && j.Adopt:
 		return errors.New("bulk: a job cannot both restart and adopt its journal")
 	case j.Restart && len(j.Arrived) > 0:

@@ -1,121 +1,84 @@
 package bulk
 
 import (
-	"cmp"
-	"crypto/rand"
+	"context"
 	"fmt"
-	"sync/atomic"
+	"time"
 
-	"go.etcd.io/bbolt"
-
-	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/bulk/internal/journal"
+	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
-// A journal holds the items' entries. Without a database it holds none, and
-// without a committer it takes none.
-type journal struct {
-	header
-	path           string
-	restart, adopt bool
-	db             *bbolt.DB
-	committer      *committer
-	amended        map[string]entry // overrules the file, which a dry run cannot change
-
-	accepted atomic.Bool // the service has accepted the key, or there is none
-	undone   bool        // the job that a restart set aside still counts
+// HasSent reports whether the journal file at path records any of the items with these
+// keys as done, or as having sent a write that may have been applied. It does not
+// matter which client wrote the journal, and a missing one records nothing. The file
+// is not changed. One that cannot be used gives an ErrJournal error, as in [Run].
+func HasSent(path string, keys []string) (sent bool, err error) {
+	return journal.HasSent(context.Background(), nil, path, keys)
 }
 
-func blankJournal[T any](job Job[T]) *journal {
-	j := &journal{header: header{Job: rand.Text()}, path: job.Journal, restart: job.Restart, adopt: job.Adopt}
-	if job.Client != nil {
-		j.Client = job.Client.Identity()
+// openJournal opens the job's journal. failed is told if that can no longer be written.
+func (j Job[T]) openJournal(ctx context.Context, failed func(error)) (*journal.Journal, error) {
+	if err := callctx.Err(ctx); err != nil {
+		return nil, err // A job that is over before it begins must not restart its journal.
 	}
-	j.accepted.Store(job.Client == nil)
-	return j
-}
-
-func (j *journal) items(tx *bbolt.Tx) *bbolt.Bucket {
-	if j.undone {
-		return oldItems(tx)
+	opts := journal.Options{Name: j.Journal, State: j.State, Restart: j.Restart, Adopt: j.Adopt, ReadOnly: j.DryRun, OnFailure: failed}
+	if j.Client != nil {
+		opts.Client = j.Client.Identity()
 	}
-	return tx.Bucket(itemsBucket)
+	return journal.Open(ctx, opts)
 }
 
-func (j *journal) hasWork(tx *bbolt.Tx) bool {
-	items := j.items(tx)
-	return items != nil && items.Sequence() > 0
-}
-
-// get returns an item's record as of the last commit.
-func (j *journal) get(key string) (r entry, err error) {
-	if r, ok := j.amended[key]; ok || j.db == nil {
-		return r, nil
+// earlierOutcome returns the outcome that an earlier run has left the item with, or toDo.
+func earlierOutcome(it Item, prior journal.Entry, rerunUnknown bool) (Outcome, error) {
+	done := prior.Status == journal.Done && !it.Redo
+	switch {
+	case done && prior.Fingerprint == prior.Next(it.Fingerprint).Fingerprint:
+		return Skipped, nil
+	case it.Repeatable:
+		return toDo, nil
+	case done:
+		return Edited, errEdited
+	case prior.Status == journal.Partial && !it.Redo:
+		return Partial, errWasPartial
+	case prior.Status == journal.Sent && !rerunUnknown:
+		return Unknown, errWasSent
 	}
-	err = j.db.View(func(tx *bbolt.Tx) (err error) {
-		if value := j.items(tx).Get([]byte(key)); value != nil {
-			r, err = decodeEntry([]byte(key), value)
-		}
-		return err
-	})
-	return r, j.wrap(err)
+	return toDo, nil
 }
 
-// put queues a change, and returns the commit that will hold it. Changes reach
-// the disk in the order of the calls. The zero record removes the item's.
-func (j *journal) put(key string, r entry) *commit {
-	if j.committer == nil {
-		return nil
-	}
-	return j.committer.add(change{key, r})
-}
-
-// apply writes changes, and keeps the number of entries in their bucket's sequence.
-func apply(tx *bbolt.Tx, changes []change) error {
-	items := tx.Bucket(itemsBucket)
-	count := items.Sequence()
-	for _, c := range changes {
-		key := []byte(c.key)
-		if items.Get(key) != nil {
-			count--
-		}
-		var err error
-		if c.entry.State == stateNone {
-			err = items.Delete(key)
-		} else {
-			err = items.Put(key, seal(key, c.entry))
-			count++
-		}
+// markArrived records as done the items that the user has found on the server: all of
+// them, or none if one is neither Unknown nor Partial. Each is done in the form that was sent.
+func (r *runner) markArrived(arrived []Item) error {
+	entries := map[string]journal.Entry{}
+	for _, it := range arrived {
+		entry, err := r.journal.Get(it.Key)
 		if err != nil {
 			return err
 		}
+		if outcome, _ := earlierOutcome(it, entry, false); outcome != Unknown && outcome != Partial {
+			return fmt.Errorf("%s cannot be marked as arrived: %w", it.name(), ErrNotUnknown)
+		}
+		entry.Status = journal.Done
+		entry.Outage = false
+		entries[it.Key] = entry
 	}
-	return items.SetSequence(count)
+	return r.journal.Amend(entries)
 }
 
-// close writes what is queued, and releases the file.
-func (j *journal) close() (err error) {
-	if j.committer != nil {
-		if err = j.committer.flush(); err == nil && j.restart {
-			err = j.wrap(j.db.Update(func(tx *bbolt.Tx) error {
-				j.undone = !j.accepted.Load() && canUndoRestart(tx)
-				return endRestart(tx, j.undone)
-			}))
-		}
-		// If its newest root page is damaged, bbolt silently falls back on the commit
-		// before. An empty commit at the end makes the two alike.
-		if err == nil {
-			err = j.committer.write(nil)
-		}
+// outwaitLostRun holds back an item that a lost run left sent, until that run's write can no
+// longer be under way. Otherwise the item could look for it too soon, or be overtaken by it.
+func (t *tracker) outwaitLostRun() {
+	wait := time.Until(t.journal.Abandoned().Add(record.LateWrite))
+	if t.prior.Status != journal.Sent || wait <= 0 {
+		return
 	}
-	if j.db != nil {
-		err = cmp.Or(err, j.wrap(j.db.Close()))
+	t.reporter.waiting(t, WaitTurn, wait)
+	defer t.tally.doneWaiting(t)
+	select {
+	case <-time.After(wait):
+	case <-t.stopping.Done():
+	case <-t.ctx.Done():
 	}
-	return err
-}
-
-func (j *journal) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("journal %s: %w", plain.Line(j.path), err)
 }

@@ -24,7 +24,7 @@ import (
 // wantRefused checks that the job runs nothing, and leaves its journal as it was.
 func wantRefused(t *testing.T, job bulk.Job[int], want error) {
 	t.Helper()
-	before := readFile(t, job.Journal)
+	before := readJournal(t, job)
 	job.Do = func(context.Context, int) error { t.Error("an item ran"); return nil }
 	for _, job.DryRun = range []bool{false, true} {
 		_, err := bulk.Run(t.Context(), upTo(100), job)
@@ -33,7 +33,7 @@ func wantRefused(t *testing.T, job bulk.Job[int], want error) {
 		}
 		wantText(t, err.Error(), job.Journal)
 	}
-	if !bytes.Equal(readFile(t, job.Journal), before) {
+	if !bytes.Equal(readJournal(t, job), before) {
 		t.Error("the file was changed")
 	}
 }
@@ -48,7 +48,7 @@ func (r *rig) useClient(keyID string, opts ...harborkit.Option) {
 }
 
 func TestJournalIsBoundToItsBaseURLAndKey(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withEachJournal(t, func(t *testing.T, r *rig) {
 		r.run(2, bulk.Counts{Done: 2}, nil)
 		r.useClient("another-key", harborkit.WithBaseURL(r.client.BaseURL()))
 		wantRefused(t, r.job, bulk.ErrJournalMismatch)
@@ -65,7 +65,7 @@ func TestJournalIsBoundToItsBaseURLAndKey(t *testing.T) {
 const pageSize = 16 << 10
 
 func TestANewKeyCanAdoptTheJournal(t *testing.T) {
-	withRig(t, func(_ *testing.T, r *rig) {
+	withEachJournal(t, func(_ *testing.T, r *rig) {
 		r.run(2, bulk.Counts{Done: 2}, nil)
 		r.useClient("another-key", harborkit.WithBaseURL(r.client.BaseURL()))
 		r.job.Adopt = true
@@ -76,7 +76,7 @@ func TestANewKeyCanAdoptTheJournal(t *testing.T) {
 }
 
 func TestMistypedKeyDoesNotBindTheJournal(t *testing.T) {
-	withRig(t, func(_ *testing.T, r *rig) {
+	withEachJournal(t, func(_ *testing.T, r *rig) {
 		base := harborkit.WithBaseURL(r.client.BaseURL())
 		r.useClient("mistyped", base)
 		r.run(2, bulk.Counts{}, harborkit.ErrUnauthorized)
@@ -86,7 +86,7 @@ func TestMistypedKeyDoesNotBindTheJournal(t *testing.T) {
 }
 
 func TestJournalWithoutAClientRecordsNoCall(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withEachJournal(t, func(t *testing.T, r *rig) {
 		r.job.Client = nil
 		_, err := bulk.Run(t.Context(), upTo(10), r.job)
 		wantText(t, fmt.Sprint(err), "needs Job.Client")
@@ -98,12 +98,13 @@ func TestJournalWithoutAClientRecordsNoCall(t *testing.T) {
 }
 
 func TestSecondJobOnAJournalIsRefusedAtOnce(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withEachJournal(t, func(t *testing.T, r *rig) {
 		r.spendBudget()
 		wait, began := start(t.Context(), upTo(2), r.job), time.Now()
 		second := r.job
 		second.Restart = true
 		wantRefused(t, second, bulk.ErrJournalBusy)
+		wantRefused(t, second, bulk.ErrTryLater)
 		if took := time.Since(began); took != 0 {
 			t.Errorf("refusing took %v", took)
 		}

@@ -12,7 +12,7 @@ type keySet struct {
 	digests map[digest]struct{}
 }
 
-// A digest is the start of a SHA-256. Journals store it for fingerprints.
+// A digest is the start of a SHA-256.
 type digest [16]byte
 
 func digestOf(s string) digest {

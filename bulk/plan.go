@@ -48,7 +48,7 @@ const (
 func (p *Plan[T]) Summary() string {
 	s := fmt.Sprintf("%d to create, %d to update, %d to delete, %d unchanged", len(p.Create), len(p.Update), len(p.Delete), p.Unchanged)
 	if p.Kept > 0 {
-		s += fmt.Sprintf(", %d not wanted but kept", p.Kept)
+		s += fmt.Sprintf(", %d only on the server", p.Kept)
 	}
 	if len(p.Duplicates) > 0 {
 		s += fmt.Sprintf(", %d duplicated and left alone", len(p.Duplicates))
@@ -92,7 +92,8 @@ func (p *Plan[T]) Apply(ctx context.Context) (Report, error) {
 	if err := callctx.Err(ctx); err != nil {
 		return Report{Total: p.changes()}, fmt.Errorf("bulk: %w", err)
 	}
-	if p.applied.Swap(true) {
+	wasApplied := p.applied.Swap(true)
+	if wasApplied {
 		return Report{}, errors.New("bulk: the plan has been applied; sync again for a new one")
 	}
 	report, err := runStages(ctx, Job[step[T]]{
@@ -120,7 +121,8 @@ func namingWithheld(err error, r Report) error {
 func (p *Plan[T]) changes() int { return len(p.Create) + len(p.Update) + len(p.Delete) }
 
 func checkDeletes(deletes, limit int) error {
-	if limit = max(0, limit); deletes > limit {
+	limit = max(0, limit)
+	if deletes > limit {
 		return fmt.Errorf("bulk: %w: the plan has %d, and the limit is %d", ErrTooManyDeletes, deletes, limit)
 	}
 	return nil

@@ -16,7 +16,8 @@ type Progress struct {
 	// WaitReason and WaitUntil describe the longest wait that an item is in. Both
 	// are zero if there is none. A wait for a permit can end sooner. The reason is
 	// [harborkit.WaitYield] while the job leaves room for others, and
-	// [harborkit.WaitBackoff] while it waits for the service.
+	// [harborkit.WaitBackoff] while it waits for the service. It is [WaitTurn] while
+	// it waits for another run to be out of the way.
 	WaitReason harborkit.WaitReason
 	WaitUntil  time.Time
 	// Finish is when the budget and the workers are expected to have got through the
@@ -40,7 +41,8 @@ type reporter struct {
 	news    chan struct{} // a wait has begun
 	closed  chan struct{}
 
-	finish, estimated time.Time
+	finish    time.Time // when the job is expected to end
+	estimated time.Time // when that was worked out
 }
 
 func startReporter(ctx context.Context, c Client, t *tally, onProgress func(Progress)) *reporter {
@@ -102,15 +104,26 @@ func (r *reporter) publish() {
 		return
 	}
 	p, left := r.tally.progress()
-	if now := time.Now(); r.client != nil && p.Total > 0 {
-		if left.items > 0 && (left.changed || now.Sub(r.estimated) >= estimateEvery) {
-			r.estimated, r.finish = now, now.Add(max(r.client.Estimate(r.ctx, left.calls), left.work))
-		}
-		if p.Finish = r.finish; left.items <= 0 || p.Finish.Before(now) {
-			p.Finish = now
-		}
+	if r.client != nil && p.Total > 0 {
+		p.Finish = r.expectedFinish(left)
 	}
 	r.onProgress(p)
+}
+
+// expectedFinish returns when the job should end. It asks the client only if the last answer is stale.
+func (r *reporter) expectedFinish(left remainder) time.Time {
+	now := time.Now()
+	if left.items <= 0 {
+		return now
+	}
+	if left.changed || now.Sub(r.estimated) >= estimateEvery {
+		r.estimated = now
+		r.finish = now.Add(max(r.client.Estimate(r.ctx, left.calls), left.work))
+	}
+	if r.finish.Before(now) {
+		return now
+	}
+	return r.finish
 }
 
 // estimate returns how long the budget would hold up a job's calls.

@@ -125,8 +125,8 @@ type Report struct {
 	// without it. Otherwise the journal still holds the earlier runs.
 	Restarted bool
 
-	journal  string
-	failures []Result
+	journalFile string
+	failures    []Result
 }
 
 // AllSkipped reports whether the job had items, and earlier runs had done them all.
@@ -140,8 +140,11 @@ func (r Report) Failures() iter.Seq[Result] { return slices.Values(r.failures) }
 // String sums up the job in one line.
 func (r Report) String() string {
 	if r.AllSkipped() {
-		return fmt.Sprintf("nothing to do: all %d skipped, as done in an earlier run; to do them again, restart the job or delete %s",
-			r.Skipped, plain.Line(r.journal))
+		s := fmt.Sprintf("nothing to do: all %d skipped, as done in an earlier run; to do them again, restart the job", r.Skipped)
+		if r.journalFile != "" {
+			s += " or delete " + plain.Line(r.journalFile)
+		}
+		return s
 	}
 	s := r.summary()
 	if left := r.Total - r.Ended(); left > 0 {
@@ -158,7 +161,8 @@ func cost(requests int, wait time.Duration) string {
 	if requests == 1 {
 		s = "1 request"
 	}
-	if wait = wait.Round(time.Second); wait > 0 {
+	wait = wait.Round(time.Second)
+	if wait > 0 {
 		s += fmt.Sprintf(", about %v", wait)
 	}
 	return s

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"reflect"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -15,12 +14,12 @@ import (
 
 func TestRestartWithAMistypedKeyForgetsNothing(t *testing.T) {
 	for _, items := range []int{2, 500} { // bbolt keeps a small bucket inside its parent's page.
-		withRig(t, func(t *testing.T, r *rig) {
+		withEachJournal(t, func(t *testing.T, r *rig) {
 			r.run(items, bulk.Counts{Done: items}, nil)
-			before, base := readBuckets(t, r.job.Journal), harborkit.WithBaseURL(r.client.BaseURL())
+			before, base := readJobs(t, r.job), harborkit.WithBaseURL(r.client.BaseURL())
 			r.useClient("mistyped", base)
 			r.job.Restart = true
-			if r.run(items, bulk.Counts{}, harborkit.ErrUnauthorized).Restarted || !reflect.DeepEqual(readBuckets(t, r.job.Journal), before) {
+			if r.run(items, bulk.Counts{}, harborkit.ErrUnauthorized).Restarted || !reflect.DeepEqual(readJobs(t, r.job), before) {
 				t.Error("the restart took effect")
 			}
 			r.useClient(fake.KeyID, base)
@@ -47,8 +46,8 @@ func TestRestartTakesEffectOnceAResponseAcceptsTheKey(t *testing.T) {
 		{http.StatusForbidden, page, false},
 	} {
 		t.Run(http.StatusText(c.status), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				job, server := eventJob(t, bulk.Item{})
+			withEachJournal(t, func(t *testing.T, r *rig) {
+				job, server := eventJob(r, bulk.Item{})
 				runJob(t, upTo(2), job, bulk.Counts{Done: 2}, nil)
 				server.Inject(fake.Fault{Status: c.status, Body: c.body, Times: 100})
 				job.Restart = true
@@ -71,7 +70,7 @@ func TestCrashDuringARestart(t *testing.T) {
 		"in the first write": {fake.Fault{At: fake.AfterWrite, Delay: time.Hour}, bulk.Counts{Unknown: 1, Planned: 299}, bulk.Counts{Unknown: 1, Done: 299}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(t *testing.T, r *rig) {
+			withEachJournal(t, func(t *testing.T, r *rig) {
 				r.run(300, bulk.Counts{Done: 300}, nil)
 				r.job.Restart, r.job.Workers = true, 1
 				for range 2 { // The second restart finds the first one's remains.
@@ -85,7 +84,7 @@ func TestCrashDuringARestart(t *testing.T) {
 				if report, err := bulk.Run(t.Context(), upTo(300), r.job); report.Counts != c.resumed {
 					t.Errorf("the next run: %v, %v; want %+v", report, err, c.resumed)
 				}
-				if meta := readBuckets(t, r.job.Journal)["harborkit-bulk"]; len(meta) != 2 {
+				if meta := readJobs(t, r.job)["harborkit-bulk"]; len(meta) != 2 {
 					t.Errorf("the restart has left %v", meta)
 				}
 			})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/harborkit/harborkit/bulk"
@@ -14,7 +15,7 @@ import (
 var lostResponse = fake.Fault{Method: http.MethodPost, At: fake.AfterWrite, Drop: true}
 
 func TestRerunSkipsWhatIsDoneAndRetriesWhatFailed(t *testing.T) {
-	withRig(t, func(_ *testing.T, r *rig) {
+	withEachJournal(t, func(_ *testing.T, r *rig) {
 		r.server.Inject(fake.Fault{Status: 422, Times: 2})
 		r.run(5, bulk.Counts{Done: 3, Failed: 2}, bulk.ErrIncomplete)
 		r.run(5, bulk.Counts{Done: 2, Skipped: 3}, nil)
@@ -23,12 +24,18 @@ func TestRerunSkipsWhatIsDoneAndRetriesWhatFailed(t *testing.T) {
 }
 
 func TestJobThatSkipsEverythingSaysHowToRestart(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withEachJournal(t, func(t *testing.T, r *rig) {
 		if r.run(0, bulk.Counts{}, nil).AllSkipped() || r.run(2, bulk.Counts{Done: 2}, nil).AllSkipped() {
 			t.Error("AllSkipped, with nothing skipped")
 		}
 		report := r.run(2, bulk.Counts{Skipped: 2}, nil)
-		wantText(t, report.String(), "nothing to do: all 2 skipped", "restart the job or delete "+r.job.Journal)
+		advice := "restart the job"
+		if r.job.State == nil {
+			advice += " or delete " + r.job.Journal
+		}
+		if text := report.String(); !strings.HasPrefix(text, "nothing to do: all 2 skipped") || !strings.HasSuffix(text, advice) {
+			t.Errorf("got %q", text)
+		}
 
 		r.job.Restart = true
 		r.run(2, bulk.Counts{Done: 2}, nil)
@@ -51,7 +58,7 @@ func TestEditedItemRerunsOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
 		"edited, to redo":       {bulk.Item{Fingerprint: "b", Redo: true}, bulk.Counts{Done: 1}, nil, []int{1, 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(_ *testing.T, r *rig) {
+			withEachJournal(t, func(_ *testing.T, r *rig) {
 				r.job.Describe = describe(bulk.Item{Fingerprint: "a"})
 				r.run(1, bulk.Counts{Done: 1}, nil)
 				r.job.Describe = describe(c.edited)
@@ -63,7 +70,7 @@ func TestEditedItemRerunsOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
 }
 
 func TestRefusedEditLeavesTheItemDoneAsItWas(t *testing.T) {
-	withRig(t, func(_ *testing.T, r *rig) {
+	withEachJournal(t, func(_ *testing.T, r *rig) {
 		original := describe(bulk.Item{Fingerprint: "a", Repeatable: true})
 		r.job.Describe = original
 		r.run(1, bulk.Counts{Done: 1}, nil)
@@ -83,7 +90,7 @@ func TestUnknownItemRerunsOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
 		"asked for":  func(j *bulk.Job[int]) { j.RerunUnknown = true },
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(t *testing.T, r *rig) {
+			withEachJournal(t, func(t *testing.T, r *rig) {
 				r.server.Inject(lostResponse)
 				r.run(1, bulk.Counts{Unknown: 1}, bulk.ErrIncomplete)
 				for _, item := range []bulk.Item{{}, {Fingerprint: "edited"}, {Redo: true}} {
@@ -103,7 +110,7 @@ func TestUnknownItemRerunsOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
 }
 
 func TestArrivedItemsAreRecordedAllOrNone(t *testing.T) {
-	withRig(t, func(_ *testing.T, r *rig) {
+	withEachJournal(t, func(_ *testing.T, r *rig) {
 		r.job.Workers = 1
 		r.server.Inject(lostResponse, fake.Fault{Status: 503})
 		r.run(3, bulk.Counts{Unknown: 2, Done: 1}, bulk.ErrIncomplete)
@@ -121,7 +128,7 @@ func TestArrivedItemsAreRecordedAllOrNone(t *testing.T) {
 }
 
 func TestRefusedRerunLeavesTheItemUnknown(t *testing.T) {
-	withRig(t, func(_ *testing.T, r *rig) {
+	withEachJournal(t, func(_ *testing.T, r *rig) {
 		r.server.Inject(lostResponse, fake.Fault{Status: 422})
 		r.run(1, bulk.Counts{Unknown: 1}, bulk.ErrIncomplete)
 		r.job.RerunUnknown = true
@@ -179,7 +186,7 @@ func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 		}, partial},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(_ *testing.T, r *rig) {
+			withEachJournal(t, func(_ *testing.T, r *rig) {
 				r.server.Inject(c.faults...)
 				r.job.Do = func(ctx context.Context, _ int) error { return c.do(ctx, r) }
 				r.run(1, c.want, bulk.ErrIncomplete)
@@ -196,7 +203,7 @@ func TestOutcomeFollowsFromWhatWasSent(t *testing.T) {
 }
 
 func TestPartialItemRerunsOnlyWithRedo(t *testing.T) {
-	withRig(t, func(_ *testing.T, r *rig) {
+	withEachJournal(t, func(_ *testing.T, r *rig) {
 		r.job.Do = func(ctx context.Context, n int) error { return errors.Join(r.create(ctx, n), errBroken) }
 		r.run(1, bulk.Counts{Partial: 1}, bulk.ErrIncomplete)
 		r.job.Do, r.job.RerunUnknown = succeed, true

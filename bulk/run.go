@@ -8,8 +8,7 @@ import (
 	"iter"
 	"time"
 
-	"go.etcd.io/bbolt"
-
+	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
 )
 
@@ -26,6 +25,7 @@ import (
 //   - [ErrStopped], or ctx's error, if the job was ended with items left to do;
 //   - [ErrTryLater] if the service cannot be used for now, and along with
 //     ErrIncomplete if that is the cause of every failure;
+//   - ErrTryLater too if another run has the journal, or [Job.State] cannot be reached;
 //   - harborkit.ErrUnauthorized if the credentials of [Job.Client] were refused;
 //   - [ErrFatal] if Do returned it;
 //   - one of the ErrJournal errors, or [ErrNotUnknown], and nothing ran;
@@ -55,17 +55,19 @@ func runStages[T any](ctx context.Context, job Job[T], stages ...iter.Seq2[T, er
 	}
 	r, err := newRunner(ctx, job)
 	if err != nil {
-		return Report{Total: job.Total}, fmt.Errorf("bulk: %w", err)
+		return Report{Total: job.Total}, fmt.Errorf("bulk: %w", asTryLater(err))
 	}
 	var unread error // why some items were not read
 	// Deferred, so that a panic in the caller's iterator leaves nothing running or locked.
 	defer func() {
-		if report, err = r.finish(unread); err != nil {
-			err = fmt.Errorf("bulk: %w", err)
+		report, err = r.finish(unread)
+		if err != nil {
+			err = fmt.Errorf("bulk: %w", asTryLater(err))
 		}
 	}()
 	for _, items := range stages {
-		if unread = feed(r, job, items); unread != nil {
+		unread = feed(r, job, items)
+		if unread != nil {
 			break
 		}
 		r.scheduler.wait()
@@ -109,8 +111,8 @@ func checkKey(key string, seen bool, number int) error {
 	switch {
 	case key == "":
 		return fmt.Errorf("item %d has an empty key", number)
-	case len(key) > bbolt.MaxKeySize:
-		return fmt.Errorf("item %d has a key of %d bytes, over the limit of %d", number, len(key), bbolt.MaxKeySize)
+	case len(key) > journal.MaxKeySize:
+		return fmt.Errorf("item %d has a key of %d bytes, over the limit of %d", number, len(key), journal.MaxKeySize)
 	case seen:
 		return fmt.Errorf("%w: item %d has the key of an earlier one, and was not run", ErrDuplicateKey, number)
 	}
@@ -134,14 +136,15 @@ func (r *runner) process(it Item, badKey error, do func(context.Context) error) 
 
 // decide runs an item, unless the journal, another's failure or a dry run says not to.
 func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error) {
-	prior, err := r.journal.get(it.Key)
+	prior, err := r.journal.Get(it.Key)
 	if err != nil {
 		r.halt(err)
 		return toDo, err
 	}
-	switch outcome, err := settled(it, prior, r.rerunUnknown); {
-	case outcome != toDo:
+	if outcome, err := earlierOutcome(it, prior, r.rerunUnknown); outcome != toDo {
 		return outcome, err
+	}
+	switch {
 	case it.Dependent && r.failedGroups.has(it.Group):
 		return Blocked, errGroup
 	case it.final && r.tally.anyFailure():
@@ -161,32 +164,42 @@ func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error
 func (r *runner) finish(unread error) (Report, error) {
 	r.scheduler.wait()
 	closeErr := r.close()
-
-	t := r.tally
-	report := Report{Counts: t.counts, Total: r.read, journal: r.journal.path, failures: t.failures}
-	if unread != nil && t.total == 0 {
-		report.Total = 0
-	} else if unread != nil {
-		report.Total = max(r.read, t.total)
-	}
-	report.Restarted = r.journal.restart && !r.dryRun && !r.journal.undone
-	if r.dryRun {
-		report.Requests, report.Estimate = t.calls, estimate(r.ctx, r.client, t.calls)
-	}
-
-	var err error
-	switch cause := context.Cause(r.stopping); {
-	case cause != nil && !errors.Is(cause, ErrStopped) && r.ctx.Err() == nil:
-		err = cause
-	case unread != nil && !errors.Is(unread, ErrStopped):
-		err = unread
-	case unread != nil || report.Ended() < r.read:
-		err = cmp.Or(callctx.Err(r.ctx), ErrStopped)
-	case report.NotDone() > 0 && !r.dryRun:
-		err = t.incomplete()
-	}
+	report := r.report(unread)
+	err := r.ending(report, unread)
 	if closeErr != nil && !errors.Is(err, closeErr) {
 		err = errors.Join(err, closeErr)
 	}
 	return report, err
+}
+
+func (r *runner) report(unread error) Report {
+	t := r.tally
+	report := Report{Counts: t.counts, Restarted: r.journal.Restarted(), journalFile: r.journalFile, failures: t.failures}
+	switch {
+	case unread == nil:
+		report.Total = r.read
+	case t.total > 0:
+		report.Total = max(r.read, t.total)
+	}
+	if r.dryRun {
+		report.Requests = t.calls
+		report.Estimate = estimate(r.ctx, r.client, t.calls)
+	}
+	return report
+}
+
+// ending returns the job's error.
+func (r *runner) ending(report Report, unread error) error {
+	halted := context.Cause(r.stopping)
+	switch {
+	case halted != nil && !errors.Is(halted, ErrStopped) && r.ctx.Err() == nil:
+		return halted
+	case unread != nil && !errors.Is(unread, ErrStopped):
+		return unread
+	case unread != nil || report.Ended() < r.read:
+		return cmp.Or(callctx.Err(r.ctx), ErrStopped)
+	case report.NotDone() > 0 && !r.dryRun:
+		return r.tally.incomplete()
+	}
+	return nil
 }

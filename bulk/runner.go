@@ -5,21 +5,25 @@ import (
 	"context"
 	"errors"
 
+	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/pace"
 )
 
 // A runner is the state of one run, apart from what depends on the items' type.
 type runner struct {
-	ctx                  context.Context
-	rerunUnknown, dryRun bool
-	client               Client // without one, the job's work cannot be followed
+	ctx          context.Context
+	client       Client // without one, the job's work cannot be followed
+	rerunUnknown bool
+	dryRun       bool
+	hasJournal   bool
+	journalFile  string // empty if the journal is in a State
 
 	stop     <-chan struct{}
 	stopping context.Context // ends when the job is to stop gently, with the reason as its cause
 	halt     context.CancelCauseFunc
 
-	journal      *journal
+	journal      *journal.Journal
 	scheduler    *scheduler
 	tally        *tally
 	reporter     *reporter
@@ -29,32 +33,31 @@ type runner struct {
 	read         int // items taken from the iterator
 }
 
-func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
+func newRunner[T any](ctx context.Context, job Job[T]) (_ *runner, err error) {
 	workers := cmp.Or(job.Workers, defaultWorkers)
 	if job.DryRun {
 		workers = 1 // So that results come in the items' order.
 	}
 	r := &runner{
-		ctx: callctx.BackgroundByDefault(ctx), rerunUnknown: job.RerunUnknown, dryRun: job.DryRun, client: job.Client,
-		stop:      job.Stop,
-		journal:   blankJournal(job),
-		scheduler: newScheduler(workers),
-		streaks:   newStreaks(job.Client != nil),
-		keys:      newKeySet(), failedGroups: newKeySet(),
+		ctx:          callctx.BackgroundByDefault(ctx),
+		client:       job.Client,
+		rerunUnknown: job.RerunUnknown,
+		dryRun:       job.DryRun,
+		hasJournal:   job.Journal != "",
+		stop:         job.Stop,
+		scheduler:    newScheduler(workers),
+		streaks:      newStreaks(job.Client != nil),
+		keys:         newKeySet(),
+		failedGroups: newKeySet(),
+	}
+	if job.State == nil {
+		r.journalFile = job.Journal
 	}
 	deadline, _ := ctx.Deadline()
 	r.tally = newTally(pace.NewJob(deadline), job.Total, r.scheduler.busy)
 	r.stopping, r.halt = context.WithCancelCause(context.Background())
 
-	// A job that is over before it begins must not restart its journal.
-	err := callctx.Err(ctx)
-	switch {
-	case err != nil || job.Journal == "":
-	case job.DryRun:
-		err = r.journal.openToRead()
-	default:
-		err = r.journal.openToWrite(r.halt)
-	}
+	r.journal, err = job.openJournal(ctx, r.halt)
 	if err != nil {
 		return nil, err
 	}
@@ -62,31 +65,41 @@ func newRunner[T any](ctx context.Context, job Job[T]) (*runner, error) {
 	for _, value := range job.Arrived {
 		arrived = append(arrived, job.Describe(value))
 	}
-	if err := r.settle(arrived); err != nil {
-		return nil, errors.Join(err, r.journal.close())
+	if err := r.markArrived(arrived); err != nil {
+		return nil, errors.Join(err, r.journal.Close())
 	}
-	r.reporter = startReporter(callctx.WithItem(r.ctx, &callctx.Item{Job: r.tally.job}), job.Client, r.tally, job.OnProgress)
-	go func() {
-		select {
-		case <-r.stop:
-			r.halt(ErrStopped)
-		case <-r.reporter.closed:
-		}
-	}()
+
+	estimating := callctx.WithItem(r.ctx, &callctx.Item{Job: r.tally.job})
+	r.reporter = startReporter(estimating, job.Client, r.tally, job.OnProgress)
+	go r.watchStop()
 	return r, nil
 }
 
-// halted reports whether no more items may start.
-func (r *runner) halted() bool {
+// watchStop halts the job when its Stop is closed. It returns then, or when the job is over.
+func (r *runner) watchStop() {
+	select {
+	case <-r.stop:
+		r.halt(ErrStopped)
+	case <-r.reporter.closed:
+	}
+}
+
+// noticeStop halts the job if its Stop is closed, without waiting for watchStop to be scheduled.
+func (r *runner) noticeStop() {
 	select {
 	case <-r.stop:
 		r.halt(ErrStopped)
 	default:
 	}
+}
+
+// halted reports whether no more items may start.
+func (r *runner) halted() bool {
+	r.noticeStop()
 	return r.stopping.Err() != nil || r.ctx.Err() != nil
 }
 
 func (r *runner) close() error {
 	r.reporter.close()
-	return r.journal.close()
+	return r.journal.Close()
 }

@@ -1,6 +1,12 @@
 package bulk
 
-import "sync"
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
 
 // maxHeld bounds the tasks that wait in memory for an earlier one of their group.
 const maxHeld = 1024
@@ -8,8 +14,9 @@ const maxHeld = 1024
 // A scheduler runs tasks on a limited number of goroutines. Those of one group
 // run one at a time, in order. One goroutine submits them.
 type scheduler struct {
-	workers chan struct{} // holds a token for each running goroutine
-	held    chan struct{} // and for each waiting task
+	workers *semaphore.Weighted // limits the running goroutines
+	held    *semaphore.Weighted // and the waiting tasks
+	working atomic.Int64
 	running sync.WaitGroup
 
 	mu     sync.Mutex
@@ -18,8 +25,8 @@ type scheduler struct {
 
 func newScheduler(workers int) *scheduler {
 	return &scheduler{
-		workers: make(chan struct{}, workers),
-		held:    make(chan struct{}, maxHeld),
+		workers: semaphore.NewWeighted(int64(workers)),
+		held:    semaphore.NewWeighted(maxHeld),
 		groups:  map[string][]func(){},
 	}
 }
@@ -27,28 +34,40 @@ func newScheduler(workers int) *scheduler {
 // submit returns once task has started or has joined its group's queue. No task
 // overtakes one that waits for a worker, so a single worker keeps all order.
 func (s *scheduler) submit(group string, task func()) {
-	if group != "" && s.enqueue(group, task) {
-		return
-	}
-	s.workers <- struct{}{}
-	s.running.Go(func() {
-		for ; task != nil; task = s.dequeue(group) {
-			task()
+	if group != "" {
+		queued := s.enqueue(group, task)
+		if queued {
+			return
 		}
-		<-s.workers
+	}
+	acquire(s.workers)
+	s.working.Add(1)
+	s.running.Go(func() {
+		for task != nil {
+			task()
+			task = s.dequeue(group)
+		}
+		s.working.Add(-1)
+		s.workers.Release(1)
 	})
+}
+
+// acquire waits for one of a semaphore's places. It needs no context, as a stop or a
+// cancellation ends the items that hold them.
+func acquire(s *semaphore.Weighted) {
+	_ = s.Acquire(context.Background(), 1) // It fails only if its context ends.
 }
 
 // enqueue queues task if its group is running, and otherwise marks the group as running.
 func (s *scheduler) enqueue(group string, task func()) bool {
-	s.held <- struct{}{}
+	acquire(s.held)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	queue, running := s.groups[group]
 	if running {
 		queue = append(queue, task)
 	} else {
-		<-s.held
+		s.held.Release(1)
 	}
 	s.groups[group] = queue
 	return running
@@ -64,12 +83,13 @@ func (s *scheduler) dequeue(group string) func() {
 		return nil
 	}
 	task := queue[0]
-	queue[0], s.groups[group] = nil, queue[1:]
-	<-s.held
+	queue[0] = nil // So that the task can be collected.
+	s.groups[group] = queue[1:]
+	s.held.Release(1)
 	return task
 }
 
 // busy returns how many goroutines have a task.
-func (s *scheduler) busy() int { return len(s.workers) }
+func (s *scheduler) busy() int { return int(s.working.Load()) }
 
 func (s *scheduler) wait() { s.running.Wait() }

@@ -17,7 +17,8 @@ func untilStopped[T any](records iter.Seq2[T, error], stop <-chan struct{}) iter
 		err    error
 	}
 	return func(yield func(T, error) bool) {
-		pairs, more := make(chan pair, 1), make(chan bool, 1)
+		pairs := make(chan pair, 1)
+		more := make(chan bool, 1)
 		defer close(more)
 		go func() {
 			defer close(pairs)
@@ -26,7 +27,8 @@ func untilStopped[T any](records iter.Seq2[T, error], stop <-chan struct{}) iter
 				return <-more
 			})
 		}()
-		for wanted := true; ; {
+		wanted := true
+		for {
 			select {
 			case p, ok := <-pairs:
 				if !ok {

@@ -88,7 +88,8 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 	}
 	have, err := readListing(ctx, untilStopped(existing, s.Stop), s.Key)
 	if err == nil && !s.SkipDuplicates {
-		if err = have.checkDuplicates(); err != nil {
+		err = have.checkDuplicates()
+		if err != nil {
 			err = plain.Errorf("%w; remove the extra ones, or leave those keys alone with %s", err, plain.Option("SkipDuplicates"))
 		}
 	}
@@ -98,10 +99,11 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 
 	p := &Plan[T]{syncer: s, Duplicates: have.duplicates}
 	for _, w := range want.records {
-		switch at := have.index[s.Key(w)]; {
+		at := have.index[s.Key(w)]
+		switch {
 		case len(at) == 0:
 			p.Create = append(p.Create, w)
-		case len(at) > 1:
+		case len(at) > 1: // It is in p.Duplicates.
 		case s.Equal(have.records[at[0]], w):
 			p.Unchanged++
 		default:
@@ -109,8 +111,9 @@ func Sync[T any](ctx context.Context, existing, wanted iter.Seq2[T, error], s Sy
 		}
 	}
 	for _, h := range have.records {
-		switch key := s.Key(h); {
-		case want.index[key] != nil, len(have.index[key]) > 1:
+		key := s.Key(h)
+		switch {
+		case want.index[key] != nil, len(have.index[key]) > 1: // It is wanted, or in p.Duplicates.
 		case s.Delete == nil:
 			p.Kept++
 		default:
@@ -154,14 +157,16 @@ func readSide[T any](ctx context.Context, records iter.Seq2[T, error], keyOf fun
 		if ctx.Err() != nil {
 			break
 		}
-		key, n := keyOf(record), len(s.records)
+		key := keyOf(record)
+		n := len(s.records)
 		if key == "" {
 			return s, fmt.Errorf("record %d has an empty key", n+1)
 		}
 		if len(s.index[key]) == 1 {
 			s.duplicates = append(s.duplicates, key)
 		}
-		s.index[key], s.records = append(s.index[key], n), append(s.records, record)
+		s.index[key] = append(s.index[key], n)
+		s.records = append(s.records, record)
 	}
 	// An iterator may end quietly with its context, and half a listing must not pass for all.
 	return s, callctx.Err(ctx)

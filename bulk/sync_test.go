@@ -145,7 +145,7 @@ func TestDeletesAreOptIn(t *testing.T) {
 		s := r.syncer("extra=1")
 		s.Delete = nil
 		plan := r.plan(s, "new=1")
-		wantText(t, plan.Summary(), "0 to delete", "1 not wanted but kept")
+		wantText(t, plan.Summary(), "0 to delete", "1 only on the server")
 		r.apply(plan, bulk.Counts{Done: 1}, nil)
 		r.wantMethods("GET POST")
 	})

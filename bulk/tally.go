@@ -27,7 +27,7 @@ type tally struct {
 	changed    bool // the last estimate no longer holds
 }
 
-// work is what the last fifty or so items took: older ones fade.
+// work is what recent items took. It is a moving sum, in which about the last fifty count.
 type work struct {
 	items, calls float64
 	seconds      float64 // in Do, less its calls' waits
@@ -60,13 +60,19 @@ func (t *tally) starting(it Item) {
 
 // addWork notes what an item took.
 func (t *tally) addWork(calls int, d time.Duration) {
-	const kept = 0.98
+	const kept = 0.98 // of the weight of the earlier items
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	w := &t.recent
-	*w = work{w.items*kept + 1, w.calls*kept + float64(calls), w.seconds*kept + d.Seconds(), w.serial * kept}
-	each := w.calls / w.items
-	t.job.Update(each/max(t.perItem(), 1e-6), int(math.Ceil(each*float64(max(0, t.total-t.counts.Ended())))))
+	w.items = w.items*kept + 1
+	w.calls = w.calls*kept + float64(calls)
+	w.seconds = w.seconds*kept + d.Seconds()
+	w.serial *= kept
+
+	callsEach := w.calls / w.items
+	callsPerSecond := callsEach / max(t.perItem(), 1e-6)
+	itemsLeft := max(0, t.total-t.counts.Ended())
+	t.job.Update(callsPerSecond, int(math.Ceil(callsEach*float64(itemsLeft))))
 }
 
 // addSerial notes time that held up all the workers.
@@ -112,7 +118,9 @@ func (t *tally) waiting(who *tracker, reason harborkit.WaitReason, d time.Durati
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.waits[who] = wait{reason, time.Now().Add(d)}
-	t.changed = t.changed || reason == harborkit.WaitBudget || reason == harborkit.WaitRateLimited // It may be the last news for long.
+	if reason == harborkit.WaitBudget || reason == harborkit.WaitRateLimited {
+		t.changed = true // No item may end for a long time, so the estimate is made now.
+	}
 }
 
 func (t *tally) doneWaiting(who *tracker) {
@@ -133,14 +141,17 @@ type remainder struct {
 func (t *tally) progress() (Progress, remainder) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p, now := Progress{Counts: t.counts, Total: t.total}, time.Now()
+	p := Progress{Counts: t.counts, Total: t.total}
+	now := time.Now()
 	for _, w := range t.waits {
 		if w.until.After(now) && w.until.After(p.WaitUntil) {
 			p.WaitReason, p.WaitUntil = w.reason, w.until
 		}
 	}
 	left := remainder{items: t.total - t.counts.Ended(), changed: t.changed}
-	if left.calls, t.changed = max(0, left.items-len(t.running)), false; t.ran > 0 {
+	t.changed = false
+	left.calls = max(0, left.items-len(t.running))
+	if t.ran > 0 {
 		left.calls = int(float64(left.calls) * float64(t.calls) / float64(t.ran))
 	}
 	left.work = time.Duration(float64(left.items) * t.perItem() * float64(time.Second))

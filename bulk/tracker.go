@@ -7,15 +7,16 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
 )
 
-// A tracker follows the calls of one run of one item, and keeps the item's record
-// true while they are made.
+// A tracker follows the calls of one run of one item, and keeps the item's entry in the
+// journal true while they are made.
 type tracker struct {
 	*runner
 	item        Item
-	prior, next entry // the journal's entry before this run, and this run's
+	prior, next journal.Entry // the journal's entry before this run, and this run's
 
 	mu      sync.Mutex
 	waited  time.Duration // by its calls
@@ -26,8 +27,8 @@ type tracker struct {
 	unknown bool          // and one of those is not safe to repeat
 	applied bool          // a write was applied, other than one declared repeatable
 
-	marked bool    // the item's entry says "sent"
-	mark   *commit // the commit that recorded it as sent
+	marked bool            // the item's entry says "sent"
+	mark   *journal.Commit // the commit that recorded it as sent
 }
 
 type trackerKey struct{}
@@ -42,17 +43,21 @@ func MaybeApplied(ctx context.Context) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	earlier := t.prior.State != stateNone && t.prior.State != stateDone // A refused item gets no entry.
+	earlier := t.prior.Status != journal.None && t.prior.Status != journal.Done // A refused item gets no entry.
 	return t.wrote || earlier && t.prior.Fingerprint == t.next.Fingerprint
 }
 
 // follow returns a context whose calls t follows.
 func (t *tracker) follow(ctx context.Context) context.Context {
-	return callctx.WithHooks(context.WithValue(ctx, trackerKey{}, t), callctx.Hooks{Send: t.send, Wait: func(w callctx.Wait) {
-		if !t.halted() || t.committed() {
-			t.reporter.waiting(t, harborkit.WaitReason(w.Reason), w.Duration)
-		}
-	}})
+	ctx = context.WithValue(ctx, trackerKey{}, t)
+	return callctx.WithHooks(ctx, callctx.Hooks{Send: t.send, Wait: t.reportWait})
+}
+
+// reportWait tells the progress of a wait, unless a stop is about to cut it short.
+func (t *tracker) reportWait(w callctx.Wait) {
+	if !t.halted() || t.committed() {
+		t.reporter.waiting(t, harborkit.WaitReason(w.Reason), w.Duration)
+	}
 }
 
 // committed reports whether interrupting the item now could leave it half done.
@@ -62,45 +67,68 @@ func (t *tracker) committed() bool {
 	return t.client == nil || !t.item.Repeatable && (t.applied || t.unknown)
 }
 
+// couldDouble reports whether running the item again could double a write.
+func (t *tracker) couldDouble() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !t.item.Repeatable && (t.applied || t.unknown || t.writing > 0)
+}
+
 // markSent returns the commit that records the item as sent.
-func (t *tracker) markSent() *commit {
+func (t *tracker) markSent() *journal.Commit {
 	if !t.marked {
-		t.marked, t.mark = true, t.journal.put(t.item.Key, t.next.with(stateSent))
+		t.marked = true
+		t.mark = t.journal.Put(t.item.Key, t.next.With(journal.Sent))
 	}
 	return t.mark
 }
 
-// send lets an attempt leave: a write only once the journal has it.
+// awaitRecord returns nil once mark is stored, if no other run can have the journal soon.
+func (t *tracker) awaitRecord(mark *journal.Commit) error {
+	if err := mark.Wait(); err != nil {
+		return err
+	}
+	return t.journal.Check()
+}
+
+// send lets an attempt leave. A write leaves only once the journal has it.
 func (t *tracker) send(a callctx.Attempt) (func(callctx.Result), error) {
-	if t.client == nil && t.journal.path != "" {
+	if t.client == nil && t.hasJournal {
 		return nil, errUnbound
 	}
 	t.tally.doneWaiting(t)
-	var mark *commit
-	t.mu.Lock()
-	if t.waited += a.Waited; a.Write {
-		t.writing++
-		mark = t.markSent()
-	}
-	t.mu.Unlock()
-	if err := mark.wait(); err != nil {
+	if err := t.awaitRecord(t.beginning(a)); err != nil {
 		t.ended(a, callctx.Result{})
 		return nil, err
 	}
 	return func(r callctx.Result) { t.ended(a, r) }, nil
 }
 
+// beginning notes an attempt, and returns the commit that it must wait for, if any.
+func (t *tracker) beginning(a callctx.Attempt) *journal.Commit {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.waited += a.Waited
+	if !a.Write {
+		return nil
+	}
+	t.writing++
+	return t.markSent()
+}
+
+// ended notes what became of an attempt. If no write has had an effect, the item no longer counts as sent.
 func (t *tracker) ended(a callctx.Attempt, r callctx.Result) {
 	if r.Sent {
-		t.halted() // So that a Stop that was closed meanwhile holds for the next attempt.
-		if acceptsKey(r.Err) {
-			t.journal.accepted.Store(true)
-		}
+		t.noticeStop() // So that a Stop that was closed meanwhile holds for the next attempt.
+	}
+	if r.Sent && acceptsKey(r.Err) {
+		t.journal.Accept()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if r.Sent {
-		t.sent, t.outage = t.sent+1, isOutage(r.Err)
+		t.sent++
+		t.outage = isOutage(r.Err)
 	}
 	if !a.Write {
 		return
@@ -111,49 +139,64 @@ func (t *tracker) ended(a callctx.Attempt, r callctx.Result) {
 	t.applied = t.applied || r.Effect == callctx.Applied && !a.Declared
 	if t.writing == 0 && !t.wrote {
 		t.marked = false
-		t.journal.put(t.item.Key, t.prior)
+		t.journal.Put(t.item.Key, t.prior)
 	}
 }
 
-// account tells the tally of a run of the item, and reports whether running it again could double a write.
-func (t *tracker) account(took time.Duration) bool {
+// acceptsKey reports whether an attempt's response shows that the credentials work: it is a
+// success, or the service's own refusal of the request. One with no code may be a gateway's.
+func acceptsKey(err error) bool {
+	if err == nil {
+		return true
+	}
+	refusal, ok := errors.AsType[*harborkit.APIError](err)
+	isAboutKey := errors.Is(err, harborkit.ErrUnauthorized) || errors.Is(err, harborkit.ErrKeyLocked)
+	return ok && refusal.Code != "" && !isUnusable(err) && !isAboutKey
+}
+
+// account tells the tally what a run of the item took.
+func (t *tracker) account(took time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.tally.addWork(t.sent, max(0, took-t.waited))
-	t.sent, t.waited = 0, 0
-	return !t.item.Repeatable && (t.applied || t.unknown || t.writing > 0)
+	t.sent = 0
+	t.waited = 0
 }
 
-// conclude returns the item's outcome and record, given what its function returned,
+// conclude returns the item's outcome and its new entry, given what its function returned,
 // and whether something other than its own fault cut it short.
-func (t *tracker) conclude(err error, cutShort bool) (Outcome, entry) {
+func (t *tracker) conclude(err error, cutShort bool) (Outcome, journal.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err == nil {
-		return Done, t.next.with(stateDone)
+		return Done, t.next.With(journal.Done)
 	}
 	panicked := errors.As(err, new(*panicError))
-	interrupted := !panicked && (cutShort || t.ctx.Err() != nil)
+	cancelled := t.ctx.Err() != nil
+	interrupted := !panicked && (cutShort || cancelled)
 	// A write whose retries were only cut short is no worse for being repeated by the next run.
-	reported := errors.Is(err, harborkit.ErrOutcomeUnknown) && (!interrupted || !errors.Is(err, callctx.ErrEarlierAttempt))
-	after := t.next
-	after.Outage = t.outage || isOutage(err) && !interrupted
+	reportedUnknown := errors.Is(err, harborkit.ErrOutcomeUnknown) && (!interrupted || !errors.Is(err, callctx.ErrEarlierAttempt))
+	endedUnseen := t.client == nil && (panicked || cancelled) // There is no telling how far it got.
 
 	outcome := Failed
+	after := t.next
+	after.Outage = t.outage || isOutage(err) && !interrupted
 	switch {
 	case t.applied:
-		outcome, after.State = Partial, statePartial
-	case t.unknown || t.writing > 0 || reported || t.client == nil && (panicked || t.ctx.Err() != nil):
-		outcome, after.State = Unknown, stateSent
+		outcome = Partial
+		after.Status = journal.Partial
+	case t.unknown || t.writing > 0 || reportedUnknown || endedUnseen:
+		outcome = Unknown
+		after.Status = journal.Sent
 	case !t.wrote && !after.Outage:
 		after = t.prior
-	case t.prior.State == stateSent:
-		after.State = stateSent // This failure says nothing of the earlier run's write.
+	case t.prior.Status == journal.Sent:
+		after.Status = journal.Sent // This failure says nothing of the earlier run's write.
 	default:
-		after.State = stateFailed
+		after.Status = journal.Failed
 	}
-	if t.prior.State == statePartial {
-		after.State = statePartial
+	if t.prior.Status == journal.Partial {
+		after.Status = journal.Partial
 	}
 	switch {
 	case outcome != Failed && !t.item.Repeatable:

@@ -1,4 +1,4 @@
-package bulk
+package journal
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ func openVerified(path string) (db *bbolt.DB, err error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%w: it is not a regular file", ErrJournalDamaged)
+		return nil, fmt.Errorf("%w: it is not a regular file", ErrDamaged)
 	case info.Size() == 0:
 		return nil, nil
 	}
@@ -39,12 +39,14 @@ func openVerified(path string) (db *bbolt.DB, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if recover() != nil {
-			err = fmt.Errorf("%w: a page cannot be read", ErrJournalDamaged)
+			err = fmt.Errorf("%w: a page cannot be read", ErrDamaged)
 		}
-		if err != nil && db != nil {
-			db, _ = nil, db.Close()
-		} else if err != nil {
-			_ = file.Close()
+		switch {
+		case err != nil && db != nil:
+			_ = db.Close()
+			db = nil
+		case err != nil:
+			_ = file.Close() // A panic in Open leaves it open, and locked.
 		}
 	}()
 	db, err = openDB(path, bbolt.Options{
@@ -59,7 +61,7 @@ func openVerified(path string) (db *bbolt.DB, err error) {
 	}
 	return db, db.View(func(tx *bbolt.Tx) error {
 		if info, err := file.Stat(); err == nil && info.Size() < tx.Size() {
-			return fmt.Errorf("%w: it is cut short", ErrJournalDamaged)
+			return fmt.Errorf("%w: it is cut short", ErrDamaged)
 		}
 		return verify(tx)
 	})
@@ -70,14 +72,15 @@ func openDB(path string, opts bbolt.Options) (*bbolt.DB, error) {
 	opts.NoStatistics = true
 	opts.PageSize = pageSize
 	db, err := bbolt.Open(path, 0o600, &opts)
-	switch failed, _ := errors.AsType[*fs.PathError](err); {
+	failed, _ := errors.AsType[*fs.PathError](err)
+	switch {
 	case failed != nil && failed.Op == "write":
 		// Open writes only to an empty file. What it left half written would look damaged.
 		_ = os.Truncate(path, 0)
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, ErrJournalBusy
+		return nil, ErrBusy
 	case err != nil && !errors.As(err, new(syscall.Errno)):
-		return nil, fmt.Errorf("%w: %w", ErrJournalDamaged, err)
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return db, err
 }
@@ -86,17 +89,18 @@ func verify(tx *bbolt.Tx) error {
 	if h, err := readHeader(tx); err != nil || h == (header{}) {
 		return err
 	}
-	err := verifyRecords(tx.Bucket(itemsBucket))
-	if old := oldItems(tx); err == nil && old != nil {
-		err = verifyRecords(old)
-	}
-	if err != nil {
+	if err := verifyEntries(tx.Bucket(itemsBucket)); err != nil {
 		return err
+	}
+	if aside := asideItems(tx); aside != nil {
+		if err := verifyEntries(aside); err != nil {
+			return err
+		}
 	}
 	return verifyPages(tx)
 }
 
-func verifyRecords(items *bbolt.Bucket) error {
+func verifyEntries(items *bbolt.Bucket) error {
 	var count uint64
 	err := items.ForEach(func(key, _ []byte) error {
 		count++
@@ -107,7 +111,7 @@ func verifyRecords(items *bbolt.Bucket) error {
 		return err
 	}
 	if count != items.Sequence() {
-		return fmt.Errorf("%w: it has %d entries instead of %d", ErrJournalDamaged, count, items.Sequence())
+		return fmt.Errorf("%w: it has %d entries instead of %d", ErrDamaged, count, items.Sequence())
 	}
 	return nil
 }
@@ -123,33 +127,32 @@ func verifyPages(tx *bbolt.Tx) (err error) {
 			return err
 		case page.Type == "free":
 		case page.OverflowCount >= pages-id:
-			return fmt.Errorf("%w: page %d runs past the end", ErrJournalDamaged, id)
+			return fmt.Errorf("%w: page %d runs past the end", ErrDamaged, id)
 		default:
 			id += page.OverflowCount
 		}
 	}
 	for problem := range tx.Check() { // To the end, as its goroutine is reading the file.
-		err = cmp.Or(err, fmt.Errorf("%w: %w", ErrJournalDamaged, problem))
+		err = cmp.Or(err, fmt.Errorf("%w: %w", ErrDamaged, problem))
 	}
 	return err
 }
 
 // readHeader returns the zero header for a database with nothing in it.
 func readHeader(tx *bbolt.Tx) (header, error) {
-	// bbolt makes a database as transaction 1, and a writer's own number is one more.
-	if tx.ID() <= 1 || tx.ID() == 2 && tx.Writable() {
+	if tx.ID() <= 1 { // bbolt makes a database as transaction 1.
 		return header{}, nil
 	}
 	meta := tx.Bucket(metaBucket)
 	if meta == nil {
-		return header{}, fmt.Errorf("%w: it has no header", ErrJournalDamaged)
+		return header{}, fmt.Errorf("%w: it has no header", ErrDamaged)
 	}
 	version, _ := strconv.Atoi(string(meta.Get(formatKey)))
 	switch {
 	case version > formatVersion:
-		return header{}, fmt.Errorf("%w: its format is %d, and this release reads %d", ErrJournalVersion, version, formatVersion)
+		return header{}, laterFormat(version)
 	case version < 1 || tx.Bucket(itemsBucket) == nil:
-		return header{}, fmt.Errorf("%w: its header is incomplete", ErrJournalDamaged)
+		return header{}, fmt.Errorf("%w: its header is incomplete", ErrDamaged)
 	}
 	return unseal[header](headerKey, meta.Get(headerKey))
 }

@@ -1,53 +1,49 @@
-package bulk
+package journal
 
 import "sync"
 
-// fullCommit is the most changes in a commit. In a large journal each has pages
+// fullCommit is the most changes in a commit. In a large file each has pages
 // of its own, which take about 16 KiB of heap until they are written.
 const fullCommit = 32
 
-type change struct {
-	key   string
-	entry entry
-}
-
 // A committer writes changes in order. Those that arrive during one write share
-// the next, so workers share the cost of a sync and none waits on a timer, as
+// the next, so workers share the wait for the disk and none waits on a timer, as
 // they would with bbolt's Batch. After a failed write it makes no more.
 type committer struct {
 	write func([]change) error
 
 	mu   sync.Mutex
-	open *commit // takes new changes; nil once it is full or being written
-	last *commit
+	open *Commit // takes new changes; nil once it is full or being written
+	last *Commit
 }
 
-// A commit is a set of changes that reach the disk together. Nil has nothing to write.
-type commit struct {
+// A Commit is a set of changes that are stored together. Nil has nothing to write.
+type Commit struct {
 	changes []change
 	full    chan struct{}
 	done    chan struct{}
 	err     error // set before done is closed
 }
 
-func (c *committer) add(ch change) *commit {
+func (c *committer) add(ch change) *Commit {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.open == nil {
-		c.open = &commit{full: make(chan struct{}), done: make(chan struct{})}
+		c.open = &Commit{full: make(chan struct{}), done: make(chan struct{})}
 		go c.writeAfter(c.last, c.open)
 		c.last = c.open
 	}
-	if c.open.changes = append(c.open.changes, ch); len(c.open.changes) == fullCommit {
+	c.open.changes = append(c.open.changes, ch)
+	if len(c.open.changes) == fullCommit {
 		close(c.open.full)
 		c.open = nil
 	}
 	return c.last
 }
 
-func (c *committer) writeAfter(previous, next *commit) {
+func (c *committer) writeAfter(previous, next *Commit) {
 	defer close(next.done)
-	next.err = previous.wait()
+	next.err = previous.Wait()
 	c.mu.Lock()
 	if c.open == next {
 		c.open = nil
@@ -63,11 +59,11 @@ func (c *committer) flush() error {
 	c.mu.Lock()
 	last := c.last
 	c.mu.Unlock()
-	return last.wait()
+	return last.Wait()
 }
 
-// wait returns when the changes are on disk.
-func (c *commit) wait() error {
+// Wait returns when the changes are stored.
+func (c *Commit) Wait() error {
 	if c == nil {
 		return nil
 	}
@@ -75,8 +71,8 @@ func (c *commit) wait() error {
 	return c.err
 }
 
-// keepPace waits only if the commit is full, so that changes cannot pile up in memory.
-func (c *commit) keepPace() {
+// KeepPace waits only if the commit is full, so that changes cannot pile up in memory.
+func (c *Commit) KeepPace() {
 	if c == nil {
 		return
 	}

@@ -1,4 +1,4 @@
-package bulk
+package journal
 
 import (
 	"crypto/rand"
@@ -38,10 +38,16 @@ func create(path string) error {
 	if err := publish(temp, path); err != nil {
 		return err
 	}
-	for below := path; below != dir; below, dir = dir, filepath.Dir(dir) {
-		atomicfile.SyncDir(dir) // Any of them may be new.
-	}
+	syncFoldersAbove(path)
 	return nil
+}
+
+// syncFoldersAbove syncs every folder on the way to path, as any of them may be new.
+func syncFoldersAbove(path string) {
+	for filepath.Dir(path) != path {
+		path = filepath.Dir(path)
+		atomicfile.SyncDir(path)
+	}
 }
 
 // publish gives temp the name path, unless another job has been quicker. A rename
