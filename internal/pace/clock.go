@@ -17,7 +17,7 @@ const (
 // follows the local clock. It is safe for concurrent use.
 type serverClock struct {
 	mu      sync.Mutex
-	offset  span // server's clock less ours
+	offset  span // the server's clock less ours lies in this range
 	source  source
 	outlier *span // the previous Date, if it contradicted offset
 }
@@ -33,6 +33,7 @@ const (
 	ownDate                  // a Date that this client saw
 )
 
+// A span is a range of offsets between two clocks.
 type span struct{ least, most time.Duration }
 
 func (a span) near(b span) bool {
@@ -51,25 +52,30 @@ func (s *serverClock) observe(date, sent, received time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	synced := s.source == ownDate
-	if synced && !seen.near(s.offset) && (s.outlier == nil || !seen.near(*s.outlier)) {
+	repeatsOutlier := s.outlier != nil && seen.near(*s.outlier)
+	if synced && !seen.near(s.offset) && !repeatsOutlier {
 		s.outlier = new(seen)
 		return false
 	}
-	both := span{max(s.offset.least, seen.least), min(s.offset.most, seen.most)}
-	if !synced || both.least >= both.most { // One of the clocks has drifted or been set.
-		both = seen
+	overlap := span{max(s.offset.least, seen.least), min(s.offset.most, seen.most)}
+	if !synced || overlap.least >= overlap.most { // One of the clocks has drifted or been set.
+		overlap = seen
 	}
-	s.offset, s.source, s.outlier = both, ownDate, nil
+	s.offset = overlap
+	s.source = ownDate
+	s.outlier = nil
 	return true
 }
 
-// assume takes in a lower bound from a source less than ownDate, unless a better one is known.
+// assume takes in another client's word that the server's clock was at least at server when
+// ours was at local. It is ignored if a better estimate is known.
 func (s *serverClock) assume(server, local time.Time, from source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	offset := server.Sub(local)
 	if from > s.source || from == s.source && offset > s.offset.least {
-		s.offset, s.source = span{offset, offset}, from
+		s.offset = span{offset, offset}
+		s.source = from
 	}
 }
 

@@ -6,35 +6,43 @@ import (
 )
 
 const (
-	// A permit must be used within permitLife. Unreported after slowPermit, it belongs to a slow
-	// upload, which no header counts yet, or to a dead process, so no one waits for it.
-	// After permitLease it may have been spent, and the next headers will tell.
-	permitLife, slowPermit, permitLease = 30 * time.Second, time.Minute, 10 * time.Minute
-	// Our reading of the server's clock may be this far behind it.
+	// A permit must be used within this time.
+	permitLife = 30 * time.Second
+	// A permit that is unreported after this time belongs to a slow upload, which no header
+	// counts yet, or to a dead process. Nobody waits for its response any more.
+	slowPermit = time.Minute
+	// After this time it is counted as a slot of another program's, which the next headers can correct.
+	permitLease = 10 * time.Minute
+	// Our estimate of the server's clock may be this far behind it.
 	clockLag = 2 * time.Second
 )
 
-// hour counts a window in which each request holds a slot for an hour.
+// hour is the [window] of a [RollingHour].
 type hour struct {
-	Slots     slots     `json:"slots,omitempty"`   // ours
+	Slots     slots     `json:"slots,omitempty"`   // that our requests hold
 	Pending   []pending `json:"pending,omitempty"` // permits not yet reported, oldest first
-	Permits   int       `json:"turns,omitzero"`    // ever granted
-	Responses int       `json:"answers,omitzero"`  // ever added to Slots
+	Permits   int       `json:"turns,omitzero"`    // how many were ever granted; it numbers them
+	Responses int       `json:"answers,omitzero"`  // how many requests were ever added to Slots
 
-	Others     int       `json:"others,omitzero"`      // slots that someone else holds
-	OthersBack time.Time `json:"others_back,omitzero"` // when all of those are back at the latest
-	Returning  bool      `json:"returning,omitzero"`   // they held the whole hour, and a 429 told when it frees up
+	// The headers tell how many slots other programs hold, but not when those come back.
+	Others     int       `json:"others,omitzero"`
+	OthersBack time.Time `json:"others_back,omitzero"` // when all are back, at the latest
+	// OthersReturning means that they held the whole hour, and a 429 told when the first comes back.
+	OthersReturning bool `json:"returning,omitzero"`
 }
 
+// pending is a permit whose request is in flight.
 type pending struct {
 	ID         int       `json:"id"`
 	At         time.Time `json:"at"`
 	Background bool      `json:"background,omitzero"`
 }
 
+// advance frees the slots that are back at now, and gives up on permits whose lease has run out.
 func (h *hour) advance(now time.Time) {
-	if h.Slots.expire(now) {
-		h.Returning = false
+	freed := h.Slots.expire(now)
+	if freed {
+		h.OthersReturning = false
 	}
 	for len(h.Pending) > 0 && now.Sub(h.Pending[0].At) >= permitLease {
 		h.Others++
@@ -46,13 +54,12 @@ func (h *hour) advance(now time.Time) {
 	}
 }
 
-func (h *hour) spent() int    { return h.Slots.held() + len(h.Pending) + h.Others }
-func (h *hour) inFlight() int { return len(h.Pending) }
-
-func (h *hour) overcounted() bool     { return false }
-func (h *hour) opensAt(int) time.Time { return time.Time{} }
-
-func (h *hour) probe() (time.Duration, time.Time) { return 10 * time.Second, time.Time{} }
+func (h *hour) spent() int                  { return h.Slots.held() + len(h.Pending) + h.Others }
+func (h *hour) inFlight() int               { return len(h.Pending) }
+func (h *hour) overcounted() bool           { return false }
+func (h *hour) opensAt(int) time.Time       { return time.Time{} }
+func (h *hour) start() time.Time            { return time.Time{} }
+func (h *hour) probeTimeout() time.Duration { return 10 * time.Second }
 
 // nextBack is when a slot is next known to come back.
 func (h *hour) nextBack(now time.Time) time.Time {
@@ -63,27 +70,26 @@ func (h *hour) nextBack(now time.Time) time.Time {
 	return next
 }
 
-// awaited reports whether a response is worth waiting for.
-func (h *hour) awaited(now time.Time) bool {
+// expectsResponse reports whether a request in flight is recent enough to wait for.
+func (h *hour) expectsResponse(now time.Time) bool {
 	return len(h.Pending) > 0 && now.Sub(h.Pending[len(h.Pending)-1].At) < slowPermit
 }
 
-// refillAt waits for a known slot. Only a request can find out whether others'
-// slots are back, and it may earn a 429. A background request risks that unless
-// one of ours is about to return. Any other does only when none of ours is due, or a
-// 429 has shown that theirs are coming back.
+// refillAt is when a slot is known to come back, or sooner if it is worth risking a 429:
+// other programs' slots may be back already, and only a request can find that out.
 func (h *hour) refillAt(s *state, want Want, reserve int) time.Time {
 	next := h.nextBack(s.Now)
-	if h.Others == 0 || h.awaited(s.Now) || reserve > 0 {
+	if h.Others == 0 || h.expectsResponse(s.Now) || reserve > 0 {
 		return next
 	}
-	switch even := time.Hour / time.Duration(h.spent()); {
-	case !s.PausedUntil.IsZero():
+	evenGap := time.Hour / time.Duration(h.spent())
+	switch {
+	case s.recovering(): // The 429 has said when one is back.
 		return s.PausedUntil
-	case want.Background && !want.imagined && next.Sub(s.Now) > even:
+	case want.Background && !want.estimating && next.Sub(s.Now) > evenGap: // It can afford a 429, and none of ours is about to return.
 		return s.Now
-	case len(h.Slots) == 0 || h.Returning:
-		return earlier(next, s.LastPermit.Add(even))
+	case len(h.Slots) == 0 || h.OthersReturning: // None of ours will return, or theirs are known to be returning.
+		return earlier(next, s.LastPermit.Add(evenGap))
 	}
 	return next
 }
@@ -91,57 +97,77 @@ func (h *hour) refillAt(s *state, want Want, reserve int) time.Time {
 // spreadUntil spaces what is left until a slot comes back, but never wider than
 // the even rate, and not at all if the slot is nearer than that.
 func (h *hour) spreadUntil(s *state, limit, left int) time.Time {
-	even := time.Hour / time.Duration(limit)
+	evenGap := time.Hour / time.Duration(limit)
 	next := h.nextBack(s.Now)
-	if next.Sub(s.Now) <= even || !s.PausedUntil.IsZero() {
+	if next.Sub(s.Now) <= evenGap || s.recovering() {
 		return s.Now
 	}
-	gap := min(even, next.Sub(s.LastPermit)/time.Duration(left+1))
-	return earlier(s.LastPermit.Add(gap), next.Add(-even))
+	gap := min(evenGap, next.Sub(s.LastPermit)/time.Duration(left+1))
+	return earlier(s.LastPermit.Add(gap), next.Add(-evenGap))
 }
 
-// take notes in the permit how things stand, for report to compare.
 func (h *hour) take(at time.Time, background bool) Permit {
 	h.Permits++
 	h.Pending = append(h.Pending, pending{h.Permits, at, background})
-	return Permit{at: at, expires: at.Add(permitLife), background: background, id: h.Permits, responses: h.Responses, held: h.Slots.held()}
+	return Permit{
+		at: at, expires: at.Add(permitLife), background: background,
+		id: h.Permits, responsesAtGrant: h.Responses, heldAtGrant: h.Slots.held(),
+	}
 }
 
-func (h *hour) report(s *state, t Permit, r Response, used int) bool {
-	now := s.Now
-	s.Share.reportHour(now, t, r)
-	if i := slices.IndexFunc(h.Pending, func(p pending) bool { return p.ID == t.id }); i >= 0 {
+func (h *hour) report(s *state, permit Permit, r Response, used int) (current bool) {
+	s.Background.reportHour(s.Now, permit, r)
+	if i := slices.IndexFunc(h.Pending, func(p pending) bool { return p.ID == permit.id }); i >= 0 {
 		h.Pending = slices.Delete(h.Pending, i, i+1)
 	} else {
-		h.Others = max(0, h.Others-1) // Its lease ran out.
+		h.Others = max(0, h.Others-1) // Its lease ran out, so advance has counted it there.
 	}
-	overlapped := max(0, h.Responses-t.responses)
-	this := 0
-	if r.Charged {
-		this = 1
-	}
-	if used >= 0 {
-		// Requests that overlapped this one may have been counted before it or
-		// after, so the header gives only a range for what others hold.
-		most := max(0, used-this-max(0, h.Slots.heldAt(now.Add(clockLag))-overlapped))
-		least := used - this - t.held - overlapped - len(h.Pending)
-		switch {
-		case least > h.Others:
-			h.Others, h.OthersBack = most, now.Add(time.Hour+clockLag)
-		case most < h.Others:
-			h.Others = most
-		}
-		h.Returning = h.Returning && h.Others > 0
+	if used != unknown {
+		h.countOthers(s.Now, permit, r, used)
 	}
 	if r.Charged {
 		h.Responses++
-		h.Slots.add(slotOf(now, t, r))
+		h.Slots.add(slotOf(s.Now, permit, r))
 	}
 	return true
 }
 
-// slotOf returns the slot of a request that was charged.
-func slotOf(now time.Time, t Permit, r Response) slot {
-	// Date is rounded down, so the request counts from before Date plus a second.
-	return slot{earlier(t.at, now).Add(time.Hour), later(now, r.Date.Add(time.Second)).Add(time.Hour), 1}
+// countOthers works out how many slots other programs hold from a header that says that used are
+// gone. Our requests that overlapped this one may have been counted before it or after, so the
+// header gives only a range. Others changes only if it is outside that range.
+func (h *hour) countOthers(now time.Time, permit Permit, r Response, used int) {
+	if r.Charged {
+		used-- // Leave this request out.
+	}
+	overlapped := max(0, h.Responses-permit.responsesAtGrant)
+	certainlyOurs := max(0, h.Slots.heldAt(now.Add(clockLag))-overlapped)
+	possiblyOurs := permit.heldAtGrant + overlapped + len(h.Pending)
+	most := max(0, used-certainlyOurs)
+	least := used - possiblyOurs
+	switch {
+	case h.Others < least:
+		h.Others = most
+		h.OthersBack = now.Add(time.Hour + clockLag)
+	case h.Others > most:
+		h.Others = most
+	}
+	if h.Others == 0 {
+		h.OthersReturning = false
+	}
+}
+
+// merge is [state.merge] for an hour.
+func (h *hour) merge(other *hour) {
+	h.Slots.merge(other.Slots)
+	h.Permits = max(h.Permits, other.Permits)
+	h.Responses = max(h.Responses, other.Responses)
+	h.Others = max(h.Others, other.Others)
+	h.OthersBack = later(h.OthersBack, other.OthersBack)
+}
+
+// slotOf returns the slot of a request that was charged, at some moment between its permit and its response.
+func slotOf(now time.Time, permit Permit, r Response) slot {
+	chargedFrom := earlier(permit.at, now)
+	chargedBy := later(now, r.Date.Add(time.Second)) // Date is rounded down.
+	return slot{Soonest: chargedFrom.Add(time.Hour), Back: chargedBy.Add(time.Hour), N: 1}
 }

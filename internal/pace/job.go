@@ -11,11 +11,11 @@ type Job struct {
 	id       string
 	deadline time.Time // zero for none
 
-	mu        sync.Mutex
-	speed     float64
-	left      int
-	brakedAt  time.Time // since when the brake has held it; zero if it does not
-	yieldedAt time.Time // when it last gave way
+	mu          sync.Mutex
+	speed       float64
+	left        int
+	outageSince time.Time // since when the circuit breaker has held it; zero if it does not
+	yieldedAt   time.Time // when it last gave way to others
 }
 
 // NewJob returns a job that must end by deadline, unless that is zero.
@@ -29,7 +29,8 @@ func (j *Job) Deadline() time.Time { return j.deadline }
 func (j *Job) Update(speed float64, left int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.speed, j.left = speed, left
+	j.speed = speed
+	j.left = left
 }
 
 func (j *Job) progress() (speed float64, left int) {
@@ -38,30 +39,29 @@ func (j *Job) progress() (speed float64, left int) {
 	return j.speed, j.left
 }
 
-// waited notes a wait, and returns how much of it counts against the longest that is allowed.
-// An outage counts from its start. Giving way does not count, and neither does waiting
-// for the next minute once others have taken what the job left them.
-func (j *Job) waited(why Reason, d time.Duration) time.Duration {
+// recordWait records a wait of d, and returns how long it counts as against [Want.MaxWait].
+func (j *Job) recordWait(why Reason, d time.Duration) time.Duration {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	switch now := time.Now(); {
-	case why == BackingOff:
-		if j.brakedAt.IsZero() {
-			j.brakedAt = now
+	now := time.Now()
+	switch {
+	case why == BackingOff: // An outage counts from its start.
+		if j.outageSince.IsZero() {
+			j.outageSince = now
 		}
-		return now.Sub(j.brakedAt) + d
-	case why == Yielding, why == Spreading:
+		return now.Sub(j.outageSince) + d
+	case why == Yielding, why == Spreading: // Giving way does not count.
 		j.yieldedAt = now
 		return 0
-	case why == Exhausted && now.Add(d).Sub(j.yieldedAt) <= time.Minute:
+	case why == Exhausted && now.Add(d).Sub(j.yieldedAt) <= time.Minute: // Others have taken what the job left them.
 		return 0
 	}
 	return d
 }
 
-// released notes that the brake no longer holds the job.
-func (j *Job) released() {
+// endOutage records that the circuit breaker no longer holds the job.
+func (j *Job) endOutage() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.brakedAt = time.Time{}
+	j.outageSince = time.Time{}
 }

@@ -1,6 +1,3 @@
-// Package pace decides who may send, and when. A caller gets a [Permit] from
-// [Pacer.Acquire], sends one request, and hands the permit back with what the
-// response said.
 package pace
 
 import (
@@ -25,7 +22,7 @@ const (
 type Config struct {
 	Policy Policy       // of the main bucket
 	Main   string       // the main bucket's name; empty if responses name none
-	Budget string       // names the buckets in the store
+	Budget string       // clients with the same one share their buckets through the store
 	Link   *shared.Link // nil without a store
 	Clock  shared.Clock
 }
@@ -37,8 +34,8 @@ type Pacer struct {
 	main   *bucket
 
 	mu     sync.Mutex
-	others map[string]*bucket
-	routes map[string]*bucket // those known not to be in main
+	others map[string]*bucket // by name
+	routes map[string]*bucket // for the routes that are known not to be in main
 }
 
 // New returns a pacer that knows only the documented limit.
@@ -48,37 +45,57 @@ func New(cfg Config) *Pacer {
 	return p
 }
 
-// A Want asks for a permit.
+// A Want is a request for a permit.
 type Want struct {
 	// Bucket is the bucket's name, if it is known. Otherwise it is the one that the
 	// last response for Route named, or else the main one.
 	Bucket, Route string
 	// Background gives way to every other want.
 	Background bool
-	// Urgent has no time to be spaced out, or to give way in a fixed minute. It goes first in its priority.
+	// Urgent means that there is no time to be spaced out, or to give way in a fixed
+	// minute. It goes first in its priority.
 	Urgent bool
-	// Job is the job that it is for, if any. Started goes first in that job, as its item is under
-	// way. OutlastOutage lets an outage hold it for up to MaxWait, and not only for 15 minutes.
-	Job                    *Job
-	Started, OutlastOutage bool
-	// Held is a permit that the caller got ahead of time. It is used, or else released.
-	Held *Permit
 	// MaxWait is the longest wait for budget that is worth beginning.
 	MaxWait time.Duration
+
+	// Job is the job that the request belongs to, if any.
+	Job *Job
+	// Started means that the job's item is already under way, so it goes first in that job.
+	Started bool
+	// OutlastOutage lets an outage hold it for up to MaxWait, and not only for 15 minutes.
+	OutlastOutage bool
+
+	// Held is a permit that the caller got ahead of time. It is used, or else released.
+	Held *Permit
 	// Refused is the caller's last permit, if that got a 429. It goes first in its priority.
 	Refused *Permit
 	// OnWait, if set, is told of a wait that is beginning, unless another waiter has
 	// been. It runs on the caller's goroutine, and others may pass meanwhile.
 	OnWait func(Reason, time.Duration)
 
-	roundTrip time.Duration
-	imagined  bool // it is part of an estimate, so it can learn nothing
+	roundTrip  time.Duration // the bucket's, for the state's arithmetic
+	estimating bool          // it is part of an estimate, so no response will come
+}
+
+// checkWait reports whether a wait of d is more than a want that arrived at that time allows.
+// It also tells the want's job of the wait.
+func (want Want) checkWait(why Reason, d time.Duration, arrived time.Time) (tooLong bool) {
+	outage := why == BackingOff
+	switch {
+	case outage && want.OutlastOutage:
+		return time.Since(arrived)+d > want.MaxWait
+	case want.Job != nil:
+		d = want.Job.recordWait(why, d)
+	case outage:
+		d += time.Since(arrived)
+	}
+	return d > want.MaxWait || outage && d > maxOutageWait
 }
 
 // A TooLongError refuses a want whose wait would pass its deadline or its MaxWait.
 type TooLongError struct {
 	Wait   time.Duration
-	Outage bool // the brake is the cause
+	Outage bool // the circuit breaker is the cause
 }
 
 func (e *TooLongError) Error() string { return fmt.Sprintf("no budget for %v", e.Wait) }
@@ -99,21 +116,26 @@ func (p *Pacer) Acquire(ctx context.Context, want Want) (*Permit, error) {
 	return b.acquire(ctx, want)
 }
 
-// named returns the bucket of that name, or nil if the name is not trusted and there is no room for it.
+// named returns the bucket of that name, which it adds if need be. A name that came from
+// the server is not trusted, and for one that is too long or one too many it returns nil.
 func (p *Pacer) named(name string, trusted bool) *bucket {
 	if name == p.main.name {
 		return p.main
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.others[name] == nil && (trusted || len(p.others) < maxBuckets && len(name) <= maxBucketName) {
-		policy := p.cfg.Policy
-		policy.Limit, policy.Reserve, policy.BackgroundLimit = 0, 0, 0
+	fits := len(p.others) < maxBuckets && len(name) <= maxBucketName
+	if p.others[name] == nil && (trusted || fits) {
+		policy := p.cfg.Policy // Its counts are for the main bucket alone.
+		policy.Limit = 0
+		policy.Reserve = 0
+		policy.BackgroundLimit = 0
 		p.others[name] = newBucket(p, name, policy)
 	}
 	return p.others[name]
 }
 
+// remember records the bucket that a response for route has named.
 func (p *Pacer) remember(route string, b *bucket) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -127,12 +149,21 @@ func (p *Pacer) remember(route string, b *bucket) {
 	p.routes[route] = b
 }
 
+// A View is a bucket as users see it.
+type View struct {
+	Known       bool // headers have been seen
+	Limit, Left int
+	SeenAt      time.Time
+	ResetAt     time.Time // when budget next comes back; zero if none is spent or no window is known
+}
+
 // View returns the main bucket as last seen, with its times on the local clock.
 func (p *Pacer) View() (v View) {
 	local := p.cfg.Clock.Now()
 	p.main.peek(func(s *state, now time.Time) {
 		v = s.view(p.main.policy, now)
-		v.ResetAt, v.SeenAt = p.server.toLocal(v.ResetAt), local.Add(min(0, v.SeenAt.Sub(now)))
+		v.ResetAt = p.server.toLocal(v.ResetAt)
+		v.SeenAt = local.Add(min(0, v.SeenAt.Sub(now)))
 	})
 	return v
 }
@@ -143,7 +174,7 @@ func (p *Pacer) RoundTrip() time.Duration { return p.main.roundTrip() }
 // Load brings the main bucket up to date from the store. It fails only if ctx ends.
 func (p *Pacer) Load(ctx context.Context) error {
 	return p.main.state.Update(ctx, func(s *stored) bool {
-		_, rewound := p.main.sync(s)
+		_, rewound := p.main.syncClock(s)
 		return rewound
 	})
 }
@@ -151,11 +182,14 @@ func (p *Pacer) Load(ctx context.Context) error {
 // Estimate returns how long the main bucket would hold up that many requests like want, behind those that are waiting.
 func (p *Pacer) Estimate(want Want, requests int) time.Duration {
 	b := p.main
-	var last *state
-	var at time.Time
-	b.peek(func(s *state, now time.Time) {
-		last, at = s.clone(), now
-		requests = min(requests, math.MaxInt/2) + b.queue.ahead(b.laneOf(want))
+	var s *state
+	var now time.Time
+	b.peek(func(last *state, at time.Time) {
+		s = last.clone()
+		now = at
 	})
-	return last.estimate(b.policy, want.Background, at, requests+last.Share.Demand.alongside(want, requests))
+	requests = min(requests, math.MaxInt/2) // Sums must not overflow.
+	requests += b.queue.ahead(b.laneOf(want))
+	requests += s.Background.Demand.alongside(want, requests)
+	return s.estimate(b.policy, want.Background, now, requests)
 }

@@ -2,272 +2,368 @@ package pace
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
-// MaxPause bounds the pause that one 429 can put on a bucket, so that an absurd
-// Retry-After cannot disable a budget. No window is as long.
-const MaxPause = 65 * time.Minute
-
-// probeLease is how long a probe may go without a response before another follows it.
-const probeLease = 2 * time.Second
-
-// Kind is how a service counts requests.
-type Kind int
-
-// The kinds of window.
 const (
-	None        Kind = iota // unknown: only a 429 slows calls
-	FixedMinute             // the count restarts at each full minute
-	RollingHour             // each request counts for an hour
+	// probeTimeout is how long others wait for the response to a request that is to fetch the count.
+	probeTimeout = 2 * time.Second
+	// unknown stands for the count of used requests when a response gives none.
+	unknown = -1
 )
-
-// Length is the span of a window; a minute is assumed when none is known.
-func (k Kind) Length() time.Duration {
-	if k == RollingHour {
-		return time.Hour
-	}
-	return time.Minute
-}
-
-// Policy is a bucket's documented limit and how the user wants it spent.
-type Policy struct {
-	Kind      Kind
-	Limit     int     // 0 if undocumented; headers overrule it
-	Threshold float64 // the share of the budget that is spread out
-	Reserve   int     // requests never spent
-	// SpreadAll applies Threshold to background requests too. A Threshold of 0 stops
-	// them from giving way.
-	SpreadAll       bool
-	BackgroundLimit int // the most of a window that they take; 0 for no limit
-	// Backoff is the brake's wait before a probe that has the given number before it.
-	Backoff func(earlier int) time.Duration
-	// Grace is how long after a pause a rolling hour keeps the slot that has come
-	// back for the call whose 429 told of it.
-	Grace time.Duration
-}
-
-// Reason says why a request must wait.
-type Reason int
-
-// The reasons to wait.
-const (
-	Go         Reason = iota // no wait
-	Probing                  // briefly, until more is known; a response may end it sooner
-	Spreading                // the budget is low
-	Exhausted                // the budget is gone
-	Paused                   // a 429 said so
-	Yielding                 // what is left is for others
-	Limited                  // by Policy.BackgroundLimit
-	BackingOff               // the service is failing
-)
-
-// A wait is a refusal of a permit.
-type wait struct {
-	reason Reason
-	until  time.Time // when to ask again
-	ends   time.Time // if later, until when requests will only trickle
-}
 
 // A state is all that is known of one bucket. Its times are the server's, and its
-// JSON form is a stored format. Its methods are the arithmetic of pacing: they read no
-// clock and do no I/O, so one logic serves a state in memory, in a file or in Redis.
+// JSON form is a stored format.
 type state struct {
-	Now         time.Time `json:"now"`                   // the latest time it was brought up to
-	Limit       int       `json:"limit,omitzero"`        // from the headers
-	SeenAt      time.Time `json:"seen_at,omitzero"`      // the last response that told of the budget
-	LastPermit  time.Time `json:"last_turn,omitzero"`    // when the last permit was granted
-	PausedUntil time.Time `json:"paused_until,omitzero"` // cleared by the first good response after it
-	Minute      minute    `json:"minute,omitzero"`
-	Hour        hour      `json:"hour,omitzero"`
-	Share       share     `json:"share,omitzero"`
+	Now         time.Time       `json:"now"`                   // the latest time that it was advanced to
+	Limit       int             `json:"limit,omitzero"`        // from the headers
+	SeenAt      time.Time       `json:"seen_at,omitzero"`      // when a response last confirmed the count
+	LastPermit  time.Time       `json:"last_turn,omitzero"`    // when the last permit was granted
+	PausedUntil time.Time       `json:"paused_until,omitzero"` // by a 429; cleared by the first good response after it
+	Minute      minute          `json:"minute,omitzero"`
+	Hour        hour            `json:"hour,omitzero"`
+	Background  backgroundState `json:"share,omitzero"`
 
-	news bool // a refusal has changed something that other clients need to know
+	// dirty means that the state must be stored although no permit was granted.
+	dirty bool
 }
 
-// counter is the part of a state that differs between kinds of window.
-type counter interface {
-	// spent includes the requests in flight.
+// A window counts requests in the way of one [Kind].
+type window interface {
+	// spent counts the requests that are used or in flight.
 	spent() int
 	inFlight() int
 	// overcounted reports whether spent may fall as the requests in flight get their responses.
 	overcounted() bool
 	// opensAt is the time before which nothing may go, whatever the count.
 	opensAt(limit int) time.Time
-	// refillAt is when budget next comes back.
+	// refillAt is when a request may go once the budget is spent.
 	refillAt(s *state, want Want, reserve int) time.Time
-	// spreadUntil is when the next of left requests is due, once the budget is low.
+	// spreadUntil is when the next of left requests may go once the budget is low.
 	spreadUntil(s *state, limit, left int) time.Time
-	// probe is how long a request may go without a response before another follows it,
-	// and the age at which evidence is stale.
-	probe() (lease time.Duration, staleBefore time.Time)
+	// probeTimeout is how long others wait for the response to a request that is to fetch the count.
+	probeTimeout() time.Duration
+	// start is when the count last restarted, or zero if it never does.
+	start() time.Time
+	// take counts a request as in flight.
 	take(at time.Time, background bool) Permit
-	// report books a response whose headers say that used requests are gone (-1
-	// if they do not), and says whether it describes the current window.
-	report(s *state, t Permit, a Response, used int) bool
+	// report counts a response whose headers say that used requests are gone, which may be
+	// unknown. It reports whether the response belongs to the present window.
+	report(s *state, permit Permit, r Response, used int) (current bool)
 }
 
-// advance brings s up to now, and returns its counter: nil if it has none.
-func (s *state) advance(p Policy, now time.Time) counter {
-	if !s.Now.IsZero() { // A stored pause may be longer.
+// A wait is the answer to a request for a permit. One whose time has passed, such as the zero wait, lets it go.
+type wait struct {
+	reason Reason
+	until  time.Time // when to ask again
+	ends   time.Time // if later than until: when requests will go freely again, and not one by one
+}
+
+// advance brings s up to now, and returns its window, which is nil for the kind [None].
+func (s *state) advance(p Policy, now time.Time) window {
+	if !s.Now.IsZero() { // A stored pause may be longer than we allow.
 		s.PausedUntil = earlier(s.PausedUntil, s.Now.Add(MaxPause))
 	}
 	s.Now = later(s.Now, now)
 	switch p.Kind {
 	case FixedMinute:
 		s.Minute.advance(s.Now)
-		s.Share.Demand.advance(&s.Minute, s.Now, s.limit(p)-p.Reserve)
+		s.Background.Demand.advance(&s.Minute, s.Now, s.limit(p)-p.Reserve)
 		return &s.Minute
 	case RollingHour:
 		s.Hour.advance(s.Now)
-		s.Share.Slots.expire(s.Now)
-		s.Share.Unserved.expire(s.Now)
+		s.Background.Slots.expire(s.Now)
+		s.Background.Unserved.expire(s.Now)
 		return &s.Hour
 	}
 	return nil
 }
 
-func (s *state) limit(p Policy) int {
-	return cmp.Or(s.Limit, p.Limit)
-}
+// limit is that of the headers, or else the documented one, or else 0.
+func (s *state) limit(p Policy) int { return cmp.Or(s.Limit, p.Limit) }
+
+// recovering reports whether a 429 has paused the bucket, and no good response has come since.
+func (s *state) recovering() bool { return !s.PausedUntil.IsZero() }
 
 // take grants a permit, or says how long to wait before asking again.
-func (s *state) take(p Policy, want Want, now time.Time) (t Permit, w wait) {
-	c := s.advance(p, now)
-	braked := p.Kind.brakes(want) && s.Share.on(p.Kind, s.Now)
+func (s *state) take(p Policy, want Want, now time.Time) (Permit, wait) {
+	win := s.advance(p, now)
+	breaker := &s.Background.breaker
+	obeysBreaker := obeysBreaker(p.Kind, want)
+	inOutage := obeysBreaker && breaker.isOpen(p.Kind, s.Now)
+
+	var w wait
 	switch {
 	case s.Now.Before(s.PausedUntil):
 		w = wait{reason: Paused, until: s.PausedUntil}
-	case braked && s.Now.Before(s.Share.RetryAt):
-		w = s.Share.wait()
+	case inOutage && s.Now.Before(breaker.RetryAt):
+		w = breaker.wait()
 	default:
-		w = s.due(p, want, c)
+		w = s.due(p, want, win)
 	}
+
+	var permit Permit
 	if !w.until.After(s.Now) {
-		t, w = s.grant(p, c, s.Now, want.Background), wait{}
-		if t.brakes, t.Probe = p.Kind.brakes(want), braked; braked {
-			s.Share.RetryAt, s.Share.Probing = s.Now.Add(slowPermit), true
+		w = wait{}
+		permit = s.grant(p, win, s.Now, want.Background)
+		permit.obeysBreaker = obeysBreaker
+		if inOutage {
+			permit.Probe = true
+			breaker.beginProbe(s.Now)
 		}
 	}
 	if want.Background && p.Kind == FixedMinute {
-		s.news = s.Share.Demand.note(want.Job, s.Now, w) || s.news
+		changed := s.Background.Demand.recordAnswer(want.Job, s.Now, w)
+		s.dirty = s.dirty || changed
 	}
-	return t, w
+	return permit, w
 }
 
-func (s *state) grant(p Policy, c counter, at time.Time, background bool) Permit {
-	if s.LastPermit = s.Now; c == nil {
+// grant counts a request that leaves at the given time, and returns its permit.
+func (s *state) grant(p Policy, win window, at time.Time, background bool) Permit {
+	s.LastPermit = s.Now
+	if win == nil {
 		return Permit{at: at, background: background}
 	}
-	t := c.take(at, background)
-	s.Share.take(p.Kind, &s.Minute, t)
-	return t
+	permit := win.take(at, background)
+	s.Background.recordPermit(p.Kind, &s.Minute, permit)
+	return permit
 }
 
-// due returns when the next request may go, which may be in the past.
-func (s *state) due(p Policy, want Want, c counter) wait {
-	limit, wasPaused := s.limit(p), !s.PausedUntil.IsZero()
-	if c == nil || limit == 0 {
-		if wasPaused && !s.LastPermit.Before(s.PausedUntil) {
-			return wait{reason: Probing, until: s.LastPermit.Add(probeLease)}
-		}
-		return wait{}
+// claim counts a request that was sent with another bucket's permit, and turned out to
+// belong to this one. It returns a permit to report it with.
+func (s *state) claim(p Policy, now, sentAt time.Time, background bool) Permit {
+	win := s.advance(p, now)
+	return s.grant(p, win, sentAt, background)
+}
+
+// due returns when want may go, if there is neither a pause nor an outage.
+func (s *state) due(p Policy, want Want, win window) wait {
+	if win == nil || s.limit(p) == 0 {
+		return s.waitWithoutLimit()
 	}
-	if kept := s.PausedUntil.Add(p.Grace); p.Kind == RollingHour && wasPaused && kept.After(s.Now) && (want.Refused == nil || want.Refused.at.Before(s.LastPermit)) {
-		return wait{reason: Probing, until: kept}
+	if w := s.waitForRefusedCall(p, want); w.until.After(s.Now) {
+		return w
 	}
-	if opens := c.opensAt(limit); opens.After(s.Now) {
+	if opens := win.opensAt(s.limit(p)); opens.After(s.Now) {
 		return wait{reason: Probing, until: opens}
 	}
+	if w := s.waitForBudget(p, want, win); w.until.After(s.Now) {
+		return s.shortenIfOvercounted(w, win)
+	}
+	return s.waitForFreshCount(p, want, win)
+}
+
+// waitWithoutLimit is the only wait when no limit is known: after a pause, requests go
+// one at a time until one of them succeeds.
+func (s *state) waitWithoutLimit() wait {
+	probeSent := s.recovering() && !s.LastPermit.Before(s.PausedUntil)
+	if !probeSent {
+		return wait{}
+	}
+	return wait{reason: Probing, until: s.LastPermit.Add(probeTimeout)}
+}
+
+// waitForRefusedCall keeps the slot that comes back after a pause for the call that got
+// the 429, which is still sleeping off its jitter. See [Policy.Grace].
+func (s *state) waitForRefusedCall(p Policy, want Want) wait {
+	isThatCall := want.Refused != nil && !want.Refused.at.Before(s.LastPermit)
+	if p.Kind != RollingHour || !s.recovering() || isThatCall {
+		return wait{}
+	}
+	return wait{reason: Probing, until: s.PausedUntil.Add(p.Grace)}
+}
+
+// waitForBudget returns the wait that the count itself calls for.
+func (s *state) waitForBudget(p Policy, want Want, win window) wait {
+	limit := s.limit(p)
 	reserve := min(p.Reserve, limit-1)
 	budget := limit - reserve
-	left := budget - c.spent()
+	left := budget - win.spent()
 
-	// Background spending spaces out no foreground request.
-	spread := float64(left+s.backgroundSpent()) <= p.Threshold*float64(budget)
-	if want.Background {
-		spread = p.SpreadAll && float64(left) <= p.Threshold*float64(budget)
-	}
 	var w wait
 	switch {
 	case left <= 0:
-		w = wait{reason: Exhausted, until: c.refillAt(s, want, reserve)}
-	case spread && !want.Urgent:
-		w = wait{reason: Spreading, until: c.spreadUntil(s, limit, left)}
+		w = wait{reason: Exhausted, until: win.refillAt(s, want, reserve)}
+	case s.isLow(p, want, budget, left) && !want.Urgent:
+		w = wait{reason: Spreading, until: win.spreadUntil(s, limit, left)}
 	}
-	if want.Background {
-		if more := s.giveWay(p, want, budget, left); more.until.After(w.until) {
-			w = more
-		}
-	}
-	lease, staleBefore := c.probe()
-	if w.until.After(s.Now) {
-		if due := s.LastPermit.Add(lease); c.overcounted() && due.After(s.Now) {
-			return wait{reason: Probing, until: earlier(w.until, due)}
-		}
+	if !want.Background {
 		return w
 	}
-
-	// The count is only as good as the last response. Without a recent one, a few
-	// requests go ahead to fetch it: one if there was none, or it was a 429.
-	probes := 1
-	if !s.SeenAt.IsZero() && !wasPaused {
-		if !s.SeenAt.Before(staleBefore) && s.Now.Sub(s.SeenAt) < p.Kind.Length()/12 {
-			return wait{}
-		}
-		if probes = max(1, limit/50); want.Background {
-			probes = max(1, probes/2) // The rest are for the foreground.
-		}
+	forOthers := s.waitForOthers(p, want, budget, left)
+	if forOthers.until.After(w.until) {
+		return forOthers
 	}
-	if c.inFlight() >= probes {
-		return wait{reason: Probing, until: s.LastPermit.Add(lease)}
-	}
-	return wait{}
+	return w
 }
 
-// report ends a permit. For a request that turned out to belong to this bucket
-// after taking its permit from another, get the permit from claim.
-func (s *state) report(p Policy, now time.Time, t Permit, a Response) {
-	c := s.advance(p, now)
-	s.Share.report(p, s.Now, t.Probe, a)
-	if a.PauseFor > 0 {
-		s.PausedUntil = later(s.PausedUntil, s.Now.Add(min(a.PauseFor, MaxPause)))
-		s.Hour.Returning = s.Hour.Returning || p.Kind == RollingHour && len(s.Hour.Slots) == 0
+// isLow reports whether so little of the budget is left that want is to be spread.
+func (s *state) isLow(p Policy, want Want, budget, left int) bool {
+	threshold := p.Threshold * float64(budget)
+	if want.Background {
+		return p.SpreadAll && float64(left) <= threshold
 	}
-	used, current := -1, true
-	if c != nil {
-		used = s.readCount(p, a)
-		current = c.report(s, t, a, used)
+	// What background work has spent never slows the foreground down.
+	return float64(left+s.backgroundSpent()) <= threshold
+}
+
+// shortenIfOvercounted replaces w with a wait for the responses in flight, if those may lower the count.
+func (s *state) shortenIfOvercounted(w wait, win window) wait {
+	answeredBy := s.LastPermit.Add(win.probeTimeout())
+	if !win.overcounted() || !answeredBy.After(s.Now) {
+		return w
 	}
-	if current && (used >= 0 || a.Served && a.Charged) {
-		s.SeenAt = s.Now
-		if !t.at.Before(s.PausedUntil) {
-			s.PausedUntil = time.Time{}
-		}
+	return wait{reason: Probing, until: earlier(w.until, answeredBy)}
+}
+
+// waitForFreshCount holds a request back while the count is out of date. Other programs
+// may have spent the budget since, so only a few requests go ahead, as probes, to fetch it.
+func (s *state) waitForFreshCount(p Policy, want Want, win window) wait {
+	var maxProbes int
+	switch {
+	case s.SeenAt.IsZero() || s.recovering():
+		maxProbes = 1
+	case !s.SeenAt.Before(win.start()) && s.Now.Sub(s.SeenAt) < p.Kind.Length()/12:
+		return wait{} // The count is fresh.
+	case want.Background: // Half of the probes are left for the foreground.
+		maxProbes = max(1, s.limit(p)/100)
+	default:
+		maxProbes = max(1, s.limit(p)/50)
+	}
+	if win.inFlight() < maxProbes {
+		return wait{}
+	}
+	return wait{reason: Probing, until: s.LastPermit.Add(win.probeTimeout())}
+}
+
+// report ends a permit with what became of its request.
+func (s *state) report(p Policy, now time.Time, permit Permit, r Response) {
+	win := s.advance(p, now)
+	s.Background.breaker.report(p, s.Now, permit.Probe, r)
+	if r.PauseFor > 0 {
+		s.pause(p, r.PauseFor)
+	}
+
+	confirmsCount := r.Served && r.Charged
+	if win != nil {
+		used := s.readHeaders(p, r)
+		current := win.report(s, permit, r, used)
+		confirmsCount = current && (confirmsCount || used != unknown)
+	}
+	if !confirmsCount {
+		return
+	}
+	s.SeenAt = s.Now
+	if !permit.at.Before(s.PausedUntil) { // A request from before the 429 proves nothing.
+		s.PausedUntil = time.Time{}
 	}
 }
 
-// readCount adopts a response's limit and returns how many requests it says are
-// gone, or -1 if it does not say, or says nonsense.
-func (s *state) readCount(p Policy, a Response) int {
-	limit := cmp.Or(a.Limit, s.limit(p))
-	if limit == 0 || !a.HasLeft || a.Left > limit {
-		return -1
+// pause obeys a 429.
+func (s *state) pause(p Policy, d time.Duration) {
+	s.PausedUntil = later(s.PausedUntil, s.Now.Add(min(d, MaxPause)))
+	if p.Kind == RollingHour && len(s.Hour.Slots) == 0 {
+		s.Hour.OthersReturning = true
 	}
-	if limit != s.limit(p) {
-		s.Minute.Used, s.Minute.Others = s.Minute.Own, 0 // They were worked out from the old limit.
-		s.Share.Demand.Others = 0
+}
+
+// readHeaders adopts a response's limit, and returns how many requests it says are used.
+// That is unknown if it does not say, or says nonsense.
+func (s *state) readHeaders(p Policy, r Response) (used int) {
+	limit := cmp.Or(r.Limit, s.limit(p))
+	if limit == 0 || !r.HasLeft || r.Left > limit {
+		return unknown
+	}
+	if limit != s.limit(p) { // What others had spent was worked out from the old limit.
+		s.Minute.Used = s.Minute.Own
+		s.Minute.Others = 0
+		s.Background.Demand.Others = 0
 	}
 	s.Limit = limit
-	if a.PauseFor > 0 {
-		return -1 // The pause says all that a 429's count does, and for how long.
+	if r.PauseFor > 0 {
+		return unknown // The pause says all that a 429's count does, and for how long.
 	}
-	return limit - a.Left
+	return limit - r.Left
 }
 
-// claim books a request that was sent at sentAt without a permit of this bucket.
-func (s *state) claim(p Policy, now, sentAt time.Time, background bool) Permit {
-	return s.grant(p, s.advance(p, now), sentAt, background)
+// view describes s at now, without changing it.
+func (s *state) view(p Policy, now time.Time) View {
+	s = s.clone()
+	v := View{Known: s.Limit > 0, Limit: s.limit(p), SeenAt: s.SeenAt}
+	if v.SeenAt.IsZero() { // The only responses so far have straddled a minute's end.
+		v.SeenAt = s.LastPermit
+	}
+	win := s.advance(p, now)
+	if win != nil {
+		v.Left = max(0, v.Limit-win.spent())
+	}
+	switch {
+	case s.Now.Before(s.PausedUntil):
+		v.Left = 0
+		v.ResetAt = s.PausedUntil
+	case p.Kind == FixedMinute:
+		v.ResetAt = s.Minute.End
+	case p.Kind == RollingHour && win.spent() > 0:
+		v.ResetAt = s.Hour.nextBack(s.Now)
+	}
+	return v
+}
+
+// clone returns a copy that shares nothing with s.
+func (s *state) clone() *state {
+	c := *s
+	c.Hour.Slots = slices.Clone(s.Hour.Slots)
+	c.Hour.Pending = slices.Clone(s.Hour.Pending)
+	c.Background = s.Background.clone()
+	return &c
+}
+
+// rewind moves a state that was written by a clock running ahead back to now.
+// Each time in it keeps its distance from the present.
+func (s *state) rewind(now time.Time) {
+	by := now.Sub(s.Now)
+	shift := func(times ...*time.Time) {
+		for _, t := range times {
+			if !t.IsZero() {
+				*t = t.Add(by)
+			}
+		}
+	}
+	bg := &s.Background
+	shift(&s.SeenAt, &s.LastPermit, &s.PausedUntil)
+	shift(&s.Minute.SpreadingSince, &s.Minute.ReportedAt, &s.Hour.OthersBack)
+	shift(&bg.LastPermit, &bg.LastForeground, &bg.RetryAt, &bg.OthersBack)
+	for _, log := range []slots{s.Hour.Slots, bg.Slots, bg.Unserved} {
+		for i := range log {
+			shift(&log[i].Soonest, &log[i].Back)
+		}
+	}
+	for i := range s.Hour.Pending {
+		shift(&s.Hour.Pending[i].At)
+	}
+	bg.Demand.Jobs = nil // They are added again as they ask.
+	bg.Demand.AsOf = earlier(bg.Demand.AsOf, now)
+	if now.Before(s.Minute.start()) {
+		s.Minute = minute{}
+	}
+	s.Now = now
+}
+
+// merge adds what another copy of the state learned while the two were apart.
+// Where they differ it keeps the one that allows less.
+func (s *state) merge(other *state) {
+	if other.SeenAt.After(s.SeenAt) {
+		s.SeenAt = other.SeenAt
+		s.Limit = other.Limit
+	}
+	s.Now = later(s.Now, other.Now)
+	s.LastPermit = later(s.LastPermit, other.LastPermit)
+	s.PausedUntil = later(s.PausedUntil, other.PausedUntil)
+	s.Minute.merge(&other.Minute)
+	s.Hour.merge(&other.Hour)
+	s.Background.merge(other.Background.clone())
 }
 
 func later(a, b time.Time) time.Time {

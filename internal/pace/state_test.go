@@ -206,3 +206,18 @@ func TestADeadProcessesPermitsDoNotBlock(t *testing.T) {
 		}
 	}
 }
+
+func TestSpreadingGoesOnAfterTheLimitChanges(t *testing.T) {
+	var s state
+	now := epoch.Add(20 * time.Second)
+	respond := func(limit, left int) {
+		permit, _ := s.take(minutely, Want{Urgent: true}, now)
+		s.report(minutely, now, permit, Response{Charged: true, Served: true, Limit: limit, Left: left, HasLeft: true})
+	}
+	respond(600, 100)
+	s.take(minutely, Want{}, now) // Spreading begins.
+	respond(300, 50)              // Others now seem to have spent less than they had.
+	if _, w := s.take(minutely, Want{}, now); w.reason != Spreading || w.until.Sub(now) > time.Second {
+		t.Errorf("wait = %v, want under a second of spreading", w)
+	}
+}
