@@ -23,8 +23,8 @@ import (
 type Client struct {
 	client *harborkit.Client
 	path   string
-	secret func() string            // a function, to keep it out of fmt's sight
-	sign   func(body []byte) string // nil without a key, which it hides likewise
+	secret func() string            // a function, so that fmt cannot print it
+	sign   func(body []byte) string // nil without a signing key
 	order  *cardOrder
 }
 
@@ -48,8 +48,13 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	secret := func() string { return strings.TrimSpace(c.Secret) }
-	return &Client{client: client, path: path, secret: secret, sign: signer(strings.TrimSpace(c.SigningKey)), order: newCardOrder()}, nil
+	return &Client{
+		client: client,
+		path:   path,
+		secret: func() string { return strings.TrimSpace(c.Secret) },
+		sign:   signer(strings.TrimSpace(c.SigningKey)),
+		order:  newCardOrder(),
+	}, nil
 }
 
 // NewFromEnv is [New] with the vendor's variables LH_INGEST_URL and
@@ -115,7 +120,8 @@ func (c *Client) Send(ctx context.Context, e Event) (Receipt, error) {
 	}
 	receipt, err := c.post(ctx, e)
 	if errors.Is(err, errSuperseded) {
-		if e.State = nil; strings.TrimSpace(e.Name) == "" {
+		e.State = nil
+		if strings.TrimSpace(e.Name) == "" {
 			e.Name = defaultName
 		}
 		receipt, err = c.post(ctx, e)

@@ -25,11 +25,11 @@ func checkData(p *problems, data map[string]any) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		field := "data." + key
-		p.text(field, key, unlimited)
+		p.checkText(field, key, unlimited)
 		if shown, err := asText(data[key]); err != nil {
 			p.add(field, "%v", err)
 		} else {
-			p.text(field, shown, maxDataText)
+			p.checkText(field, shown, maxDataText)
 		}
 	}
 }

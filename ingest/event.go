@@ -33,7 +33,7 @@ type Event struct {
 
 // State is a card: a [GameServer] or a [Status], or a pointer to one.
 type State interface {
-	wire() map[string]any
+	jsonFields() map[string]any
 	check(*problems)
 	fitted() State
 }
@@ -63,7 +63,7 @@ func (e Event) Fit() Event {
 func (e Event) MarshalJSON() ([]byte, error) {
 	var state map[string]any
 	if card := e.card(); card != nil {
-		state = card.wire()
+		state = card.jsonFields()
 	}
 	return encode(struct {
 		Name  string         `json:"event,omitempty"`
@@ -81,26 +81,26 @@ func (e Event) card() State {
 	return e.State
 }
 
-func (e *Event) texts() texts {
-	return texts{{"event", &e.Name, 80, exact}, {"event_id", &e.ID, 255, exact}}
+func (e *Event) textFields() textFields {
+	return textFields{{"event", &e.Name, 80, exact}, {"event_id", &e.ID, 255, exact}}
 }
 
 // body returns the bytes to send, if e is within every limit.
 func (e Event) body() ([]byte, error) {
-	var p problems
-	e.texts().check(&p, "")
-	checkData(&p, e.Data)
+	p := newProblems()
+	e.textFields().check(p, "")
+	checkData(p, e.Data)
 	if card := e.card(); card != nil {
-		card.check(&p)
+		card.check(p)
 	} else if strings.TrimSpace(e.Name) == "" {
 		p.add("event", "an event needs a name, a state or both")
 	}
 
 	body, err := e.MarshalJSON()
-	if err != nil && p.count == 0 { // Otherwise checkData has named the value.
+	if err != nil && p.list.Len() == 0 { // Otherwise checkData has named the value.
 		p.add("data", "%v", err)
 	}
-	p.size("the body", len(body), maxBody)
+	p.checkSize("the body", len(body), maxBody)
 	return body, p.err()
 }
 

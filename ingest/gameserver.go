@@ -44,7 +44,7 @@ type GameServer struct {
 	// only from the vendor's sample code, which gives no limit.
 	JoinURL string
 
-	// What JSON has said outright, which a zero field cannot.
+	// For a card that was read from JSON. In Go these zero values may be an oversight, but there they were written out.
 	statedZero    bool // a PlayersOnline of 0 means nobody, whatever Players holds
 	statedOffline bool // the server is offline, although it has players
 }
@@ -55,7 +55,7 @@ type GameServer struct {
 // are, and Send still refuses a bad one. Invalid UTF-8 in a name or text is
 // replaced.
 func (g GameServer) Fit() GameServer {
-	g.texts().fit()
+	g.textFields().fit()
 	names := distinct(g.Players)
 	g.PlayersOnline = g.count()
 	for i, name := range names {
@@ -67,7 +67,7 @@ func (g GameServer) Fit() GameServer {
 }
 
 // MarshalJSON returns g in the vendor's format. It checks no limit.
-func (g GameServer) MarshalJSON() ([]byte, error) { return encode(g.wire()) }
+func (g GameServer) MarshalJSON() ([]byte, error) { return encode(g.jsonFields()) }
 
 // UnmarshalJSON reads a card as [ParseEvent] does, but "type" may be left out. Null does nothing.
 func (g *GameServer) UnmarshalJSON(data []byte) error {
@@ -86,8 +86,8 @@ func (g GameServer) hasPlayers() bool { return g.PlayersOnline > 0 || len(g.Play
 
 func (g GameServer) fitted() State { return g.Fit() }
 
-func (g *GameServer) texts() texts {
-	return append(texts{
+func (g *GameServer) textFields() textFields {
+	return append(textFields{
 		{"name", &g.Name, 80, prose},
 		{"version", &g.Version, 40, prose},
 		{"map", &g.Map, 80, prose},
@@ -95,11 +95,11 @@ func (g *GameServer) texts() texts {
 		{"address", &g.Address, 120, exact},
 		{"description", &g.Description, 200, prose},
 		{"join_url", &g.JoinURL, unlimited, exact},
-	}, linkTexts(&g.ImageURL, &g.URL, &g.CTA)...)
+	}, linkFields(&g.ImageURL, &g.URL, &g.CTA)...)
 }
 
 func (g GameServer) check(p *problems) {
-	g.texts().check(p, "state.")
+	g.textFields().check(p, "state.")
 	if !g.Online && g.hasPlayers() && !g.statedOffline {
 		p.add("state.online", "false, although the server has players: set Online, or leave the players out")
 	}
@@ -113,18 +113,18 @@ func (g GameServer) check(p *problems) {
 		p.add("state.players", "%d names, over the limit of %d", n, maxPlayers)
 	}
 	for i, name := range g.Players {
-		p.text(fmt.Sprintf("state.players[%d]", i), name, maxPlayerName)
+		p.checkText(fmt.Sprintf("state.players[%d]", i), name, maxPlayerName)
 	}
 }
 
-func (g GameServer) wire() map[string]any {
-	card, names := g.texts().wire(gameServerType), distinct(g.Players)
+func (g GameServer) jsonFields() map[string]any {
+	card := g.textFields().jsonFields(gameServerType)
 	card["online"] = g.Online
 	card["players_online"] = g.count()
 	if g.PlayersMax != 0 {
 		card["players_max"] = g.PlayersMax
 	}
-	if len(names) > 0 {
+	if names := distinct(g.Players); len(names) > 0 {
 		card["players"] = names
 	}
 	return card
@@ -132,7 +132,7 @@ func (g GameServer) wire() map[string]any {
 
 func readGameServer(o object) GameServer {
 	g := GameServer{Online: true} // The vendor's default.
-	g.texts().read(o)
+	g.textFields().read(o)
 	take(o, "online", (*looseBool)(&g.Online), `true or false, "yes" or "no", or 1 or 0`)
 	take(o, "players_max", (*wholeNumber)(&g.PlayersMax), "a whole number")
 	take(o, "players", (*stringList)(&g.Players), "a list of strings")
@@ -189,7 +189,8 @@ func distinct(names []string) []string {
 	seen := map[string]bool{}
 	for _, name := range names {
 		if !seen[name] {
-			seen[name], kept = true, append(kept, name)
+			seen[name] = true
+			kept = append(kept, name)
 		}
 	}
 	return kept

@@ -3,8 +3,9 @@ package ingest
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/harborkit/harborkit/internal/callctx"
 )
@@ -19,46 +20,56 @@ var errSuperseded = errors.New("a newer card has been sent")
 type cardOrder struct {
 	cards atomic.Uint64 // numbers them
 
-	// Locks, as channels so that a wait can be cancelled.
-	background chan struct{} // taken first, so that a foreground card is behind one background card at most
-	inFlight   chan struct{} // held during an attempt, and guards newest
-	newest     uint64        // the last card to have had an attempt
+	// A background card takes this lock first, so a foreground card is behind one background card at most.
+	background *semaphore.Weighted
+
+	inFlight *semaphore.Weighted // held during an attempt, and guards newest
+	newest   uint64              // the number of the last card to have had an attempt
 }
 
 func newCardOrder() *cardOrder {
-	return &cardOrder{background: make(chan struct{}, 1), inFlight: make(chan struct{}, 1)}
+	return &cardOrder{background: semaphore.NewWeighted(1), inFlight: semaphore.NewWeighted(1)}
 }
 
 // follow returns the context for a new card's call, which fails with errSuperseded
 // instead of making an attempt after a newer card's.
 func (o *cardOrder) follow(ctx context.Context) context.Context {
-	number, locks := o.cards.Add(1), []chan struct{}{o.background, o.inFlight}
-	if !callctx.IsBackground(ctx) {
-		locks = locks[1:]
-	}
-	unlock := func(held []chan struct{}) {
-		for _, lock := range slices.Backward(held) {
-			<-lock
-		}
-	}
+	number := o.cards.Add(1)
 	return callctx.WithHooks(ctx, callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {
-		for i, lock := range locks {
-			select {
-			case lock <- struct{}{}:
-			case <-ctx.Done():
-				unlock(locks[:i])
-				return nil, callctx.Err(ctx)
-			}
+		unlock, err := o.lock(ctx)
+		if err != nil {
+			return nil, callctx.Err(ctx)
 		}
 		if number < o.newest {
-			unlock(locks)
+			unlock()
 			return nil, errSuperseded
 		}
 		return func(r callctx.Result) {
 			if r.Sent {
 				o.newest = number
 			}
-			unlock(locks)
+			unlock()
 		}, nil
 	}})
+}
+
+// lock waits until no other card's attempt is in flight. It fails only if ctx ends.
+func (o *cardOrder) lock(ctx context.Context) (unlock func(), err error) {
+	if !callctx.IsBackground(ctx) {
+		if err := o.inFlight.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		return func() { o.inFlight.Release(1) }, nil
+	}
+	if err := o.background.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	if err := o.inFlight.Acquire(ctx, 1); err != nil {
+		o.background.Release(1)
+		return nil, err
+	}
+	return func() {
+		o.inFlight.Release(1)
+		o.background.Release(1)
+	}, nil
 }

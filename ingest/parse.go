@@ -35,19 +35,25 @@ func ParseEvent(data []byte) (Event, error) { return parse(data, readEvent) }
 // UnmarshalJSON is [ParseEvent], except that null does nothing.
 func (e *Event) UnmarshalJSON(data []byte) error { return unmarshal(data, e, readEvent) }
 
-// parse reads a JSON object, all of whose fields read must take.
+// parse reads a JSON object with read. A field that read does not take is an error.
 func parse[T any](data []byte, read func(object) T) (T, error) {
-	var p problems
-	var parsed, zero T
-	if p.size("the input", len(data), maxInput); p.tooLarge {
+	var zero T
+	p := newProblems()
+	p.checkSize("the input", len(data), maxInput)
+	if p.tooLarge {
 		return zero, p.err()
 	}
-	if value, err := oneValue(data); err != nil {
+	value, err := oneValue(data)
+	if err != nil {
 		p.add("the input", "%v", err)
-	} else if o, ok := readObject(&p, "", value); ok {
-		parsed = read(o)
-		o.refuseRest()
+		return zero, p.err()
 	}
+	o, ok := readObject(p, "", value)
+	if !ok {
+		return zero, p.err()
+	}
+	parsed := read(o)
+	o.refuseRest()
 	if err := p.err(); err != nil {
 		return zero, err
 	}
@@ -69,7 +75,8 @@ func unmarshal[T any](data []byte, dst *T, read func(object) T) error {
 func unmarshalCard[T State](data []byte, dst *T, cardType string, read func(object) T) error {
 	return unmarshal(data, dst, func(o object) T {
 		var given string
-		if take(o, "type", &given, "a string") && given != cardType {
+		hasType := take(o, "type", &given, "a string")
+		if hasType && given != cardType {
 			o.problem("type", "it must be "+cardType)
 		}
 		return read(o)
@@ -92,7 +99,7 @@ func oneValue(file []byte) (json.RawMessage, error) {
 }
 
 func readEvent(o object) (e Event) {
-	e.texts().read(o)
+	e.textFields().read(o)
 	if data, ok := o.child("data"); ok {
 		e.Data = map[string]any{}
 		for _, key := range data.Names() {
@@ -123,7 +130,7 @@ func readState(o object) (card State) {
 	return card
 }
 
-// An object is a JSON object that is being read, with the list that takes its mistakes.
+// An object is a JSON object that is being read, and the list that its problems are added to.
 type object struct {
 	strictjson.Object
 	problems *problems
@@ -159,6 +166,7 @@ func take[T any](o object, name string, dst *T, want string) bool {
 	return err == nil
 }
 
+// child takes a field that must be an object, and reports whether there is one.
 func (o object) child(name string) (object, bool) {
 	value := o.Take(name)
 	if value == nil {
@@ -167,6 +175,7 @@ func (o object) child(name string) (object, bool) {
 	return readObject(o.problems, o.prefix+name, value)
 }
 
+// refuseRest reports each field that has not been taken as unknown.
 func (o object) refuseRest() {
 	for _, name := range o.Names() {
 		o.problem(name, "unknown field")

@@ -3,10 +3,10 @@ package ingest
 import (
 	"fmt"
 	"math"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -18,21 +18,20 @@ const (
 
 // problems collects all that is wrong with an event, to report it at once.
 type problems struct {
-	listed   []string
-	count    int
-	tooLarge bool
+	list     faults.List
+	tooLarge bool // one of them is a size in bytes
 }
+
+func newProblems() *problems { return &problems{list: faults.List{Limit: maxListed}} }
 
 func (p *problems) add(field, format string, args ...any) {
-	if p.count++; p.count <= maxListed {
-		p.listed = append(p.listed, plain.Short(field, 100)+": "+plain.Short(fmt.Sprintf(format, args...), 300))
-	}
+	p.list.Add("%s: %s", plain.Short(field, 100), plain.Short(fmt.Sprintf(format, args...), 300))
 }
 
-// text checks a string's length and encoding.
+// checkText checks a string's length and encoding.
 //
 // Assumption: the vendor's "character" is a Unicode code point.
-func (p *problems) text(field, s string, limit int) {
+func (p *problems) checkText(field, s string, limit int) {
 	if n := utf8.RuneCountInString(s); n > limit {
 		p.add(field, "%d characters, over the limit of %d", n, limit)
 	}
@@ -41,7 +40,7 @@ func (p *problems) text(field, s string, limit int) {
 	}
 }
 
-func (p *problems) size(what string, n, limit int) {
+func (p *problems) checkSize(what string, n, limit int) {
 	if n > limit {
 		p.tooLarge = true
 		p.add(what, "%d bytes, over the limit of %d", n, limit)
@@ -49,15 +48,11 @@ func (p *problems) size(what string, n, limit int) {
 }
 
 func (p *problems) err() error {
-	if p.count == 0 {
+	switch {
+	case p.list.Len() == 0:
 		return nil
+	case p.tooLarge:
+		return fmt.Errorf("ingest: %w: %w: %s", harborkit.ErrInvalidRequest, harborkit.ErrTooLarge, p.list.Line())
 	}
-	list := strings.Join(p.listed, "; ")
-	if more := p.count - len(p.listed); more > 0 {
-		list += fmt.Sprintf("; and %d more", more)
-	}
-	if p.tooLarge {
-		return fmt.Errorf("ingest: %w: %w: %s", harborkit.ErrInvalidRequest, harborkit.ErrTooLarge, list)
-	}
-	return fmt.Errorf("ingest: %w: %s", harborkit.ErrInvalidRequest, list)
+	return fmt.Errorf("ingest: %w: %s", harborkit.ErrInvalidRequest, p.list.Line())
 }

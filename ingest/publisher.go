@@ -89,7 +89,7 @@ func (p *Publisher) Set(card State) error {
 	if err := e.Validate(); err != nil {
 		return err
 	}
-	encoded, _ := encode(card.wire()) // Validate has encoded it.
+	encoded, _ := encode(card.jsonFields()) // Validate has encoded it.
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

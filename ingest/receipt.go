@@ -44,14 +44,16 @@ func (r *Receipt) decode(resp *harborkit.Response, secret string) error {
 	if !fields.OK {
 		return refusal(resp.Body, secret)
 	}
-	r.Number, r.Name, r.Duplicate = fields.Number, fields.Name, fields.Duplicate
+	r.Number = fields.Number
+	r.Name = fields.Name
+	r.Duplicate = fields.Duplicate
 	return nil
 }
 
 // refusal is the error of a 2xx that is not "ok", with any reason that it gives.
 func refusal(body []byte, secret string) error {
 	var fields struct{ Error, Message string }
-	_ = json.Unmarshal(body, &fields) // A field of another type is no reason.
+	_ = json.Unmarshal(body, &fields) // A field of another type is left out.
 	reason := strings.Trim(fields.Error+": "+fields.Message, ": ")
 	if reason == "" {
 		return errors.New(`the response lacks "ok": true; check the integration's URL`)

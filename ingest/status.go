@@ -34,12 +34,12 @@ const (
 // Fit returns a copy of s with each text cut to its limit. The URLs would mislead
 // if cut, so they are left as they are, and Send still refuses a bad one.
 func (s Status) Fit() Status {
-	s.texts().fit()
+	s.textFields().fit()
 	return s
 }
 
 // MarshalJSON returns s in the vendor's format. It checks no limit.
-func (s Status) MarshalJSON() ([]byte, error) { return encode(s.wire()) }
+func (s Status) MarshalJSON() ([]byte, error) { return encode(s.jsonFields()) }
 
 // UnmarshalJSON reads a card as [ParseEvent] does, but "type" may be left out. Null does nothing.
 func (s *Status) UnmarshalJSON(data []byte) error {
@@ -48,28 +48,28 @@ func (s *Status) UnmarshalJSON(data []byte) error {
 
 func (s Status) fitted() State { return s.Fit() }
 
-func (s *Status) texts() texts {
-	return append(texts{
+func (s *Status) textFields() textFields {
+	return append(textFields{
 		{"title", &s.Title, 80, prose},
 		{"state", (*string)(&s.State), unlimited, exact},
 		{"label", &s.Label, 40, prose},
 		{"value", &s.Value, 40, prose},
 		{"text", &s.Text, 200, prose},
-	}, linkTexts(&s.ImageURL, &s.URL, &s.CTA)...)
+	}, linkFields(&s.ImageURL, &s.URL, &s.CTA)...)
 }
 
 func (s Status) check(p *problems) {
-	s.texts().check(p, "state.")
+	s.textFields().check(p, "state.")
 	known := []Condition{Online, Offline, Busy, Away, Maintenance, Unknown}
 	if s.State != "" && !slices.Contains(known, s.State) {
 		p.add("state.state", "%.40q is not one of %v", s.State, known)
 	}
 }
 
-func (s Status) wire() map[string]any { return s.texts().wire(statusType) }
+func (s Status) jsonFields() map[string]any { return s.textFields().jsonFields(statusType) }
 
 func readStatus(o object) Status {
 	var s Status
-	s.texts().read(o)
+	s.textFields().read(o)
 	return s
 }

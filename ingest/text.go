@@ -4,9 +4,9 @@ import "net/url"
 
 const maxURL = 512
 
-// A text describes a string field, for all that is done with one: checking,
+// A textField describes a string field, for all that is done with one: checking,
 // cutting, writing and reading.
-type text struct {
+type textField struct {
 	name  string // in JSON
 	value *string
 	limit int // in characters
@@ -21,18 +21,18 @@ const (
 	webURL                 // exact, and http or https
 )
 
-type texts []text
+type textFields []textField
 
-// linkTexts are the fields that every card has.
-func linkTexts(imageURL, link, cta *string) texts {
-	return texts{{"image_url", imageURL, maxURL, webURL}, {"url", link, maxURL, webURL}, {"cta", cta, 40, prose}}
+// linkFields are the fields that every card has.
+func linkFields(imageURL, link, cta *string) textFields {
+	return textFields{{"image_url", imageURL, maxURL, webURL}, {"url", link, maxURL, webURL}, {"cta", cta, 40, prose}}
 }
 
-func (ts texts) check(p *problems, prefix string) {
-	for _, t := range ts {
-		p.text(prefix+t.name, *t.value, t.limit)
-		if t.kind == webURL && *t.value != "" && !isWebURL(*t.value) {
-			p.add(prefix+t.name, "not an http or https URL")
+func (fields textFields) check(p *problems, prefix string) {
+	for _, f := range fields {
+		p.checkText(prefix+f.name, *f.value, f.limit)
+		if f.kind == webURL && *f.value != "" && !isWebURL(*f.value) {
+			p.add(prefix+f.name, "not an http or https URL")
 		}
 	}
 }
@@ -42,10 +42,11 @@ func isWebURL(s string) bool {
 	return err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
-func (ts texts) fit() {
-	for _, t := range ts {
-		if t.kind == prose {
-			*t.value = cut(*t.value, t.limit)
+// fit cuts the fields that are prose to their limits.
+func (fields textFields) fit() {
+	for _, f := range fields {
+		if f.kind == prose {
+			*f.value = cut(*f.value, f.limit)
 		}
 	}
 }
@@ -56,19 +57,19 @@ func cut(s string, limit int) string {
 	return string(runes[:min(len(runes), limit)])
 }
 
-// wire returns a card of the given type with the fields that are not empty.
-func (ts texts) wire(cardType string) map[string]any {
+// jsonFields returns a card of the given type with the fields that are not empty.
+func (fields textFields) jsonFields(cardType string) map[string]any {
 	card := map[string]any{"type": cardType}
-	for _, t := range ts {
-		if *t.value != "" {
-			card[t.name] = *t.value
+	for _, f := range fields {
+		if *f.value != "" {
+			card[f.name] = *f.value
 		}
 	}
 	return card
 }
 
-func (ts texts) read(o object) {
-	for _, t := range ts {
-		take(o, t.name, t.value, "a string")
+func (fields textFields) read(o object) {
+	for _, f := range fields {
+		take(o, f.name, f.value, "a string")
 	}
 }

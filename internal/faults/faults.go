@@ -4,6 +4,7 @@ package faults
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/harborkit/harborkit/internal/plain"
 )
@@ -32,6 +33,9 @@ func (l *List) At(row int, column, format string, args ...any) {
 	l.Add("row %d, column %s: %w", row, plain.Quote(column), fmt.Errorf(format, args...))
 }
 
+// Len is how many faults have been added, kept or not.
+func (l *List) Len() int { return l.count }
+
 // Full reports whether further faults are only counted.
 func (l *List) Full() bool {
 	if l.Limit == 0 {
@@ -47,4 +51,12 @@ func (l *List) Err() error {
 		return fmt.Errorf("%w\nand %d more", err, more)
 	}
 	return err
+}
+
+// Line returns the text of [List.Err] on one line, with semicolons between the faults.
+func (l *List) Line() string {
+	if l.count == 0 {
+		return ""
+	}
+	return strings.ReplaceAll(l.Err().Error(), "\n", "; ") // A fault's own line breaks are escaped.
 }

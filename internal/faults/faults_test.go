@@ -21,3 +21,16 @@ func TestFaultsPastTheLimitAreCounted(t *testing.T) {
 		t.Errorf("got %q", err)
 	}
 }
+
+func TestAListOnOneLine(t *testing.T) {
+	l := faults.List{Limit: 2}
+	if got := l.Line(); got != "" {
+		t.Errorf("an empty list gives %q", got)
+	}
+	for _, text := range []string{"one\ntwo", "three", "four"} {
+		l.Add("%s", text)
+	}
+	if got, want := l.Line(), `one\ntwo; three; and 1 more`; got != want || l.Len() != 3 {
+		t.Errorf("got %q of %d faults, want %q of 3", got, l.Len(), want)
+	}
+}
