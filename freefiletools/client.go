@@ -10,17 +10,23 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/harborkit/harborkit"
 )
+
+// maxOpenFiles is how many of a client's calls work on files at once, so that thousands
+// that start together do not run out of file descriptors.
+const maxOpenFiles = 8
 
 // A Client calls FreeFileTools with one key. It is safe for concurrent use. Make
 // one and keep it: it holds what is known of the hour's budget.
 type Client struct {
 	api       *harborkit.Client
 	maxUpload int64
-	disk      semaphore
-	cache     *cache     // nil if off
-	flights   [2]flights // by priority, so that no foreground call waits behind a job
+	disk      *semaphore.Weighted // see maxOpenFiles
+	cache     *cache              // nil if off
+	flights   [2]flights          // by priority, so that no foreground call waits behind a job
 }
 
 // New returns a client. It does no I/O. As a tool may work for long in silence,
@@ -33,18 +39,19 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 	}
 	maxUpload := min(cmp.Or(c.MaxUploadBytes, defaultMaxUploadBytes), 1<<60) // Sums must not overflow.
 	// A result can be larger than its input, and refusing it would waste the request.
-	room := harborkit.WithMaxResponseBytes(2 * max(maxUpload, defaultMaxUploadBytes))
+	maxResponse := 2 * max(maxUpload, defaultMaxUploadBytes)
+	defaults := []harborkit.Option{harborkit.WithMaxResponseBytes(maxResponse), harborkit.WithTimeout(2 * time.Minute)}
 	api, err := harborkit.NewClient(harborkit.Service{
 		Name:         "freefiletools",
 		BaseURL:      cmp.Or(strings.TrimSpace(os.Getenv("FFT_BASE_URL")), "https://freefiletools.io"),
 		Credential:   harborkit.HeaderKey("X-Api-Key", c.APIKey),
 		Window:       harborkit.RollingHour(50),
 		FallbackWait: time.Minute,
-	}, append([]harborkit.Option{room, harborkit.WithTimeout(2 * time.Minute)}, opts...)...)
+	}, append(defaults, opts...)...)
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{api: api, maxUpload: maxUpload, disk: newSemaphore()}
+	client := &Client{api: api, maxUpload: maxUpload, disk: semaphore.NewWeighted(maxOpenFiles)}
 	if c.CacheDir != "" {
 		client.cache = &cache{dir: c.CacheDir, maxBytes: cmp.Or(c.MaxCacheBytes, defaultMaxCacheBytes), disk: client.disk}
 	}
@@ -53,7 +60,8 @@ func New(c Config, opts ...harborkit.Option) (*Client, error) {
 
 // NewFromEnv is [New] with the key in FFT_API_KEY, unless c has one.
 func NewFromEnv(c Config, opts ...harborkit.Option) (*Client, error) {
-	if c.APIKey = cmp.Or(c.APIKey, strings.TrimSpace(os.Getenv("FFT_API_KEY"))); c.APIKey == "" {
+	c.APIKey = cmp.Or(c.APIKey, strings.TrimSpace(os.Getenv("FFT_API_KEY")))
+	if c.APIKey == "" {
 		return nil, errors.New("freefiletools: FFT_API_KEY is not set")
 	}
 	return New(c, opts...)

@@ -18,8 +18,8 @@ const maxPixels = 64 << 20
 // endMarkers has the last bytes of each format that is checked by decoding it.
 var endMarkers = map[string]string{"jpeg": "\xff\xd9", "png": "IEND\xaeB`\x82", "gif": "\x00;"}
 
-// headerParts tell a real header from a mock's signature and filler. They are
-// metadata, colour profiles, and JPEG's and PNG's tables.
+// headerParts are found in the header of a real image, and not in a test's stand-in that
+// is only a signature and some filler. They are metadata, colour profiles, and JPEG's and PNG's tables.
 var headerParts = []string{"Exif\x00\x00", "ICC_PROFILE", "iCCP", "\xff\xdb\x00", "PLTE"}
 
 // cutOff reports whether data is a JPEG, PNG, GIF or WebP image that lacks its end.
@@ -27,8 +27,10 @@ var headerParts = []string{"Exif\x00\x00", "ICC_PROFILE", "iCCP", "\xff\xdb\x00"
 func cutOff(data []byte) bool {
 	if len(data) >= 20 && string(data[:4]) == "RIFF" && string(data[8:15]) == "WEBPVP8" {
 		// The standard library has no WebP. The file's length is believed if its first chunk fits inside.
-		whole, first := int64(binary.LittleEndian.Uint32(data[4:])), int64(binary.LittleEndian.Uint32(data[16:]))
-		return 0 < first && first+12 <= whole && int64(len(data)) < whole+8
+		fileLength := int64(binary.LittleEndian.Uint32(data[4:])) + 8
+		chunkLength := int64(binary.LittleEndian.Uint32(data[16:]))
+		believable := chunkLength > 0 && 20+chunkLength <= fileLength
+		return believable && int64(len(data)) < fileLength
 	}
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	switch {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/harborkit/harborkit/internal/form"
 )
 
@@ -41,7 +43,7 @@ func FromBytes(name string, data []byte) File {
 // for retries and later calls. That call notices cancellation between reads. It
 // does not close r.
 func FromReader(name string, r io.Reader) File {
-	f := &readerFile{r: r, busy: make(semaphore, 1)}
+	f := &readerFile{r: r, lock: semaphore.NewWeighted(1)}
 	return File{name, f.load}
 }
 
@@ -51,31 +53,33 @@ func (f File) String() string { return f.name }
 // A readerFile keeps all that it has read, so a load that was cancelled, or had
 // a lower limit, loses nothing for the next.
 type readerFile struct {
-	busy semaphore // guards the rest
+	lock *semaphore.Weighted // guards the rest
 	r    io.Reader
 	data bytes.Buffer
 	err  error // what ended r: io.EOF, or a failure
 }
 
-func (f *readerFile) load(ctx context.Context, limit int64) (c form.Content, err error) {
+func (f *readerFile) load(ctx context.Context, limit int64) (form.Content, error) {
 	if f.r == nil {
-		return c, errors.New("the reader is nil")
+		return form.Content{}, errors.New("the reader is nil")
 	}
-	err = f.busy.do(ctx, func() error {
-		piece := make([]byte, 32<<10)
-		for f.err == nil && int64(f.data.Len()) <= limit {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			var n int
-			n, f.err = io.LimitReader(f.r, limit+1-int64(f.data.Len())).Read(piece)
-			f.data.Write(piece[:n])
+	if err := f.lock.Acquire(ctx, 1); err != nil {
+		return form.Content{}, err
+	}
+	defer f.lock.Release(1)
+
+	piece := make([]byte, 32<<10)
+	for f.err == nil && int64(f.data.Len()) <= limit {
+		if err := ctx.Err(); err != nil {
+			return form.Content{}, err
 		}
-		if f.err != nil && f.err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
-			return f.err
-		}
-		c = form.InMemory(f.data.Bytes())
-		return nil
-	})
-	return c, err
+		wanted := limit + 1 - int64(f.data.Len()) // One byte past the limit shows that the file is too large.
+		n, err := io.LimitReader(f.r, wanted).Read(piece)
+		f.data.Write(piece[:n])
+		f.err = err
+	}
+	if f.err != nil && f.err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
+		return form.Content{}, f.err
+	}
+	return form.InMemory(f.data.Bytes()), nil
 }

@@ -29,9 +29,10 @@ func newResult(r *harborkit.Response) *Result {
 	return &Result{Data: r.Body, ContentType: cmp.Or(r.Header.Get("Content-Type"), wire.SniffType(r.Body))}
 }
 
-// shared returns a copy for another caller.
-func (r Result) shared() *Result {
-	r.Data, r.Cached = bytes.Clone(r.Data), true
+// copyAsCached returns a copy for another caller.
+func (r Result) copyAsCached() *Result {
+	r.Data = bytes.Clone(r.Data)
+	r.Cached = true
 	return &r
 }
 

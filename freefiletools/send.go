@@ -26,17 +26,18 @@ func (c *Client) run(ctx context.Context, req Request, a accept) (*Result, error
 		return c.send(ctx, u, a)
 	}
 	k := keyOf(c.api.BaseURL(), u, a)
-	p := harborkit.Foreground
+	priority := harborkit.Foreground
 	if callctx.IsBackground(ctx) {
-		p = harborkit.Background
+		priority = harborkit.Background
 	}
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.Estimate(ctx, 1) {
 		// Behind an identical call, it would wait until its deadline instead of failing at once.
 		return c.sendUnlessStored(ctx, k, u, a)
 	}
-	return c.flights[p].do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, u, a) })
+	return c.flights[priority].do(ctx, k, func() (*Result, error) { return c.sendUnlessStored(ctx, k, u, a) })
 }
 
+// sendUnlessStored returns the cached result, or else makes the request and caches its result.
 func (c *Client) sendUnlessStored(ctx context.Context, k key, u *upload, a accept) (*Result, error) {
 	stored := c.cache.get(ctx, k)
 	if stored != nil {
@@ -44,7 +45,8 @@ func (c *Client) sendUnlessStored(ctx context.Context, k key, u *upload, a accep
 	}
 	// The permit may be an hour off, and another process may store the result by then.
 	lookAgain := callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {
-		if stored = c.cache.get(ctx, k); stored != nil {
+		stored = c.cache.get(ctx, k)
+		if stored != nil {
 			return nil, errStored
 		}
 		return nil, nil

@@ -29,23 +29,33 @@ func (c *Client) newUpload(ctx context.Context, req Request) (*upload, error) {
 			return nil, errors.New("a file's name or path is empty")
 		}
 		file := &form.File{Field: p.Field, Path: p.File.name}
-		switch file.Content, err = p.File.load(ctx, room); {
-		case errors.Is(err, form.ErrNotRegular):
-			err = fmt.Errorf("%w; a pipe or a device needs FromReader", err)
-		case err != nil:
-		case file.Size == 0:
-			err = errors.New("it is empty")
-		case file.Size > room:
-			err = tooLarge(c.maxUpload)
-		default:
-			err = c.disk.do(ctx, file.Fingerprint)
-		}
-		if err != nil {
+		if err := c.load(ctx, file, p.File, room); err != nil {
 			return nil, file.Named(err)
 		}
-		f.Files, room = append(f.Files, file), room-file.Size
+		f.Files = append(f.Files, file)
+		room -= file.Size
 	}
 	return &upload{req.Path, f}, nil
+}
+
+// load gives file the content of source, which may take room bytes, and works out its type and digest.
+func (c *Client) load(ctx context.Context, file *form.File, source File, room int64) (err error) {
+	file.Content, err = source.load(ctx, room)
+	switch {
+	case errors.Is(err, form.ErrNotRegular):
+		return fmt.Errorf("%w; a pipe or a device needs FromReader", err)
+	case err != nil:
+		return err
+	case file.Size == 0:
+		return errors.New("it is empty")
+	case file.Size > room:
+		return tooLarge(c.maxUpload)
+	}
+	if err := c.disk.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.disk.Release(1)
+	return file.Fingerprint()
 }
 
 func (u *upload) body() (b harborkit.Body) {

@@ -87,11 +87,14 @@ func (a *app) proxyFor(ctx context.Context, server *proxy.Server, args []string)
 	go func() { served <- server.Serve(ctx, a.stopping.Done()) }()
 
 	child := exec.CommandContext(ctx, args[0], args[1:]...)
-	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
+	child.Stdin = a.stdin
+	child.Stdout = a.stdout
+	child.Stderr = a.stderr
 	code, err := server.Run(child, signals)
 	release() // If its own children still wait for responses, a signal now ends the wait.
 	a.stop()
-	if failed := <-served; failed != nil {
+	failed := <-served
+	if failed != nil {
 		a.screen.note("warning: the proxy stopped early: %v", failed)
 	}
 	if code != 0 {

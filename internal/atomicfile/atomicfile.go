@@ -44,22 +44,28 @@ func Write(path string, perm fs.FileMode, chunks ...[]byte) error {
 	defer os.RemoveAll(staging) //nolint:errcheck // The next Write tries again.
 
 	for range maxTries {
-		if err = os.Mkdir(staging, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-			break
-		}
-		temp := staging + string(filepath.Separator) + rand.Text()
-		if err = create(temp, perm, old, chunks); err == nil {
-			err = atomic.ReplaceFile(temp, path)
-		}
+		err = stageAndReplace(staging, path, perm, old, chunks)
 		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
 	if err != nil {
-		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // Less the temporary name.
+		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // Unwrapped, to leave out the temporary name.
 	}
 	SyncDir(dir + ".")
 	return nil
+}
+
+// stageAndReplace is one try of [Write]. It fails with [fs.ErrNotExist] if another writer removes the staging folder.
+func stageAndReplace(staging, path string, perm fs.FileMode, old fs.FileInfo, chunks [][]byte) error {
+	if err := os.Mkdir(staging, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	temp := staging + string(filepath.Separator) + rand.Text()
+	if err := create(temp, perm, old, chunks); err != nil {
+		return err
+	}
+	return atomic.ReplaceFile(temp, path)
 }
 
 // MkdirPrivate makes dir for its owner alone, unless it exists. Any missing
@@ -74,7 +80,8 @@ func MkdirPrivate(dir string) error {
 // SyncDir makes a rename outlast a power cut, where the system can sync a folder.
 func SyncDir(dir string) {
 	if d, err := os.Open(dir); err == nil {
-		_, _ = d.Sync(), d.Close()
+		_ = d.Sync()
+		_ = d.Close()
 	}
 }
 

@@ -34,14 +34,14 @@ type Stamp struct {
 }
 
 // Stamp reads the clock.
-func (l Clock) Stamp() Stamp { return Stamp{Host: l.Host(), At: l.Now()} }
+func (c Clock) Stamp() Stamp { return Stamp{Host: c.Host(), At: c.Now()} }
 
 // Since bounds the time that has passed since s. The bounds are equal when s
 // was made on this machine.
-func (l Clock) Since(s Stamp) (least, most time.Duration) {
-	now := l.Now()
+func (c Clock) Since(s Stamp) (least, most time.Duration) {
+	now := c.Now()
 	var skew time.Duration
-	if s.Host == "" || s.Host != l.Host() {
+	if s.Host == "" || s.Host != c.Host() {
 		skew = MaxSkew
 	}
 	return max(0, now.Add(-skew).Sub(s.At)), max(0, now.Add(skew).Sub(s.At))

@@ -17,6 +17,7 @@ var (
 	errNewer   = errors.New("a stored value was written by a newer harborkit and is left alone")
 )
 
+// An envelope is a value as it is stored.
 type envelope struct {
 	Version int             `json:"v"`
 	CRC     uint32          `json:"crc"` // IEEE CRC-32 of Data
@@ -38,8 +39,11 @@ func decode[T any](stored []byte) (*T, error) {
 	if e.Version > version { // Whatever its other fields have become.
 		return nil, errNewer
 	}
+	if err != nil || e.Version != version || e.CRC != crc32.ChecksumIEEE(e.Data) {
+		return nil, errDamaged
+	}
 	value := new(T)
-	if err != nil || e.Version != version || e.CRC != crc32.ChecksumIEEE(e.Data) || json.Unmarshal(e.Data, value) != nil {
+	if err := json.Unmarshal(e.Data, value); err != nil {
 		return nil, errDamaged
 	}
 	return value, nil

@@ -3,6 +3,7 @@
 package shared
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -13,9 +14,10 @@ const (
 	// SlowUpdate is too long for an update. A call takes two, so with slower ones a job's four workers cannot make 600 calls a minute.
 	SlowUpdate = 100 * time.Millisecond
 
-	// A store that a deadline cuts off after fairChance has failed. A write gets
-	// writeGrace even when its deadline has passed.
-	fairChance, writeGrace = 15 * time.Millisecond, 20 * time.Millisecond
+	// A store that a caller's deadline cuts off counts as failed only if it had this long.
+	fairChance = 15 * time.Millisecond
+	// A write gets this long even when its deadline has passed.
+	writeGrace = 20 * time.Millisecond
 	// After a cancellation it gets longer, as a program that is stopping has no later chance to write.
 	cancelGrace = 100 * time.Millisecond
 
@@ -36,11 +38,11 @@ type Link struct {
 	store Store
 
 	mu          sync.Mutex
-	cooldownEnd time.Time
-	lastFault   time.Time // zero while healthy
-	lastEnd     time.Time
-	slowTime    time.Duration
-	changes     []error
+	cooldownEnd time.Time     // the store is not tried until then
+	lastFault   time.Time     // zero while healthy
+	lastEnd     time.Time     // of an update
+	slowTime    time.Duration // taken by the latest updates, if they were slow and close together
+	changes     []error       // see Changes
 }
 
 // NewLink returns a link to store, or nil, which shares nothing, if there is none.
@@ -59,7 +61,8 @@ func (l *Link) Changes() (changes []error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	changes, l.changes = l.changes, nil
+	changes = l.changes
+	l.changes = nil
 	return changes
 }
 
@@ -77,8 +80,8 @@ func (l *Link) usable() bool {
 type outcome struct {
 	took      time.Duration
 	lostRaces int   // how often another client wrote first
-	failure   error // of the store
-	fault     error // in the value
+	storeErr  error // the store failed
+	valueErr  error // the store worked, but its value was damaged or too new
 }
 
 // quick reports whether the store kept up. The time is spread over all the writes that
@@ -90,23 +93,30 @@ func (l *Link) record(o outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	if idle := now.Sub(l.lastEnd) - o.took; o.quick() || idle > o.took {
+	idle := now.Sub(l.lastEnd) - o.took
+	if o.quick() || idle > o.took {
 		l.slowTime = 0
 	}
-	l.slowTime, l.lastEnd = l.slowTime+o.took, now
-	if o.failure == nil && (l.slowTime >= maxSlowTime || o.took > timeout) {
-		o.failure = fmt.Errorf("the store is slow: an update took %v", o.took.Round(time.Millisecond))
+	l.slowTime += o.took
+	l.lastEnd = now
+
+	if o.storeErr == nil && (l.slowTime >= maxSlowTime || o.took > timeout) {
+		o.storeErr = fmt.Errorf("the store is slow: an update took %v", o.took.Round(time.Millisecond))
 	}
-	if o.failure != nil {
-		l.cooldownEnd, o.fault = now.Add(cooldown), o.failure
+	if o.storeErr != nil {
+		l.cooldownEnd = now.Add(cooldown)
 	}
+
+	fault := cmp.Or(o.storeErr, o.valueErr)
 	healthy := l.lastFault.IsZero()
 	switch {
-	case o.fault != nil:
-		if l.lastFault = now; healthy {
-			l.changes = append(l.changes, o.fault)
+	case fault != nil:
+		l.lastFault = now
+		if healthy {
+			l.changes = append(l.changes, fault)
 		}
 	case !healthy && o.quick() && now.Sub(l.lastFault) >= healthyFor:
-		l.lastFault, l.changes = time.Time{}, append(l.changes, nil)
+		l.lastFault = time.Time{}
+		l.changes = append(l.changes, nil)
 	}
 }

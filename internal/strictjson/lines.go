@@ -23,7 +23,11 @@ func Lines(r io.Reader, noun string, maxBytes int) iter.Seq2[Value, error] {
 		tooLong := fmt.Errorf("the %s is longer than the limit of %d MiB", noun, maxBytes>>20)
 		src := &source{r: r, line: 1, maxBytes: maxBytes, tooLong: tooLong}
 		dec := json.NewDecoder(src)
-		inArray := dec.More() && src.skipTo(dec.InputOffset()) == '['
+		inArray := false
+		if dec.More() {
+			src.skipTo(dec.InputOffset())
+			inArray = bytes.HasPrefix(src.pending, []byte("["))
+		}
 		if inArray {
 			_, _ = dec.Token() // The bracket that was just seen.
 		}
@@ -53,14 +57,17 @@ func Lines(r io.Reader, noun string, maxBytes int) iter.Seq2[Value, error] {
 // checkEnd makes sure that nothing follows the last value but the array's end.
 func checkEnd(dec *json.Decoder, src *source, inArray bool) error {
 	if inArray {
-		if _, err := dec.Token(); errors.Is(err, io.EOF) {
+		_, err := dec.Token()
+		if errors.Is(err, io.EOF) {
 			return errors.New(`the array has no closing "]"`)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		src.skipTo(dec.InputOffset())
 	}
-	switch _, err := dec.Token(); {
+	_, err := dec.Token()
+	switch {
 	case errors.Is(err, io.EOF):
 		return nil
 	case err == nil:
@@ -87,10 +94,10 @@ type source struct {
 	maxBytes int
 	tooLong  error
 
-	err     error // It sticks, because Decoder.More drops the one that it meets.
-	pending []byte
-	offset  int64 // of pending in the text
-	line    int   // on which pending begins
+	err     error  // It sticks, because Decoder.More drops the one that it meets.
+	pending []byte // read, and not yet skipped
+	offset  int64  // of pending in the text
+	line    int    // on which pending begins
 }
 
 func (s *source) Read(p []byte) (int, error) {
@@ -102,27 +109,26 @@ func (s *source) Read(p []byte) (int, error) {
 		return 0, s.tooLong
 	}
 	n, err := s.r.Read(p)
-	s.pending, s.err = append(s.pending, p[:n]...), err
+	s.pending = append(s.pending, p[:n]...)
+	s.err = err
 	return n, err
 }
 
-// skipTo drops the text before offset, and returns the byte there, if it has been read.
-func (s *source) skipTo(offset int64) byte {
+// skipTo drops the text before offset, and counts its lines.
+func (s *source) skipTo(offset int64) {
 	n := offset - s.offset
 	s.line += bytes.Count(s.pending[:n], []byte("\n"))
-	s.pending, s.offset = s.pending[n:], offset
-	if len(s.pending) == 0 {
-		return 0
-	}
-	return s.pending[0]
+	s.pending = s.pending[n:]
+	s.offset = offset
 }
 
 // nextLine returns the line on which the next value begins.
 func (s *source) nextLine() int {
 	const space = " \t\r\n"
 	rest := bytes.TrimLeft(s.pending, space)
-	if after := bytes.TrimLeft(bytes.TrimPrefix(rest, []byte(",")), space); bytes.HasPrefix(after, []byte("{")) {
-		rest = after
+	afterComma := bytes.TrimLeft(bytes.TrimPrefix(rest, []byte(",")), space)
+	if bytes.HasPrefix(afterComma, []byte("{")) {
+		rest = afterComma
 	}
 	if len(rest) == 0 {
 		return s.line

@@ -35,7 +35,8 @@ func Decimal(number string) string {
 	sign := strings.TrimSuffix(number, unsigned)
 	digits, power, _ := strings.Cut(unsigned, "e")
 	exponent, err := strconv.Atoi(power)
-	switch point := len(digits) + exponent; {
+	point := len(digits) + exponent // how many digits come before the decimal point
+	switch {
 	case err != nil || exponent > maxZeros || point < -maxZeros:
 		return number
 	case exponent >= 0:

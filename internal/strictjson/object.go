@@ -33,7 +33,8 @@ func Split(value json.RawMessage) (Object, error) {
 		return Object{}, ErrNotUTF8
 	}
 	dec := json.NewDecoder(bytes.NewReader(value))
-	if first, _ := dec.Token(); first != json.Delim('{') {
+	first, _ := dec.Token()
+	if first != json.Delim('{') {
 		return Object{}, ErrNotObject
 	}
 	o := Object{values: map[string]json.RawMessage{}}

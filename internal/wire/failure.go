@@ -46,7 +46,8 @@ func classify(err error, dog *watchdog, conn *connTrace) *Error {
 	if cause := dog.uploadErr(); cause != nil {
 		return &Error{BadBody, cause}
 	}
-	neverConnected, written := conn.asked.Load() && !conn.got.Load(), conn.written.Load()
+	neverConnected := conn.askedForConn.Load() && !conn.gotConn.Load()
+	written := conn.written.Load()
 	switch {
 	case conn.aborted.Load() && !written:
 		return &Error{Unsent, errDropped}
@@ -55,12 +56,15 @@ func classify(err error, dog *watchdog, conn *connTrace) *Error {
 	case unprocessed(err):
 		return &Error{Unsent, err}
 	case written: // Even if the error is that of a second connection.
+		return &Error{Lost, dog.explain(err)}
 	case failedHandshake(err), errors.Is(err, errProxy):
 		return &Error{Blocked, err}
 	case neverConnected && namesRefusal(err):
 		return &Error{Blocked, fmt.Errorf("%w: %w", errProxy, err)}
-	// A write can race with the end of a context, but not with that of a connection.
-	case neverConnected, failedToConnect(err), conn.got.Load() && !dog.ended():
+	case neverConnected, failedToConnect(err):
+		return &Error{Unsent, dog.explain(err)}
+	// The connection ended before anything was written. If the context ended, a write may still be under way.
+	case conn.gotConn.Load() && !dog.ended():
 		return &Error{Unsent, dog.explain(err)}
 	}
 	return &Error{Lost, dog.explain(err)}
@@ -101,7 +105,7 @@ func checkProxy(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Respo
 	return nil
 }
 
-// namesRefusal finds the same in a user's transport, where net/http keeps only the reason phrase.
+// namesRefusal finds a proxy's refusal of CONNECT in a user's transport, where net/http keeps only the reason phrase.
 func namesRefusal(err error) bool {
 	for status := 400; status < 500; status++ {
 		if text := http.StatusText(status); isRefusal(status) && text != "" && strings.HasSuffix(err.Error(), text) {

@@ -24,7 +24,7 @@ func SniffType(data []byte) string {
 		}
 	}
 	sniffed := MediaType(http.DetectContentType(data))
-	// Some signatures of media are mere letters, as a bitmap's "BM" is. Those of documents are not.
+	// Some images and sounds are known by a few plain letters, such as a bitmap's "BM", with which a text can begin too.
 	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(sniffed, "application/") && isText(data) {
 		return "text/plain"
 	}

@@ -14,36 +14,50 @@ type connTrace struct {
 	abort   context.CancelFunc
 	hasBody bool
 
-	asked, got, written, http2, aborted atomic.Bool
-	dumping                             atomic.Bool // the latest connection is not a real one
+	askedForConn atomic.Bool
+	gotConn      atomic.Bool
+	written      atomic.Bool // some of the request has been written to a connection
+	http2        atomic.Bool // and that was in HTTP/2
+	aborted      atomic.Bool // net/http began to send it again, and was stopped
+	dumping      atomic.Bool // the latest connection is not a real one
 }
 
 func (t *connTrace) attach(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { t.asked.Store(true) },
-		GotConn: t.gotConn,
-		WroteHeaderField: func(name string, _ []string) {
-			if !t.dumping.Load() {
-				t.written.Store(true)
-				t.http2.CompareAndSwap(false, name == ":method")
-			}
-		},
+		GetConn:          func(string) { t.askedForConn.Store(true) },
+		GotConn:          t.onConn,
+		WroteHeaderField: t.onHeaderField,
 	})
 }
 
-func (t *connTrace) gotConn(info httptrace.GotConnInfo) {
-	// httputil.DumpRequestOut, which loggers call, writes to a connection that leads nowhere.
-	if t.dumping.Store(info.Conn.RemoteAddr() == nil); t.dumping.Load() {
-		t.asked.Store(t.got.Load())
+func (t *connTrace) onHeaderField(name string, _ []string) {
+	if t.dumping.Load() {
 		return
 	}
-	// Even if nothing was written, giving up the first connection has closed the body.
-	if t.got.Swap(true) && t.hasBody || t.written.Load() {
-		t.aborted.Store(true)
-		t.abort()
-		// HTTP/2 looks at the context before it writes, and shares its connection. HTTP/1 does neither.
-		if t.written.Load() && !t.http2.Load() {
-			_ = info.Conn.Close() // It is given up either way.
-		}
+	t.written.Store(true)
+	if name == ":method" {
+		t.http2.Store(true)
+	}
+}
+
+func (t *connTrace) onConn(info httptrace.GotConnInfo) {
+	// httputil.DumpRequestOut, which loggers call, writes to a connection that leads nowhere.
+	dumping := info.Conn.RemoteAddr() == nil
+	t.dumping.Store(dumping)
+	if dumping {
+		t.askedForConn.Store(t.gotConn.Load()) // Its asking does not count.
+		return
+	}
+
+	isSecond := t.gotConn.Swap(true)
+	bodyClosed := isSecond && t.hasBody // Even if nothing was written, giving up the first connection has closed the body.
+	if !bodyClosed && !t.written.Load() {
+		return
+	}
+	t.aborted.Store(true)
+	t.abort()
+	// HTTP/2 looks at the context before it writes, and shares its connection. HTTP/1 does neither.
+	if t.written.Load() && !t.http2.Load() {
+		_ = info.Conn.Close() // It is given up either way.
 	}
 }

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// step is the least that counts as progress, so that a trickle cannot hold a call for ever.
-	step = 4 << 10
+	// minProgress is the fewest bytes that count as progress, so that a trickle cannot hold a call for ever.
+	minProgress = 4 << 10
 	// maxRead keeps HTTP/2, which asks for up to 512 KiB at once, from hiding progress.
 	maxRead = 32 << 10
 )
@@ -48,6 +48,7 @@ func watch(ctx context.Context, idle, limit time.Duration) (context.Context, *wa
 	return ctx, w
 }
 
+// allowance is how long the attempt may go on from now without progress.
 func (w *watchdog) allowance(extra time.Duration) time.Duration {
 	d := max(w.idle, w.idle+extra) // Even if the sum overflows.
 	if w.limit > 0 {
@@ -56,6 +57,7 @@ func (w *watchdog) allowance(extra time.Duration) time.Duration {
 	return d
 }
 
+// feed records progress, which restarts the timer. This once, it allows extra on top of the usual time.
 func (w *watchdog) feed(extra time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -116,6 +118,7 @@ func (w *watchdog) uploadErr() error {
 	return w.bodyErr
 }
 
+// bodyFailed records why the request's body could not be read, and returns that.
 func (w *watchdog) bodyFailed(err error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -125,25 +128,27 @@ func (w *watchdog) bodyFailed(err error) error {
 
 // progress is a body whose reading feeds the watchdog.
 type progress struct {
-	w     *watchdog
+	dog   *watchdog
 	r     io.Reader
-	moved int
+	moved int // bytes since the watchdog was last fed
 }
 
 func (p *progress) Read(b []byte) (int, error) {
 	n, err := p.r.Read(b[:min(len(b), maxRead)])
-	if p.moved += n; p.moved >= step {
+	p.moved += n
+	if p.moved >= minProgress {
 		p.moved = 0
-		p.w.feed(0)
+		p.dog.feed(0)
 	}
 	return n, err
 }
 
 // upload wraps a request's body, which counts as progress and must give length bytes.
 func (w *watchdog) upload(r io.ReadCloser, length int64) io.ReadCloser {
-	return &upload{progress: progress{w: w, r: r}, source: r, length: length, left: length}
+	return &upload{progress: progress{dog: w, r: r}, source: r, length: length, left: length}
 }
 
+// An upload is a request's body on its way out.
 type upload struct {
 	progress
 	source       io.Closer
@@ -165,10 +170,7 @@ func (u *upload) Read(b []byte) (int, error) {
 	n, err := u.progress.Read(b[:min(int64(len(b)), u.left)])
 	u.left -= int64(n)
 	if u.left == 0 && err == nil {
-		var more [1]byte
-		if _, err = io.ReadFull(u.r, more[:]); err == nil {
-			err = fmt.Errorf("it is longer than the %d bytes promised", u.length)
-		}
+		err = u.checkEnd()
 	}
 	switch {
 	case err == nil:
@@ -177,13 +179,22 @@ func (u *upload) Read(b []byte) (int, error) {
 		// When a stream breaks, net/http closes the body while it reads on. That is no fault of the source.
 		return 0, http.ErrBodyReadAfterClose
 	case !errors.Is(err, io.EOF):
-		return 0, u.w.bodyFailed(err)
+		return 0, u.dog.bodyFailed(err)
 	case u.left > 0:
-		return 0, u.w.bodyFailed(fmt.Errorf("it ended after %d of %d bytes", u.length-u.left, u.length))
+		return 0, u.dog.bodyFailed(fmt.Errorf("it ended after %d of %d bytes", u.length-u.left, u.length))
 	}
-	if u.length >= step {
-		// The network's buffers still hold some, and drain no faster than they filled.
-		u.w.feed(time.Since(u.w.start))
+	if u.length >= minProgress {
+		// Some of the body is still in the network's buffers, so allow as long again for them to drain.
+		u.dog.feed(time.Since(u.dog.start))
 	}
 	return n, io.EOF
+}
+
+// checkEnd returns io.EOF if the source has nothing after the promised length.
+func (u *upload) checkEnd() error {
+	var more [1]byte
+	if _, err := io.ReadFull(u.r, more[:]); err != nil {
+		return err
+	}
+	return fmt.Errorf("it is longer than the %d bytes promised", u.length)
 }

@@ -25,8 +25,8 @@ const (
 // A Transport is an [http.RoundTripper] whose results [Read] takes apart. It is
 // safe for concurrent use.
 type Transport struct {
-	Client  *http.Client  // gives the transport and a total timeout; if nil, a pool of our own does
-	Timeout time.Duration // without progress
+	Client  *http.Client  // gives the transport and a total timeout; if nil, our own pool is used
+	Timeout time.Duration // the longest time without progress
 	MaxBody int64         // of a 2xx
 	// Reserve, if set, is asked before n more bytes of a body are read, and may wait.
 	Reserve func(ctx context.Context, n int64) error
@@ -45,8 +45,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	next, limit := t.next()
 	ctx, dog := watch(req.Context(), t.Timeout, limit)
 	defer func() {
-		if dog.stop() {
-			t.discard(next)
+		timedOut := dog.stop()
+		if timedOut {
+			t.discardPool(next)
 		}
 	}()
 	conn := &connTrace{abort: dog.cancel, hasBody: req.Body != nil}
@@ -60,7 +61,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, classify(cmp.Or(err, errNoResponse), dog, conn)
 	}
 	if resp.Body == nil { // Hand-written transports leave it out.
-		resp.Body, resp.ContentLength = http.NoBody, 0
+		resp.Body = http.NoBody
+		resp.ContentLength = 0
 	}
 	defer resp.Body.Close() //nolint:errcheck // All that was wanted has been read.
 	whole := *resp
@@ -74,7 +76,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &whole, nil
 }
 
-// next is looked up at each attempt, so that a mock installed after the client
+// next returns the transport to send with, and its total timeout, if it has one.
+// It is looked up at each attempt, so that a mock installed after the client
 // was made, as by httpmock.Activate, still keeps it off the network.
 func (t *Transport) next() (_ http.RoundTripper, limit time.Duration) {
 	if t.Client != nil {
@@ -83,7 +86,8 @@ func (t *Transport) next() (_ http.RoundTripper, limit time.Duration) {
 		}
 		return http.DefaultTransport, t.Client.Timeout
 	}
-	if _, stock := http.DefaultTransport.(*http.Transport); !stock && http.DefaultTransport != nil {
+	_, isStock := http.DefaultTransport.(*http.Transport)
+	if !isStock && http.DefaultTransport != nil {
 		return http.DefaultTransport, 0
 	}
 	if t.pool.Load() == nil {
@@ -105,9 +109,9 @@ func newPool() *http.Transport {
 	return pool
 }
 
-// discard replaces our own pool after a timeout in it, as whatever silenced one
+// discardPool replaces our own pool after a timeout in it, as whatever silenced one
 // of its connections has probably silenced the rest. Requests in flight go on.
-func (t *Transport) discard(used http.RoundTripper) {
+func (t *Transport) discardPool(used http.RoundTripper) {
 	if old, ok := used.(*http.Transport); ok && old == t.pool.Load() {
 		t.pool.CompareAndSwap(old, old.Clone())
 		old.CloseIdleConnections()

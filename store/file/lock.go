@@ -36,22 +36,19 @@ func lockDir(ctx context.Context, dir string) (unlock func(), err error) {
 	return lockFile(ctx, filepath.Join(dir, lockName), pollLock)
 }
 
+// lockFile waits for the lock on a file, and tries it about every poll.
 func lockFile(ctx context.Context, path string, poll time.Duration) (unlock func(), err error) {
 	lock := flock.New(path, flock.SetPermissions(fileMode))
-	for ctx.Err() == nil {
-		locked, err := lock.TryLock()
-		if errors.Is(err, fs.ErrNotExist) { // The directory was deleted.
-			if err = os.MkdirAll(filepath.Dir(path), dirMode); err == nil {
-				locked, err = lock.TryLock()
-			}
-		}
-		if err != nil {
+	poll = poll/2 + rand.N(poll) // Waiters differ, so that none always looks just after another.
+	_, err = lock.TryLockContext(ctx, poll)
+	if errors.Is(err, fs.ErrNotExist) { // The directory was deleted.
+		if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
 			return nil, err
 		}
-		if locked {
-			return func() { _ = lock.Unlock() }, nil // It fails only for a file that is not open.
-		}
-		time.Sleep(poll/2 + rand.N(poll)) // Uneven, so that no waiter always looks just after another.
+		_, err = lock.TryLockContext(ctx, poll)
 	}
-	return nil, fmt.Errorf("waiting for %q: %w", path, ctx.Err())
+	if err != nil {
+		return nil, fmt.Errorf("waiting for %q: %w", path, err)
+	}
+	return func() { _ = lock.Unlock() }, nil // It fails only for a file that is not open.
 }

@@ -14,7 +14,7 @@ const (
 	keepDamaged = 24 * time.Hour
 )
 
-// sweep removes the files that hold nothing of use, at a store's first write and
+// sweep removes expired and damaged files, at a store's first write and
 // now and then after it. The caller holds the lock. What cannot be removed now
 // is left for the next sweep.
 func (s *Store) sweep(ctx context.Context) {
@@ -27,13 +27,15 @@ func (s *Store) sweep(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if path := filepath.Join(s.dir, e.Name()); valueName.MatchString(e.Name()) && useless(path) {
+		path := filepath.Join(s.dir, e.Name())
+		if valueName.MatchString(e.Name()) && isGarbage(path) {
 			_ = os.Remove(path)
 		}
 	}
 }
 
-func useless(path string) bool {
+// isGarbage reports whether a value's file has expired, or has been damaged for long.
+func isGarbage(path string) bool {
 	r, err := readRecord(path)
 	if errors.Is(err, errDamaged) {
 		info, err := os.Stat(path)

@@ -21,7 +21,10 @@ import (
 
 // An update that has to let an older one go first pauses, twice as long each
 // time, so that a crowd of waiters does not slow the one that they wait for.
-const firstYield, longestYield = time.Millisecond, 16 * time.Millisecond
+const (
+	firstPause   = time.Millisecond
+	longestPause = 16 * time.Millisecond
+)
 
 // A Store keeps each value under one expiring key. It is safe for concurrent use.
 type Store struct {
@@ -95,20 +98,27 @@ func (s *Store) update(ctx context.Context, key string, ttl time.Duration, chang
 	}
 	defer queue.Release(1)
 
-	yield := firstYield
 	last, err := s.read(ctx, key)
-	for err == nil && last.outcome != written {
-		var value []byte
-		if value, err = change(last.value()); err != nil {
+	if err != nil {
+		return err
+	}
+	pause := firstPause
+	for {
+		value, err := change(last.value())
+		if err != nil {
 			if last.outcome == claimed {
 				s.release(ctx, key, last)
 			}
-			break
+			return err
 		}
-		if last, err = s.write(ctx, key, last, value, ttl); last.outcome == behind {
-			time.Sleep(yield)
-			yield = min(2*yield, longestYield)
+		last, err = s.write(ctx, key, last, value, ttl)
+		if err != nil || last.outcome == written {
+			return err
+		}
+		// Another process wrote first, and last holds what it wrote.
+		if last.outcome == behind {
+			time.Sleep(pause)
+			pause = min(2*pause, longestPause)
 		}
 	}
-	return err
 }

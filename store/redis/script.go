@@ -23,9 +23,12 @@ const (
 
 // A reply is what the script returns. See update.lua.
 type reply struct {
-	outcome, ticket, seen string
+	outcome string
+	ticket  string // gives this update its place among those that compete for the key
+	seen    string // empty if there is no value, and otherwise a marker byte and the value
 }
 
+// value returns what the key holds, or nil.
 func (r reply) value() []byte {
 	if r.seen == "" {
 		return nil

@@ -36,6 +36,8 @@ func (p *Proxy) Run(cmd *exec.Cmd, signals <-chan os.Signal) (code int, err erro
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
+
+	// Signals are gathered for settleTime from the first, and then those that cmd missed are passed on.
 	var received []os.Signal
 	var settled <-chan time.Time
 	for {
@@ -48,7 +50,8 @@ func (p *Proxy) Run(cmd *exec.Cmd, signals <-chan os.Signal) (code int, err erro
 			for _, sig := range witness.missedBy(cmd.Process, received) {
 				_ = cmd.Process.Signal(sig) // It may have just ended.
 			}
-			received, settled = nil, nil
+			received = nil
+			settled = nil
 		case err := <-ended:
 			return exitCode(err)
 		}
@@ -74,7 +77,8 @@ func (p *Proxy) NoProxy() map[string]string {
 		return strings.TrimPrefix(list+","+host, ",")
 	}
 	// Programs read one name and fall back on the other, so a new one must not hide the old.
-	upper, lower := os.Getenv("NO_PROXY"), os.Getenv("no_proxy")
+	upper := os.Getenv("NO_PROXY")
+	lower := os.Getenv("no_proxy")
 	return map[string]string{"NO_PROXY": add(cmp.Or(upper, lower)), "no_proxy": add(cmp.Or(lower, upper))}
 }
 

@@ -49,26 +49,33 @@ func startWitness() *witness {
 	w.shell.Env = []string{} // It needs no key.
 	queries, inErr := w.shell.StdinPipe()
 	reports, outErr := w.shell.StdoutPipe()
-	if inErr == nil && outErr == nil && w.shell.Start() == nil {
-		w.queries, w.reports = queries, bufio.NewScanner(reports)
-		w.readReports()
+	if inErr != nil || outErr != nil {
+		return w
 	}
+	if err := w.shell.Start(); err != nil {
+		return w
+	}
+	w.queries = queries
+	w.reports = bufio.NewScanner(reports)
+	w.readReports()
 	return w
 }
 
 // missedBy returns those of the received signals that did not reach child, each once.
 func (w *witness) missedBy(child *os.Process, received []os.Signal) (missed []os.Signal) {
 	if time.Since(w.askedAt) > time.Second {
-		clear(w.unmatched) // The proxy got these merged with others.
+		clear(w.unmatched) // The proxy will never receive these: the system merged them with others.
 	}
-	if w.askedAt = time.Now(); w.queries != nil {
+	w.askedAt = time.Now()
+	if w.queries != nil {
 		fmt.Fprintln(w.queries) // If it has died, there is nothing to read.
 		w.readReports()
 	}
 	group, _ := unix.Getpgid(child.Pid) // It may have left ours, or ended.
 	ours, _ := unix.Getpgid(0)
 	for _, sig := range received {
-		if (w.unmatched[sig] == 0 || group != ours) && !slices.Contains(missed, sig) {
+		reachedChild := w.unmatched[sig] > 0 && group == ours
+		if !reachedChild && !slices.Contains(missed, sig) {
 			missed = append(missed, sig)
 		}
 	}

@@ -30,7 +30,7 @@ type service struct {
 	transport   http.RoundTripper
 	base        *url.URL
 	rateLimited string // the "error" of its 429
-	weakened    tagSet
+	tags        tagSet
 }
 
 func newService(c client, repeatable bool, rateLimited string) *service {
@@ -49,71 +49,78 @@ type relay struct {
 	w                 http.ResponseWriter
 	ctx               context.Context
 	host              string // by which the caller knows the proxy
-	request, response claim
-	lastErr           error // of the latest attempt
+	request, response claim  // the memory that each body takes
+	lastErr           error  // of the latest attempt
 }
 
+// forward sends a caller's request through the service's client, and passes the response on.
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, s *service) {
-	y := &relay{proxy: p, service: s, w: w, host: r.Host, request: claim{memory: p.held}, response: claim{memory: p.held}}
-	y.ctx = callctx.WithHooks(harborkit.ContextWithPriority(r.Context(), p.cfg.Priority), callctx.Hooks{
-		Send: func(callctx.Attempt) (func(callctx.Result), error) {
-			y.response.release() // Any that is held was a probe's.
-			return y.attemptEnded, nil
-		},
-		Reserve: y.response.await,
-	})
+	rl := &relay{proxy: p, service: s, w: w, host: r.Host, request: claim{memory: p.held}, response: claim{memory: p.held}}
+	defer rl.release()
+	ctx := harborkit.ContextWithPriority(r.Context(), p.cfg.Priority)
+	rl.ctx = callctx.WithHooks(ctx, callctx.Hooks{Send: rl.beforeAttempt, Reserve: rl.response.await})
+
 	w.Header()["Content-Type"] = nil // Or net/http would add one where the service gave none.
-	defer y.release()
-	(&httputil.ReverseProxy{
-		Rewrite: y.rewrite, Transport: y, ModifyResponse: y.check,
+	reverse := httputil.ReverseProxy{
+		Rewrite:        rl.rewrite,
+		Transport:      rl,
+		ModifyResponse: rl.prepareResponse,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			y.release()
-			y.fail(err, r.Body)
+			rl.release()
+			rl.fail(err, r.Body)
 		},
-	}).ServeHTTP(w, r)
+	}
+	reverse.ServeHTTP(w, r)
 }
 
-func (y *relay) attemptEnded(r callctx.Result) {
-	if y.lastErr = r.Err; r.Err != nil {
-		y.response.release() // The wait for a retry may be long.
+func (rl *relay) beforeAttempt(callctx.Attempt) (func(callctx.Result), error) {
+	rl.response.release() // Any response that is still held was to a probe in an outage.
+	return rl.afterAttempt, nil
+}
+
+func (rl *relay) afterAttempt(r callctx.Result) {
+	rl.lastErr = r.Err
+	if r.Err != nil {
+		rl.response.release() // The wait for a retry may be long.
 	}
 }
 
-func (y *relay) release() {
-	y.request.release()
-	y.response.release()
+func (rl *relay) release() {
+	rl.request.release()
+	rl.response.release()
 }
 
-func (y *relay) rewrite(r *httputil.ProxyRequest) {
+// rewrite points the request at the service, and drops the local credentials.
+func (rl *relay) rewrite(r *httputil.ProxyRequest) {
 	// Opaque, because net/url would decode a %2F in a path that has a stray byte such as "|".
 	// The client escapes those, except for "{", which it takes for a template's.
 	in := r.In.URL
 	path := strings.ReplaceAll(cmp.Or(in.RawPath, in.EscapedPath()), "{", "%7B")
-	r.Out.URL = &url.URL{Opaque: y.service.BaseURL() + path, RawQuery: in.RawQuery}
+	r.Out.URL = &url.URL{Opaque: rl.service.BaseURL() + path, RawQuery: in.RawQuery}
 	for _, name := range []string{"Authorization", "X-Api-Key", "Expect", "Connection", "Upgrade"} {
 		r.Out.Header.Del(name)
 	}
-	y.service.weakened.restore(r.Out.Header)
+	rl.service.tags.restore(r.Out.Header)
 }
 
 // RoundTrip sends out without ReverseProxy's context, which would pass on the
 // 1xx responses of every attempt: they are not redacted, and Node refuses a 100.
-func (y *relay) RoundTrip(out *http.Request) (*http.Response, error) {
-	out = out.WithContext(y.ctx)
+func (rl *relay) RoundTrip(out *http.Request) (*http.Response, error) {
+	out = out.WithContext(rl.ctx)
 	if out.Body != nil {
-		out.Body = &claimingReader{out.Body, &y.request}
+		out.Body = &claimingReader{out.Body, &rl.request}
 	}
-	return y.service.transport.RoundTrip(out)
+	return rl.service.transport.RoundTrip(out)
 }
 
-// check readies the service's response for the caller.
-func (y *relay) check(resp *http.Response) error {
-	y.request.release()
-	y.localizeHeader(resp.Header)
-	_ = http.NewResponseController(y.w).SetWriteDeadline(time.Now().Add(transferTimeout)) // The write will fail too.
+// prepareResponse readies the service's response for the caller.
+func (rl *relay) prepareResponse(resp *http.Response) error {
+	rl.request.release()
+	rl.localizeHeader(resp.Header)
+	_ = http.NewResponseController(rl.w).SetWriteDeadline(time.Now().Add(transferTimeout)) // If this fails, so will the write.
 
 	// A 429 that names no wait gets the one that the client would have guessed.
-	if e, ok := errors.AsType[*harborkit.APIError](y.lastErr); ok && resp.StatusCode == http.StatusTooManyRequests && e.RetryAfter > 0 {
+	if e, ok := errors.AsType[*harborkit.APIError](rl.lastErr); ok && resp.StatusCode == http.StatusTooManyRequests && e.RetryAfter > 0 {
 		resp.Header.Set("Retry-After", cmp.Or(resp.Header.Get("Retry-After"), fmt.Sprint(seconds(e.RetryAfter))))
 	}
 	body, err := wire.Content(resp.Body)
@@ -123,26 +130,27 @@ func (y *relay) check(resp *http.Response) error {
 	if err != nil {
 		return &withheldError{resp.StatusCode, resp.Header, err}
 	}
-	y.response.settle(int64(len(body)))
-	if changed := y.localizeBody(resp, body); changed || resp.Uncompressed {
-		y.service.weakened.disown(resp.Header)
+	rl.response.resize(int64(len(body)))
+	changed := rl.localizeBody(resp, body)
+	if changed || resp.Uncompressed {
+		rl.service.tags.weaken(resp.Header)
 	}
 	return nil
 }
 
 // fail responds to a request for which there is no response to pass on.
-func (y *relay) fail(err error, unread io.Reader) {
-	if y.ctx.Err() != nil {
+func (rl *relay) fail(err error, unread io.Reader) {
+	if rl.ctx.Err() != nil {
 		panic(http.ErrAbortHandler) // The caller has gone. If it still reads, it must not get an empty 200.
 	}
-	own := y.service.explain(err)
-	if own.status == http.StatusBadGateway && y.proxy.cfg.OnFailure != nil {
-		y.proxy.cfg.OnFailure(own.body.Message)
+	reply := rl.service.explain(err)
+	if reply.status == http.StatusBadGateway && rl.proxy.cfg.OnFailure != nil {
+		rl.proxy.cfg.OnFailure(reply.body.Message)
 	}
 	// Many clients read no response before all of their body has been taken.
-	control := http.NewResponseController(y.w)
+	control := http.NewResponseController(rl.w)
 	_ = control.EnableFullDuplex()
-	own.write(y.w)
+	reply.write(rl.w)
 	_ = control.Flush()
 	_, _ = io.Copy(io.Discard, unread)
 }

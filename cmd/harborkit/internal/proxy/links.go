@@ -19,17 +19,18 @@ var linkParts = regexp.MustCompile(`(?is)^((?:https?:)?//[^/?#]*)?([^?#]*)(.*)`)
 
 // localize returns a link to the service as one to the proxy, so that a caller which
 // follows it does not take its local token there. Any other link is returned as it is.
-func (y *relay) localize(link string) string {
+func (rl *relay) localize(link string) string {
 	parts := linkParts.FindStringSubmatch(link)
-	origin, base := parts[1], y.service.base
-	path, ok := strings.CutPrefix(parts[2], base.EscapedPath())
+	origin, fullPath, rest := parts[1], parts[2], parts[3]
+	base := rl.service.base
+	path, ok := strings.CutPrefix(fullPath, base.EscapedPath())
 	switch {
 	case !ok || path != "" && path[0] != '/': // It is relative, or not below the base URL.
 		return link
-	case origin == "" && path == parts[2]:
+	case origin == "" && path == fullPath: // It already leads to the proxy.
 		return link
 	case origin == "" || isSameServer(origin, base):
-		return "http://" + y.host + path + parts[3]
+		return "http://" + rl.host + path + rest
 	}
 	return link
 }
@@ -46,28 +47,32 @@ func isSameServer(origin string, base *url.URL) bool {
 	return err == nil && strings.EqualFold(u.Hostname(), base.Hostname()) && port(u) == port(base)
 }
 
-func (y *relay) localizeHeader(h http.Header) {
+func (rl *relay) localizeHeader(h http.Header) {
 	for _, name := range []string{"Location", "Content-Location"} {
 		for i, link := range h[name] {
-			h[name][i] = y.localize(link)
+			h[name][i] = rl.localize(link)
 		}
 	}
 	for i, links := range h["Link"] {
-		h["Link"][i] = route.ReplaceLinks(links, y.localize)
+		h["Link"][i] = route.ReplaceLinks(links, rl.localize)
 	}
 }
 
 // localizeBody replaces the links to a listing's other pages in resp, which holds body,
 // and reports whether there were any. Every other byte stays, and none is copied.
-func (y *relay) localizeBody(resp *http.Response, body []byte) (changed bool) {
+func (rl *relay) localizeBody(resp *http.Response, body []byte) (changed bool) {
 	var pieces []io.Reader
-	done, length := 0, len(body)
+	done := 0 // how much of body is in pieces
+	length := len(body)
 	for _, link := range listing.PageLinks(body) {
-		if local := y.localize(link.URL); local != link.URL {
-			quoted := record.Encode(local)
-			pieces = append(pieces, bytes.NewReader(body[done:link.Start]), bytes.NewReader(quoted))
-			done, length = link.End, length+len(quoted)-(link.End-link.Start)
+		local := rl.localize(link.URL)
+		if local == link.URL {
+			continue
 		}
+		quoted := record.Encode(local)
+		pieces = append(pieces, bytes.NewReader(body[done:link.Start]), bytes.NewReader(quoted))
+		done = link.End
+		length += len(quoted) - (link.End - link.Start)
 	}
 	if pieces == nil {
 		return false

@@ -69,16 +69,20 @@ func (p *Proxy) URL() string { return "http://" + p.addr.String() }
 func (p *Proxy) Variables() map[string]string {
 	v := map[string]string{}
 	if p.linkHarbor != nil {
-		v["LH_BASE_URL"], v["LH_KEY_ID"], v["LH_KEY_SECRET"] = p.URL(), p.keyID, p.keySecret
+		v["LH_BASE_URL"] = p.URL()
+		v["LH_KEY_ID"] = p.keyID
+		v["LH_KEY_SECRET"] = p.keySecret
 	}
 	if p.freeFileTools != nil {
-		v["FFT_BASE_URL"], v["FFT_API_KEY"] = p.URL(), p.apiKey
+		v["FFT_BASE_URL"] = p.URL()
+		v["FFT_API_KEY"] = p.apiKey
 	}
 	return v
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	s, forToken := p.serviceOf(r), isTokenPath(r.URL.Path)
+	s := p.serviceOf(r)
+	forToken := isTokenPath(r.URL.Path)
 	switch {
 	case !p.isOwnHost(r.Host): // As when a web page's name has been pointed at loopback.
 		refusal(http.StatusForbidden, "proxy_forbidden", "The Host is not this proxy's. Use "+p.URL()+".").write(w)
@@ -106,7 +110,8 @@ func (p *Proxy) isOwnHost(host string) bool {
 func (p *Proxy) serviceOf(r *http.Request) *service {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	hasToken := strings.EqualFold(scheme, "Bearer") && same(strings.TrimSpace(token), p.token)
-	switch hasKey := same(r.Header.Get("X-Api-Key"), p.apiKey); {
+	hasKey := same(r.Header.Get("X-Api-Key"), p.apiKey)
+	switch {
 	case hasKey && (!hasToken || strings.HasPrefix(r.URL.Path, "/api/")):
 		return p.freeFileTools
 	case hasToken:
@@ -115,6 +120,7 @@ func (p *Proxy) serviceOf(r *http.Request) *service {
 	return nil
 }
 
+// same compares in constant time.
 func same(given, secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }
@@ -134,7 +140,8 @@ func (p *Proxy) exchange(r *http.Request) response {
 
 var (
 	escape = regexp.MustCompile(`%(25)*[0-9a-fA-F]{2}`)
-	// ignorable is what some servers drop: a tail, a segment's parameters or extension, and space.
+	// ignorable is what some servers drop from a path: all after "?", "#" or a zero byte, a
+	// segment's ";parameters" or ".extension", and space.
 	ignorable = regexp.MustCompile(`(?s)[?#\x00].*|(;|\b\.)[^/]*|\s`)
 )
 

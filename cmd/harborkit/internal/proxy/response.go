@@ -29,12 +29,12 @@ type body struct {
 	ExpiresIn     int    `json:"expires_in,omitzero"`
 }
 
-func (own response) write(w http.ResponseWriter) {
-	data, _ := json.Marshal(own.body) // Strings and numbers cannot fail.
-	maps.Copy(w.Header(), own.header)
+func (reply response) write(w http.ResponseWriter) {
+	data, _ := json.Marshal(reply.body) // Strings and numbers cannot fail.
+	maps.Copy(w.Header(), reply.header)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(data)+1))
-	w.WriteHeader(own.status)
+	w.WriteHeader(reply.status)
 	fmt.Fprintf(w, "%s\n", data)
 }
 
@@ -62,9 +62,9 @@ func (s *service) explain(err error) response {
 	withheld, _ := errors.AsType[*withheldError](err)
 	switch {
 	case errors.Is(err, errFull):
-		own := refusal(http.StatusServiceUnavailable, "proxy_full", fmt.Sprintf("The proxy holds %d MiB of bodies already. The request was not sent.", maxHeld>>20))
-		own.header = http.Header{"Retry-After": {"5"}}
-		return own
+		reply := refusal(http.StatusServiceUnavailable, "proxy_full", fmt.Sprintf("The proxy holds %d MiB of bodies already. The request was not sent.", maxHeld>>20))
+		reply.header = http.Header{"Retry-After": {"5"}}
+		return reply
 	case errors.Is(err, harborkit.ErrOutcomeUnknown):
 		return refusal(http.StatusBadGateway, "proxy_outcome_unknown", "The request may have been applied ("+err.Error()+").")
 	case errors.Is(err, harborkit.ErrWaitTooLong) && api != nil && errors.Is(api, harborkit.ErrRateLimited):
@@ -77,7 +77,7 @@ func (s *service) explain(err error) response {
 		return refusal(http.StatusBadRequest, "proxy_bad_request", err.Error())
 	case withheld != nil && withheld.status >= 400:
 		withheld.header.Del("Content-Encoding")
-		s.weakened.disown(withheld.header)
+		s.tags.weaken(withheld.header)
 		return response{withheld.status, withheld.header, body{Error: "proxy_bad_answer", Message: err.Error()}}
 	case withheld != nil, errors.Is(err, harborkit.ErrBadResponse) && !errors.Is(err, harborkit.ErrNetwork):
 		return refusal(http.StatusBadGateway, "proxy_bad_answer", err.Error())
@@ -100,17 +100,18 @@ func whyNoToken(err error, api *harborkit.APIError) string {
 
 // tooManyRequests is the 429 that the service would give.
 func (s *service) tooManyRequests(wait time.Duration) response {
-	own := refusal(http.StatusTooManyRequests, s.rateLimited, "The wait for budget is longer than the proxy's --max-wait.")
-	own.header = http.Header{"Retry-After": {strconv.Itoa(seconds(wait))}}
-	own.body.RetryAfterSec, own.body.RetryAfter = seconds(wait), seconds(wait) // Each vendor has its own name for it.
+	reply := refusal(http.StatusTooManyRequests, s.rateLimited, "The wait for budget is longer than the proxy's --max-wait.")
+	reply.header = http.Header{"Retry-After": {strconv.Itoa(seconds(wait))}}
+	reply.body.RetryAfterSec = seconds(wait) // as LinkHarbor names it
+	reply.body.RetryAfter = seconds(wait)    // as FreeFileTools does
 	if r := s.Remaining(); r.Known {
-		own.header.Set("X-RateLimit-Limit", strconv.Itoa(r.Limit))
-		own.header.Set("X-RateLimit-Remaining", "0")
+		reply.header.Set("X-RateLimit-Limit", strconv.Itoa(r.Limit))
+		reply.header.Set("X-RateLimit-Remaining", "0")
 		if r.Bucket != "" {
-			own.header.Set("X-RateLimit-Bucket", r.Bucket)
+			reply.header.Set("X-RateLimit-Bucket", r.Bucket)
 		}
 	}
-	return own
+	return reply
 }
 
 // seconds rounds a wait up, to at least 1.

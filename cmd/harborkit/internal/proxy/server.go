@@ -35,7 +35,8 @@ func Listen(port uint16, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), memoryLimit))
+	current := debug.SetMemoryLimit(-1) // This only reads it.
+	debug.SetMemoryLimit(min(current, memoryLimit))
 	return &Server{New(l.Addr().(*net.TCPAddr).AddrPort(), cfg), l}, nil
 }
 

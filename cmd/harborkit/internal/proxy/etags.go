@@ -14,13 +14,14 @@ const maxTags = 50_000
 // A tagSet holds the entity tags that the proxy has weakened. A weak tag never satisfies
 // If-Match, so a caller's conditional write needs the service's own tag back.
 type tagSet struct {
-	mu           sync.Mutex
+	mu sync.Mutex
+	// Hashes of the tags. When newer is full it becomes older, and the oldest are forgotten.
 	newer, older map[[sha256.Size]byte]bool
 }
 
-// disown corrects the header of a body whose bytes are no longer the service's:
+// weaken corrects the header of a body whose bytes are no longer the service's:
 // it drops the digests, and weakens the ETag.
-func (s *tagSet) disown(h http.Header) {
+func (s *tagSet) weaken(h http.Header) {
 	for _, name := range []string{"Content-Digest", "Repr-Digest", "Digest", "Content-MD5"} {
 		h.Del(name)
 	}
@@ -33,14 +34,15 @@ func (s *tagSet) disown(h http.Header) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.newer == nil || len(s.newer) == maxTags {
-		s.newer, s.older = map[[sha256.Size]byte]bool{}, s.newer
+		s.older = s.newer
+		s.newer = map[[sha256.Size]byte]bool{}
 	}
 	s.newer[sha256.Sum256([]byte(tag))] = true
 }
 
 var weakTag = regexp.MustCompile(`W/("[^"]*"|[^\s,]+)`) // Some servers leave out the quotes.
 
-// restore undoes disown for the tags in a request's conditions.
+// restore undoes weaken for the tags in a request's conditions.
 func (s *tagSet) restore(h http.Header) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -23,7 +23,7 @@ func (m *memory) total() int64 {
 // fill takes the room that is left, as other requests would.
 func (r *rig) fill() (release func()) {
 	others := &claim{memory: r.held}
-	others.settle(maxHeld - r.held.total())
+	others.resize(maxHeld - r.held.total())
 	return others.release
 }
 
