@@ -20,9 +20,10 @@ type bucket struct {
 func (b *bucket) take(now func() time.Time, n int) (granted, left int, at time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	at = now() // Read under the lock, so that a latecomer cannot reopen the last minute.
+	at = now() // Read under the lock, or a request that waited for it could restart the count of a minute that is over.
 	if minute := at.Truncate(time.Minute); !minute.Equal(b.minute) {
-		b.minute, b.used = minute, 0
+		b.minute = minute
+		b.used = 0
 	}
 	granted = min(max(n, 0), b.limit-b.used)
 	b.used += granted
@@ -43,7 +44,8 @@ func (b *bucket) refund(at time.Time) {
 // Assumption: a spent bucket refuses even a request that would have been free.
 func (b *bucket) meter(w *response, now func() time.Time, serve func()) {
 	granted, left, at := b.take(now, 1)
-	w.bucket, w.charged = b.name, granted > 0
+	w.bucket = b.name
+	w.charged = granted > 0
 	if w.charged {
 		serve()
 	} else {

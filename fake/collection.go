@@ -40,15 +40,15 @@ type table struct {
 	mu        sync.Mutex
 	records   []*record            // oldest first
 	byID      map[string][]*record // likewise
-	created   int
+	created   int                  // the last serial given out
 	rules     Rules
 	pageSize  int // 0 if the listing is one response
 	pageStyle PageStyle
 }
 
 type record struct {
-	serial int
-	parent []string
+	serial int      // its place in the order of creation, which a cursor names
+	parent []string // a value for each wildcard
 	fields object
 }
 
@@ -84,14 +84,15 @@ func (c *Collection) Edit(id string, fields Record) error {
 	}
 	changes := decode[object](data)
 	delete(changes, "id")
-	return c.with(id, func(rec *record) { maps.Copy(rec.fields, changes) })
+	return c.withRecord(id, func(rec *record) { maps.Copy(rec.fields, changes) })
 }
 
 // Remove deletes a record.
 func (c *Collection) Remove(id string) error {
-	return c.with(id, func(rec *record) {
+	return c.withRecord(id, func(rec *record) {
 		same := func(r *record) bool { return r == rec }
-		c.records, c.byID[id] = slices.DeleteFunc(c.records, same), slices.DeleteFunc(c.byID[id], same)
+		c.records = slices.DeleteFunc(c.records, same)
+		c.byID[id] = slices.DeleteFunc(c.byID[id], same)
 	})
 }
 
@@ -111,8 +112,8 @@ func encodeRecords(records []*record) []json.RawMessage {
 	return encoded
 }
 
-// with calls use, under the lock, on the record that id addresses.
-func (c *Collection) with(id string, use func(*record)) error {
+// withRecord calls use, under the lock, on the record that id addresses.
+func (c *Collection) withRecord(id string, use func(*record)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := slices.IndexFunc(c.byID[id], c.holds)
@@ -123,6 +124,7 @@ func (c *Collection) with(id string, use func(*record)) error {
 	return nil
 }
 
+// holds reports whether r is under c's parent.
 func (c *Collection) holds(r *record) bool {
 	return c.parent == nil || slices.Equal(r.parent, c.parent)
 }
@@ -141,13 +143,15 @@ func (c *Collection) add(fields object) {
 	if plain(fields["id"]) == "" || absent(fields["id"]) {
 		fields["id"] = c.freeID()
 	}
-	id, rec := plain(fields["id"]), &record{c.created, c.parent, fields}
-	c.records, c.byID[id] = append(c.records, rec), append(c.byID[id], rec)
+	id := plain(fields["id"])
+	rec := &record{c.created, c.parent, fields}
+	c.records = append(c.records, rec)
+	c.byID[id] = append(c.byID[id], rec)
 }
 
 // freeID returns an id that no record has, even one that brought its own.
 func (c *Collection) freeID() json.RawMessage {
-	for ; ; c.created++ {
+	for {
 		id := encode("rec_" + strconv.Itoa(c.created))
 		if c.rules.FirstID != 0 {
 			id = encode(c.rules.FirstID + int64(c.created) - 1)
@@ -155,5 +159,6 @@ func (c *Collection) freeID() json.RawMessage {
 		if len(c.byID[plain(id)]) == 0 {
 			return id
 		}
+		c.created++
 	}
 }

@@ -56,7 +56,8 @@ func cleanData(field string, value json.RawMessage) (json.RawMessage, *harborErr
 		if data[key][0] == '[' {
 			data[key] = join(decode[[]json.RawMessage](data[key]))
 		}
-		switch v := data[key]; {
+		v := data[key]
+		switch {
 		case v == nil || v[0] == '{':
 			delete(data, key)
 		case v[0] == '"':

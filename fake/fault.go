@@ -70,6 +70,7 @@ type Fault struct {
 	Header http.Header
 }
 
+// problem says why f makes no sense, or is empty.
 func (f Fault) problem() string {
 	switch {
 	case f.Times < 0 || f.Delay < 0 || f.Late < 0 || f.RetryAfter < 0:

@@ -101,31 +101,27 @@ func (f *FreeFileTools) serve(w *response, r *request) {
 	granted, left, wait := f.hour.take(1)
 	w.setBudget(f.hour.limit, left)
 	w.charged = granted > 0
-	switch h, _ := f.routes.find(r.Request); {
-	case !w.charged:
+	if !w.charged {
 		f.refuse(w, http.StatusTooManyRequests, "", "This hour's requests are used up.", wait)
-	case h == nil:
-		f.refuse(w, http.StatusNotFound, "", "No such route is mounted on the fake.", 0)
-	case f.admit(w, r):
-		r.forward(w, h)
+		return
 	}
-}
-
-// admit logs r's files if they are within the limit, and refuses r otherwise.
-func (f *FreeFileTools) admit(w *response, r *request) bool {
+	h, _ := f.routes.find(r.Request)
+	if h == nil {
+		f.refuse(w, http.StatusNotFound, "", "No such route is mounted on the fake.", 0)
+		return
+	}
 	uploads, total, err := filesIn(r)
 	switch {
 	case r.tooLarge || total > f.maxFiles:
 		f.refuse(w, http.StatusRequestEntityTooLarge, "", fmt.Sprintf("The limit is %d bytes of file.", f.maxFiles), 0)
-		return false
 	case err != nil:
 		f.refuse(w, http.StatusBadRequest, "", "The form cannot be read: "+err.Error(), 0)
-		return false
+	default:
+		for _, u := range uploads {
+			f.uploads.add(u)
+		}
+		r.forward(w, h)
 	}
-	for _, u := range uploads {
-		f.uploads.add(u)
-	}
-	return true
 }
 
 // filesIn lists the files in r's form and adds up their sizes. A body of any
@@ -140,7 +136,8 @@ func filesIn(r *request) (uploads []Upload, total int64, err error) {
 		part, err := form.NextPart()
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the form was cut short.
 			return uploads, total, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, 0, err
 		}
 		data, err := io.ReadAll(part)

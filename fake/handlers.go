@@ -24,14 +24,15 @@ func (ws *Workspace) Collection(path string) *Collection {
 		}
 	}
 	item := path + "/{" + idWildcard + "}"
-	for pattern, serve := range map[string]func(*Collection, http.ResponseWriter, *http.Request){
+	handlers := map[string]func(*Collection, http.ResponseWriter, *http.Request){
 		"GET " + path:    (*Collection).list,
 		"POST " + path:   (*Collection).create,
 		"GET " + item:    (*Collection).get,
 		"PUT " + item:    (*Collection).update,
 		"PATCH " + item:  (*Collection).update,
 		"DELETE " + item: (*Collection).delete,
-	} {
+	}
+	for pattern, serve := range handlers {
 		ws.Handle(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var parent []string
 			for _, name := range c.wildcards {
@@ -52,10 +53,14 @@ func (c *Collection) create(w http.ResponseWriter, r *http.Request) {
 	defer c.mu.Unlock()
 	if c.rules.Max > 0 && len(c.visible()) >= c.rules.Max {
 		harborError{Message: "The plan allows no more records."}.write(w, http.StatusForbidden)
-	} else if !c.repeats(w, fields, nil) {
-		c.add(fields)
-		writeJSON(w, http.StatusCreated, fields)
+		return
 	}
+	if conflict := c.checkUnique(fields, nil); conflict != nil {
+		conflict.write(w, http.StatusConflict)
+		return
+	}
+	c.add(fields)
+	writeJSON(w, http.StatusCreated, fields)
 }
 
 func (c *Collection) get(w http.ResponseWriter, r *http.Request) {
@@ -64,7 +69,8 @@ func (c *Collection) get(w http.ResponseWriter, r *http.Request) {
 
 func (c *Collection) update(w http.ResponseWriter, r *http.Request) {
 	var old object
-	if c.withAddressed(w, r, func(rec *record) { old = maps.Clone(rec.fields) }); old == nil {
+	c.withAddressed(w, r, func(rec *record) { old = maps.Clone(rec.fields) })
+	if old == nil {
 		return
 	}
 	revised := c.revise(w, r, old)
@@ -80,28 +86,34 @@ func (c *Collection) update(w http.ResponseWriter, r *http.Request) {
 				fields[name] = value
 			}
 		}
-		if fields["id"] = old["id"]; !c.repeats(w, fields, rec) {
-			rec.fields = fields
-			writeJSON(w, http.StatusOK, fields)
+		fields["id"] = old["id"]
+		if conflict := c.checkUnique(fields, rec); conflict != nil {
+			conflict.write(w, http.StatusConflict)
+			return
 		}
+		rec.fields = fields
+		writeJSON(w, http.StatusOK, fields)
 	})
 }
 
 func (c *Collection) delete(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body) // It is in memory.
-	switch fields, err := parseObject(body); {
-	case len(bytes.TrimSpace(body)) > 0 && (err != nil || len(fields) > 0):
+	fields, err := parseObject(body)
+	isEmpty := len(bytes.TrimSpace(body)) == 0 || err == nil && len(fields) == 0
+	if !isEmpty {
 		invalid("body", "empty", 0).write(w, http.StatusUnprocessableEntity)
-	case c.Remove(r.PathValue(idWildcard)) != nil:
-		noSuchRecord(w)
-	default:
-		w.WriteHeader(http.StatusNoContent)
+		return
 	}
+	if err := c.Remove(r.PathValue(idWildcard)); err != nil {
+		noSuchRecord(w)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
 }
 
 // withAddressed calls use, under the lock, on the record that r addresses, or responds with 404.
 func (c *Collection) withAddressed(w http.ResponseWriter, r *http.Request, use func(*record)) {
-	if c.with(r.PathValue(idWildcard), use) != nil {
+	if err := c.withRecord(r.PathValue(idWildcard), use); err != nil {
 		noSuchRecord(w)
 	}
 }

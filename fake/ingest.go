@@ -108,16 +108,18 @@ func (g *Ingest) Card() json.RawMessage {
 func (g *Ingest) Events() []Event {
 	events := g.events.all()
 	for i, e := range events {
-		events[i].Data, events[i].State = bytes.Clone(e.Data), bytes.Clone(e.State)
+		events[i].Data = bytes.Clone(e.Data)
+		events[i].State = bytes.Clone(e.State)
 	}
 	return events
 }
 
 func (g *Ingest) serve(w *response, r *request) {
+	hasSecret := bearer(r) == g.secret || r.Header.Get("X-LinkHarbor-Secret") == g.secret
 	switch {
 	case r.Method != http.MethodPost || r.URL.Path != g.path && !strings.HasPrefix(r.URL.Path, "/v1/ingest/"):
 		g.refuse(w, http.StatusNotFound, "", "No integration takes this method at this path.", 0)
-	case r.URL.Path != g.path, bearer(r) != g.secret && r.Header.Get("X-LinkHarbor-Secret") != g.secret:
+	case r.URL.Path != g.path || !hasSecret:
 		g.refuse(w, http.StatusUnauthorized, "", "The integration is unknown, or the secret is missing or wrong.", 0)
 	case g.bucket == nil:
 		g.receive(w, r)
@@ -166,7 +168,8 @@ func (g *Ingest) apply(e Event) receipt {
 
 	r := receipt{OK: true, Number: e.Number, Name: e.Name}
 	if e.ID != "" {
-		g.receipts[e.ID], g.ids = r, append(g.ids, e.ID)
+		g.receipts[e.ID] = r
+		g.ids = append(g.ids, e.ID)
 	}
 	if len(g.ids) > g.maxIDs {
 		delete(g.receipts, g.ids[0])

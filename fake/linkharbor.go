@@ -84,9 +84,11 @@ func (l *LinkHarbor) serve(w *response, r *request) {
 	}
 	if r.Method == http.MethodPost && r.URL.Path == tokenPath {
 		l.token.meter(w, l.now, func() {
-			if l.fits(w, r) {
-				l.exchange(w, r)
+			if r.tooLarge {
+				l.refuseTooLarge(w, r)
+				return
 			}
+			l.exchange(w, r)
 		})
 		return
 	}
@@ -97,25 +99,24 @@ func (l *LinkHarbor) serve(w *response, r *request) {
 	w.workspace = ws.name
 	h, pattern := ws.routes.find(r.Request)
 	ws.bucketAt(pattern).meter(w, l.now, func() {
-		if h == nil {
+		switch {
+		case h == nil:
 			l.refuse(w, http.StatusNotFound, "", "No such route is mounted on the fake.", 0)
-		} else if l.fits(w, r) {
+		case r.tooLarge:
+			l.refuseTooLarge(w, r)
+		default:
 			r.forward(w, h)
 		}
 	})
 }
 
-// fits reports whether the body is within the cap, and responds with 413 if not.
+// refuseTooLarge responds with 413.
 //
 // Assumption: a multipart body is what LinkHarbor calls an uploaded file.
-func (l *LinkHarbor) fits(w *response, r *request) bool {
-	if !r.tooLarge {
-		return true
-	}
+func (l *LinkHarbor) refuseTooLarge(w *response, r *request) {
 	code := codeRequest
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
 		code = codePayload
 	}
 	l.refuse(w, http.StatusRequestEntityTooLarge, code, "The body is too large.", 0)
-	return false
 }

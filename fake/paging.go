@@ -34,13 +34,15 @@ func (c *Collection) Paginate(size int, style PageStyle) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pageSize, c.pageStyle = size, style
+	c.pageSize = size
+	c.pageStyle = style
 }
 
 func (c *Collection) list(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	records, query := c.visible(), r.URL.Query()
+	records := c.visible()
+	query := r.URL.Query()
 	if c.pageSize == 0 {
 		writeItems(w, encodeRecords(records))
 		return
@@ -51,12 +53,14 @@ func (c *Collection) list(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	end := start + min(c.pageSize, len(records)-start)
-	more, cursor := end < len(records), json.RawMessage("null")
+	more := end < len(records)
+	cursor := json.RawMessage("null")
 	if more {
 		// A cursor names the last record given, so a delete does not shift the pages after it.
 		serial := strconv.Itoa(records[end-1].serial)
 		cursor = encode(serial)
-		if query.Set("cursor", serial); c.pageStyle&PageByLink != 0 {
+		if c.pageStyle&PageByLink != 0 {
+			query.Set("cursor", serial)
 			w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, r.URL.EscapedPath(), query.Encode()))
 		}
 	}
@@ -73,21 +77,20 @@ func (c *Collection) list(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, http.StatusOK, body)
 }
 
-// pageStart returns the index of the first record that query asks for.
+// pageStart returns the index of the first record that query asks for, and whether the position is valid.
 func (c *Collection) pageStart(records []*record, query url.Values) (start int, ok bool) {
-	number := func(name string, least int) int {
-		n, err := strconv.Atoi(query.Get(name))
-		ok = err == nil && n >= least
-		return n - least
-	}
-	switch ok = true; {
+	switch {
 	case query.Has("cursor") && c.pageStyle&(PageByCursor|PageByLink) != 0:
-		after := number("cursor", 0)
+		after, err := strconv.Atoi(query.Get("cursor"))
 		start = sort.Search(len(records), func(i int) bool { return records[i].serial > after })
+		return start, err == nil && after >= 0
 	case query.Has("page") && c.pageStyle&PageByNumber != 0:
-		start = min(number("page", 1), len(records)) * c.pageSize
+		page, err := strconv.Atoi(query.Get("page"))
+		pagesBefore := min(page-1, len(records)) // The cap prevents an overflow.
+		return min(pagesBefore*c.pageSize, len(records)), err == nil && page >= 1
 	case query.Has("offset") && c.pageStyle&PageByOffset != 0:
-		start = number("offset", 0)
+		offset, err := strconv.Atoi(query.Get("offset"))
+		return min(offset, len(records)), err == nil && offset >= 0
 	}
-	return min(start, len(records)), ok
+	return 0, true
 }

@@ -1,7 +1,6 @@
 package fake
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -59,25 +58,37 @@ type queuedFault struct {
 func (q *faultQueue) next(r *http.Request) Fault {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	i := slices.IndexFunc(q.queue, func(f queuedFault) bool {
-		return strings.EqualFold(cmp.Or(f.Method, r.Method), r.Method) &&
-			(f.Path == r.URL.Path || r.URL.Path != q.spared && (f.Path == "" || matchPath(f.Path, r.URL)))
-	})
+	i := slices.IndexFunc(q.queue, func(f queuedFault) bool { return q.matches(f.Fault, r) })
 	if i < 0 {
 		return Fault{}
 	}
 	f := q.queue[i].Fault
-	if q.queue[i].hits++; q.queue[i].hits >= f.Times {
+	q.queue[i].hits++
+	if q.queue[i].hits >= f.Times {
 		q.queue = slices.Delete(q.queue, i, i+1)
 	}
 	return f
 }
 
+func (q *faultQueue) matches(f Fault, r *http.Request) bool {
+	switch {
+	case f.Method != "" && !strings.EqualFold(f.Method, r.Method):
+		return false
+	case f.Path == r.URL.Path:
+		return true
+	case r.URL.Path == q.spared:
+		return false
+	}
+	return f.Path == "" || matchPath(f.Path, r.URL)
+}
+
 // matchPath reports whether u fits a [Fault.Path].
 func matchPath(pattern string, u *url.URL) bool {
-	want, got := strings.Split(pattern, "/"), strings.Split(u.EscapedPath(), "/")
+	want := strings.Split(pattern, "/")
+	got := strings.Split(u.EscapedPath(), "/")
 	if strings.HasSuffix(pattern, "...}") && len(got) >= len(want) {
-		want, got = want[:len(want)-1], got[:len(want)-1]
+		want = want[:len(want)-1] // The last wildcard takes all the rest.
+		got = got[:len(want)]
 	}
 	return slices.EqualFunc(want, got, func(want, got string) bool {
 		got, _ = url.PathUnescape(got) // EscapedPath gives only valid escapes.

@@ -36,7 +36,9 @@ type Record map[string]any
 
 // SetRules replaces the rules, for the requests that follow.
 func (c *Collection) SetRules(r Rules) {
-	r.Unique, r.ReadOnly, r.Max = slices.Clone(r.Unique), slices.Clone(r.ReadOnly), setting("Max", r.Max, 0)
+	r.Unique = slices.Clone(r.Unique)
+	r.ReadOnly = slices.Clone(r.ReadOnly)
+	r.Max = setting("Max", r.Max, 0)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.rules = r
@@ -58,7 +60,8 @@ func (c *Collection) revise(w http.ResponseWriter, r *http.Request, old object) 
 		}
 	}
 	for name, value := range old {
-		if name == "id" || fields[name] == nil && (r.Method == http.MethodPatch || slices.Contains(rules.ReadOnly, name)) {
+		keptUnlessSent := r.Method == http.MethodPatch || slices.Contains(rules.ReadOnly, name)
+		if name == "id" || fields[name] == nil && keptUnlessSent {
 			fields[name] = value
 		}
 	}
@@ -73,20 +76,19 @@ func (c *Collection) revise(w http.ResponseWriter, r *http.Request, old object) 
 	return decode[object](encode(checked))
 }
 
-// repeats reports whether fields has a unique value of a record other than self, and
-// if so responds with 409. It needs the lock.
-func (c *Collection) repeats(w http.ResponseWriter, fields object, self *record) bool {
+// checkUnique returns an error if fields repeats a unique value of a record other than self. It needs the lock.
+func (c *Collection) checkUnique(fields object, self *record) *harborError {
 	for _, name := range c.rules.Unique {
 		value := plain(fields[name])
 		taken := func(r *record) bool { return r != self && !absent(r.fields[name]) && plain(r.fields[name]) == value }
 		if !absent(fields[name]) && slices.ContainsFunc(c.visible(), taken) {
-			harborError{Message: "Another record has this " + strconv.Quote(name) + "."}.write(w, http.StatusConflict)
-			return true
+			return &harborError{Message: "Another record has this " + strconv.Quote(name) + "."}
 		}
 	}
-	return false
+	return nil
 }
 
+// record decodes o for the user. A nil object gives a nil Record.
 func (o object) record() (r Record) {
 	dec := json.NewDecoder(bytes.NewReader(encode(o)))
 	dec.UseNumber()

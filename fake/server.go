@@ -78,7 +78,8 @@ func (r *request) forward(w *response, h http.Handler) {
 	}
 	time.AfterFunc(r.late, func() {
 		defer func() {
-			if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too.
+			p := recover()
+			if p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too.
 				panic(p)
 			}
 		}()

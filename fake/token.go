@@ -52,15 +52,14 @@ func (l *LinkHarbor) exchange(w *response, r *request) {
 		return
 	}
 	var id, secret string
-	if problem := cmp.Or(
-		fields.takeString("key_id", &id),
-		fields.takeString("key_secret", &secret),
-		fields.leftOver(),
-	); problem != nil {
+	idProblem := fields.takeString("key_id", &id)
+	secretProblem := fields.takeString("key_secret", &secret)
+	if problem := cmp.Or(idProblem, secretProblem, fields.leftOver()); problem != nil {
 		problem.write(w, http.StatusUnprocessableEntity)
 		return
 	}
-	switch token, locked := l.keys.issue(id, secret); {
+	token, locked := l.keys.issue(id, secret)
+	switch {
 	case locked > 0:
 		l.refuse(w, http.StatusLocked, codeLocked, "Too many exchanges have failed.", locked)
 	case token == "":
@@ -93,7 +92,8 @@ func (o object) leftOver() *harborError {
 
 // authorize returns the workspace of r's token, or responds with 401 and returns nil.
 func (l *LinkHarbor) authorize(w *response, r *request) *Workspace {
-	switch t, ok := l.keys.find(bearer(r)); {
+	t, ok := l.keys.find(bearer(r))
+	switch {
 	case !ok:
 		l.refuse(w, http.StatusUnauthorized, "", "The token is missing, unknown or revoked.", 0)
 	case !time.Now().Before(t.expiry):
@@ -107,7 +107,8 @@ func (l *LinkHarbor) authorize(w *response, r *request) *Workspace {
 
 // bearer returns the credential in r's Authorization header, if any.
 func bearer(r *request) string {
-	if scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
 		return credential
 	}
 	return ""
@@ -155,14 +156,18 @@ func (k *keyring) issue(id, secret string) (token string, locked time.Duration) 
 	if now.Before(k.lockedUntil) {
 		return "", k.lockedUntil.Sub(now)
 	}
-	if key := k.byID[id]; key == nil || secret != key.secret {
-		if k.failures++; k.failures == k.lockoutAfter {
-			k.failures, k.lockedUntil = 0, now.Add(k.lockoutFor)
+	key := k.byID[id]
+	if key == nil || secret != key.secret {
+		k.failures++
+		if k.failures == k.lockoutAfter {
+			k.failures = 0
+			k.lockedUntil = now.Add(k.lockoutFor)
 		}
 		return "", 0
 	}
-	k.failures, token = 0, rand.Text()
-	k.tokens[token] = grant{k.byID[id], now.Add(k.lifetime)}
+	k.failures = 0
+	token = rand.Text()
+	k.tokens[token] = grant{key, now.Add(k.lifetime)}
 	return token, 0
 }
 

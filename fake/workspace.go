@@ -68,7 +68,8 @@ func (ws *Workspace) HandleInBucket(name string, limit int, pattern string, h ht
 		panic(fmt.Sprintf("fake: bucket %q needs one positive limit, and cannot take %d", name, limit))
 	}
 	ws.Handle(pattern, h)
-	ws.buckets[name], ws.charges[pattern] = b, b
+	ws.buckets[name] = b
+	ws.charges[pattern] = b
 }
 
 // Spend makes n calls in the user bucket as another program in the workspace
