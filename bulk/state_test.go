@@ -255,7 +255,7 @@ func testLostTurn(t *testing.T, r *rig, state *mortalState) {
 // The item is already recorded as sent, so only the check before each attempt can stop it.
 func testLostTurnBeforeARetry(t *testing.T, r *rig, state *mortalState) {
 	r.job.Do = r.createRepeatably
-	r.server.Inject(fake.Fault{Status: 503, RetryAfter: time.Minute})
+	r.server.Inject(fake.Fault{Status: 502, RetryAfter: time.Minute})
 	frozen := start(t.Context(), upTo(1), r.job)
 	time.Sleep(time.Second)
 	state.loseTurn()

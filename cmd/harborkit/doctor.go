@@ -28,7 +28,10 @@ and no value of a record, so it can be pasted into a bug report.
 
 It tries the key even while that is cooling down after a rejection, and a success
 ends the wait for all that use the same store. Each failure counts towards
-LinkHarbor's lock on your IP address, so do not run it in a loop.`,
+LinkHarbor's lock on your IP address, so do not run it in a loop.
+
+With --state it also checks the database, where it makes any missing tables and
+writes a few bytes.`,
 		Example: `  harborkit doctor
   harborkit doctor --path /demo/records
   harborkit doctor --upload --json`,
@@ -72,6 +75,10 @@ func (a *app) doctor(ctx context.Context, path string, upload bool) error {
 func (a *app) doctorConfig(path string, upload bool) (cfg doctor.Config, err error) {
 	opts := []harborkit.Option{harborkit.WithMaxRetries(0), harborkit.WithSlowdownThreshold(0), harborkit.WithTimeout(15 * time.Second)}
 	cfg.Path = path
+	cfg.State, err = a.newState()
+	if err != nil {
+		return cfg, err
+	}
 	if !upload || path != "" || isSet("LH_KEY_ID") {
 		cfg.LinkHarbor, err = connect(a, harborkit.NewLinkHarborFromEnv, opts...)
 		if err != nil {

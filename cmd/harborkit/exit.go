@@ -12,6 +12,7 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/internal/listing"
+	"github.com/harborkit/harborkit/store"
 )
 
 // Scripts depend on these.
@@ -47,9 +48,9 @@ func exitCode(err error) int {
 		return exitInterrupted
 	case is(harborkit.ErrUnauthorized, harborkit.ErrInvalidRequest, harborkit.ErrTruncated,
 		bulk.ErrInvalid, bulk.ErrBaseMismatch, bulk.ErrBaseDamaged, bulk.ErrTooManyDeletes, bulk.ErrNotUnknown,
-		bulk.ErrJournalMismatch, bulk.ErrJournalDamaged, bulk.ErrJournalVersion):
+		bulk.ErrJournalMismatch, bulk.ErrJournalDamaged, bulk.ErrJournalVersion, bulk.ErrJournalInFile):
 		return exitUsage
-	case is(bulk.ErrTryLater, bulk.ErrJournalBusy):
+	case is(bulk.ErrTryLater, bulk.ErrJournalBusy, store.ErrUnavailable):
 		return exitTryLater
 	case is(harborkit.ErrOutcomeUnknown, harborkit.ErrBadResponse):
 		return exitFailed // A script that tried again could double the write.
@@ -60,8 +61,17 @@ func exitCode(err error) int {
 	return exitFailed
 }
 
-// userInfo finds the password of a URL that an error quotes, as cobra does with a stray argument.
-var userInfo = regexp.MustCompile(`://[^/\s]*:.*@`)
+// These find the two places of a password in a URL.
+var (
+	userInfo      = regexp.MustCompile(`://[^/\s]*:.*@`)
+	passwordParam = regexp.MustCompile(`password=[^\s"]+`)
+)
+
+// withoutPasswords redacts a URL that an error quotes, as cobra does with a stray argument.
+func withoutPasswords(line string) string {
+	line = userInfo.ReplaceAllString(line, "://[redacted]@")
+	return passwordParam.ReplaceAllString(line, "password=[redacted]")
+}
 
 // exit prints err, and returns the exit code.
 func (a *app) exit(cmd *cobra.Command, err error) int {
@@ -74,7 +84,7 @@ func (a *app) exit(cmd *cobra.Command, err error) int {
 	prefix := "harborkit: "
 	for line := range strings.Lines(errorText(err)) {
 		line = strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")
-		a.screen.note("%s%s", prefix, userInfo.ReplaceAllString(line, "://[redacted]@"))
+		a.screen.note("%s%s", prefix, withoutPasswords(line))
 		prefix = ""
 	}
 	if !errors.As(err, new(actionError)) {

@@ -53,7 +53,11 @@
 // alone. The cache has the folders store and results. An empty file is refused at
 // run's default journal path, but is a new journal if --journal names it. --restart
 // forgets nothing until the key has been accepted. A sync's dry run takes no lock.
-// The password in a store's URL is never printed.
+// The password in a store's or a state's URL is never printed.
+//
+// --state is for run, sync, undo, history, list --out and doctor. The other commands
+// ignore it, so compress keeps its progress beside its outputs. Unlike a store, a state
+// that is down stops the command, with exit code 3.
 //
 // # Proxy
 //
@@ -109,6 +113,7 @@ type app struct {
 	json    bool
 	verbose bool
 	store   string
+	state   string
 	pacing  []harborkit.Option
 
 	stopping context.Context // ends at the first Ctrl-C
@@ -151,6 +156,7 @@ Environment:
   FFT_API_KEY                       for compress, limits, proxy and doctor --upload
   LH_BASE_URL, FFT_BASE_URL         other addresses for the services
   HARBORKIT_STORE                   the default of --store
+  HARBORKIT_STATE                   the default of --state
   HARBORKIT_CACHE_DIR               replaces harborkit's folder in the user's cache
 
 Exit codes:
@@ -176,6 +182,7 @@ Exit codes:
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
 	flags.BoolVar(&a.verbose, "verbose", false, "log each attempt and wait on standard error")
 	flags.StringVar(&a.store, "store", "", "`where` runs share budget and token: a folder, a redis:// URL or none (default: in the cache)")
+	flags.StringVar(&a.state, "state", "", "keep journals, bases and histories in the database at this postgres:// `URL`, or none (default: in files)")
 	a.registerPacing(root)
 	root.AddCommand(a.doctorCommand(), a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
 		a.runCommand(), a.syncCommand(), a.undoCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())

@@ -42,6 +42,7 @@ func setEnvironment(t *testing.T, url string) {
 	}
 	t.Setenv("LH_INGEST_SIGNING_KEY", "")
 	t.Setenv("HARBORKIT_STORE", "")
+	t.Setenv("HARBORKIT_STATE", "")
 	t.Setenv("HARBORKIT_CACHE_DIR", t.TempDir())
 	t.Chdir(t.TempDir())
 }

@@ -55,7 +55,7 @@ FILE may be - for standard input, with --journal.`,
 	cmd.Flags().IntSliceVar(&f.arrived, "arrived", nil, "record the unknown calls on these `lines`, such as 3,17, as done without sending them")
 	cmd.Flags().BoolVar(&f.rerunUnknown, "rerun-unknown", false, "send the unknown calls again, at the risk of doubling them")
 	cmd.Flags().StringVar(&f.responses, "responses", "", "add each call's response to this JSON Lines `file`")
-	cmd.Flags().StringVar(&f.journal, "journal", "", "keep progress in this `file` (default: beside FILE)")
+	cmd.Flags().StringVar(&f.journal, "journal", "", "keep progress in this `file` (default: beside FILE), or under this name in the --state")
 	cmd.Flags().BoolVar(&f.adopt, "adopt", false, "resume with a new key of the same workspace")
 	cmd.MarkFlagsMutuallyExclusive("adopt", "restart")
 	cmd.MarkFlagsMutuallyExclusive("arrived", "restart")
@@ -99,6 +99,13 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 	if err != nil {
 		return err
 	}
+	state, err := a.openState(ctx, "--journal", f.journal)
+	if err == nil && state != nil && !f.restart {
+		err = checkForWorkInFile(ctx, state, f.journal, file, client.BaseURL(), list)
+	}
+	if err != nil {
+		return err
+	}
 	if f.journal == "" {
 		if f.journal, err = usualJournal(file, client.BaseURL()); err != nil {
 			return fmt.Errorf("%w: name one with --journal", err)
@@ -118,6 +125,7 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 	if err != nil {
 		return errors.Join(err, log.Close())
 	}
+	job.State = state
 	job.Journal, job.RerunUnknown, job.Adopt = f.journal, f.rerunUnknown, f.adopt
 	job.Workers, job.DryRun, job.Restart = f.workers, f.dryRun, f.restart
 	items := []callResult{}
@@ -157,7 +165,10 @@ func adviseOnCalls(r bulk.Report, err error) (advice []string) {
 	}
 	if errors.Is(err, bulk.ErrJournalMismatch) {
 		advice = append(advice, "If this key replaces another of the same workspace, resume with --adopt.",
-			"For another workspace, name a new file with --journal, or forget that work with --restart.")
+			"For another workspace, name a new one with --journal, or forget that work with --restart.")
+	}
+	if errors.Is(err, bulk.ErrJournalInFile) {
+		advice = append(advice, "To use the file, add --state none.")
 	}
 	if r.Unknown > 0 {
 		advice = append(advice, "Look on the server for each unknown call. Name the lines of those that arrived with --arrived, and send the rest with --rerun-unknown.")

@@ -14,12 +14,14 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/freefiletools"
+	"github.com/harborkit/harborkit/store"
 )
 
 // A Config says what to check. Whatever is nil or empty is left out. The clients must
 // be new, and should not retry.
 type Config struct {
 	Store      harborkit.Store
+	State      store.State
 	LinkHarbor *harborkit.LinkHarbor
 	// Path is a listing of LinkHarbor's to find the settings of.
 	Path string
@@ -68,6 +70,9 @@ func (r Report) Count(result Result) (n int) {
 // making them all. The report then has those before it.
 func Run(ctx context.Context, cfg Config) (Report, error) {
 	report := Report{Checks: []Check{checkStore(ctx, cfg.Store)}}
+	if cfg.State != nil {
+		report.add(checkState(ctx, cfg.State))
+	}
 	if cfg.LinkHarbor != nil {
 		if err := report.examineLinkHarbor(ctx, cfg.LinkHarbor, cfg.Path); err != nil {
 			return report, safeError{"LinkHarbor", err}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/calls"
+	"github.com/harborkit/harborkit/store"
+	"github.com/harborkit/harborkit/store/postgres"
+)
+
+// openState returns the State that --state or HARBORKIT_STATE names, or nil if progress is kept in files.
+//
+// In a State nothing is named after the input file, as two people's links.csv must not share
+// a base or a journal by accident. So it fails if name, the value of nameFlag, is empty.
+// It also tries the database: one that is down gives exit code 3, and any other problem 2.
+func (a *app) openState(ctx context.Context, nameFlag, name string) (bulk.State, error) {
+	state, err := a.newState()
+	if state == nil {
+		return nil, err
+	}
+	if name == "" {
+		return nil, fmt.Errorf("with a state, %s is needed too: it names this work in the database, and must be the same in every run", nameFlag)
+	}
+	if _, err := stateHas(ctx, state, name); err != nil {
+		return nil, err
+	}
+	return state, nil
+}
+
+// stateHas reports whether anything was ever written under a name.
+func stateHas(ctx context.Context, state bulk.State, name string) (bool, error) {
+	r, err := state.Read(ctx, name, math.MaxInt64) // Past the end, so that nothing is fetched.
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case errors.Is(err, store.ErrUnavailable):
+		return false, workError{err}
+	case err != nil:
+		return false, err
+	}
+	return true, r.Close()
+}
+
+// stateURL matches the URLs whose password cannot spill into the host or the database's name,
+// which errors quote. That is what an "@", "/", "?" or "#" in it would do.
+var stateURL = regexp.MustCompile(`^postgres(ql)?://([^@/?#]*@)?[^@#]*$`)
+
+var errStateURL = errors.New("the state's URL is not valid: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
+	"with any special character in a password percent-encoded")
+
+// newState is openState without its checks. It does no I/O with the database.
+func (a *app) newState() (bulk.State, error) {
+	url := strings.TrimSpace(cmp.Or(a.state, os.Getenv("HARBORKIT_STATE")))
+	if url == "" || url == "none" {
+		return nil, nil
+	}
+	if !stateURL.MatchString(url) {
+		return nil, errStateURL
+	}
+	config, err := pgx.ParseConfig(url)
+	if unread, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("the state's URL names a file that cannot be read: %w", unread)
+	}
+	if err != nil {
+		return nil, errStateURL // The parser's error may quote the password.
+	}
+	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // A transaction pooler may not keep prepared statements.
+	}
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "harborkit")
+
+	const connections = 3 // for a write, a read and the renewal of a lease
+	db := stdlib.OpenDB(*config)
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	a.cleanup = append(a.cleanup, func() { _ = db.Close() }) // Nothing is buffered.
+	state, err := postgres.New(db)
+	if err != nil {
+		return nil, err
+	}
+	return state, nil
+}
+
+// checkForWorkInFile refuses to begin a journal in a State for a file whose calls were being sent without one.
+func checkForWorkInFile(ctx context.Context, state bulk.State, name, file, baseURL string, list []calls.Call) error {
+	usual, err := usualJournal(file, baseURL)
+	if err != nil {
+		return nil //nolint:nilerr // Such input, as from a pipe, has no usual journal.
+	}
+	if has, err := stateHas(ctx, state, name); has || err != nil {
+		return err
+	}
+	keys := make([]string, len(list))
+	for i, call := range list {
+		keys[i] = call.Key
+	}
+	if sent, err := bulk.HasSent(usual, keys); !sent && err == nil {
+		return nil
+	}
+	return fmt.Errorf("nothing was sent, as this file has run with the journal %s, and nothing is imported into a state\n"+
+		"To finish that job, add --state none and leave out --journal. To send every call again, add --restart", usual)
+}
