@@ -10,4 +10,11 @@
 // the same input, unless [Options.Overwrite] says so. To know which is which, the
 // job keeps a hidden folder, .harborkit, in the output folder. Only that
 // is private: the other folders and the outputs follow the umask.
+//
+// # A source folder that is renamed
+//
+// An image that has not changed is known by its content, wherever it is. One that has changed
+// is known by its place in the source folder. A folder counts as a renamed one if that one is
+// gone, and at least half of the images that have outputs from it are unchanged. Otherwise it
+// may be another folder with the same names, and its changed images are [File.InTheWay].
 package compress

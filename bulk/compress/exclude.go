@@ -17,10 +17,11 @@ var systemFolders = []string{
 	"__macosx", "network trash folder", // macOS
 }
 
-// A pattern has one element, in folded spelling, for each of the last names in a path.
+// A pattern is matched against the end of a path, one element to a name. Both are folded, so case does not matter.
 type pattern []string
 
-func names(path string) []string { return strings.Split(fold(filepath.ToSlash(path)), "/") }
+// foldedNames splits a path into its names, as [fold] spells them.
+func foldedNames(path string) []string { return strings.Split(fold(filepath.ToSlash(path)), "/") }
 
 func parsePatterns(texts []string) ([]pattern, error) {
 	var patterns []pattern
@@ -29,9 +30,11 @@ func parsePatterns(texts []string) ([]pattern, error) {
 		if filepath.IsAbs(clean) || strings.HasPrefix(clean, "..") {
 			clean, _ = locate(clean) // If it cannot be reached, neither can anything in it.
 		}
-		p := pattern(names(clean))
-		if last := &p[len(p)-1]; *last == "**" {
-			*last = "*" // It takes what is below too, and cannot reach back to a folder far above the inputs.
+		p := pattern(foldedNames(clean))
+		// An excluded folder takes all below it along, so "raw/*" does the work of "raw/**".
+		// The second would also match everything, if the inputs lay in a folder named raw.
+		if p[len(p)-1] == "**" {
+			p[len(p)-1] = "*"
 		}
 		for _, element := range p {
 			if _, err := path.Match(element, ""); err != nil || text == "" {
@@ -53,14 +56,16 @@ func (p pattern) matches(names []string) bool {
 	if element == "**" {
 		return start.matches(names) || p.matches(folders)
 	}
-	matched, _ := path.Match(element, name)                       // It has been checked.
-	return (matched || element == name) && start.matches(folders) // A name such as "Trip [2024]" stands for itself too.
+	matched, _ := path.Match(element, name) // It has been checked.
+	isLiteral := element == name            // A name such as "Trip [2024]" stands for itself too.
+	return (matched || isLiteral) && start.matches(folders)
 }
 
 // whyExcluded returns the reason to leave out abs, or a folder between it and top, or else "".
 func (f *finder) whyExcluded(abs, top string) string {
 	for ; len(abs) > len(top); abs = filepath.Dir(abs) {
-		switch names := names(abs); {
+		names := foldedNames(abs)
+		switch {
 		case slices.ContainsFunc(f.exclude, func(p pattern) bool { return p.matches(names) }):
 			return "excluded"
 		case slices.Contains(systemFolders, names[len(names)-1]):

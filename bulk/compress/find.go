@@ -45,26 +45,40 @@ type finder struct {
 	Tree
 	exclude []pattern
 	outInfo fs.FileInfo     // nil if the output folder is yet to be made
-	root    string          // the deepest folder that holds all the paths
 	seen    map[string]bool // the inputs, so that one named twice counts once
 }
 
 func (f *finder) find(paths []string, out string, exclude []string) (err error) {
-	if f.exclude, err = parsePatterns(exclude); err != nil {
+	f.exclude, err = parsePatterns(exclude)
+	if err != nil {
 		return err
 	}
-	if f.outInfo, err = os.Stat(out); out == "" {
-		return errors.New("the output folder's path is empty")
-	} else if err == nil && !f.outInfo.IsDir() {
-		return fmt.Errorf("the output folder %s is a file", out)
-	}
-	if f.out, err = resolve(out); err != nil {
+	if err := f.setOutputFolder(out); err != nil {
 		return err
 	}
 	if err := f.addPaths(paths); err != nil {
 		return err
 	}
-	return f.place(out)
+	if err := f.place(out); err != nil {
+		return err
+	}
+	if f.root != "" { // Otherwise no path was named but the output folder.
+		f.followRenames()
+		f.findOrphans(out)
+	}
+	return nil
+}
+
+func (f *finder) setOutputFolder(out string) (err error) {
+	if out == "" {
+		return errors.New("the output folder's path is empty")
+	}
+	f.outInfo, err = os.Stat(out)
+	if err == nil && !f.outInfo.IsDir() {
+		return fmt.Errorf("the output folder %s is a file", out)
+	}
+	f.out, err = resolve(out)
+	return err
 }
 
 func (f *finder) ignore(path, reason string) { f.Ignored = append(f.Ignored, Ignored{path, reason}) }
@@ -75,48 +89,60 @@ func (f *finder) unreadable(path string, err error) {
 }
 
 // addPaths adds the files and folders that the caller named.
-func (f *finder) addPaths(paths []string) (err error) {
-	var named []File
+func (f *finder) addPaths(paths []string) error {
+	named, err := f.locateAll(paths)
+	if err != nil || len(named) == 0 {
+		return err
+	}
 	var folders []string // those named, and those of the files named
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
-			return err
+	for _, n := range named {
+		if n.info.IsDir() {
+			folders = append(folders, n.abs)
+		} else {
+			folders = append(folders, filepath.Dir(n.abs))
 		}
-		abs, err := locate(path)
-		switch isOut := os.SameFile(info, f.outInfo); {
-		case err != nil:
-			return err
-		case isOut && (len(paths) == 1 || !isOutputFolder(path)):
-			return fmt.Errorf("%s is both an input and the output folder: choose another output folder", path)
-		case isOut: // As when photos/* is compressed into photos/small for the second time.
-			f.ignore(path, "the output folder")
-			continue
-		case info.IsDir():
-			folders = append(folders, abs)
-		default:
-			folders = append(folders, filepath.Dir(abs))
-		}
-		named = append(named, File{Input: path, info: info, abs: abs})
 	}
-	if len(named) == 0 {
-		return nil
-	}
-	if f.root, err = commonFolder(folders); err != nil {
+	f.root, err = commonFolder(folders)
+	if err != nil {
 		return err
 	}
 	for _, n := range named {
-		if reason := f.whyExcluded(n.abs, f.root); reason != "" { // A shell's * names all that it finds.
-			f.ignore(n.Input, reason)
-		} else if !n.info.IsDir() {
+		excluded := f.whyExcluded(n.abs, f.root) // A shell's * names all that it finds.
+		switch {
+		case excluded != "":
+			f.ignore(n.Input, excluded)
+		case !n.info.IsDir():
 			f.addFile(n.Input, n.abs, n.info, nil)
-		} else if err := f.addFolder(n.Input, n.abs, nil); err != nil && len(paths) == 1 {
-			return err
-		} else if err != nil {
-			f.unreadable(n.Input, err)
+		case len(paths) == 1:
+			return f.addFolder(n.Input, n.abs, nil)
+		default:
+			f.addSubfolder(n.Input, n.abs, nil)
 		}
 	}
 	return nil
+}
+
+// locateAll finds each of paths on the disk, and leaves out the output folder.
+func (f *finder) locateAll(paths []string) ([]File, error) {
+	var named []File
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		abs, err := locate(path)
+		switch {
+		case err != nil:
+			return nil, err
+		case !os.SameFile(info, f.outInfo):
+			named = append(named, File{Input: path, info: info, abs: abs})
+		case len(paths) > 1 && isOutputFolder(path): // As when photos/* is compressed into photos/small for the second time.
+			f.ignore(path, "the output folder")
+		default:
+			return nil, fmt.Errorf("%s is both an input and the output folder: choose another output folder", path)
+		}
+	}
+	return named, nil
 }
 
 // addFolder adds what is in dir, and fails only if dir cannot be listed. outs are the
@@ -124,9 +150,11 @@ func (f *finder) addPaths(paths []string) (err error) {
 func (f *finder) addFolder(dir, absDir string, outs []string) error {
 	entries, listErr := os.ReadDir(dir)
 	for _, entry := range entries {
-		path, abs := filepath.Join(dir, entry.Name()), filepath.Join(absDir, entry.Name())
+		path := filepath.Join(dir, entry.Name())
+		abs := filepath.Join(absDir, entry.Name())
 		excluded := f.whyExcluded(abs, absDir)
-		switch info, err := os.Stat(path); {
+		info, err := os.Stat(path)
+		switch {
 		case strings.HasPrefix(entry.Name(), "."):
 			f.ignore(path, "hidden")
 		case excluded != "":
@@ -141,17 +169,20 @@ func (f *finder) addFolder(dir, absDir string, outs []string) error {
 			f.ignore(path, "the output folder")
 		case !entry.IsDir():
 			f.ignore(path, "a link to a folder")
+		case isOutputFolder(path):
+			f.addSubfolder(path, abs, append(outs, path))
 		default:
-			outs := outs
-			if isOutputFolder(path) {
-				outs = append(outs, path)
-			}
-			if err := f.addFolder(path, abs, outs); err != nil {
-				f.unreadable(path, err)
-			}
+			f.addSubfolder(path, abs, outs)
 		}
 	}
 	return listErr
+}
+
+// addSubfolder is addFolder for one among others, which go on if it cannot be listed.
+func (f *finder) addSubfolder(dir, absDir string, outs []string) {
+	if err := f.addFolder(dir, absDir, outs); err != nil {
+		f.unreadable(dir, err)
+	}
 }
 
 func (f *finder) addFile(path, abs string, info fs.FileInfo, outs []string) {

@@ -53,7 +53,8 @@ func checkImage(path string) error {
 	}
 	defer file.Close() //nolint:errcheck // It was only read.
 	head, err := io.ReadAll(io.LimitReader(file, wire.SniffLen))
-	switch sniffed := wire.SniffType(head); {
+	sniffed := wire.SniffType(head)
+	switch {
 	case err != nil:
 		return err
 	case len(head) == 0:

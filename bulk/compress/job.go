@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -35,13 +36,12 @@ type Options struct {
 // or its output has gone. The first output that the disk cannot take, as when it is
 // full or read-only, stops the job with [bulk.ErrFatal]. A name that the disk
 // refuses fails only its own image, as does the second of two that it takes for one,
-// such as A.jpg and a.jpg. A dry run does not look in the cache, and so may count
-// too many requests.
+// such as A.jpg and a.jpg. A result that the client has cached counts as no request.
 //
 // A file fails without a request if it does not begin like an image, or if an earlier
 // run found it [File.Refused]. That outlasts [bulk.Job.Restart]: see [Options.RetryRefused].
 func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
-	c := compressor{t, client, opts}
+	c := compressor{Tree: t, Options: opts, client: client, recordSource: sync.OnceValue(t.RecordSource)}
 	return bulk.Job[*File]{
 		Client: client, Describe: c.describe, Do: c.do, Total: len(t.Files),
 		Journal: filepath.Join(t.out, stateFolder, fmt.Sprintf("%.8s.journal", client.Identity())),
@@ -53,7 +53,8 @@ func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
 func (t *Tree) Sizes() (before, after int64) {
 	for _, f := range t.Files {
 		if f.OutputSize > 0 {
-			before, after = before+f.Size, after+f.OutputSize
+			before += f.Size
+			after += f.OutputSize
 		}
 	}
 	return before, after
@@ -63,41 +64,50 @@ func (t *Tree) Sizes() (before, after int64) {
 // only for estimates: the client decides what is sent.
 const usualUploadLimit = 25 << 20
 
+// A compressor is the Describe and the Do of one job.
 type compressor struct {
 	*Tree
-	client *freefiletools.Client
 	Options
+	client       *freefiletools.Client
+	recordSource func() error // only the first call writes
 }
 
+func (c compressor) params() freefiletools.CompressParams {
+	return freefiletools.CompressParams{Quality: c.Quality}
+}
+
+// describe looks at a file's output, and notes in f what it finds.
 func (c compressor) describe(f *File) bulk.Item {
-	// Files whose outputs may collide are one group, so that the later finds the earlier one's output.
-	item := bulk.Item{Key: f.name, Group: f.folded, Repeatable: true}
 	_, size, err := c.inspect(f)
-	f.OutputSize, f.Cached, f.Holds, f.InTheWay = size, false, "", errors.Is(err, errForeign)
-	f.Refused, f.NotImage = errors.Is(err, errRefused), errors.Is(err, errNotImage)
-	f.retime = size > 0 && c.KeepTimes && !f.hasInputTime()
-	item.Redo = size == 0 || f.retime
-	if f.retime || err != nil || f.Size > usualUploadLimit {
+	isCurrent := size > 0
+	f.OutputSize = size
+	f.Holds = ""
+	f.InTheWay = errors.Is(err, errForeign)
+	f.Refused = errors.Is(err, errRefused)
+	f.NotImage = errors.Is(err, errNotImage)
+	f.needsTime = isCurrent && c.KeepTimes && !f.hasInputTime()
+	f.Cached = !isCurrent && err == nil && c.client.HasCompressed(context.Background(), freefiletools.FromPath(f.Input), c.params())
+
+	// Files whose outputs may collide are one group, so that the later finds the earlier one's output.
+	item := bulk.Item{Key: f.name, Group: f.folded, Repeatable: true, Redo: !isCurrent || f.needsTime}
+	if f.needsTime || f.Cached || err != nil || f.Size > usualUploadLimit {
 		item.Calls = -1 // It needs no request, or will fail without one.
 	}
 	return item
 }
 
-// inspect returns the receipt that f's output should have, and the output's size
-// if it does. It fails if the output must not be written, or an upload would be wasted.
+// inspect returns the receipt that f's output should have, and the output's size if it
+// already has that one. It fails if the output must not be written, or an upload would be wasted.
 func (c compressor) inspect(f *File) (want receipt, size int64, err error) {
 	content, err := digestFile(f.Input)
 	if err != nil {
 		return want, 0, err
 	}
-	from, err := filepath.Rel(c.out, f.abs)
-	if err != nil {
-		from = f.abs // It is on another drive.
-	}
-	want = receipt{receiptFormat, digest([]byte(filepath.ToSlash(from))), content, c.client.Identity(), c.Quality}
+	want = receipt{Format: recordFormat, Input: c.inputDigest(f.abs), Content: content, Client: c.client.Identity(), Quality: c.Quality}
 
-	have, size, err := c.receiptOf(f)
-	if err == nil && !have.sameInput(want) {
+	have, size, err := c.receiptOf(f.Output, f.name)
+	// The output is this input's if it was made from the same bytes, or from the file in the same place.
+	if err == nil && have.Content != content && !c.cameFrom(have, c.pathFromOut(c.root), f.name) {
 		err = errForeign
 	}
 	switch {
@@ -111,23 +121,30 @@ func (c compressor) inspect(f *File) (want receipt, size int64, err error) {
 
 // checkUpload fails if f is known not to give the result that is wanted.
 func (c compressor) checkUpload(f *File, want receipt) error {
-	if err := checkImage(f.Input); err != nil || c.RetryRefused {
+	if err := checkImage(f.Input); err != nil {
 		return err
+	}
+	if c.RetryRefused {
+		return nil
 	}
 	return c.earlierRefusal(f, want)
 }
 
-func (c compressor) do(ctx context.Context, f *File) (err error) {
-	defer func() {
-		if err != nil {
-			f.OutputSize, err = 0, plain.Error(err)
-		}
-	}()
+func (c compressor) do(ctx context.Context, f *File) error {
+	if err := c.makeOutput(ctx, f); err != nil {
+		f.OutputSize = 0
+		f.Cached = false
+		return plain.Error(err)
+	}
+	return nil
+}
+
+func (c compressor) makeOutput(ctx context.Context, f *File) error {
 	if err := f.checkCollision(); err != nil {
 		f.InTheWay = false // Overwriting would not help.
 		return err
 	}
-	if f.retime {
+	if f.needsTime {
 		f.Cached = true
 	} else if err := c.compress(ctx, f); err != nil {
 		return err
@@ -139,37 +156,63 @@ func (c compressor) do(ctx context.Context, f *File) (err error) {
 }
 
 func (c compressor) compress(ctx context.Context, f *File) error {
-	made, _, err := c.inspect(f)
+	wanted, _, err := c.inspect(f) // Again, as hours may have passed since describe.
 	if err != nil {
 		return err
 	}
-	result, err := c.client.CompressImage(ctx, freefiletools.FromPath(f.Input), freefiletools.CompressParams{Quality: c.Quality})
-	if api := refusalIn(err); api != nil {
-		if unsaved := c.writeRefusal(f, made, api); unsaved != nil {
-			return fmt.Errorf("%w; %w", err, writeFailure(unsaved))
-		}
-		f.Refused = true
-	}
+	result, err := c.upload(ctx, f, wanted)
 	if err != nil {
 		return err
 	}
-	_ = os.Remove(c.refusalPath(f)) // Usually there is none.
 	info, err := os.Stat(f.Input)
-	if err == nil && int64(len(result.Data)) >= info.Size() {
-		result.Data, err = os.ReadFile(f.Input)
-	}
 	if err != nil {
 		return err
 	}
-	if err = c.writeReceipt(f, result.Data, made); err == nil {
-		err = result.Save(f.Output)
+	if int64(len(result.Data)) >= info.Size() {
+		result.Data, err = os.ReadFile(f.Input)
+		if err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if err := c.save(f, result, wanted); err != nil {
 		return writeFailure(err)
 	}
-	f.info, f.Size, f.OutputSize = info, info.Size(), int64(len(result.Data))
-	f.Cached, f.Holds = result.Cached, otherFormat(f.Output, result.Data)
+	f.info = info
+	f.Size = info.Size()
+	f.OutputSize = int64(len(result.Data))
+	f.Cached = result.Cached
+	f.Holds = otherFormat(f.Output, result.Data)
 	return nil
+}
+
+// upload asks the service for f's result, and remembers whether it refuses the file.
+func (c compressor) upload(ctx context.Context, f *File, wanted receipt) (*freefiletools.Result, error) {
+	result, err := c.client.CompressImage(ctx, freefiletools.FromPath(f.Input), c.params())
+	if err == nil {
+		_ = os.Remove(c.refusalPath(f)) // Usually there is none.
+		return result, nil
+	}
+	response := refusalIn(err)
+	if response == nil {
+		return nil, err
+	}
+	writeErr := c.writeRefusal(f, wanted, response)
+	if writeErr != nil {
+		return nil, fmt.Errorf("%w; %w", err, writeFailure(writeErr))
+	}
+	f.Refused = true
+	return nil, err
+}
+
+// save writes an output, after the records that say where it came from.
+func (c compressor) save(f *File, result *freefiletools.Result, r receipt) error {
+	if err := c.writeReceipt(f, result.Data, r); err != nil {
+		return err
+	}
+	if err := c.recordSource(); err != nil {
+		return err
+	}
+	return result.Save(f.Output)
 }
 
 // writeFailure makes err stop the job, unless the disk only refused one file's name. The

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -14,31 +13,42 @@ import (
 
 // place gives each file its output, and makes sure that none of those is an input.
 func (f *finder) place(out string) error {
-	inputs := map[int64][]*File{} // by size, as files can only be compared in pairs
+	bySize := map[int64][]*File{} // The system compares files only in pairs, so this spares most comparisons.
 	for _, file := range f.Files {
-		inputs[file.Size] = append(inputs[file.Size], file)
+		bySize[file.Size] = append(bySize[file.Size], file)
 	}
-	outputs := map[string][]*File{}
+	byOutput := map[string][]*File{}
 	for _, file := range f.Files {
 		rel, err := filepath.Rel(f.root, file.abs)
 		if err != nil {
 			return err
 		}
-		file.name, file.Output = filepath.ToSlash(rel), filepath.Join(out, rel)
-		if info, err := os.Stat(file.Output); err == nil {
-			for _, input := range inputs[info.Size()] {
-				if os.SameFile(info, input.info) {
-					return fmt.Errorf("the output %s would replace the input %s: choose another output folder", file.Output, input.Input)
-				}
-			}
+		file.name = filepath.ToSlash(rel)
+		file.Output = filepath.Join(out, rel)
+		if input := inputAt(file.Output, bySize); input != nil {
+			return fmt.Errorf("the output %s would replace the input %s: choose another output folder", file.Output, input.Input)
 		}
 		target, err := resolve(file.Output)
 		if err != nil { // The job will report it, for this file alone.
 			target = filepath.Join(f.out, rel)
 		}
 		file.folded = fold(target)
-		file.sameName = outputs[file.folded]
-		outputs[file.folded] = append(file.sameName, file)
+		file.sameName = byOutput[file.folded]
+		byOutput[file.folded] = append(file.sameName, file)
+	}
+	return nil
+}
+
+// inputAt returns the input that path leads to, or nil.
+func inputAt(path string, bySize map[int64][]*File) *File {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil
+	}
+	for _, input := range bySize[info.Size()] {
+		if os.SameFile(info, input.info) {
+			return input
+		}
 	}
 	return nil
 }
@@ -51,7 +61,8 @@ func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 func (f *File) checkCollision() error {
 	mine, _ := os.Stat(f.Output)
 	for _, other := range f.sameName {
-		if theirs, _ := os.Stat(other.Output); os.SameFile(mine, theirs) {
+		theirs, _ := os.Stat(other.Output)
+		if os.SameFile(mine, theirs) {
 			return fmt.Errorf("%s is also the output of %s: rename one of the two", f.Output, other.Input)
 		}
 	}
@@ -60,20 +71,22 @@ func (f *File) checkCollision() error {
 
 // commonFolder returns the deepest folder that is, or holds, each of dirs.
 func commonFolder(dirs []string) (string, error) {
-	outside := func(root string) func(string) bool {
-		return func(dir string) bool {
-			rel, err := filepath.Rel(root, dir)
-			return err != nil || rel == ".." || strings.HasPrefix(rel, ".."+string(filepath.Separator))
-		}
-	}
 	root := dirs[0]
-	for slices.ContainsFunc(dirs, outside(root)) {
-		if root == filepath.Dir(root) {
-			return "", errors.New("the paths are on different drives: compress those of each drive separately")
+	for _, dir := range dirs {
+		for !holds(root, dir) {
+			if root == filepath.Dir(root) {
+				return "", errors.New("the paths are on different drives: compress those of each drive separately")
+			}
+			root = filepath.Dir(root)
 		}
-		root = filepath.Dir(root)
 	}
 	return root, nil
+}
+
+// holds reports whether dir is root, or lies below it.
+func holds(root, dir string) bool {
+	rel, err := filepath.Rel(root, dir)
+	return err == nil && rel != ".." && !strings.HasPrefix(rel, ".."+string(filepath.Separator))
 }
 
 // locate makes path absolute, and resolves the links in all but its last element,
@@ -86,26 +99,26 @@ func locate(path string) (string, error) {
 
 // resolve makes path absolute, and resolves the links in as much of it as exists.
 func resolve(path string) (string, error) {
-	if !filepath.IsAbs(path) {
-		// Not filepath.Abs alone, which takes ".." from $PWD, where the system takes it from the real folder.
-		wd, err := os.Getwd()
+	if strings.HasPrefix(path, "..") {
+		// filepath.Abs would take ".." from $PWD, which may be a link, while the system takes it from the real folder.
+		workingDir, err := resolve(".")
 		if err != nil {
 			return "", err
 		}
-		if wd, err = filepath.EvalSymlinks(wd); err == nil && strings.HasPrefix(path, "..") {
-			path = filepath.Join(wd, path)
-		}
+		path = filepath.Join(workingDir, path)
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
 	}
 	resolved, err := filepath.EvalSymlinks(path)
-	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
+	parent := filepath.Dir(path)
+	switch {
+	case err == nil:
+		return resolved, nil
+	case errors.Is(err, fs.ErrNotExist) && parent != path:
 		resolved, err = resolve(parent)
 		return filepath.Join(resolved, filepath.Base(path)), err
-	} else if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return resolved, nil
+	return "", fmt.Errorf("%s: %w", path, err)
 }

@@ -15,27 +15,21 @@ import (
 
 // The hidden folder's format, which docs/formats.md describes.
 const (
-	stateFolder   = ".harborkit"
-	receiptFormat = 1
+	stateFolder  = ".harborkit"
+	recordFormat = 1
 	// digestBytes bounds what is read of a file. It is well above the service's limit.
 	digestBytes = 256 << 20
 )
 
-// A receipt says what an output was made from. It is written before the output,
-// under a name that follows from the output's name and content, so whatever a
-// crash leaves in the output's place has a true receipt.
+// A receipt says what an output was made from. It is written before the output, and
+// its file is named after the output's name and content. So whether a crash leaves the old
+// output or the new one, the receipt that is found for it is the right one.
 type receipt struct {
 	Format  int    `json:"format"`
 	Input   string `json:"input"`   // a digest of its path from the output folder
 	Content string `json:"content"` // a digest of its bytes
 	Client  string `json:"client"`  // Client.Identity
 	Quality int    `json:"quality"`
-}
-
-// sameInput reports whether both are of one input, which may have been edited or
-// moved, but not both.
-func (r receipt) sameInput(other receipt) bool {
-	return r.Input == other.Input || r.Content == other.Content
 }
 
 // sameResult reports whether both asked one service for the same thing.
@@ -55,35 +49,37 @@ func receiptPath(out, name, outputDigest string) string {
 
 // isResult reports whether the file at path has a receipt in out, a folder above it.
 func isResult(out, path string) bool {
-	name, _ := filepath.Rel(out, path) // It is below out.
 	sum, err := digestFile(path)
-	if err == nil {
-		_, err = os.Stat(receiptPath(out, filepath.ToSlash(name), sum))
+	if err != nil {
+		return false
 	}
+	name, _ := filepath.Rel(out, path) // It is below out.
+	_, err = os.Stat(receiptPath(out, filepath.ToSlash(name), sum))
 	return err == nil
 }
 
 var errForeign = errors.New("not made from this input, or changed since")
 
-// receiptOf returns the receipt and the size of what is now in f's output. The
-// error is fs.ErrNotExist if nothing is, and errForeign if it has no receipt.
-func (t *Tree) receiptOf(f *File) (r receipt, size int64, err error) {
-	info, err := os.Lstat(f.Output)
+// receiptOf returns the receipt and the size of the file at output, which has that name in
+// the output folder. The error is fs.ErrNotExist if there is no file, and errForeign if it has no receipt.
+func (t *Tree) receiptOf(output, name string) (r receipt, size int64, err error) {
+	info, err := os.Lstat(output)
 	if err != nil {
 		return r, 0, err
 	}
 	if !info.Mode().IsRegular() {
 		return r, 0, errors.New("not a regular file")
 	}
-	sum, err := digestFile(f.Output)
+	sum, err := digestFile(output)
 	if err != nil {
 		return r, 0, err
 	}
-	text, err := os.ReadFile(receiptPath(t.out, f.name, sum))
+	text, err := os.ReadFile(receiptPath(t.out, name, sum))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return r, 0, err
 	}
-	if json.Unmarshal(text, &r) != nil || r.Format != receiptFormat {
+	err = json.Unmarshal(text, &r)
+	if err != nil || r.Format != recordFormat {
 		return r, 0, errForeign
 	}
 	return r, info.Size(), nil
@@ -94,7 +90,7 @@ func (t *Tree) writeReceipt(f *File, output []byte, r receipt) error {
 }
 
 // writeRecord saves r at path, which is in t's hidden folder.
-func writeRecord[R receipt | refusal](t *Tree, path string, r R) error {
+func writeRecord[R receipt | refusal | sources](t *Tree, path string, r R) error {
 	if err := atomicfile.MkdirPrivate(filepath.Join(t.out, stateFolder)); err != nil {
 		return err
 	}

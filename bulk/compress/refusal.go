@@ -55,9 +55,12 @@ func (t *Tree) writeRefusal(f *File, asked receipt, api *harborkit.APIError) err
 // earlierRefusal returns the error that the same request met in an earlier run, or
 // nil. A record that cannot be read counts as none, which costs one request.
 func (t *Tree) earlierRefusal(f *File, want receipt) error {
-	var r refusal
 	text, err := os.ReadFile(t.refusalPath(f))
-	if err == nil && json.Unmarshal(text, &r) == nil && r.sameResult(want) {
+	var r refusal
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
+	if err == nil && r.sameResult(want) {
 		return fmt.Errorf("%w: %w", errRefused, &harborkit.APIError{StatusCode: r.Status, Code: r.Code, Message: r.Message})
 	}
 	return nil

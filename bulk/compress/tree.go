@@ -8,8 +8,13 @@ type Tree struct {
 	Ignored []Ignored
 	// Unreadable has an error for each of Ignored that could not be read, and so may hold images.
 	Unreadable []error
+	// Orphans are the outputs whose inputs have been deleted from these folders, spelled as
+	// [File.Output] is. A job leaves them alone.
+	Orphans []string
 
-	out string // with links resolved
+	out     string // with links resolved
+	root    string // the source folder: the deepest that holds all the paths
+	sources sources
 }
 
 // A File is one image.
@@ -24,7 +29,7 @@ type File struct {
 	// OutputSize is 0 unless the file is done or skipped. It equals Size if the
 	// result was no smaller, as the output is then a copy of the input.
 	OutputSize int64
-	// Cached is true if this run got the result without a request.
+	// Cached is true if this run got the result without a request, or in a dry run if it would.
 	Cached bool
 	// Holds names the format, such as "JPEG", of an output that this run wrote, if
 	// its extension stands for another. The output keeps its name all the same.
@@ -39,12 +44,12 @@ type File struct {
 	// NotImage is true if the input does not begin like an image, so that it fails. Even a dry run sets it.
 	NotImage bool
 
-	info     fs.FileInfo // the input's
-	abs      string      // the input's path, with links in its folders resolved
-	name     string      // the output's path below the output folder, with slashes
-	folded   string      // the output's path as a file system that ignores case and Unicode form sees it
-	sameName []*File     // earlier files with the same folded path
-	retime   bool        // the output lacks only its input's modification time
+	info      fs.FileInfo // the input's
+	abs       string      // the input's path, with links in its folders resolved
+	name      string      // the output's path below the output folder, with slashes
+	folded    string      // the output's path as a file system that ignores case and Unicode form sees it
+	sameName  []*File     // earlier files with the same folded path
+	needsTime bool        // the output lacks only its input's modification time
 }
 
 // Ignored is a file or folder that was left out.

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +32,7 @@ A free key allows 50 requests an hour, so a large job waits. Run the same comman
 again to resume it, or to do only what is new or changed. Results are cached.
 
 An input is never overwritten. If a result is no smaller than its input, the
-input is copied instead.`,
+input is copied instead. The output of a deleted input is kept, and reported.`,
 		Example: `  harborkit compress photos --out small --dry-run
   harborkit compress photos --out small
   harborkit compress photos --out small --keep-times --exclude raw --exclude '*.gif'
@@ -61,7 +59,8 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 	if err != nil {
 		return err
 	}
-	if paths, err = expandWildcards(paths); err != nil {
+	paths, err = expandWildcards(paths)
+	if err != nil {
 		return err
 	}
 	tree, err := compress.Find(paths, f.out, f.exclude...)
@@ -70,21 +69,25 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 	}
 	ignored := a.listIgnored(tree, f.dryRun)
 	if len(tree.Files) == 0 {
+		if !a.json {
+			a.listOrphans(tree)
+		}
 		return errors.Join(append([]error{errors.New("no images were found")}, tree.Unreadable...)...)
 	}
 
 	f.RetryRefused = f.RetryRefused || f.restart
 	job := tree.Job(client, f.Options)
-	job.Workers, job.DryRun, job.Restart = f.workers, f.dryRun, f.restart
+	job.Workers = f.workers
+	job.DryRun = f.dryRun
+	job.Restart = f.restart
 	items := []fileResult{}
 	job.OnResult = func(file *compress.File, r bulk.Result) {
-		item := fileResult{file.Input, file.Output, r.Outcome, file.Size, file.OutputSize, file.Cached, file.Holds, file.InTheWay, file.Refused, file.NotImage, errorText(r.Err)}
 		switch {
 		case r.Outcome == bulk.Skipped:
 		case a.json:
-			items = append(items, item)
+			items = append(items, newFileResult(file, r))
 		default:
-			a.screen.result("%v", item)
+			a.screen.result("%v", newFileResult(file, r))
 		}
 	}
 	report, err := runJob(ctx, a, tree.Files, job)
@@ -93,23 +96,20 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 		err = workError{err} // Even if it came before any file was done.
 		advice = append(advice, "Once the output folder has room and can be written to, a rerun resumes the job.")
 	}
-	var unread error
-	if !f.dryRun { // That has listed them.
-		unread = unreadable(tree)
+	var unreadErr error
+	if !f.dryRun { // A dry run has already listed what it cannot read.
+		unreadErr = unreadable(tree)
+		_ = tree.RecordSource() // Without the record, a file can at worst be in the way later.
 	}
 
-	if before, after := tree.Sizes(); a.json {
-		slices.SortFunc(items, func(x, y fileResult) int { return cmp.Compare(x.Input, y.Input) })
-		_ = a.screen.json(struct { // Strings and numbers cannot fail.
-			summary
-			InputBytes  int64         `json:"input_bytes"`
-			OutputBytes int64         `json:"output_bytes"`
-			SavedBytes  int64         `json:"saved_bytes"`
-			Items       []fileResult  `json:"items"`
-			Ignored     []ignoredFile `json:"ignored"`
-		}{summarize(report, job.Journal, f.dryRun, errors.Join(err, unread)), before, after, before - after, items, ignored})
-	} else if a.printSummary(report, err); before > 0 && !f.dryRun {
-		a.screen.result("Saved %s in all (%d%%): %s to %s.", size(before-after), (before-after)*100/before, size(before), size(after))
+	if a.json {
+		a.printCompressJSON(tree, summarize(report, job.Journal, f.dryRun, errors.Join(err, unreadErr)), items, ignored)
+	} else {
+		a.listOrphans(tree)
+		a.printSummary(report, err)
+		if !f.dryRun {
+			a.printSavings(tree)
+		}
 	}
-	return errors.Join(withAdvice(err, report, f.jobFlags, advice...), unread)
+	return errors.Join(withAdvice(err, report, f.jobFlags, advice...), unreadErr)
 }

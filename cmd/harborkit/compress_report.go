@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,6 +25,13 @@ type fileResult struct {
 	Error       string       `json:"error,omitzero"`
 }
 
+func newFileResult(f *compress.File, r bulk.Result) fileResult {
+	return fileResult{
+		Input: f.Input, Output: f.Output, Outcome: r.Outcome, InputBytes: f.Size, OutputBytes: f.OutputSize,
+		Cached: f.Cached, Holds: f.Holds, InTheWay: f.InTheWay, Refused: f.Refused, NotImage: f.NotImage, Error: errorText(r.Err),
+	}
+}
+
 func (r fileResult) String() string {
 	if r.Error != "" {
 		return fmt.Sprintf("%s %s: %s", r.Outcome, r.Input, r.Error)
@@ -37,7 +45,6 @@ func (r fileResult) String() string {
 	case r.NotImage:
 		return s + ", but it is not an image"
 	case r.Outcome != bulk.Done:
-		return s
 	case r.OutputBytes == r.InputBytes:
 		s += ": copied, as the result was no smaller"
 	default:
@@ -50,6 +57,34 @@ func (r fileResult) String() string {
 		s += "; despite its name, its format is " + r.Holds
 	}
 	return s
+}
+
+func (a *app) printCompressJSON(tree *compress.Tree, s summary, items []fileResult, ignored []ignoredFile) {
+	slices.SortFunc(items, func(x, y fileResult) int { return cmp.Compare(x.Input, y.Input) })
+	before, after := tree.Sizes()
+	_ = a.screen.json(struct { // Strings and numbers cannot fail.
+		summary
+		InputBytes  int64         `json:"input_bytes"`
+		OutputBytes int64         `json:"output_bytes"`
+		SavedBytes  int64         `json:"saved_bytes"`
+		Items       []fileResult  `json:"items"`
+		Ignored     []ignoredFile `json:"ignored"`
+		Orphans     []string      `json:"orphans,omitempty"`
+	}{s, before, after, before - after, items, ignored, tree.Orphans})
+}
+
+func (a *app) printSavings(tree *compress.Tree) {
+	before, after := tree.Sizes()
+	if before > 0 {
+		saved := before - after
+		a.screen.result("Saved %s in all (%d%%): %s to %s.", size(saved), saved*100/before, size(before), size(after))
+	}
+}
+
+func (a *app) listOrphans(tree *compress.Tree) {
+	for _, output := range tree.Orphans {
+		a.screen.result("kept %s, whose input has been deleted", output)
+	}
 }
 
 func adviseOnFiles(files []*compress.File) (advice []string) {
@@ -75,14 +110,14 @@ func unreadable(tree *compress.Tree) error {
 	return workError{fmt.Errorf("%w\nWhat cannot be read was left out. Check its permissions, or name it with --exclude", errors.Join(tree.Unreadable...))}
 }
 
-// listIgnored counts on stderr the paths that were left out, and with each set names them too.
-func (a *app) listIgnored(tree *compress.Tree, each bool) []ignoredFile {
+// listIgnored counts on stderr the paths that were left out, by reason. If nameEach is set, it also names them.
+func (a *app) listIgnored(tree *compress.Tree, nameEach bool) []ignoredFile {
 	ignored := []ignoredFile{}
 	counts := map[string]int{}
 	for _, file := range tree.Ignored {
 		counts[file.Reason]++
 		ignored = append(ignored, ignoredFile(file))
-		if each {
+		if nameEach {
 			a.screen.note("ignored %s: %s", file.Path, file.Reason)
 		}
 	}
@@ -97,7 +132,8 @@ func size(bytes int64) string {
 	if bytes < 1000 {
 		return fmt.Sprintf("%d B", bytes)
 	}
-	n, units := float64(bytes)/1000, "kMGTPE"
+	n := float64(bytes) / 1000
+	units := "kMGTPE"
 	for ; n >= 999.95; n /= 1000 {
 		units = units[1:]
 	}

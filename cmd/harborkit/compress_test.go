@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -25,11 +26,26 @@ func TestCompressReportsWhatItSaved(t *testing.T) {
 		r.run(exitOK, "compress in -o out --json").
 			shows(`"skipped":1`, fmt.Sprintf(`"input_bytes":%d,"output_bytes":%d,"saved_bytes":%d,"items":[]`, before, after, before-after))
 
+		r.run(exitOK, "compress in -o elsewhere --dry-run").shows("1 planned; 0 requests", "(cached)")
+		r.run(exitOK, "compress in -o elsewhere --dry-run --quality 50").shows("1 planned; 1 request")
 		r.run(exitOK, "compress in -o elsewhere").shows("(cached)")
 		r.run(exitOK, "compress in -o out --restart").shows("(cached)")
 		if n := r.files.Stats().Requests; n != 1 {
 			r.Errorf("%d requests", n)
 		}
+	})
+}
+
+func TestCompressFollowsARenameAndNamesOrphans(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("in/a.jpg", photo(1, 16))
+		r.write("in/b.jpg", photo(2, 16))
+		r.run(exitOK, "compress in -o out")
+		r.must(os.Remove("in/b.jpg"))
+		r.must(os.Rename("in", "moved"))
+		r.run(exitOK, "compress moved -o out").shows("kept " + filepath.Join("out", "b.jpg") + ", whose input has been deleted")
+		r.write("moved/a.jpg", photo(3, 16))
+		r.run(exitOK, "compress moved -o out --json").shows(`"done":1`, fmt.Sprintf(`"orphans":[%q]`, filepath.Join("out", "b.jpg")))
 	})
 }
 
