@@ -7,9 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
 
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
@@ -66,15 +72,16 @@ type Doer interface {
 // items. If the listing changes while it is read, List starts again, twice at most.
 func List[T any](ctx context.Context, c Doer, path string, opts ...CallOption) (Listing[T], error) {
 	return listing.Collect(func() (Listing[T], error) {
-		w, items := newWalk(c, path, Paging{}, opts), []T{}
-		err := readAll(ctx, w, func(item T) bool {
+		r := newListReader[T](c, path, Paging{}, opts)
+		items := []T{}
+		err := r.readAll(ctx, func(item T) bool {
 			items = append(items, item)
 			return true
 		})
 		if err != nil {
 			return Listing[T]{}, err
 		}
-		return Listing[T]{items, w.fields}, nil
+		return Listing[T]{items, r.latest.Fields}, nil
 	})
 }
 
@@ -102,7 +109,8 @@ func (l *Listing[T]) decode(data []byte, in string) (json.RawMessage, error) {
 	if err := strictjson.Decode(list, &items); err != nil {
 		return nil, fmt.Errorf("in the list: %w", err)
 	}
-	l.Items, l.Fields = items, fields
+	l.Items = items
+	l.Fields = fields
 	return list, nil
 }
 
@@ -120,46 +128,197 @@ var ErrTruncated = errors.New("the listing is cut short")
 //     signs are a field or a header about a next page, more items, a continuation or
 //     a cursor, and a count of items or pages above what was read. They are known by
 //     their words, in any spelling and at any depth outside the list.
+//   - The only response is a page, and nothing says that it is the last: it has as many
+//     items as its page size, or a link to a later last page.
 //   - An item comes again, the items shift, or the total falls. The listing has then
 //     changed, or the server ignores p. Items are known by their id if they have one.
 //   - There are 100 empty pages in a row, or over 1,000,000 items.
 func All[T any](ctx context.Context, c Doer, path string, p Paging, opts ...CallOption) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		w := newWalk(c, path, p, opts)
-		if err := readAll(ctx, w, func(item T) bool { return yield(item, nil) }); err != nil {
+		r := newListReader[T](c, path, p, opts)
+		err := r.readAll(ctx, func(item T) bool { return yield(item, nil) })
+		if err != nil {
 			yield(*new(T), err)
 		}
 	}
 }
 
-// readAll passes each new item of a walk to yield, until that returns false.
-func readAll[T any](ctx context.Context, w *walk, yield func(T) bool) error {
-	if err := w.check(); err != nil {
-		return err
+// Paging tells [All] how to ask for a listing's next response. The vendor documents
+// no paging, so the names are yours to give. The zero value follows next links on
+// the same origin, from a Link header or the body, and otherwise expects one response.
+type Paging struct {
+	spec listing.Paging
+}
+
+// ByCursor sends each response's field, a string or a number, back in the query
+// parameter param. It ends when the field is missing, null, empty or 0, or a response
+// says that there is no more. The field may be dotted, as in "meta.next".
+//
+// Any other string is sent back, whatever it spells. If it is one such as "0" or "null",
+// and the server then refuses it or starts over, the listing has ended.
+func ByCursor(field, param string) Paging {
+	return Paging{listing.Paging{Style: listing.ByCursor, Field: field, Param: param}}
+}
+
+// ByPage counts pages in the query parameter param. It ends at an empty page, or at
+// one that says there is no more.
+//
+// The server may count from 0 or from 1. To find out which, the first request goes
+// without param, or with 0 if that is refused, and the second asks for page 1.
+func ByPage(param string) Paging { return Paging{listing.Paging{Style: listing.ByPage, Param: param}} }
+
+// ByOffset sends a number of items to skip, from 0, in the query parameter param. Each
+// page overlaps the last by one item, which shows a shift. It ends as [ByPage] does.
+func ByOffset(param string) Paging {
+	return Paging{listing.Paging{Style: listing.ByOffset, Param: param}}
+}
+
+// ByLastID sends the id of each response's last item in the query parameter param, as in
+// starting_after=ID. [Paging.IDField] can name the id. It ends as [ByPage] does.
+func ByLastID(param string) Paging {
+	return Paging{listing.Paging{Style: listing.ByLastID, Param: param}}
+}
+
+// Unpaged says that one response is the whole listing, whatever else it holds. It is
+// for a route with a field that only looks like paging, such as a "total" of clicks.
+func Unpaged() Paging { return Paging{listing.Paging{Style: listing.Unpaged}} }
+
+// In names the field that holds the list, if that is not "items". It may be dotted,
+// as in "data.links". A bare array needs no name.
+func (p Paging) In(field string) Paging {
+	p.spec.In = field
+	return p
+}
+
+// IDField names the field that tells items apart, if that is not "id", "_id" or "uuid".
+func (p Paging) IDField(field string) Paging {
+	p.spec.IDField = field
+	return p
+}
+
+// styleNames are stored in a sync's history.
+var styleNames = []string{
+	listing.ByLink:   "link",
+	listing.ByCursor: "cursor",
+	listing.ByPage:   "page",
+	listing.ByOffset: "offset",
+	listing.ByLastID: "lastid",
+	listing.Unpaged:  "unpaged",
+}
+
+// MarshalText returns the paging in a form that every later release reads.
+func (p Paging) MarshalText() ([]byte, error) {
+	s := p.spec
+	v := url.Values{"by": {styleNames[s.Style]}, "field": {s.Field}, "param": {s.Param}, "in": {s.In}, "id": {s.IDField}}
+	maps.DeleteFunc(v, func(_ string, value []string) bool { return value[0] == "" })
+	return []byte(v.Encode()), nil
+}
+
+// UnmarshalText reads what MarshalText returned.
+func (p *Paging) UnmarshalText(text []byte) error {
+	v, err := url.ParseQuery(string(text))
+	style := slices.Index(styleNames, v.Get("by"))
+	if err != nil || style < 0 {
+		return fmt.Errorf("%q is not a Paging", text)
 	}
-	for more := true; more; {
-		r := listResponse[T]{in: w.in}
-		if err := w.fetch(ctx, &r); err != nil {
-			return err
-		}
-		fresh, err := w.admit(listing.Items(r.list, w.idField), r.Fields)
-		if err != nil {
-			return err
-		}
-		for _, i := range fresh {
-			if !yield(r.Items[i]) {
-				return nil
-			}
-		}
-		if more, err = w.advance(); err != nil {
-			return err
-		}
-	}
-	callctx.HooksOf(ctx).Listed(w.report())
+	p.spec = listing.Paging{Style: listing.Style(style), Field: v.Get("field"), Param: v.Get("param"), In: v.Get("in"), IDField: v.Get("id")}
 	return nil
 }
 
-// A listResponse is one response of a walk.
+// A listReader fetches the responses of one pass over a listing. Its walk says which to
+// ask for, and judges what comes.
+type listReader[T any] struct {
+	doer Doer
+	path string
+	opts []CallOption
+	walk *listing.Walk
+
+	response Response
+	latest   listResponse[T]
+}
+
+func newListReader[T any](c Doer, path string, p Paging, opts []CallOption) *listReader[T] {
+	var baseURL string
+	if client, ok := c.(interface{ BaseURL() string }); ok {
+		baseURL = client.BaseURL()
+	}
+	return &listReader[T]{doer: c, path: path, opts: opts, walk: listing.NewWalk(p.spec, baseURL)}
+}
+
+// readAll passes each new item to yield, until that returns false.
+func (r *listReader[T]) readAll(ctx context.Context, yield func(T) bool) error {
+	if r.walk.LacksName() {
+		return fmt.Errorf("%w: a name in the Paging is empty", ErrInvalidRequest)
+	}
+	for {
+		if err := r.fetch(ctx); err != nil {
+			return err
+		}
+		fresh, err := r.walk.Admit(r.latest.list, r.latest.Fields, r.response.Header)
+		if err != nil {
+			return r.truncated(err)
+		}
+		for _, i := range fresh {
+			if !yield(r.latest.Items[i]) {
+				return nil
+			}
+		}
+		more, err := r.walk.Advance()
+		if err != nil {
+			return r.truncated(err)
+		}
+		if !more {
+			callctx.HooksOf(ctx).Listed(r.walk.Report())
+			return nil
+		}
+	}
+}
+
+// fetch gets the next page, and lets the walk recover from a refusal.
+func (r *listReader[T]) fetch(ctx context.Context) error {
+	err := r.get(ctx)
+	if err == nil {
+		return nil
+	}
+	switch r.walk.Recover(r.response.StatusCode) {
+	case listing.AskAgain:
+		return r.fetch(ctx)
+	case listing.TakeAsEmpty:
+		return nil
+	}
+	if noList, ok := errors.AsType[*listing.NoListError](err); ok && noList.Lists != nil {
+		return plain.Errorf("%w; name the right one with %s", err, plain.Option("Paging.In"))
+	}
+	if errors.Is(err, ErrInvalidRequest) && r.walk.FollowsLink() {
+		return r.truncated(listing.BadLink(err))
+	}
+	return err
+}
+
+// get makes one call, at the walk's position.
+func (r *listReader[T]) get(ctx context.Context) error {
+	var callersCapture *Response
+	aim := func(c *callConfig) error {
+		callersCapture = c.capture
+		c.capture = &r.response
+		c.req.Path, c.req.Query = r.walk.Aim(c.req.Path, c.req.Query)
+		return nil
+	}
+	r.response = Response{}
+	r.latest = listResponse[T]{in: r.walk.In}
+	err := r.doer.Do(ctx, http.MethodGet, r.path, nil, &r.latest, append(slices.Clip(r.opts), aim)...)
+	if callersCapture != nil {
+		*callersCapture = r.response
+	}
+	return err
+}
+
+func (r *listReader[T]) truncated(reason error) error {
+	path := plain.Short(route.WithoutQuery(r.path), 300)
+	return fmt.Errorf("GET %s: %w after %d items: %w", path, ErrTruncated, r.walk.Count(), reason)
+}
+
+// A listResponse is one response of a listing, whose list is under the name in.
 type listResponse[T any] struct {
 	Listing[T]
 	in   string

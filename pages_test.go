@@ -1,6 +1,7 @@
 package harborkit_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -71,7 +72,19 @@ func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
 		"a cursor of 0":    {cursor, `{"items":[1],"meta":{"next":0}}`, "[1]", "/l", ""},
 		"a cursor of 0 with more": {cursor, `{"items":[1],"meta":{"next":0,"more":true}}
 			{"items":[2]}`, "[1 2]", "/l /l?c=0", ""},
-		"a cursor after the end": {cursor, `{"items":[1],"has_more":false,"meta":{"next":"a"}}`, "[1]", "/l", ""},
+		"a cursor that spells no": {cursor, `{"items":[1],"meta":{"next":"no"}}
+			{"items":[2],"meta":{"next":"none"}}
+			{"items":[3],"meta":{"next":"0"}}
+			{"items":[4]}`, "[1 2 3 4]", "/l /l?c=no /l?c=none /l?c=0", ""},
+		"a cursor that means none, and starts over": {cursor, `{"items":[1],"meta":{"next":"a"}}
+			{"items":[2],"meta":{"next":"null"}}
+			{"items":[0,1],"meta":{"next":"a"}}`, "[1 2]", "/l /l?c=a /l?c=null", ""},
+		"a page that is not full":      {link, `{"items":[1],"page":1,"per_page":2}`, "[1]", "/l", ""},
+		"a full page that is the last": {link, `{"items":[1,2],"limit":2,"offset":0,"total":2}`, "[1 2]", "/l", ""},
+		"a full page with no cursor":   {cursor, `{"items":[1,2],"limit":2}`, "[1 2]", "/l", ""},
+		"a link to the only page":      {link, `{"items":[1]}|</l?per_page=9&page=1>; rel=last`, "[1]", "/l", ""},
+		"a plan's cap":                 {link, `{"items":[1],"workspace":{"max_pages":10},"plan":{"pages":10},"limits":{"pages":10}}`, "[1]", "/l", ""},
+		"a cursor after the end":       {cursor, `{"items":[1],"has_more":false,"meta":{"next":"a"}}`, "[1]", "/l", ""},
 		"another list's end": {cursor, `{"items":[1],"tags":{"has_more":false},"meta":{"next":"a"}}
 			{"items":[2],"cursor":"a"}`, "[1 2]", "/l /l?c=a", ""},
 		"a cursor that stands still": {cursor, `{"items":[1],"meta":{"next":"a"}}
@@ -112,11 +125,15 @@ func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
 			{"items":[2],"total":2}`, "[1 2]", "/l?o=0 /l?o=1", ""},
 		"unpaged": {harborkit.Unpaged().In("a.b"), `{"a":{"b":[1],"total":9}}|</x>; rel=next`, "[1]", "/l", ""},
 
-		"has_more":            {link, `{"items":[1],"has_more": true}`, "[1]", "/l", `the field "has_more" shows that there is more; say how it is paged, with All and ByCursor`},
-		"a mistyped cursor":   {cursor, `{"items":[1],"next_cursor":"secret"}`, "[1]", "/l", `"next_cursor" shows that there is more; check the style`},
-		"a token like a path": {link, `{"items":[1],"nextPageToken":"/secret"}`, "[1]", "/l", `"nextPageToken"`},
-		"another list's link": {link, `{"items":[1],"tags":{"next":"/tags?secret"}}`, "[1]", "/l", `"tags.next"`},
-		"total":               {page, `{"items":[1],"has_more":false,"total":2}`, "[1]", "/l", `after 1 items: the field "total" says that there are 2`},
+		"has_more":               {link, `{"items":[1],"has_more": true}`, "[1]", "/l", `the field "has_more" shows that there is more; say how it is paged, with All and ByCursor`},
+		"a cursor no, not named": {link, `{"items":[1],"next_cursor":"no"}`, "[1]", "/l", `"next_cursor"`},
+		"a full numbered page":   {link, `{"items":[1,2],"page":1,"per_page":2}`, "[1 2]", "/l", `the field "per_page" shows a full page`},
+		"a full page by offset":  {link, `{"items":[1,2],"limit":2,"offset":0}`, "[1 2]", "/l", `the field "limit" shows a full page`},
+		"only a last link":       {link, `{"items":[1]}|</l?page=3&secret>; rel=last`, "[1]", "/l", `the header Link`},
+		"a mistyped cursor":      {cursor, `{"items":[1],"next_cursor":"secret"}`, "[1]", "/l", `"next_cursor" shows that there is more; check the style`},
+		"a token like a path":    {link, `{"items":[1],"nextPageToken":"/secret"}`, "[1]", "/l", `"nextPageToken"`},
+		"another list's link":    {link, `{"items":[1],"tags":{"next":"/tags?secret"}}`, "[1]", "/l", `"tags.next"`},
+		"total":                  {page, `{"items":[1],"has_more":false,"total":2}`, "[1]", "/l", `after 1 items: the field "total" says that there are 2`},
 		"a total only at first": {cursor, `{"items":[1],"total":3,"meta":{"next":"a"}}
 			{"items":[2]}`, "[1 2]", "/l /l?c=a", `there are 3`},
 		"a total that falls": {page, `{"items":[1],"total":4}
@@ -231,5 +248,70 @@ func TestAllTakesAMockAndRefusesEmptyNames(t *testing.T) {
 		if _, err := drain(harborkit.All[int](t.Context(), mock, "/l", p)); !errors.Is(err, harborkit.ErrInvalidRequest) {
 			t.Errorf("%v gave %v", p, err)
 		}
+	}
+}
+
+func TestByLastID(t *testing.T) {
+	for name, c := range map[string]struct {
+		paging    harborkit.Paging
+		responses []string
+		items     int
+		asked     string
+		truncated string
+	}{
+		"until there is no more": {
+			responses: []string{`{"items":[{"id":"a"},{"id":"b&\u00e9"}],"has_more":true}`, `{"items":[{"id":"c"}],"has_more":false}`},
+			items:     3, asked: "/l /l?after=b%26%C3%A9",
+		},
+		"until an empty page": {responses: []string{`[{"id":9007199254740993}]`, `[]`}, items: 1, asked: "/l /l?after=9007199254740993"},
+		"by a named id": {
+			paging: harborkit.ByLastID("after").IDField("ref"), responses: []string{`[{"id":1,"ref":"x"}]`, `[]`}, items: 1, asked: "/l /l?after=x",
+		},
+		"that the server ignores": {responses: []string{`[{"id":1}]`}, items: 1, asked: "/l /l?after=1", truncated: "had come before"},
+		"with no id":              {responses: []string{`[{"slug":"a"}]`}, items: 1, asked: "/l", truncated: "no id"},
+		"with more, and no item":  {responses: []string{`{"items":[],"has_more":true}`}, asked: "/l", truncated: "has_more"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			client, asked := serveListing(t, c.responses...)
+			items, err := drain(harborkit.All[harborkit.Page](t.Context(), client, "/l", cmp.Or(c.paging, harborkit.ByLastID("after"))))
+			equal(t, "items", len(items), c.items)
+			equal(t, "asked", strings.Join(*asked, " "), c.asked)
+			if c.truncated == "" {
+				must(t, err)
+				return
+			}
+			matches(t, err, harborkit.ErrTruncated)
+			mentions(t, err, c.truncated)
+		})
+	}
+}
+
+func TestACursorThatMeansNoneMayBeRefused(t *testing.T) {
+	s := newScript(reply(200, `{"items":[1],"next":"none"}`), reply(400, ""))
+	items, err := drain(harborkit.All[int](t.Context(), connect(t, s), "/l", harborkit.ByCursor("next", "c")))
+	must(t, err)
+	equal(t, "items", len(items), 1)
+
+	s = newScript(reply(200, `{"items":[1],"next":"none","has_more":true}`), reply(400, ""))
+	_, err = drain(harborkit.All[int](t.Context(), connect(t, s), "/l", harborkit.ByCursor("next", "c")))
+	equal(t, "the status, where there is more", asAPIError(t, err).StatusCode, 400)
+}
+
+// A sync's history holds these.
+func TestAPagingsTextIsPinned(t *testing.T) {
+	for text, paging := range map[string]harborkit.Paging{
+		"by=link": {},
+		"by=cursor&field=f&id=ref&in=data&param=p": harborkit.ByCursor("f", "p").In("data").IDField("ref"),
+		"by=page&param=p":                          harborkit.ByPage("p"),
+		"by=offset&param=p":                        harborkit.ByOffset("p"),
+		"by=lastid&param=p":                        harborkit.ByLastID("p"),
+		"by=unpaged":                               harborkit.Unpaged(),
+	} {
+		written, err := paging.MarshalText()
+		must(t, err)
+		equal(t, "text", string(written), text)
+		var read harborkit.Paging
+		must(t, read.UnmarshalText(written))
+		equal(t, text, read, paging)
 	}
 }

@@ -32,6 +32,7 @@ var flagNames = map[plain.Option]string{
 	"Options.Sheet":    "--sheet",
 
 	"All and ByCursor, ByPage or ByOffset": "--cursor FIELD:PARAM, --page-param or --offset-param",
+	"ByLastID":                             "--after-param",
 	`ByPage("page")`:                       "--page-param page",
 	`ByOffset("offset")`:                   "--offset-param offset",
 	`ByOffset("skip")`:                     "--offset-param skip",

@@ -19,25 +19,28 @@ import (
 
 // registerPaging adds the flags that set p.
 func registerPaging(cmd *cobra.Command, p *harborkit.Paging) {
-	var items string
+	var items string // It may come before or after the style.
 	by := func(style func(string) harborkit.Paging) func(string) error {
 		return func(param string) error {
-			if *p = style(param).In(items); param == "" {
+			if param == "" {
 				return errors.New("name a query parameter")
 			}
+			*p = style(param).In(items)
 			return nil
 		}
 	}
 	flags := cmd.Flags()
 	flags.Func("cursor", "page by sending each response's FIELD back in the query, given as `FIELD:PARAM`", func(text string) error {
 		field, param, _ := strings.Cut(text, ":")
-		if *p = harborkit.ByCursor(field, param).In(items); field == "" || param == "" {
+		if field == "" || param == "" {
 			return errors.New("write FIELD:PARAM, as in next_cursor:cursor")
 		}
+		*p = harborkit.ByCursor(field, param).In(items)
 		return nil
 	})
 	flags.Func("page-param", "page by counting, from 0 or 1 as the server does, in this query `parameter`", by(harborkit.ByPage))
 	flags.Func("offset-param", "page by sending the number of items to skip in this query `parameter`", by(harborkit.ByOffset))
+	flags.Func("after-param", "page by sending the last item's id, or its FIELD, in the query, given as `[FIELD:]PARAM`", by(byLastID))
 	flags.BoolFunc("unpaged", "take one response for the whole listing, even if it looks paged", func(text string) error {
 		on, err := strconv.ParseBool(text)
 		if on {
@@ -46,10 +49,19 @@ func registerPaging(cmd *cobra.Command, p *harborkit.Paging) {
 		return err
 	})
 	flags.Func("items", "the `field` that holds the list, which may be dotted (default: items, or a bare array)", func(field string) error {
-		items, *p = field, p.In(field)
+		items = field
+		*p = p.In(field)
 		return nil
 	})
-	cmd.MarkFlagsMutuallyExclusive("cursor", "page-param", "offset-param", "unpaged")
+	cmd.MarkFlagsMutuallyExclusive("cursor", "page-param", "offset-param", "after-param", "unpaged")
+}
+
+// byLastID reads the value of --after-param.
+func byLastID(text string) harborkit.Paging {
+	if field, param, ok := strings.Cut(text, ":"); ok {
+		return harborkit.ByLastID(param).IDField(field)
+	}
+	return harborkit.ByLastID(text)
 }
 
 // reportListingEvery is how often a long listing gets a line of progress.
@@ -57,15 +69,20 @@ const reportListingEvery = 5 * time.Second
 
 // whileListing runs read under [app.call], and shows its progress if it takes long.
 func (a *app) whileListing(ctx context.Context, read func(context.Context) error) error {
-	responses, shownAt := 0, time.Now()
-	return a.call(harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: func(e harborkit.Event) {
-		if call, ok := e.(harborkit.CallEvent); ok && call.Err == nil {
-			if responses++; responses > 1 && time.Since(shownAt) >= reportListingEvery {
-				a.screen.note("still listing: %d responses read", responses)
-				shownAt = time.Now()
-			}
+	responses := 0
+	shownAt := time.Now()
+	count := func(e harborkit.Event) {
+		call, ok := e.(harborkit.CallEvent)
+		if !ok || call.Err != nil {
+			return
 		}
-	}}), read)
+		responses++
+		if responses > 1 && time.Since(shownAt) >= reportListingEvery {
+			a.screen.note("still listing: %d responses read", responses)
+			shownAt = time.Now()
+		}
+	}
+	return a.call(harborkit.ContextWithObserver(ctx, harborkit.Observer{Event: count}), read)
 }
 
 // readListing returns a whole listing, or an error.

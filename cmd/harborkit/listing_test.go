@@ -82,3 +82,16 @@ func TestListStopsAtAFirstPageThatShowsNoSign(t *testing.T) {
 		r.run(exitOK, "list /other --unpaged").shows("19")
 	})
 }
+
+func TestListGoesOnFromTheLastID(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.harbor.Handle("GET /other", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			last, _ := strconv.Atoi(req.FormValue("starting_after"))
+			fmt.Fprintf(w, `{"items":[{"id":%d,"n":%d}],"has_more":%t}`, last+10, last+7, last == 0)
+		}))
+		r.run(exitUsage, "list /other").prints("").says("has_more", "--after-param")
+		r.run(exitOK, "list /other --after-param starting_after").prints(`{"id":10,"n":7}` + "\n" + `{"id":20,"n":17}` + "\n")
+		r.run(exitOK, "list /other --after-param n:starting_after").shows(`"id":17`)
+		r.run(exitUsage, "list /other --after-param a --page-param b").says("after-param", "page-param")
+	})
+}

@@ -12,8 +12,8 @@ type PageLink struct {
 	Start, End int // of its JSON, with the quotes
 }
 
-// pageLinkName is that of a link to the next page, or to another.
-var pageLinkName = about("next more continue continuation prev previous first last", positionWords)
+// pageLinkNames are those of a link to the next page, or to another.
+var pageLinkNames = named("next more continue continuation prev previous first last", positionWords)
 
 // targetNames hold the URL of a link that is an object.
 var targetNames = []string{"href", "url", "uri", "link", "path"}
@@ -25,7 +25,8 @@ func PageLinks(body []byte) []PageLink {
 		return nil
 	}
 	s := linkScanner{body: body}
-	if s.value(false, 0); !s.hasList {
+	s.value(false, 0)
+	if !s.hasList {
 		return nil
 	}
 	return s.links
@@ -47,13 +48,15 @@ func (s *linkScanner) value(isLink bool, lists int) {
 		s.object(isLink, lists)
 	case '[':
 		s.hasList = true
-		for s.at++; s.peek() != ']'; {
+		s.at++
+		for s.peek() != ']' {
 			s.value(false, lists+1)
 		}
 		s.at++
 	case '"':
 		start := s.at
-		if quoted := s.quoted(); isLink {
+		quoted := s.quoted()
+		if isLink {
 			s.links = append(s.links, PageLink{unquote(quoted), start, s.at})
 		}
 	default:
@@ -66,23 +69,26 @@ func (s *linkScanner) value(isLink bool, lists int) {
 func (s *linkScanner) object(isLink bool, lists int) {
 	before := len(s.links)
 	var hasID, hasItems, isRel bool
-	for s.at++; s.peek() != '}'; {
+	s.at++
+	for s.peek() != '}' {
 		quoted := s.quoted()
 		if lists == 0 {
 			key := fold(unquote(quoted))
 			hasID = hasID || key == "id" && !isLink
 			hasItems = hasItems || key == "items" && s.peek() == '['
-			s.value(pageLinkName.matches(key) || isLink && slices.Contains(targetNames, key), lists)
+			s.value(pageLinkNames.match(key) || isLink && slices.Contains(targetNames, key), lists)
 			continue
 		}
 		key := string(quoted[1 : len(quoted)-1])
-		if hasID = hasID || key == "id"; key == "rel" && s.peek() == '"' {
-			isRel = pageLinkName.matches(fold(unquote(s.quoted())))
+		hasID = hasID || key == "id"
+		if key == "rel" && s.peek() == '"' {
+			isRel = pageLinkNames.match(fold(unquote(s.quoted())))
 			continue
 		}
 		s.value(lists == 1 && slices.Contains(targetNames, key), lists+1)
 	}
-	if s.at++; hasID && !hasItems || lists > 0 && !isRel {
+	s.at++
+	if hasID && !hasItems || lists > 0 && !isRel {
 		s.links = s.links[:before]
 	}
 }
@@ -96,10 +102,12 @@ func (s *linkScanner) peek() byte {
 // quoted passes over a string, and returns its JSON.
 func (s *linkScanner) quoted() []byte {
 	start := s.at
-	for s.at++; s.body[s.at] != '"'; s.at++ {
+	s.at++
+	for s.body[s.at] != '"' {
 		if s.body[s.at] == '\\' {
 			s.at++
 		}
+		s.at++
 	}
 	s.at++
 	return s.body[start:s.at]

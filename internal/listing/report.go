@@ -29,24 +29,30 @@ type Unmarked struct {
 // notCounting are parts of the names of parameters whose number is an id or a page's size.
 var notCounting = []string{"cursor", "after", "before", "since", "token", "marker", "id", "limit", "size", "per", "max", "count", "top"}
 
-// IsCount reports whether a parameter counts pages or items, given how many items have been read.
-func IsCount(param, value string, items int) bool {
-	n, err := strconv.Atoi(value)
-	if err != nil || n > items+1 {
-		return false
-	}
+// countOf returns a parameter's number, if it may count pages or items.
+func countOf(param, value string) (n int, ok bool) {
 	name := fold(param)
-	return !slices.ContainsFunc(notCounting, func(part string) bool { return strings.Contains(name, part) })
+	if slices.ContainsFunc(notCounting, func(part string) bool { return strings.Contains(name, part) }) {
+		return 0, false
+	}
+	n, err := strconv.Atoi(value)
+	return n, err == nil
 }
 
-// LinkCounts reports whether a next link counts pages or items, in its query or at the end of its path.
-func LinkCounts(link string, items int) bool {
+// countIn returns the number of the page or the item that a link leads to, if it has one
+// in its query or at the end of its path. Of several it takes the least, as an id is seldom small.
+func countIn(link string) (n int, ok bool) {
 	target, query, _ := strings.Cut(link, "?")
 	params, _ := url.ParseQuery(query) // A malformed pair is no count.
+	params.Add(path.Base(path.Dir(target)), path.Base(target))
+	var counts []int
 	for name := range params {
-		if IsCount(name, params.Get(name), items) {
-			return true
+		if n, ok := countOf(name, params.Get(name)); ok {
+			counts = append(counts, n)
 		}
 	}
-	return IsCount(path.Base(path.Dir(target)), path.Base(target), items)
+	if counts == nil {
+		return 0, false
+	}
+	return slices.Min(counts), true
 }

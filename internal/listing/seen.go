@@ -13,60 +13,59 @@ var (
 	errShifted  = errors.New("the items shifted between two pages")
 )
 
-// Seen holds the pages of one pass over a listing. The zero value has none.
-type Seen struct {
-	items    map[uint64]bool // by Key
-	digests  map[uint64]bool
-	previous []Item
-	expected []Item // those that must come again, in order, before any that is new
-	loose    bool   // keys alone told apart the items of the last page that had new ones
+// seen holds the pages of one pass over a listing.
+type seen struct {
+	items      map[uint64]bool // by Key
+	digests    map[uint64]bool // of whole pages
+	previous   []Item
+	expected   []Item // those that must come again, in order, before any that is new
+	keysDiffer bool   // keys alone told apart the items of the last page that had new ones
 }
 
-// A Join says how a page may meet the previous one.
-type Join struct {
-	// Overlap means that it was asked to begin with that page's last item.
-	Overlap bool
-	// AfterProbe means that it may be the first page, and so bring that page's items again.
-	AfterProbe bool
-	// Changed means that the listing is known to have changed during this pass.
-	Changed bool
-}
+func newSeen() seen { return seen{items: map[uint64]bool{}, digests: map[uint64]bool{}} }
 
-// Add returns the indexes of a page's new items. It fails if the page shows that
-// an item may have been missed.
-//
-// Two items without ids may be alike and yet both belong, so such an item counts
-// as a repeat only where there is reason to expect one.
-func (s *Seen) Add(page []Item, j Join) (fresh []int, err error) {
-	if s.items == nil {
-		s.items, s.digests = map[uint64]bool{}, map[uint64]bool{}
-	}
-	switch {
-	case j.Overlap:
-		s.expected = s.previous[len(s.previous)-1:]
-	case j.AfterProbe && len(page) > 0 && len(s.previous) > 0 && s.same(page[0], s.previous[0]):
+// expectOverlap says that the next page was asked to begin with the last item read.
+func (s *seen) expectOverlap() { s.expected = s.previous[len(s.previous)-1:] }
+
+// allowRepeat says that page may bring the previous one's items again, all or none.
+func (s *seen) allowRepeat(page []Item) {
+	if len(page) > 0 && len(s.previous) > 0 && s.same(page[0], s.previous[0]) {
 		s.expected = s.previous
 	}
-	again := min(len(page), len(s.expected))
-	if again == 0 && len(s.expected) > 0 || !slices.EqualFunc(page[:again], s.expected[:again], s.same) {
-		return nil, errShifted
+}
+
+// hasAll reports whether every item of a page has come before.
+func (s *seen) hasAll(page []Item) bool {
+	return !slices.ContainsFunc(page, func(item Item) bool { return !s.items[item.Key] })
+}
+
+// add returns the indexes of a page's new items. It fails if the page shows that an
+// item may have been missed.
+//
+// Two items without ids may be alike and yet both belong. So such an item counts as a
+// repeat only with mayShift, which says that there is reason to expect one.
+func (s *seen) add(page []Item, mayShift bool) (fresh []int, err error) {
+	again, err := s.takeExpected(page)
+	if err != nil {
+		return nil, err
 	}
-	if s.previous, s.expected = page, s.expected[again:]; again == len(page) {
+	s.previous = page
+	if again == len(page) {
 		return nil, nil
 	}
 
 	byKey := map[uint64][]byte{}
 	for i, item := range page {
-		if i >= again && (!item.HasID || !bytes.Equal(item.JSON, byKey[item.Key])) {
+		twiceInPage := item.hasID() && bytes.Equal(item.JSON, byKey[item.Key])
+		if i >= again && !twiceInPage {
 			fresh = append(fresh, i)
 		}
 		byKey[item.Key] = item.JSON
 	}
-	s.loose = len(byKey) == len(page) && len(page) > 1
+	s.keysDiffer = len(byKey) == len(page) && len(page) > 1
+
 	digest := s.digest(page)
-	repeats := func(item Item) bool {
-		return s.items[item.Key] && (item.HasID || s.loose && (j.Changed || j.AfterProbe))
-	}
+	repeats := func(item Item) bool { return s.items[item.Key] && (item.hasID() || s.keysDiffer && mayShift) }
 	if s.digests[digest] || slices.ContainsFunc(page[again:], repeats) {
 		return nil, errRepeated
 	}
@@ -77,16 +76,30 @@ func (s *Seen) Add(page []Item, j Join) (fresh []int, err error) {
 	return fresh, nil
 }
 
-func (s *Seen) same(a, b Item) bool {
-	return a.Key == b.Key && (a.HasID || s.loose || bytes.Equal(a.JSON, b.JSON))
+// takeExpected returns how many of the expected items a page begins with. It fails if the page begins otherwise.
+func (s *seen) takeExpected(page []Item) (int, error) {
+	if len(page) == 0 && len(s.expected) > 0 {
+		return 0, errShifted
+	}
+	n := min(len(page), len(s.expected))
+	if !slices.EqualFunc(page[:n], s.expected[:n], s.same) {
+		return 0, errShifted
+	}
+	s.expected = s.expected[n:]
+	return n, nil
+}
+
+func (s *seen) same(a, b Item) bool {
+	return a.Key == b.Key && (a.hasID() || s.keysDiffer || bytes.Equal(a.JSON, b.JSON))
 }
 
 // digest returns a hash to know a page again by.
-func (s *Seen) digest(page []Item) uint64 {
+func (s *seen) digest(page []Item) uint64 {
 	var h maphash.Hash
 	h.SetSeed(seed)
 	for _, item := range page {
-		if maphash.WriteComparable(&h, item.Key); !s.loose {
+		maphash.WriteComparable(&h, item.Key)
+		if !s.keysDiffer {
 			maphash.WriteComparable(&h, maphash.Bytes(seed, item.JSON))
 		}
 	}

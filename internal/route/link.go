@@ -16,15 +16,16 @@ var (
 	linkParam = regexp.MustCompile(`;\s*([^\s=;]+)\s*=\s*(` + quotedString + `|[^;]*)`)
 )
 
-// NextLink returns the target of the first Link (RFC 8288) with the relation "next", or "".
+// Link returns the target of the first Link (RFC 8288) with a relation, such as "next", or "".
 // A link with an anchor is about another resource, and is passed over.
-func NextLink(h http.Header) string {
+func Link(h http.Header, relation string) string {
 	for _, link := range linkValue.FindAllStringSubmatch(strings.Join(h.Values("Link"), ","), -1) {
 		params := url.Values{}
 		for _, param := range linkParam.FindAllStringSubmatch(strings.ToLower(link[2]), -1) {
 			params.Add(param[1], strings.Trim(param[2], `"' `))
 		}
-		if params.Get("anchor") == "" && slices.Contains(strings.Fields(strings.Join(params["rel"], " ")), "next") {
+		relations := strings.Fields(strings.Join(params["rel"], " "))
+		if params.Get("anchor") == "" && slices.Contains(relations, relation) {
 			return strings.TrimSpace(link[1])
 		}
 	}

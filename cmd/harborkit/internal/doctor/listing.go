@@ -27,11 +27,13 @@ type reading struct {
 	items   []json.RawMessage
 	saw     string
 	refused bool // by a 403, which shows nothing of its shape
+	hasMore bool // the first response says so, beyond doubt
 }
 
 func (r *Report) examinePages(ctx context.Context, c harborkit.Doer, first sample) error {
 	a := assumption{"listing", `GET /v1/pages gives a list under "items", whole or with next links`}
-	switch found, err := read(ctx, c, first); {
+	found, err := read(ctx, c, first)
+	switch {
 	case err != nil:
 		return err
 	case found.refused:
@@ -49,13 +51,16 @@ func (r *Report) examinePages(ctx context.Context, c harborkit.Doer, first sampl
 
 func (r *Report) examinePath(ctx context.Context, c harborkit.Doer, first sample) error {
 	a := assumption{"your listing", "a list, whole or with a way to its next page"}
-	switch found, err := read(ctx, c, first); {
+	found, err := read(ctx, c, first)
+	switch {
 	case err != nil:
 		return err
 	case found.refused:
 		r.add(a.mismatch(found.saw, "This key cannot list or sync it. Check the key's scopes, and the workspace's plan."))
 	case first.err != nil:
 		r.add(a.mismatch(found.saw, "It cannot be listed or synced. Take the path from the vendor's reference."))
+	case !found.fits && found.hasMore:
+		r.add(a.mismatch(found.saw, "It cannot be listed or synced as it is. Take its paging from the vendor's reference."))
 	case !found.fits:
 		r.add(a.mismatch(found.saw, "It cannot be listed or synced as it is. Take the path and its paging from the vendor's "+
 			"reference, or use --unpaged if one response is all."))
@@ -85,17 +90,19 @@ func read(ctx context.Context, c harborkit.Doer, first sample) (reading, error) 
 			p, got, err = walkUnmarked(ctx, c, first.path, p, got)
 		}
 		cut := errors.Is(err, errEnough)
+		// A parameter that the server does not know may draw any error, even a 5xx.
+		wrongPaging := cut || errors.Is(err, harborkit.ErrTruncated) || isFinding(err) || failure != nil && errors.Is(err, harborkit.ErrServer)
 		switch {
 		case err == nil || cut && len(got.items) > length:
 			return reading{fits: true, paging: p, items: got.items, saw: summary(p, signs, len(got.items), got.responses, cut)}, nil
-		// A parameter that the server does not know may draw any error, even a 5xx.
-		case !cut && !errors.Is(err, harborkit.ErrTruncated) && !isFinding(err) && (failure == nil || !errors.Is(err, harborkit.ErrServer)):
+		case !wrongPaging:
 			return reading{}, err
 		case failure == nil:
 			failure = err
 		}
 	}
-	return reading{saw: remedy.ReplaceAllString(describe(failure), "") + "; no usual parameter gets further"}, nil
+	saw := remedy.ReplaceAllString(describe(failure), "") + "; no usual parameter gets further"
+	return reading{saw: saw, hasMore: signs.More.Found()}, nil
 }
 
 // walkUnmarked asks for a second page of a listing whose one response has no sign either
@@ -189,7 +196,8 @@ func findList(s sample) (in string) {
 		}
 		list, _, _ := listing.Split(s.Body, name) // One that cannot be named is empty.
 		if n := len(listing.Items(list, "")); n > longest {
-			in, longest = name, n
+			in = name
+			longest = n
 		}
 	}
 	return in
@@ -218,5 +226,8 @@ func candidates(in string, s listing.Signs) []paging {
 	}
 	add(byPage, "", "page")
 	add(byOffset, "", "offset", "skip")
+	if !s.Next.Found() && !s.Cursor.Found() { // A server that gives a position does not need an id.
+		add(byLastID, "", "starting_after", "after", "after_id")
+	}
 	return all
 }

@@ -53,6 +53,10 @@ func TestTheSettingsFitTheListing(t *testing.T) {
 			endless("after", 500, `{"items":[{"account_id":1,"link_id":#}],"next_cursor":"#"}`),
 			"--key COLUMN --id-field link_id --cursor next_cursor:after", `, IDField: "link_id", Paging: harborkit.ByCursor("next_cursor", "after")`,
 		},
+		"the last id": {
+			endless("starting_after", 422, `{"items":[{"id":#}],"has_more":true}`),
+			"--key COLUMN --after-param starting_after", `, Paging: harborkit.ByLastID("starting_after")`,
+		},
 		"pages that show no sign": {endless("page", 422, `[{"id":#}]`), "--key COLUMN --page-param page", `, Paging: harborkit.ByPage("page")`},
 		"a name that a shell would run": {
 			endless("", 400, `{"it's $(x)":[]}`), `--key COLUMN --items 'it'\''s $(x)'`, `, Paging: harborkit.Paging{}.In("it's $(x)")`,
@@ -79,6 +83,21 @@ func TestTheSettingsFitTheListing(t *testing.T) {
 			serve(w)
 			if report, err := w.run(); err != nil || report.Settings != nil || !strings.HasPrefix(findings(report), "mismatch your listing") {
 				w.Errorf("got %v and %+v, and found %s", err, report.Settings, findings(report))
+			}
+		})
+	}
+}
+
+func TestUnpagedIsAdvisedOnlyWhereOneResponseMayBeAll(t *testing.T) {
+	for sign, advised := range map[string]bool{`"has_more":true`: false, `"total":9`: true} {
+		inWorld(t, sign, func(w *world) {
+			w.path = "/links"
+			w.harbor.Handle("/links", http.HandlerFunc(func(to http.ResponseWriter, _ *http.Request) {
+				fmt.Fprintf(to, `{"items":[{"id":1}],%s}`, sign)
+			}))
+			report, err := w.run()
+			if err != nil || report.Settings != nil || strings.Contains(fmt.Sprint(report.Checks), "--unpaged") != advised {
+				w.Errorf("got %+v, %v", report, err)
 			}
 		})
 	}

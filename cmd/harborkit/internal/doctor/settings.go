@@ -93,6 +93,7 @@ const (
 	byCursor
 	byPage
 	byOffset
+	byLastID
 )
 
 // forms returns p's style as a value, as Go, as flags and in words.
@@ -105,6 +106,8 @@ func (p paging) forms() (_ harborkit.Paging, literal string, flags []string, wor
 		return harborkit.ByPage(p.param), fmt.Sprintf("ByPage(%q)", p.param), []string{"--page-param", p.param}, "number"
 	case byOffset:
 		return harborkit.ByOffset(p.param), fmt.Sprintf("ByOffset(%q)", p.param), []string{"--offset-param", p.param}, "offset"
+	case byLastID:
+		return harborkit.ByLastID(p.param), fmt.Sprintf("ByLastID(%q)", p.param), []string{"--after-param", p.param}, "the last item's id"
 	}
 	return harborkit.Paging{}, "Paging{}", nil, "next links"
 }
