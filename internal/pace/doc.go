@@ -32,6 +32,16 @@
 //   - In an hour, background work keeps slots free for our foreground requests, in
 //     proportion to how many there were in the last hour, served or not.
 //
+// Some finer points, with LinkHarbor's numbers:
+//
+//   - Even if no others have been seen, 2 requests are left for each second that remains.
+//   - A job plans on 50 requests a second at most, so with a whole minute's budget to spend it
+//     starts by second 45. One that does not know its size starts late after any minute that was full.
+//   - A job with a reserve does not start late, unless its client also makes foreground calls.
+//   - Jobs that share neither a client nor a store take each other for others, and get unequal shares.
+//   - When other programs hold slots of a full hour, nobody knows when those come back. Background
+//     work then sends one request at a time, and obeys its 429.
+//
 // # Deciding on one request
 //
 // A request waits for the first of these that applies. [Reason] names the waits.
@@ -41,13 +51,15 @@
 //  3. A window has only just begun, or a pause has only just ended, and the count is in doubt.
 //  4. The budget is spent, or is low and being spread, or what is left is for others.
 //  5. The count is out of date, and enough requests are already in flight to fetch a new one.
+//     While nothing is known of the count, that is one request.
 //
 // # The code
 //
 // There are three layers. A [Pacer] finds a request's bucket. The bucket queues its callers
 // by priority, and sleeps until the first may go. The bucket's state does the arithmetic:
 // it maps a time and a request to a permit or a wait, and reads no clock and does no I/O
-// to do so. The state is stored as JSON, so that processes with one store pace themselves as one.
+// to do so. The state is stored as JSON, so that processes with one store pace themselves as
+// one. The queue is not: each process keeps the order of its own callers.
 //
 //	pace.go, permit.go, job.go, policy.go   what callers use
 //	bucket.go, queue.go, clock.go           waiting, the order of callers, and the server's clock

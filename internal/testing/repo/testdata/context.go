@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
+	"gopkg.in/dnaeon/go-vcr.v4/pkg/cassette"
+	"gopkg.in/dnaeon/go-vcr.v4/pkg/recorder"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
@@ -59,5 +62,6 @@ func run(t *testing.T, snippet func() error) {
 // Each import is used, whichever the snippets need.
 var _ = []any{
 	json.Valid, errors.New, fmt.Print, synctest.Test, time.Now, goredis.NewClient,
+	http.MethodGet, cassette.Load, recorder.New,
 	bulk.ErrStopped, fake.KeyID, freefiletools.New, harbortest.LinkHarbor, ingest.New, file.New, redis.New,
 }
