@@ -49,9 +49,11 @@ func check(b *testing.B, err error) {
 func BenchmarkCall(b *testing.B) {
 	server := httptest.NewServer(http.HandlerFunc(unlimited))
 	defer server.Close()
-	ctx, url := b.Context(), server.URL+"/v1/pages"
+	ctx := b.Context()
+	url := server.URL + "/v1/pages"
 
-	bare, retryable := cleanhttp.DefaultPooledClient(), newRetryable(cleanhttp.DefaultPooledClient())
+	bare := cleanhttp.DefaultPooledClient()
+	retryable := newRetryable(cleanhttp.DefaultPooledClient())
 	rest := newResty(cleanhttp.DefaultPooledClient()).SetAuthToken("token").SetHeader("Accept", "application/json")
 	lh, err := harborkit.NewLinkHarbor("id", "secret", harborkit.WithBaseURL(server.URL))
 	check(b, err)

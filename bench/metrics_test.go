@@ -47,7 +47,8 @@ func TestCallsBecomeMetrics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		registry := prometheus.NewPedanticRegistry()
 		withMetrics(registry, "freefiletools") // A second service can share the registry.
-		metrics, server := withMetrics(registry, "linkharbor"), fake.NewLinkHarbor(fake.LinkHarborConfig{})
+		metrics := withMetrics(registry, "linkharbor")
+		server := fake.NewLinkHarbor(fake.LinkHarborConfig{})
 		connect := func(workspace string) *harborkit.LinkHarbor {
 			server.AddWorkspace(workspace).AddKey(workspace, "secret")
 			key := func(context.Context) (string, string, error) { return workspace, "secret", nil }
@@ -58,7 +59,8 @@ func TestCallsBecomeMetrics(t *testing.T) {
 			}
 			return lh
 		}
-		lh, other := connect("acme"), connect("zenith")
+		lh := connect("acme")
+		other := connect("zenith")
 		server.Inject(fake.Fault{Status: 429, RetryAfter: 3 * time.Second})
 		for _, path := range []string{"/v1/pages", "/v1/pages/1", "/v1/pages/2"} {
 			_ = lh.Do(t.Context(), "GET", path, nil, nil) // The metrics show how it went.

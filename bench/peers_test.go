@@ -23,7 +23,9 @@ const peerRetries = 100
 
 func newRetryable(hc *http.Client) *retryablehttp.Client {
 	c := retryablehttp.NewClient()
-	c.HTTPClient, c.Logger, c.RetryMax = hc, nil, peerRetries
+	c.HTTPClient = hc
+	c.Logger = nil
+	c.RetryMax = peerRetries
 	return c
 }
 
@@ -56,7 +58,8 @@ func requestOf(s load.Scenario) request {
 }
 
 func retryableCaller(s load.Scenario, hc *http.Client) load.Caller {
-	c, r := newRetryable(authenticated(s, hc)), requestOf(s)
+	c := newRetryable(authenticated(s, hc))
+	r := requestOf(s)
 	return func(ctx context.Context) error {
 		req, err := retryablehttp.NewRequestWithContext(ctx, r.method, r.url, r.body)
 		if err != nil {
@@ -83,7 +86,8 @@ func limitedCaller(s load.Scenario, hc *http.Client) load.Caller {
 }
 
 func restyCaller(s load.Scenario, hc *http.Client) load.Caller {
-	c, r := newResty(authenticated(s, hc)), requestOf(s)
+	c := newResty(authenticated(s, hc))
+	r := requestOf(s)
 	return func(ctx context.Context) error {
 		return restyErr(c.R().SetContext(ctx).SetHeader("Content-Type", r.contentType).SetBody(r.body).Execute(r.method, r.url))
 	}
@@ -153,7 +157,8 @@ func authenticated(s load.Scenario, hc *http.Client) *http.Client {
 			}); err != nil {
 				return err
 			}
-			token, renew = response.Token, time.Now().Add(time.Duration(response.ExpiresIn)*time.Second-time.Minute)
+			token = response.Token
+			renew = time.Now().Add(time.Duration(response.ExpiresIn)*time.Second - time.Minute)
 		}
 		r.Header.Set("Authorization", "Bearer "+token)
 		return nil

@@ -27,7 +27,8 @@ func BenchmarkWaiters(b *testing.B) {
 			b.ReportMetric(float64(perCall[crowd]), "ns/call")
 		})
 	}
-	small, large := perCall[1000].Seconds()*1e6, perCall[10_000].Seconds()*1e6
+	small := perCall[1000].Seconds() * 1e6
+	large := perCall[10_000].Seconds() * 1e6
 	costTable = append(costTable, []string{
 		"A call in memory with 10,000 goroutines waiting, against 1,000", "no growth",
 		fmt.Sprintf("%.2fx (%.1f µs against %.1f µs)", large/small, large, small), "",

@@ -219,7 +219,8 @@ func TestInjectedErrorsAreTheDocumentedOnes(t *testing.T) {
 func TestOversizeBodyIsReadWithinABound(t *testing.T) {
 	for size, wantAll := range map[int]bool{2 << 20: true, 33 << 20: false} {
 		body := strings.NewReader(strings.Repeat("x", size))
-		req, w := httptest.NewRequestWithContext(t.Context(), http.MethodPost, fake.IngestPath, body), httptest.NewRecorder()
+		req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, fake.IngestPath, body)
+		w := httptest.NewRecorder()
 		req.Header.Set("X-LinkHarbor-Secret", fake.IngestSecret)
 		fake.NewIngest(fake.IngestConfig{}).ServeHTTP(w, req)
 		equal(t, "status", w.Code, 413)

@@ -121,7 +121,8 @@ func TestBudget(t *testing.T) {
 func TestWorkspaces(t *testing.T) {
 	bubble(t, "have their own records and budget", func(t *testing.T) {
 		lh, first := workspace(t, fake.LinkHarborConfig{Limit: 2})
-		acme, second := lh.AddWorkspace("acme"), connect(t, lh)
+		acme := lh.AddWorkspace("acme")
+		second := connect(t, lh)
 		acme.AddKey("acme-key", "secret")
 		lh.Collection("/things")
 		acme.Collection("/things")

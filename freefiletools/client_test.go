@@ -138,7 +138,8 @@ func TestNewFromEnv(t *testing.T) {
 	if client, _ := freefiletools.New(freefiletools.Config{APIKey: "fft_own"}); client.BaseURL() != "https://env.invalid" {
 		t.Errorf("New goes to %s", client.BaseURL())
 	}
-	c, base := freefiletools.Config{APIKey: "fft_own"}, harborkit.WithBaseURL("https://own.invalid")
+	c := freefiletools.Config{APIKey: "fft_own"}
+	base := harborkit.WithBaseURL("https://own.invalid")
 	if identity(freefiletools.NewFromEnv(c, base)) != identity(freefiletools.New(c, base)) {
 		t.Error("the variables overruled the arguments")
 	}

@@ -115,7 +115,8 @@ func TestAForegroundCallDoesNotWaitForAJobsIdenticalOne(t *testing.T) {
 		})
 		synctest.Wait()
 		began := time.Now()
-		if echo(t, client, "x"); time.Since(began) != 0 {
+		echo(t, client, "x")
+		if time.Since(began) != 0 {
 			t.Errorf("it took %v", time.Since(began))
 		}
 		job.Wait()

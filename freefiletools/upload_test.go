@@ -25,7 +25,8 @@ import (
 
 func TestBadFileCostsNoRequest(t *testing.T) {
 	client, server := connect(t, freefiletools.Config{})
-	dir, broken := t.TempDir(), errors.New("the disk is gone")
+	dir := t.TempDir()
+	broken := errors.New("the disk is gone")
 	for want, tc := range map[string]struct {
 		file freefiletools.File
 		is   error
@@ -136,7 +137,8 @@ func TestNameAndTypeArrive(t *testing.T) {
 func TestFileChangesWhileItsCallWaits(t *testing.T) {
 	original := bytes.Repeat([]byte("x"), 100_000)
 	edited := append([]byte("y"), original[1:]...)
-	then, later := time.Unix(1e9, 0), time.Unix(2e9, 0)
+	then := time.Unix(1e9, 0)
+	later := time.Unix(2e9, 0)
 	rewrite := func(data []byte, modified time.Time) func(string) error {
 		return func(path string) error {
 			return errors.Join(os.WriteFile(path, data, 0o600), os.Chtimes(path, modified, modified))

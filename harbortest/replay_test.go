@@ -209,7 +209,8 @@ func TestCassetteFailures(t *testing.T) {
 		})
 		return
 	}
-	service, file := liveLinkHarbor(), filepath.Join(t.TempDir(), "links.yaml")
+	service := liveLinkHarbor()
+	file := filepath.Join(t.TempDir(), "links.yaml")
 	service.Collection("/links")
 	server := httptest.NewServer(service)
 	defer server.Close()

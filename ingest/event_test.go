@@ -215,9 +215,14 @@ func TestFitKeepsTheTrueCount(t *testing.T) {
 func TestFitCutsOnlyWhatStaysTrue(t *testing.T) {
 	game, status := fullCards(1)
 	wantGame, wantStatus := fullCards(0)
-	wantGame.PlayersOnline, wantGame.PlayersMax, wantGame.Players = -1, -1, names(50)
-	wantGame.Address, wantGame.ImageURL, wantGame.URL = game.Address, game.ImageURL, game.URL
-	wantStatus.ImageURL, wantStatus.URL = status.ImageURL, status.URL
+	wantGame.PlayersOnline = -1
+	wantGame.PlayersMax = -1
+	wantGame.Players = names(50)
+	wantGame.Address = game.Address
+	wantGame.ImageURL = game.ImageURL
+	wantGame.URL = game.URL
+	wantStatus.ImageURL = status.ImageURL
+	wantStatus.URL = status.URL
 	if got := game.Fit(); !reflect.DeepEqual(got, wantGame) {
 		t.Errorf("got  %+v\nwant %+v", got, wantGame)
 	}
@@ -256,7 +261,8 @@ func TestAServerWithPlayersMustBeOnline(t *testing.T) {
 		if !errors.Is(err, harborkit.ErrInvalidRequest) || !strings.Contains(err.Error(), "set Online") {
 			t.Errorf("%+v: got %v", card, err)
 		}
-		if card.Online = true; (ingest.Event{State: card}).Validate() != nil {
+		card.Online = true
+		if (ingest.Event{State: card}).Validate() != nil {
 			t.Errorf("%+v is refused", card)
 		}
 	}

@@ -73,7 +73,8 @@ func TestOlderCardNeverOverwritesANewerOne(t *testing.T) {
 				client := harbortest.IngestFor(t, server, ingest.Config{SigningKey: "key"})
 				send(t, client, ping)
 				server.Inject(tc.fault)
-				older, began := sendAside(t, client, card(tc.event, "old")), time.Now()
+				older := sendAside(t, client, card(tc.event, "old"))
+				began := time.Now()
 				if newer := send(t, client, card("b", "new")); newer.Superseded || time.Since(began) != tc.held {
 					t.Errorf("the newer card got %+v after %v, want %v", newer, time.Since(began), tc.held)
 				}
@@ -93,8 +94,10 @@ func TestOnlyACardThatIsSentSupersedesAnother(t *testing.T) {
 		client, server := harbortest.Ingest(t)
 		send(t, client, ping)
 		server.Inject(fake.Fault{Delay: 10 * time.Second, Status: 503})
-		older, began := sendAside(t, client, card("a", "old")), time.Now()
-		if send(t, client, ping); time.Since(began) != 0 {
+		older := sendAside(t, client, card("a", "old"))
+		began := time.Now()
+		send(t, client, ping)
+		if time.Since(began) != 0 {
 			t.Errorf("an event without a card waited %v", time.Since(began))
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -200,7 +203,8 @@ func TestForegroundCardWaitsForOneBackgroundAttemptAtMost(t *testing.T) {
 			receipts = append(receipts, sendAsideAs(t, harborkit.Background, client, card("e", "old")))
 		}
 		began := time.Now()
-		if send(t, client, card("e", "new")); time.Since(began) != 2*time.Second {
+		send(t, client, card("e", "new"))
+		if time.Since(began) != 2*time.Second {
 			t.Errorf("the foreground card took %v", time.Since(began))
 		}
 		for _, done := range receipts {
@@ -231,7 +235,8 @@ func TestCardsThatWaitForAnotherHeedA429(t *testing.T) {
 				for i := range 5 {
 					receipts = append(receipts, sendAside(t, client, card("e", strconv.Itoa(i))))
 				}
-				if time.Sleep(time.Minute); !slices.Equal(history(server)[1:], tc.inFlight) {
+				time.Sleep(time.Minute)
+				if !slices.Equal(history(server)[1:], tc.inFlight) {
 					t.Errorf("sent during the pause: %q", history(server)[1:])
 				}
 				for _, done := range receipts {

@@ -79,7 +79,8 @@ func TestParsedCardIsSentAsTheVendorWouldTakeIt(t *testing.T) {
 		}
 		client, server := harbortest.Ingest(t)
 		for _, e := range []ingest.Event{event, event.Fit()} {
-			if send(t, client, e); string(server.Card()) != `{`+want+`,"type":"game_server"}` {
+			send(t, client, e)
+			if string(server.Card()) != `{`+want+`,"type":"game_server"}` {
 				t.Errorf("%s gives the card %s", fields, server.Card())
 			}
 		}
@@ -102,7 +103,8 @@ func TestParseEventRefusesHugeInput(t *testing.T) {
 
 func TestEveryFieldSurvivesJSON(t *testing.T) {
 	game, status := fullCards(1) // Limits are not the parser's concern.
-	game.JoinURL, status.State = "steam://j", ingest.Unknown
+	game.JoinURL = "steam://j"
+	status.State = ingest.Unknown
 	want := []ingest.Event{{Name: "e", ID: "1", Data: map[string]any{"k": "v"}, State: game}, {State: status}}
 	data, err := json.Marshal(want)
 	if err != nil {

@@ -369,7 +369,8 @@ func TestPublisherEndsOnTheLastCardWhateverTheFaults(t *testing.T) {
 	}
 	for seed := range uint64(50) {
 		withGame(t, fmt.Sprint(seed), 7*time.Second, func(g *game) {
-			random, last := rand.New(rand.NewPCG(seed, 0)), 0
+			random := rand.New(rand.NewPCG(seed, 0))
+			last := 0
 			for range 20 {
 				g.server.Inject(faults[random.IntN(len(faults))])
 				last = random.IntN(3)

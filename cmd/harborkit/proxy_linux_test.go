@@ -22,7 +22,8 @@ func (s shell) onTerminal(cmd *exec.Cmd) *os.File {
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	s.must(err)
 	s.Cleanup(func() { _, _ = keyboard.Close(), terminal.Close() })
-	cmd.Stdin, cmd.SysProcAttr.Setctty = terminal, true
+	cmd.Stdin = terminal
+	cmd.SysProcAttr.Setctty = true
 	return keyboard
 }
 

@@ -60,7 +60,8 @@ func (s shell) sh(code int, script string) output {
 	s.Helper()
 	var stdout, stderr strings.Builder
 	cmd := s.command(script)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != code {
 		s.Errorf("%s: ended with %v, want %d\n%s%s", script, err, code, &stdout, &stderr)
 	}
@@ -288,7 +289,8 @@ func TestTheProxysCommandPassesAnHTTPProxyBy(t *testing.T) {
 
 func TestCtrlCLetsTheProxysRequestsFinish(t *testing.T) {
 	s := newShell(t, 0)
-	arrived, finish := make(chan struct{}), make(chan struct{})
+	arrived := make(chan struct{})
+	finish := make(chan struct{})
 	s.harbor.Handle("/slow", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { close(arrived); <-finish }))
 	proxy := s.command("exec harborkit proxy")
 	next := s.start(proxy)

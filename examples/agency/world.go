@@ -33,7 +33,8 @@ func (m *secretManager) current(workspace string) key {
 func (m *secretManager) replace(workspace string, k key) (old key) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	old, m.keys[workspace] = m.keys[workspace], k
+	old = m.keys[workspace]
+	m.keys[workspace] = k
 	return old
 }
 
@@ -51,7 +52,9 @@ func newWorld(harbor *fake.LinkHarbor, workspaces int) *world {
 	for i := range workspaces {
 		name := fmt.Sprintf("customer-%02d", i+1)
 		ws := harbor.AddWorkspace(name)
-		w.names, w.workspaces[name], w.collections = append(w.names, name), ws, append(w.collections, ws.Collection(route))
+		w.names = append(w.names, name)
+		w.workspaces[name] = ws
+		w.collections = append(w.collections, ws.Collection(route))
 		w.rotate(name)
 	}
 	return w

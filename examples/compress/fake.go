@@ -56,7 +56,8 @@ func makePhotos(out io.Writer, dir string) (paths []string, err error) {
 	for n := 1; n <= 3; n++ {
 		rings := image.NewGray(image.Rect(0, 0, side, side))
 		for i := range rings.Pix {
-			x, y := i%side, i/side
+			x := i % side
+			y := i / side
 			rings.Pix[i] = byte((x*x + y*y) * n / 256)
 		}
 		var photo bytes.Buffer

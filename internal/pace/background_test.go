@@ -60,7 +60,8 @@ func TestAJobLeavesHalfOfANewMinutesProbes(t *testing.T) {
 }
 
 func TestAnHoursBackgroundLimitSurvivesAMerge(t *testing.T) {
-	p, want := Policy{Kind: RollingHour, Limit: 50, BackgroundLimit: 2}, Want{Background: true}
+	p := Policy{Kind: RollingHour, Limit: 50, BackgroundLimit: 2}
+	want := Want{Background: true}
 	var copies [2]state
 	for i := range copies {
 		now := epoch.Add(time.Duration(i) * time.Minute)

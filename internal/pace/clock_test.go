@@ -11,14 +11,17 @@ func TestServerEstimateIsATightLowerBound(t *testing.T) {
 	within := func(d time.Duration) time.Duration { return time.Duration(r.Int64N(int64(d))) }
 	for range 100 {
 		var s serverClock
-		skew, now := within(2*time.Minute)-time.Minute, epoch
+		skew := within(2*time.Minute) - time.Minute
+		now := epoch
 		var lag time.Duration
 		for range 200 {
-			sent, served := now, now.Add(within(50*time.Millisecond))
+			sent := now
+			served := now.Add(within(50 * time.Millisecond))
 			now = served.Add(within(50 * time.Millisecond))
 			s.observe(served.Add(skew).Truncate(time.Second), sent, now)
 			estimate, _ := s.at(now)
-			if lag = now.Add(skew).Sub(estimate); lag < 0 {
+			lag = now.Add(skew).Sub(estimate)
+			if lag < 0 {
 				t.Fatalf("the estimate is %v ahead", -lag)
 			}
 		}

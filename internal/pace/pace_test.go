@@ -62,7 +62,8 @@ func (r *rig) arrive(ctx context.Context, name string, want Want) {
 
 func (r *rig) wantOrder(want ...string) {
 	r.Helper()
-	if r.callers.Wait(); !slices.Equal(r.order, want) {
+	r.callers.Wait()
+	if !slices.Equal(r.order, want) {
 		r.Errorf("got %q, want %q", r.order, want)
 	}
 }
@@ -125,7 +126,8 @@ func TestAPermitEndsOnceAndWithItsMinute(t *testing.T) {
 		if left := r.View().Left; left != 9 || kept.Stale() {
 			r.Errorf("%d are left, and the permit's expiry is %v", left, kept.Stale())
 		}
-		if time.Sleep(time.Until(r.start.Add(2 * time.Minute))); !kept.Stale() {
+		time.Sleep(time.Until(r.start.Add(2 * time.Minute)))
+		if !kept.Stale() {
 			r.Error("the permit outlived its minute")
 		}
 	})

@@ -97,9 +97,12 @@ func (w *world) advance(i int) {
 	if n := w.counting(w.background); w.policy.BackgroundLimit > 0 && n > w.policy.BackgroundLimit {
 		w.Fatalf("at %v the background had spent %d under %+v", w.now, n, w.policy)
 	}
-	f.arrived, f.response = true, Response{Charged: !free, Served: true, sent: f.permit.at, Date: w.now.Truncate(time.Second)}
+	f.arrived = true
+	f.response = Response{Charged: !free, Served: true, sent: f.permit.at, Date: w.now.Truncate(time.Second)}
 	if rapid.Bool().Draw(w.T, "headers") {
-		f.response.Limit, f.response.Left, f.response.HasLeft = w.policy.Limit, w.policy.Limit-w.used(), true
+		f.response.Limit = w.policy.Limit
+		f.response.Left = w.policy.Limit - w.used()
+		f.response.HasLeft = true
 	} else if w.policy.Kind == FixedMinute && !free {
 		f.response.Failed = rapid.Bool().Draw(w.T, "failed")
 	}
@@ -173,7 +176,8 @@ func TestStoringMergingAndLookingChangeNothing(t *testing.T) {
 
 func TestTheHoursLogStaysSmallAndNeverFreesASlotEarly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		p, now := Policy{Kind: RollingHour, Limit: 5000}, epoch
+		p := Policy{Kind: RollingHour, Limit: 5000}
+		now := epoch
 		var s state
 		var sent []time.Time
 		for range 300 {

@@ -224,7 +224,8 @@ func TestLease(t *testing.T) {
 	} {
 		inWorld(t, name, func(w *world) {
 			w.offset["ahead"] = time.Hour
-			held, start := w.lease(w.open("ahead", "secret")), time.Now()
+			held := w.lease(w.open("ahead", "secret"))
+			start := time.Now()
 			time.AfterFunc(3*time.Second-1, func() { tc.holder(w.Context(), held) })
 			lease, err := w.process().Acquire(w.Context(), nil)
 			equal(w, "error", err, nil)
@@ -235,7 +236,8 @@ func TestLease(t *testing.T) {
 	inWorld(t, "one that was taken over is neither renewed nor released", func(w *world) {
 		old := w.lease(w.process())
 		time.Sleep(10 * time.Second)
-		start, next := time.Now(), w.lease(w.process())
+		start := time.Now()
+		next := w.lease(w.process())
 		equal(w, "waited", time.Since(start), 0)
 		equal(w, "the old is held", old.Renew(w.Context()), false)
 		old.Release(w.Context())

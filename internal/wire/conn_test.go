@@ -67,7 +67,8 @@ func TestHTTP1WritesARequestOnceWhenAKeptConnectionDrops(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					var copies atomic.Int64
 					tr := piped(t, func(_ http.ResponseWriter, r *http.Request) {
-						if time.Sleep(time.Second); r.Header.Get("Idempotency-Key") != "" {
+						time.Sleep(time.Second)
+						if r.Header.Get("Idempotency-Key") != "" {
 							copies.Add(1)
 							panic(http.ErrAbortHandler)
 						}
@@ -142,7 +143,8 @@ func TestTheAttemptAfterATimeoutUsesANewConnection(t *testing.T) {
 func TestATimeoutLeavesAUsersConnectionsAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := piped(t, func(_ http.ResponseWriter, r *http.Request) {
-			if time.Sleep(time.Second); r.Method == http.MethodPut {
+			time.Sleep(time.Second)
+			if r.Method == http.MethodPut {
 				<-r.Context().Done()
 			}
 		})

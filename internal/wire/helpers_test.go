@@ -32,7 +32,8 @@ func over(c *http.Client) *Transport {
 
 // own returns a transport on its own pool, after adjust has changed that.
 func own(t *testing.T, adjust func(*http.Transport)) *Transport {
-	tr, pool := over(nil), newPool()
+	tr := over(nil)
+	pool := newPool()
 	adjust(pool)
 	tr.pool.Store(pool)
 	t.Cleanup(tr.Close)
@@ -60,7 +61,8 @@ func request(ctx context.Context, method, url, body string) *http.Request {
 		panic(err)
 	}
 	if body != "" {
-		req.Body, req.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
+		req.Body = io.NopCloser(strings.NewReader(body))
+		req.ContentLength = int64(len(body))
 	}
 	return req
 }
@@ -69,11 +71,13 @@ func attempt(tr *Transport, req *http.Request) (r result) {
 	client := http.Client{Transport: tr, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	resp, err := client.Do(req) //nolint:bodyclose // It is in memory.
 	body, failure := Read(resp, err)
-	if r.body = string(body); resp != nil {
+	r.body = string(body)
+	if resp != nil {
 		r.status = resp.StatusCode
 	}
 	if failure != nil {
-		r.kind, r.err = failure.Kind, failure.Cause
+		r.kind = failure.Kind
+		r.err = failure.Cause
 	}
 	return r
 }

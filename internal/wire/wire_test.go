@@ -75,7 +75,8 @@ func TestABodyThatIsNotAsPromisedIsNeverWhole(t *testing.T) {
 	} {
 		virtual(t, says, func(t *testing.T) {
 			req := request(t.Context(), "PUT", inMemory, "")
-			req.Body, req.ContentLength = io.NopCloser(source), 5
+			req.Body = io.NopCloser(source)
+			req.ContentLength = 5
 			attempt(piped(t, func(_ http.ResponseWriter, r *http.Request) {
 				if _, err := io.ReadAll(r.Body); err == nil {
 					t.Error("the server got a whole body")

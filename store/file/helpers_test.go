@@ -52,7 +52,8 @@ func expectFiles(t *testing.T, s *Store, want ...string) {
 	for _, e := range entries {
 		got = append(got, e.Name())
 	}
-	if slices.Sort(want); err != nil || !slices.Equal(got, want) {
+	slices.Sort(want)
+	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("the directory holds %q (%v), want %q", got, err, want)
 	}
 }

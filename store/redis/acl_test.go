@@ -22,7 +22,9 @@ func restricted(t *testing.T, server *redistest.Server, commands []string, opts 
 	t.Helper()
 	rules := append([]string{"reset", "on", ">password", "~harborkit:*"}, commands...)
 	must(t, server.Client().ACLSetUser(t.Context(), "harborkit", rules...).Err())
-	opts.Addr, opts.Username, opts.Password = server.Addr(), "harborkit", "password"
+	opts.Addr = server.Addr()
+	opts.Username = "harborkit"
+	opts.Password = "password"
 	client := goredis.NewClient(&opts)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
@@ -54,7 +56,8 @@ func useEveryCommand(ctx context.Context, t *testing.T, client, admin *goredis.C
 
 func TestTheDocumentedACLIsEnough(t *testing.T) {
 	server := redistest.Start(t)
-	resp3, resp2 := restricted(t, server, acl, goredis.Options{}), restricted(t, server, acl, goredis.Options{Protocol: 2})
+	resp3 := restricted(t, server, acl, goredis.Options{})
+	resp2 := restricted(t, server, acl, goredis.Options{Protocol: 2})
 	must(t, useEveryCommand(t.Context(), t, resp3, server.Client()))
 	must(t, storetest.Check(t.Context(), open(t, resp3), open(t, resp2)))
 }
@@ -62,7 +65,8 @@ func TestTheDocumentedACLIsEnough(t *testing.T) {
 func TestEachCommandOfTheACLIsNeeded(t *testing.T) {
 	server := redistest.Start(t)
 	for i, command := range acl {
-		ctx, admin := t.Context(), server.Client()
+		ctx := t.Context()
+		admin := server.Client()
 		must(t, admin.ACLLogReset(ctx).Err())
 		client := restricted(t, server, slices.Concat(acl[:i], acl[i+1:]), goredis.Options{})
 		must(t, add(ctx, open(t, admin), "v"))

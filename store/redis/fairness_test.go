@@ -12,7 +12,8 @@ import (
 
 func TestASlowWriterIsNotStarvedByAFastOne(t *testing.T) {
 	server := redistest.Start(t)
-	fast, slow := open(t, server.Client()), open(t, server.Client())
+	fast := open(t, server.Client())
+	slow := open(t, server.Client())
 	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -26,7 +27,8 @@ func TestASlowWriterIsNotStarvedByAFastOne(t *testing.T) {
 	for range 5 {
 		runs := 0
 		must(t, slow.Update(ctx, "k", time.Hour, func([]byte) ([]byte, error) {
-			if runs++; runs > 10 { // Two will do, unless this machine stalls.
+			runs++
+			if runs > 10 { // Two will do, unless this machine stalls.
 				return nil, errors.New("starved")
 			}
 			time.Sleep(10 * time.Millisecond)
@@ -40,7 +42,8 @@ func TestALoserThatGivesUpBlocksNobody(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server := redistest.Start(t)
 			client := server.Client()
-			loser, winner := open(t, server.Client()), open(t, client)
+			loser := open(t, server.Client())
+			winner := open(t, client)
 			hasClaim := func() bool { return client.HExists(t.Context(), "harborkit:k", "claim").Val() }
 			ctx, die := context.WithCancel(t.Context())
 			defer die()

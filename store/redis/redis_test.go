@@ -38,7 +38,8 @@ func TestNewRefusesBadInput(t *testing.T) {
 
 // Every later release must read this layout.
 func TestFormat1IsReadAndWritten(t *testing.T) {
-	ctx, client := t.Context(), redistest.Start(t).Client()
+	ctx := t.Context()
+	client := redistest.Start(t).Client()
 	must(t, client.HSet(ctx, "harborkit:k", "format", "1", "value", "old", "claim", "946684800000000", "claimed_at", "946684800000100").Err())
 	must(t, add(ctx, open(t, client), " and new"))
 	must(t, add(ctx, open(t, client, redis.WithPrefix("mine/")), "apart"))
@@ -58,7 +59,8 @@ func TestFormat1IsReadAndWritten(t *testing.T) {
 }
 
 func TestANewerKeyIsLeftAlone(t *testing.T) {
-	ctx, client := t.Context(), redistest.Start(t).Client()
+	ctx := t.Context()
+	client := redistest.Start(t).Client()
 	newer := map[string]string{"format": "2", "anything": "else"}
 	must(t, client.HSet(ctx, "harborkit:k", newer).Err())
 	if err := add(ctx, open(t, client), "v"); err == nil || !strings.Contains(err.Error(), "newer harborkit") {
@@ -70,7 +72,8 @@ func TestANewerKeyIsLeftAlone(t *testing.T) {
 }
 
 func TestADamagedKeyReadsAsEmptyAndIsReplaced(t *testing.T) {
-	ctx, client := t.Context(), redistest.Start(t).Client()
+	ctx := t.Context()
+	client := redistest.Start(t).Client()
 	s := open(t, client)
 	for _, damage := range [][]any{
 		{"set", "harborkit:k", "text"},
@@ -103,7 +106,8 @@ func TestAFrozenServerDoesNotOutlastTheContext(t *testing.T) {
 	for _, at := range []string{"read", "write"} {
 		t.Run(at, func(t *testing.T) {
 			server := redistest.Start(t)
-			admin, client := server.Client(), server.Client()
+			admin := server.Client()
+			client := server.Client()
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			client.AddHook(tap(func(op string) {

@@ -12,8 +12,9 @@ import (
 	"testing"
 )
 
-// Chmod gives path a mode that binds the test. The working directory must be one
-// from [testing.T.TempDir]. Root hands that to an ordinary user, and becomes that user.
+// Chmod gives path a mode that the test must obey. The working directory must be one from
+// [testing.T.TempDir]. As root ignores modes, a test run by root gives that directory to an
+// ordinary user, and becomes that user until it ends.
 func Chmod(t *testing.T, path string, mode fs.FileMode) {
 	t.Helper()
 	if os.Geteuid() == 0 {

@@ -23,13 +23,24 @@ const (
 	GoAwayAfter   Fault = "late GOAWAY"    // ends it, and says that the request may have been acted on
 )
 
+// The types of frames, their flags, and error codes.
 const (
-	frameData, frameHeaders, frameReset, frameSettings, frameGoAway = 0, 1, 3, 4, 7
+	frameData     = 0
+	frameHeaders  = 1
+	frameReset    = 3
+	frameSettings = 4
+	frameGoAway   = 7
 
-	endStream, ack, endHeaders = 1, 1, 4
+	endStream  = 1
+	ack        = 1
+	endHeaders = 4
 
-	noError, protocolError, refusedStream = 0, 1, 7
+	noError       = 0
+	protocolError = 1
+	refusedStream = 7
+)
 
+const (
 	preface   = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 	status200 = 0x88 // from HPACK's static table
 )
@@ -68,13 +79,19 @@ func (s *Server) serve(conn io.ReadWriter) {
 	_, _ = io.CopyN(io.Discard, conn, int64(len(preface)))
 	for {
 		kind, flags, stream, err := skipFrame(conn)
-		switch {
-		case err != nil:
+		if err != nil {
 			return
-		case kind == frameSettings && flags&ack == 0:
+		}
+		if kind == frameSettings && flags&ack == 0 {
 			send(frameSettings, ack, 0, nil)
-		case kind != frameHeaders && kind != frameData, flags&endStream == 0:
-		case s.Requests.Add(1) > s.times:
+		}
+		endsRequest := (kind == frameHeaders || kind == frameData) && flags&endStream != 0
+		if !endsRequest {
+			continue
+		}
+		n := s.Requests.Add(1)
+		switch {
+		case n > s.times:
 			send(frameHeaders, endHeaders|endStream, stream, []byte{status200})
 		case s.fault == ProtocolError:
 			send(frameReset, 0, stream, words(protocolError))

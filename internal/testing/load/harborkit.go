@@ -31,8 +31,10 @@ func (t Target) Harborkit() func(*http.Client) Client {
 		}
 		return Client{call, func(ctx context.Context, n, workers int, do Caller, expect func(time.Time)) {
 			numbers := func(yield func(int, error) bool) {
-				for i := 0; i < n && yield(i, nil); {
-					i++
+				for i := range n {
+					if !yield(i, nil) {
+						return
+					}
 				}
 			}
 			_, _ = bulk.Run(ctx, numbers, bulk.Job[int]{ // do counts what is done and what fails.

@@ -47,6 +47,15 @@ type Scenario struct {
 // An Outage is a time in which the clients get only 503s.
 type Outage struct{ From, Until time.Duration } // since the scenario's start
 
+func (o Outage) play(ctx context.Context, start time.Time, srv server) {
+	if err := sleep(ctx, time.Until(start.Add(o.From))); err != nil {
+		return
+	}
+	srv.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: math.MaxInt})
+	_ = sleep(ctx, o.Until-o.From) // It ends with the scenario at the latest.
+	srv.ClearFaults()
+}
+
 // A Caller makes one call of the workload, retries and all.
 type Caller func(context.Context) error
 
@@ -54,7 +63,7 @@ type Caller func(context.Context) error
 type Client struct {
 	Call Caller
 	// RunJob, if set, calls do n times in the client's own kind of job, and passes
-	// each finishing time that it foretells to expect.
+	// each finishing time that it forecasts to expect.
 	RunJob func(ctx context.Context, n, workers int, do Caller, expect func(time.Time))
 }
 
@@ -90,30 +99,33 @@ func (s Scenario) Run(newClient func(*http.Client) Client) Result {
 	network := Delay(memnet.Direct(srv), cmp.Or(s.Fastest, 40*time.Millisecond), cmp.Or(s.Slowest, 120*time.Millisecond), s.Seed)
 	clients := make([]Client, max(1, s.Clients))
 	for i := range clients {
-		if clients[i] = clients[0]; i == 0 || !s.OneClient {
+		if s.OneClient && i > 0 {
+			clients[i] = clients[0]
+		} else {
 			clients[i] = newClient(&http.Client{Transport: network})
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	var others sync.WaitGroup
 	for i, n := range s.Neighbours {
-		others.Go(func() { n.play(ctx, start, s.Seed, uint64(2+i), func() { rec.neighbour(srv.Spend(1) == 1) }) })
+		spendOne := func() {
+			granted := srv.Spend(1)
+			rec.neighbour(granted == 1)
+		}
+		others.Go(func() { n.play(ctx, start, s.Seed, uint64(2+i), spendOne) })
 	}
 	for _, o := range s.Outages {
-		others.Go(func() {
-			if sleep(ctx, time.Until(start.Add(o.From))) == nil {
-				srv.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: math.MaxInt})
-				_ = sleep(ctx, o.Until-o.From) // It ends with the scenario at the latest.
-				srv.ClearFaults()
-			}
-		})
+		others.Go(func() { o.play(ctx, start, srv) })
 	}
-	if users := clients[0]; s.Users > 0 {
+	if s.Users > 0 {
+		users := clients[0]
 		if s.UsersApart {
 			users = newClient(&http.Client{Transport: network})
 		}
-		arrivals := Neighbour{Every: time.Duration(max(1, s.PageView)) * time.Minute / time.Duration(s.Users), Burst: s.PageView, Random: true, From: -2 * time.Minute}
-		others.Go(func() { arrivals.play(ctx, start, s.Seed, 1, func() { others.Go(func() { rec.user(users.Call) }) }) })
+		meanGap := time.Duration(max(1, s.PageView)) * time.Minute / time.Duration(s.Users)
+		arrivals := Neighbour{Every: meanGap, Burst: s.PageView, Random: true, From: -2 * time.Minute}
+		startUser := func() { others.Go(func() { rec.user(users.Call) }) }
+		others.Go(func() { arrivals.play(ctx, start, s.Seed, 1, startUser) })
 	}
 
 	time.Sleep(time.Until(start))
@@ -122,18 +134,23 @@ func (s Scenario) Run(newClient func(*http.Client) Client) Result {
 	elapsed := time.Since(start)
 	stop()
 	others.Wait()
-	rec.Elapsed, rec.Stats, rec.Log = elapsed, srv.Stats(), srv.Calls()
+	rec.Elapsed = elapsed
+	rec.Stats = srv.Stats()
+	rec.Log = srv.Calls()
 	return rec.Result
 }
 
 // work makes the scenario's own calls.
 func (s Scenario) work(ctx context.Context, clients []Client, rec *recorder) {
 	var running sync.WaitGroup
-	taken := new(atomic.Int64)
+	takenByAll := new(atomic.Int64)
 	for _, c := range clients {
-		taken, calls := taken, s.Calls
+		// Plain calls come from one pile. Each job has a pile of its own.
+		taken := takenByAll
+		calls := s.Calls
 		if s.Job {
-			taken, calls = new(atomic.Int64), s.Calls/len(clients)
+			taken = new(atomic.Int64)
+			calls = s.Calls / len(clients)
 		}
 		do := func(ctx context.Context) error { return rec.call(c.Call(ctx)) }
 		if s.Job && c.RunJob != nil {

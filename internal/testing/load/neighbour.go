@@ -23,8 +23,10 @@ func (n Neighbour) play(ctx context.Context, start time.Time, seed, stream uint6
 		at += time.Duration(dice.Int64N(int64(n.Every)))
 	}
 	for n.Until == 0 || at < n.Until {
-		for i := range max(1, n.Burst) {
-			if sleep(ctx, time.Until(start.Add(at+n.Over*time.Duration(i)/time.Duration(max(1, n.Burst))))) != nil {
+		calls := max(1, n.Burst)
+		for i := range calls {
+			intoBurst := n.Over * time.Duration(i) / time.Duration(calls)
+			if err := sleep(ctx, time.Until(start.Add(at+intoBurst))); err != nil {
 				return
 			}
 			act()

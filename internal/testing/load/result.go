@@ -45,9 +45,11 @@ func (v Visits) served() Visits {
 
 // P99 returns the times within which 99% of those that were served ended, and ended their waiting.
 func (v Visits) P99() (took, waited time.Duration) {
-	tooks, waits := []time.Duration{0}, []time.Duration{0}
+	tooks := []time.Duration{0}
+	waits := []time.Duration{0}
 	for _, v := range v.served() {
-		tooks, waits = append(tooks, v.Took), append(waits, v.Waited)
+		tooks = append(tooks, v.Took)
+		waits = append(waits, v.Waited)
 	}
 	slices.Sort(tooks)
 	slices.Sort(waits)
@@ -70,7 +72,8 @@ func (r Result) Used(outages ...Outage) float64 {
 	for m := r.Start.UTC().Truncate(time.Minute); m.Before(r.Start.Add(r.Elapsed).Truncate(time.Minute)); m = m.Add(time.Minute) {
 		since := m.Sub(r.Start)
 		if !slices.ContainsFunc(outages, func(o Outage) bool { return since+time.Minute > o.From && since < o.Until+30*time.Second }) {
-			sum, minutes = sum+used[m], minutes+1
+			sum = sum + used[m]
+			minutes = minutes + 1
 		}
 	}
 	if minutes == 0 {
@@ -91,7 +94,10 @@ func (r *recorder) call(err error) error {
 	defer r.mu.Unlock()
 	if err == nil {
 		r.Done++
-	} else if r.Failed++; r.Failed == 1 {
+		return nil
+	}
+	r.Failed++
+	if r.Failed == 1 {
 		r.FirstErr = err
 	}
 	return err
@@ -113,13 +119,14 @@ func (r *recorder) user(call Caller) {
 			v.Waited = e.Waited
 		}
 	}}))
-	v.Failed, v.Took = err != nil, time.Since(began)
+	v.Failed = err != nil
+	v.Took = time.Since(began)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.Users = append(r.Users, v)
 }
 
-// job runs a job, and judges each finishing time that it foretells for as long as that stands.
+// job runs a job, and judges each finishing time that it forecasts, at the moment when the next replaces it.
 func (r *recorder) job(run func(expect func(time.Time))) {
 	type forecast struct{ at, finish time.Time }
 	var forecasts []forecast

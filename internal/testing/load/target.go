@@ -25,7 +25,7 @@ type Target struct {
 }
 
 // Judged returns the visits of r that a job is responsible for: those since it started,
-// bar the minute in which a steady neighbour arrives and the next, and those that an outage hit.
+// except the minute in which a steady neighbour arrives and the next, and those that an outage hit.
 func (s Scenario) Judged(r Result, visits Visits) Visits {
 	return slices.DeleteFunc(slices.Clone(visits), func(v Visit) bool {
 		hit := func(o Outage) bool { return v.At.Sub(r.Start) > o.From-2*time.Second && v.At.Sub(r.Start) < o.Until }
@@ -43,7 +43,8 @@ func (t Target) Misses(r Result) (misses []string) {
 			misses = append(misses, fmt.Sprintf(format, args...))
 		}
 	}
-	users, neighbours := t.Judged(r, r.Users), t.Judged(r, r.Neighbours)
+	users := t.Judged(r, r.Users)
+	neighbours := t.Judged(r, r.Neighbours)
 	took, waited := users.P99()
 	if t.Slowest != 0 { // The round trip itself may take longer.
 		took = waited

@@ -72,7 +72,8 @@ var BurstTargets = []Target{
 // take at most perMinute calls of any minute. Each fits into what the job of s leaves
 // open at its time, as a job that left more could not spend the rest of the minute.
 func (s Scenario) RandomBursts(dice *rand.Rand, perMinute int) Neighbour {
-	period, over := []int{20, 30, 60, 120, 180}[dice.IntN(5)], 1+dice.IntN(5)
+	period := []int{20, 30, 60, 120, 180}[dice.IntN(5)]
+	over := 1 + dice.IntN(5)
 	each := min(period, 60)
 	second := dice.IntN(each - 7 - over)
 	speed := min(50, 0.6*float64(s.Workers)*2/(s.Fastest+s.Slowest).Seconds()) - float64(s.Users)/60
@@ -82,7 +83,8 @@ func (s Scenario) RandomBursts(dice *rand.Rand, perMinute int) Neighbour {
 
 // losing lets others lose that share of their calls.
 func (t Target) losing(share float64) Target {
-	t.NeighbourLosses, t.UserLosses = share, share
+	t.NeighbourLosses = share
+	t.UserLosses = share
 	return t
 }
 
@@ -94,7 +96,9 @@ func bursts(calls, overSeconds int, every time.Duration, second int) []Neighbour
 // AmongOthers makes s a job, by default of 6,000 calls on 32 workers, with the
 // target that holds whoever else is at work.
 func AmongOthers(s Scenario) Target {
-	s.Job, s.Calls, s.Workers = true, cmp.Or(s.Calls, 6000), cmp.Or(s.Workers, 32)
+	s.Job = true
+	s.Calls = cmp.Or(s.Calls, 6000)
+	s.Workers = cmp.Or(s.Workers, 32)
 	steady := (s.Clients <= 1 || s.OneClient || s.Shared) && s.PageView == 0 && s.Outages == nil // Jobs that cannot be seen are others that leave.
 	for _, n := range s.Neighbours {
 		steady = steady && n.From < 0 && n.Until == 0 && n.Every <= time.Minute && (n.Burst == 0 || !n.Random)
@@ -104,7 +108,8 @@ func AmongOthers(s Scenario) Target {
 
 // established returns n at a rate, and at work for two minutes when the job starts.
 func established(perMinute int, n Neighbour) []Neighbour {
-	n.Every, n.From = time.Minute/time.Duration(perMinute), -2*time.Minute
+	n.Every = time.Minute / time.Duration(perMinute)
+	n.From = -2 * time.Minute
 	return []Neighbour{n}
 }
 

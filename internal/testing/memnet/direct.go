@@ -81,10 +81,13 @@ func inbound(req *http.Request, body io.Reader) *http.Request {
 	r.Method = cmp.Or(req.Method, http.MethodGet)
 	r.Host = cmp.Or(req.Host, req.URL.Host)
 	r.RequestURI = req.URL.RequestURI()
-	r.URL.Scheme, r.URL.Host, r.URL.User = "", "", nil
+	r.URL.Scheme = ""
+	r.URL.Host = ""
+	r.URL.User = nil
 	r.URL.Path = cmp.Or(r.URL.Path, "/")
 	r.RemoteAddr = "pipe"
-	r.Body, r.GetBody = io.NopCloser(body), nil
+	r.Body = io.NopCloser(body)
+	r.GetBody = nil
 	if req.ContentLength == 0 && req.Body != nil && req.Body != http.NoBody {
 		r.ContentLength = -1
 	}

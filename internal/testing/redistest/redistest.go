@@ -93,7 +93,8 @@ func (s *Server) Restart() {
 	}
 }
 
-// launch goes by the server's own log, since whatever responds on the port may be another program.
+// launch starts the process, and waits until its log says that it is ready. It does not try the port, since
+// whatever responds on the port may be another program.
 func (s *Server) launch() error {
 	dir := s.tb.TempDir()
 	s.tb.Cleanup(s.Stop) // before the directory is removed
@@ -107,13 +108,15 @@ func (s *Server) launch() error {
 		return err
 	}
 	exited := make(chan struct{})
-	s.process, s.exited = cmd.Process, exited
+	s.process = cmd.Process
+	s.exited = exited
 	go func() {
 		_ = cmd.Wait() // It ends by being killed.
 		close(exited)
 	}()
 
-	defer time.AfterFunc(30*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
+	giveUp := time.AfterFunc(30*time.Second, func() { _ = cmd.Process.Kill() })
+	defer giveUp.Stop()
 	for {
 		select {
 		case <-exited:

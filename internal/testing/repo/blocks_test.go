@@ -53,7 +53,8 @@ func blocks(t *testing.T, page string) (all []block) {
 		b := block{page: page, line: 1 + strings.Count(text[:at[6]], "\n"), text: text[at[6]:at[7]]}
 		switch language := text[at[4]:at[5]]; {
 		case at[2] >= 0:
-			b.kind, b.file = savedFile, text[at[2]:at[3]]
+			b.kind = savedFile
+			b.file = text[at[2]:at[3]]
 		case language == "sh":
 			b.kind = shell
 		case language == "go" && strings.Contains(bench, words(b.text)):
@@ -114,7 +115,8 @@ func buildSnippets(t *testing.T) (binary string) {
 		}
 	}
 	dir := t.TempDir()
-	file, binary := filepath.Join(dir, "snippets_test.go"), filepath.Join(dir, "snippets")
+	file := filepath.Join(dir, "snippets_test.go")
+	binary = filepath.Join(dir, "snippets")
 	must(t, os.WriteFile(file, []byte(source), 0o600))
 	goCommand(t, "test", "-c", "-o", binary, file)
 	return binary

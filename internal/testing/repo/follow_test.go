@@ -39,14 +39,19 @@ const (
 // copy of the repository and nothing else. The other pages have the command, a
 // running fake, some photos and a cassette.
 func TestTheManualCanBeFollowed(t *testing.T) {
-	snippets, installed := buildSnippets(t), install(t)
+	snippets := buildSnippets(t)
+	installed := install(t)
 	for _, page := range manual() {
 		t.Run(filepath.Base(page), func(t *testing.T) {
-			home, all := t.TempDir(), blocks(t, page)
-			dir, bin, script := filepath.Join(home, "harborkit"), installed, strict+startFake
+			home := t.TempDir()
+			all := blocks(t, page)
+			dir := filepath.Join(home, "harborkit")
+			bin := installed
+			script := strict + startFake
 			if filepath.Base(page) == "README.md" {
 				must(t, os.CopyFS(dir, os.DirFS(root)))
-				bin, script = t.TempDir(), strict
+				bin = t.TempDir()
+				script = strict
 			} else {
 				addPhotos(t, dir)
 				must(t, os.CopyFS(filepath.Join(dir, "testdata"), os.DirFS(root+"/examples/unittest/testdata")))
@@ -68,7 +73,8 @@ func TestTheManualCanBeFollowed(t *testing.T) {
 				if b.kind == output && !bytes.Contains(printed, []byte(strings.TrimSpace(b.text))) {
 					t.Errorf("%v: that is not what was printed", b)
 				}
-				if printed, err = os.ReadFile(printedBy(b)); err == nil {
+				printed, err = os.ReadFile(printedBy(b))
+				if err == nil {
 					t.Logf("%v printed:\n%s", b, printed)
 				}
 			}
@@ -112,7 +118,8 @@ func bash(t *testing.T, dir, bin, script string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "bash", "-c", script)
-	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir = dir
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), regexp.MustCompile(`^(LH|FFT|HARBORKIT)_`).MatchString),
 		"PATH="+bin+":"+os.Getenv("PATH"), "GOBIN="+bin, "HARBORKIT_CACHE_DIR="+t.TempDir())

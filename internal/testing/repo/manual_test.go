@@ -32,7 +32,8 @@ func manual() []string {
 func TestLinksLeadSomewhere(t *testing.T) {
 	for _, page := range manual() {
 		for _, m := range link.FindAllStringSubmatch(prose(read(t, page)), -1) {
-			target, anchor := page, m[2]
+			target := page
+			anchor := m[2]
 			if m[1] != "" {
 				target = filepath.Join(filepath.Dir(page), m[1])
 			}

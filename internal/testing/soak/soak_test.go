@@ -90,7 +90,8 @@ func TestSoak(t *testing.T) {
 // Faults fail calls whatever the pacing, so fairness is judged with none but outages, for a sixth as long.
 func TestAJobAmongUsersAndPassingNeighbours(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, length := dice(0), time.Duration(*hours)*time.Hour/6
+		r := dice(0)
+		length := time.Duration(*hours) * time.Hour / 6
 		s := load.Scenario{Seed: *seed, Workers: 32, Users: 120, Calls: 350 * int(length.Minutes()), Slowest: time.Second, Fastest: 40 * time.Millisecond}
 		for at := time.Minute; at < length; at += between(r, time.Minute, 3*time.Minute) {
 			n := load.Neighbour{Every: between(r, 200*time.Millisecond, time.Second), Random: r.IntN(2) == 0, From: at}

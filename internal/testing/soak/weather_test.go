@@ -56,7 +56,8 @@ func (w *world) weather() []actor {
 		every(15*time.Minute, func(*rand.Rand) { w.harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable, Times: 100}) }),
 		every(10*time.Minute, func(r *rand.Rand) {
 			f := burst(r, 3)
-			if f.Path = "/v1/token"; f.Status/100 != 4 { // A rejected key stops its clients for minutes.
+			f.Path = "/v1/token"
+			if f.Status/100 != 4 { // A rejected key stops its clients for minutes.
 				w.harbor.Inject(f)
 			}
 		}),

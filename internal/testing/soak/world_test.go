@@ -59,7 +59,8 @@ func newWorld(t *testing.T) *world {
 func (w *world) over(next http.RoundTripper, shared bool, more ...harborkit.Option) []harborkit.Option {
 	renewals := 1
 	if shared {
-		renewals, more = 2, append(more, harborkit.WithStore(w.store))
+		renewals = 2
+		more = append(more, harborkit.WithStore(w.store))
 	}
 	network := load.Delay(w.audit.watch(next, renewals), 40*time.Millisecond, 120*time.Millisecond, *seed)
 	return append(more, harborkit.WithHTTPClient(&http.Client{Transport: network}), harborkit.WithHook(w.audit.hook))
@@ -75,7 +76,8 @@ func (w *world) pipes(h http.Handler) http.RoundTripper {
 // workers returns four workers, jobs and users for each of four LinkHarbor clients, two of which
 // share a store, and one worker each for ingest and FreeFileTools.
 func (w *world) workers() []actor {
-	base, direct := harborkit.WithBaseURL(load.BaseURL), memnet.Direct(w.harbor)
+	base := harborkit.WithBaseURL(load.BaseURL)
+	direct := memnet.Direct(w.harbor)
 	var all []actor
 	for _, opts := range [][]harborkit.Option{
 		w.over(direct, true, base), w.over(direct, true, base), w.over(direct, false, base), w.over(w.pipes(w.harbor), false, base),

@@ -19,6 +19,7 @@ const (
 	bucketHeader    = "X-RateLimit-Bucket"
 )
 
+// number reads a header that holds a count.
 func number(h http.Header, name string) (int, bool) {
 	n, err := strconv.ParseUint(strings.TrimSpace(h.Get(name)), 10, 31)
 	return int(n), err == nil
@@ -45,7 +46,8 @@ func (a assumption) unusable(r harborkit.Response, header, consequence string) C
 
 func checkLimit(prefix string, r harborkit.Response, want int) Check {
 	a := assumption{prefix + "limit header", fmt.Sprintf("%s: %d", limitHeader, want)}
-	switch n, ok := number(r.Header, limitHeader); {
+	n, ok := number(r.Header, limitHeader)
+	switch {
 	case !ok:
 		return a.unusable(r, limitHeader, fmt.Sprintf("Calls are paced to %d. If the limit is lower, they get 429s.", want))
 	case n != want:
@@ -67,7 +69,8 @@ func checkRemaining(prefix string, r harborkit.Response) Check {
 func checkBucket(r harborkit.Response) Check {
 	a := assumption{"bucket header", bucketHeader + ": user"}
 	const misnamed = "Calls are paced in a bucket of that name, to which a reserve, a job's estimate and \"harborkit limits\" do not apply."
-	switch name := strings.TrimSpace(r.Header.Get(bucketHeader)); {
+	name := strings.TrimSpace(r.Header.Get(bucketHeader))
+	switch {
 	case name == "":
 		return a.unusable(r, bucketHeader, "All routes are counted as one budget, so one with a budget of its own upsets the count.")
 	case !identifier.MatchString(name):
@@ -100,11 +103,13 @@ func checkCount(ctx context.Context, c harborkit.Doer, like sample) (Check, erro
 		if last := len(counts) - 1; last >= 0 && n <= counts[last] {
 			falls = append(falls, counts[last]-n)
 		}
-		if counts = append(counts, n); slices.Contains(falls, 1) {
+		counts = append(counts, n)
+		if slices.Contains(falls, 1) {
 			break
 		}
 	}
-	switch saw := strings.ReplaceAll(strings.Trim(fmt.Sprint(counts), "[]"), " ", ", "); {
+	saw := strings.ReplaceAll(strings.Trim(fmt.Sprint(counts), "[]"), " ", ", ")
+	switch {
 	case slices.Contains(falls, 1):
 		return a.ok(saw), nil
 	case len(falls) == 0 || slices.Min(falls) == 0:

@@ -35,7 +35,7 @@ type sample struct {
 	harborkit.Response
 	path           string
 	sent, received time.Time
-	err            error // a finding
+	err            error // of a response that is not a 2xx, which is there to be judged
 }
 
 func (s sample) succeeded() bool { return s.StatusCode/100 == 2 }
@@ -49,7 +49,8 @@ func get(ctx context.Context, c harborkit.Doer, path string) (sample, error) {
 			s.sent = s.received.Add(-attempt.Duration)
 		}
 	}})
-	if s.err = c.Do(ctx, http.MethodGet, path, nil, nil, harborkit.CaptureResponse(&s.Response)); !isFinding(s.err) {
+	s.err = c.Do(ctx, http.MethodGet, path, nil, nil, harborkit.CaptureResponse(&s.Response))
+	if !isFinding(s.err) {
 		return s, s.err
 	}
 	return s, nil
@@ -61,9 +62,10 @@ func (r *Report) examineLinkHarbor(ctx context.Context, lh *harborkit.LinkHarbor
 		return err
 	}
 	var theirs sample
-	metered := pages
+	metered := pages // the response whose rate-limit headers are checked
 	if path != "" {
-		if theirs, err = get(ctx, lh, path); err != nil {
+		theirs, err = get(ctx, lh, path)
+		if err != nil {
 			return err
 		}
 		if !pages.succeeded() { // The key may have a scope for that route only.
@@ -82,8 +84,11 @@ func (r *Report) examineLinkHarbor(ctx context.Context, lh *harborkit.LinkHarbor
 		return err
 	}
 	r.add(checkErrorFormat(missing))
-	if err := r.examinePages(ctx, lh, pages); err != nil || path == "" {
+	if err := r.examinePages(ctx, lh, pages); err != nil {
 		return err
+	}
+	if path == "" {
+		return nil
 	}
 	return r.examinePath(ctx, lh, theirs)
 }
@@ -127,10 +132,12 @@ func checkClock(s sample) Check {
 		return clock.mismatch("no Date that can be read", "Minutes are counted on this machine's clock. If that is ahead, 429s follow each busy minute.")
 	}
 	// Date is rounded down to the second, at some moment during the request.
-	least, most := date.Sub(s.received), date.Add(time.Second).Sub(s.sent)
+	least := date.Sub(s.received)
+	most := date.Add(time.Second).Sub(s.sent)
 	const consequence = "Pacing follows the server's clock, so a client's first calls may meet a 429. " +
 		"Set this machine's clock: those that share a store must agree within a minute."
-	switch skew := (least/2 + most/2).Round(time.Second); {
+	skew := (least/2 + most/2).Round(time.Second)
+	switch {
 	case least > maxSkew:
 		return clock.mismatch(fmt.Sprintf("the server is about %v ahead", skew), consequence)
 	case most < -maxSkew:
@@ -143,7 +150,8 @@ func checkErrorFormat(s sample) Check {
 	const consequence = "Errors are told apart only by their status, so a locked key or a missing scope is not recognised."
 	var body struct{ Error, Message *string }
 	malformed := json.Unmarshal(s.Body, &body) != nil
-	switch saw := status(s.StatusCode); {
+	saw := status(s.StatusCode)
+	switch {
 	case s.StatusCode/100 != 4:
 		return errorFormat.mismatch(saw, "A mistyped path may pass for a success. Check LH_BASE_URL, and any gateway on the way.")
 	case wire.IsWebPage(s.Header, s.Body):

@@ -23,11 +23,13 @@ func checkStore(ctx context.Context, store harborkit.Store) Check {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	key, quickest := "doctor-"+rand.Text(), storeTimeout
+	key := "doctor-" + rand.Text()
+	quickest := storeTimeout
 	var written []byte
 	for range 3 {
 		var read []byte
-		start, next := time.Now(), []byte(rand.Text())
+		start := time.Now()
+		next := []byte(rand.Text())
 		err := store.Update(ctx, key, time.Minute, func(old []byte) ([]byte, error) {
 			read = bytes.Clone(old)
 			return next, nil
@@ -38,7 +40,8 @@ func checkStore(ctx context.Context, store harborkit.Store) Check {
 		case !bytes.Equal(read, written):
 			return a.mismatch("a value did not come back as it was written", consequence)
 		}
-		written, quickest = next, min(quickest, time.Since(start))
+		written = next
+		quickest = min(quickest, time.Since(start))
 	}
 	saw := fmt.Sprintf("an update took %v", quickest.Round(10*time.Microsecond))
 	if quickest >= shared.SlowUpdate {

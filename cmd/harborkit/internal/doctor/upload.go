@@ -23,7 +23,10 @@ func (r *Report) examineUpload(ctx context.Context, files *freefiletools.Client)
 	}
 	var response harborkit.Response
 	ctx = callctx.WithHooks(ctx, callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {
-		return func(r callctx.Result) { response.StatusCode, response.Header = r.Status, r.Header }, nil
+		return func(r callctx.Result) {
+			response.StatusCode = r.Status
+			response.Header = r.Header
+		}, nil
 	}})
 	_, err := files.CompressImage(ctx, freefiletools.FromBytes("doctor.jpg", tiny.Bytes()), freefiletools.CompressParams{Quality: 80})
 	switch {

@@ -159,7 +159,8 @@ func TestWaiting(t *testing.T) {
 }
 
 func TestAWriteThatMayHaveBeenAppliedIsNotResent(t *testing.T) {
-	failed, lost := fake.Fault{At: fake.AfterWrite, Status: 503}, fake.Fault{At: fake.AfterWrite, Drop: true}
+	failed := fake.Fault{At: fake.AfterWrite, Status: 503}
+	lost := fake.Fault{At: fake.AfterWrite, Drop: true}
 	for _, tc := range []struct {
 		method         string
 		fault          fake.Fault

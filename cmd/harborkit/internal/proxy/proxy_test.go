@@ -15,7 +15,8 @@ func key(id, secret string) string { return fmt.Sprintf(`{"key_id":%q,"key_secre
 func TestAScriptNeedsOnlyTheNewVariables(t *testing.T) {
 	withRig(t, "8 callers that never retry make 1,500 calls", setup{}, func(r *rig) {
 		time.Sleep(17 * time.Second)
-		start, v := time.Now(), r.Variables()
+		start := time.Now()
+		v := r.Variables()
 		var callers sync.WaitGroup
 		for caller := range 8 {
 			callers.Go(func() {
@@ -69,7 +70,9 @@ func TestStrangersReachNoService(t *testing.T) {
 		}
 		withHost := func(host string) reply {
 			req := r.request("GET /", "")
-			req.Host, req.URL.Opaque, req.URL.Path = host, "", "/v1/pages"
+			req.Host = host
+			req.URL.Opaque = ""
+			req.URL.Path = "/v1/pages"
 			return r.do(req)
 		}
 		for _, host := range []string{"page.test:8787", "localhost.page.test:8787", "127.0.0.1:8788", "127.0.0.1"} {

@@ -55,8 +55,11 @@ func withRig(t *testing.T, name string, s setup, test func(*rig)) {
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			}
 			ctx, cancel := context.WithCancel(t.Context())
-			stop, served := make(chan struct{}), make(chan error, 1)
-			r.stop, r.cutOff, r.served = func() { close(stop) }, cancel, sync.OnceValue(func() error { return <-served })
+			stop := make(chan struct{})
+			served := make(chan error, 1)
+			r.stop = func() { close(stop) }
+			r.cutOff = cancel
+			r.served = sync.OnceValue(func() error { return <-served })
 			go func() { served <- r.Serve(ctx, stop) }()
 
 			test(r)
@@ -115,7 +118,8 @@ func (r *rig) request(line, content string, headers ...string) *http.Request {
 	req.URL.Opaque = "//" + req.Host + target // As it is written.
 	req.Header.Set("Authorization", "Bearer "+r.token)
 	for pair := range slices.Chunk(headers, 2) {
-		if req.Header.Set(pair[0], pair[1]); pair[1] == "" {
+		req.Header.Set(pair[0], pair[1])
+		if pair[1] == "" {
 			req.Header.Del(pair[0])
 		}
 	}
