@@ -26,7 +26,7 @@ var (
 
 // execute runs an item, and records how it ended.
 func (r *runner) execute(it Item, prior journal.Entry, do func(context.Context) error) (Outcome, error) {
-	t := &tracker{runner: r, item: it, prior: prior, next: prior.Next(it.Fingerprint)}
+	t := &tracker{runner: r, item: it, prior: prior, next: r.nextEntry(it, prior)}
 	t.outwaitLostRun()
 	alone := r.streaks.enter()
 	if alone {

@@ -66,6 +66,11 @@ type Job[T any] struct {
 	// They are recorded as done before anything runs, and so end as [Skipped]. If one
 	// is neither, none is recorded, and the job ends with [ErrNotUnknown].
 	Arrived []T
+	// Review is for a job whose items can undo each other's work. Before anything runs, it
+	// is given the journal's items, even those that the job no longer has. Those with an
+	// [Item.Note] come last, in the order in which they ran. It returns the keys of done
+	// items that no longer count as done, and that is recorded.
+	Review func(past []PastItem) (again []string)
 	// RerunUnknown runs the items that an earlier run left [Unknown], at the risk
 	// of doing their work twice.
 	RerunUnknown bool
@@ -109,6 +114,8 @@ type Item struct {
 	// Redo runs the item even if it is done, [Edited] or [Partial], as when its
 	// output has gone missing. It does not rerun one that is [Unknown].
 	Redo bool
+	// Note is a short text that the journal keeps, as it is, for [Job.Review].
+	Note string
 
 	// Group, if not empty, makes the item wait for the earlier ones of that group.
 	// Other groups go on meanwhile, as far as 1,024 waiting items ahead.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
@@ -30,7 +31,8 @@ type runner struct {
 	streaks      *streaks
 	keys         *keySet
 	failedGroups *keySet
-	read         int // items taken from the iterator
+	order        atomic.Int64 // of the last item with a note to have run
+	read         int          // items taken from the iterator
 }
 
 func newRunner[T any](ctx context.Context, job Job[T]) (_ *runner, err error) {
@@ -69,6 +71,9 @@ func newRunner[T any](ctx context.Context, job Job[T]) (_ *runner, err error) {
 		return nil, errors.Join(err, r.journal.Close())
 	}
 
+	if err := r.review(job.Review); err != nil {
+		return nil, errors.Join(err, r.journal.Close())
+	}
 	estimating := callctx.WithItem(r.ctx, &callctx.Item{Job: r.tally.job})
 	r.reporter = startReporter(estimating, job.Client, r.tally, job.OnProgress)
 	go r.watchStop()

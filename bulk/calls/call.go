@@ -58,6 +58,17 @@ func (c Call) changesRecord() bool {
 	return c.Method == http.MethodPut || c.Method == http.MethodPatch || c.Method == http.MethodDelete
 }
 
+func (c Call) isWrite() bool { return c.Method == http.MethodPost || c.changesRecord() }
+
+// resource returns the call's path in one spelling and without its query, or "" if Send will refuse it.
+func (c Call) resource(base *url.URL) string {
+	u, err := route.Resolve(base, c.Path, nil)
+	if err != nil {
+		return ""
+	}
+	return u.Path
+}
+
 func checkMethod(method string) error {
 	if !slices.Contains(methods, method) {
 		return fmt.Errorf("the method %s is none of %s", quote(method), strings.Join(methods, ", "))

@@ -16,8 +16,13 @@
 // sent again.
 //
 // Changing a finished call that has no id, or giving it one, makes it a new call,
-// which is sent. Changing it back makes it the finished call again, which is not:
-// give an id to a PUT whose edit you may undo.
+// which is sent.
+//
+// A finished PUT, PATCH or DELETE counts as done only until a different call, which has
+// since left the file, has written to its path. So if you change a body from on to off and
+// back, each run sends it. The PUTs, PATCHes and DELETEs of that path further down the file
+// are then sent again too, to keep their order, unless a DELETE among them still stands.
+// A POST is never sent again in this way.
 //
 // A finished POST or PATCH that has an id and is changed is [bulk.Edited]. Any other
 // method is sent again.

@@ -56,17 +56,16 @@ func Job(client Client, list []Call, opts Options) (bulk.Job[Call], error) {
 		Client: client, Total: len(list), Arrived: arrived,
 		Describe: func(c Call) bulk.Item {
 			item := bulk.Item{
-				Key: c.Key, Fingerprint: c.digest(),
-				Repeatable: opts.Repeatable || route.IsIdempotent(c.Method), Dependent: c.changesRecord(),
+				Key: c.Key, Fingerprint: c.digest(), Note: c.write(base).note(),
+				Repeatable: opts.Repeatable || route.IsIdempotent(c.Method),
+				Group:      c.resource(base), Dependent: c.changesRecord(),
 			}
 			if c.Line > 0 {
 				item.Name = fmt.Sprintf("line %d", c.Line)
 			}
-			if u, err := route.Resolve(base, c.Path, nil); err == nil { // Else Send refuses it.
-				item.Group = u.Path
-			}
 			return item
 		},
+		Review: func(past []bulk.PastItem) []string { return overwritten(list, base, past) },
 		Do: func(ctx context.Context, c Call) error {
 			ctx = callctx.WithHooks(ctx, callctx.Hooks{Send: opts.Responses.admit})
 			resp, err := c.Send(ctx, client, opts.Repeatable)

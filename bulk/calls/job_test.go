@@ -1,6 +1,7 @@
 package calls_test
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +29,9 @@ type rig struct {
 	server  *fake.LinkHarbor
 	journal string
 	err     error // of the last run
+
+	workers       int
+	dryRun, adopt bool
 
 	mu     sync.Mutex
 	bodies []string
@@ -68,7 +72,11 @@ func (r *rig) run(opts calls.Options, lines []string, want bulk.Counts, bodies .
 	if err != nil {
 		r.Fatal(err)
 	}
-	job.Journal, r.bodies = r.journal, nil
+	job.Journal = r.journal
+	job.Workers = r.workers
+	job.DryRun = r.dryRun
+	job.Adopt = r.adopt
+	r.bodies = nil
 	report, err := bulk.Run(r.Context(), bulk.Values(list), job)
 	r.err = err
 	if report.Counts != want || report.Total != len(lines) || !slices.Equal(r.bodies, bodies) {
@@ -195,4 +203,96 @@ func TestJournalPath(t *testing.T) {
 	if got, err := calls.JournalPath(dir, base); err == nil {
 		t.Errorf("a folder has the journal %s", got)
 	}
+}
+
+func TestACallIsSentAgainOnceARemovedOneHasOverwrittenIt(t *testing.T) {
+	type run struct {
+		file   string // lines, with | between them
+		bodies string // that arrive
+	}
+	for name, runs := range map[string][]run{
+		"on, off and on": {
+			{"PATCH /r/a 1", "1"}, {"PATCH /r/a 0", "0"}, {"PATCH /r/a 1", "1"}, {"PATCH /r/a 1", ""}, {"PATCH /r/a 0", "0"},
+		},
+		"any write, with any query": {
+			{"PUT /r/a 1", "1"}, {"POST /r/%61?x=1 2", "2"}, {"PUT /r/a 1", "1"}, {"DELETE /r/a 3", "3"}, {"PUT /r/a 1", "1"}, {"DELETE /r/a 3", "3"},
+		},
+		"a last line that is removed":  {{"PUT /r/a 1|PUT /r/a 2", "1 2"}, {"PUT /r/a 1", "1"}},
+		"the later calls follow":       {{"PATCH /r/a 1|PATCH /r/a 2|PATCH /r/a 3", "1 2 3"}, {"PATCH /r/a 1|PATCH /r/a 3", "1 3"}, {"PATCH /r/a 1|PATCH /r/a 3", ""}},
+		"a call that moves to another": {{"PUT /r/a 1|PUT /r/a 2 7", "1 2"}, {"PUT /r/a 1|PUT /r/b 2 7", "1 2"}},
+
+		"not by an earlier call":     {{"PUT /r/a 1|PUT /r/a 2", "1 2"}, {"PUT /r/a 2", ""}},
+		"not by one that is there":   {{"PUT /r/a 1|PUT /r/a 2", "1 2"}, {"PUT /r/a 2|PUT /r/a 1", ""}},
+		"not by one that is edited":  {{"PUT /r/a 1|PUT /r/a 2 7", "1 2"}, {"PUT /r/a 1|PUT /r/a 3 7", "3"}},
+		"not by the same call":       {{"PATCH /r/a 1|PATCH /r/a 1", "1 1"}, {"PATCH /r/a 1", ""}},
+		"not by another path's":      {{"PUT /r/a 1", "1"}, {"PUT /r/b 2", "2"}, {"PUT /r/a 1", ""}},
+		"not by a read":              {{"PUT /r/a 1|GET /r/a 2", "1 2"}, {"PUT /r/a 1", ""}},
+		"not a POST":                 {{"POST /r/ 1|POST /r/ 2", "1 2"}, {"POST /r/ 1", ""}},
+		"not what was deleted since": {{"PATCH /r/a 1|PATCH /r/a 2|DELETE /r/a 3", "1 2 3"}, {"PATCH /r/a 1|DELETE /r/a 3", ""}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.workers = 1
+				for _, each := range runs {
+					lines, bodies := strings.Split(each.file, "|"), strings.Fields(each.bodies)
+					r.run(calls.Options{}, lines, bulk.Counts{Done: len(bodies), Skipped: len(lines) - len(bodies)}, bodies...)
+				}
+			})
+		})
+	}
+}
+
+func TestOnlyACallThatMayHaveArrivedOverwrites(t *testing.T) {
+	withRig(t, func(r *rig) {
+		on := []string{"PATCH /r/a 1"}
+		r.run(calls.Options{}, on, bulk.Counts{Done: 1}, "1")
+		r.run(calls.Options{}, []string{`PATCH /r/a "bad"`}, bulk.Counts{Failed: 1})
+		r.run(calls.Options{}, on, bulk.Counts{Skipped: 1})
+
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Drop: true})
+		r.run(calls.Options{}, []string{"PATCH /r/a 0"}, bulk.Counts{Unknown: 1}, "0")
+		r.dryRun = true
+		r.run(calls.Options{}, on, bulk.Counts{Planned: 1})
+		r.dryRun = false
+		r.run(calls.Options{}, on, bulk.Counts{Done: 1}, "1")
+	})
+}
+
+func TestCallsThatAreToBeSentAgainOutliveAFailedRun(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.run(calls.Options{}, []string{"PUT /r/a 1", "PUT /r/a 2", "PUT /r/a 3"}, bulk.Counts{Done: 3}, "1", "2", "3")
+		r.run(calls.Options{}, []string{"PUT /r/a 1", `PUT /r/a "bad"`, "PUT /r/a 3"}, bulk.Counts{Done: 1, Failed: 1, Blocked: 1}, "1")
+		r.run(calls.Options{}, []string{"PUT /r/a 1", "PUT /r/a 3"}, bulk.Counts{Done: 1, Skipped: 1}, "3")
+	})
+}
+
+// The first release kept neither the path of a call nor its turn.
+func TestAJournalOfTheFirstReleaseResumes(t *testing.T) {
+	withRig(t, func(r *rig) {
+		old, err := os.ReadFile("testdata/first-release.bolt")
+		if err := errors.Join(err, os.WriteFile(r.journal, old, 0o600)); err != nil {
+			r.Fatal(err)
+		}
+		r.adopt = true
+		done := []string{"POST /r/ 1", "PATCH /r/a 1", "PUT /r/b 1 7"}
+		r.run(calls.Options{}, done, bulk.Counts{Skipped: 3})
+		r.run(calls.Options{}, []string{"PATCH /r/a 0"}, bulk.Counts{Done: 1}, "0")
+		r.run(calls.Options{}, done, bulk.Counts{Done: 1, Skipped: 2}, "1")
+	})
+}
+
+// Journals hold these notes, so they must never change.
+func TestTheNoteOfACall(t *testing.T) {
+	withRig(t, func(r *rig) {
+		list := read(r.T, `{"method":"PUT","path":"/r/%61?x=1"} {"method":"GET","path":"/r/a"}`)
+		job, err := calls.Job(r.client, list, calls.Options{})
+		if err != nil {
+			r.Fatal(err)
+		}
+		digest := strings.Split(list[0].Key, ":")[1]
+		want := fmt.Sprintf("%.16x %s", sha256.Sum256([]byte("/r/a")), digest)
+		if put, get := job.Describe(list[0]).Note, job.Describe(list[1]).Note; put != want || get != "" {
+			r.Errorf("got %q and %q, want %q and none", put, get, want)
+		}
+	})
 }

@@ -3,7 +3,6 @@ package calls
 import (
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,7 +20,7 @@ import (
 func LostJournal(journal string, list []Call) (string, error) {
 	var writes []string
 	for _, c := range list {
-		if c.Method == http.MethodPost || c.changesRecord() {
+		if c.isWrite() {
 			writes = append(writes, c.Key)
 		}
 	}

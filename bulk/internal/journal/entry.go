@@ -33,6 +33,9 @@ type Entry struct {
 	Fingerprint string `json:"fingerprint,omitzero"` // a digest of the item's
 	Edits       int    `json:"edits,omitzero"`       // how often that has changed
 	Outage      bool   `json:"outage,omitzero"`      // the item last met a server or network failure
+
+	Note  string `json:"note,omitzero"`  // the item's
+	Order int64  `json:"order,omitzero"` // counts up as items with a note run
 }
 
 // Next returns the entry, with no status yet, for a new run of the item, which now has this fingerprint.

@@ -116,6 +116,21 @@ func (f *file) get(key string, aside bool) (e Entry, err error) {
 	return e, err
 }
 
+func (f *file) all(aside bool) (map[string]Entry, error) {
+	entries := map[string]Entry{}
+	err := f.db.View(func(tx *bbolt.Tx) error {
+		items := tx.Bucket(itemsBucket)
+		if aside {
+			items = asideItems(tx)
+		}
+		return items.ForEach(func(key, value []byte) (err error) {
+			entries[string(key)], err = decodeEntry(key, value)
+			return err
+		})
+	})
+	return entries, err
+}
+
 func (f *file) apply(changes []change) error {
 	err := f.db.Update(func(tx *bbolt.Tx) error {
 		for _, c := range changes {

@@ -15,6 +15,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,8 @@ type storage interface {
 	survey() (survey, error)
 	// get returns an entry of the current job, or else of the one set aside.
 	get(key string, aside bool) (Entry, error)
+	// all returns every entry of that job, in a map of the caller's own.
+	all(aside bool) (map[string]Entry, error)
 	// apply makes all the changes or none, and returns once they would survive a power cut.
 	apply([]change) error
 	// check fails if another run may have the journal soon.
@@ -113,7 +116,7 @@ type Journal struct {
 // Open opens a journal, which it creates if need be, and keeps other runs out until Close.
 // If it is refused, the journal is left as it was.
 func Open(ctx context.Context, opts Options) (*Journal, error) {
-	j := &Journal{opts: opts, header: header{Client: opts.Client, Job: rand.Text()}}
+	j := &Journal{opts: opts, header: header{Client: opts.Client, Job: rand.Text()}, amended: map[string]Entry{}}
 	j.accepted.Store(opts.Client == "")
 	if opts.Name == "" {
 		return j, nil
@@ -216,6 +219,19 @@ func (j *Journal) Get(key string) (Entry, error) {
 	return e, j.wrap(err)
 }
 
+// All returns every item's entry. Call it before any item runs.
+func (j *Journal) All() (map[string]Entry, error) {
+	if j.storage == nil {
+		return nil, nil
+	}
+	entries, err := j.storage.all(j.readAside)
+	if err != nil {
+		return nil, j.wrap(err)
+	}
+	maps.Copy(entries, j.amended)
+	return entries, nil
+}
+
 // Put queues an entry, and returns the commit that will hold it. Entries are stored in
 // the order of the calls. The zero Entry removes the item's.
 func (j *Journal) Put(key string, e Entry) *Commit {
@@ -227,7 +243,7 @@ func (j *Journal) Put(key string, e Entry) *Commit {
 
 // Amend stores entries before any item runs, and waits for that. In a read-only journal only Get sees them.
 func (j *Journal) Amend(entries map[string]Entry) error {
-	j.amended = entries
+	maps.Copy(j.amended, entries)
 	var last *Commit
 	for key, e := range entries {
 		last = j.Put(key, e)

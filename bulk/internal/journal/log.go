@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"maps"
 	"net/url"
 	"strconv"
 	"strings"
@@ -243,6 +244,15 @@ func (l *log) get(key string, aside bool) (Entry, error) {
 		return l.jobs.aside.entries[key], nil
 	}
 	return l.jobs.current.entries[key], nil
+}
+
+func (l *log) all(aside bool) (map[string]Entry, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if aside {
+		return maps.Clone(l.jobs.aside.entries), nil
+	}
+	return maps.Clone(l.jobs.current.entries), nil
 }
 
 func (l *log) check() error { return l.turn.Check() }
