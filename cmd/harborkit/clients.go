@@ -25,7 +25,8 @@ func init() { logging.Disable() }
 // connect makes a client with the options that the flags ask for, and then more.
 func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option) (C, error), more ...harborkit.Option) (client C, err error) {
 	if a.shared == nil {
-		if a.shared, err = a.openStore(); err != nil {
+		a.shared, err = a.openStore()
+		if err != nil {
 			return client, err
 		}
 	}
@@ -33,7 +34,8 @@ func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option)
 	if a.verbose {
 		opts = append(opts, harborkit.WithLogger(a.screen.logger()))
 	}
-	if client, err = newClient(slices.Concat(opts, a.pacing, more, a.options)...); err != nil {
+	client, err = newClient(slices.Concat(opts, a.pacing, more, a.options)...)
+	if err != nil {
 		return client, err
 	}
 	a.cleanup = append(a.cleanup, client.Close)
@@ -48,38 +50,47 @@ func newFreeFileTools(opts ...harborkit.Option) (*freefiletools.Client, error) {
 
 func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable)) != "" }
 
-func (a *app) warnOfStore(_ context.Context, e harborkit.Event) {
-	if e, ok := e.(harborkit.StoreEvent); ok && e.Err != nil {
+func (a *app) warnOfStore(_ context.Context, event harborkit.Event) {
+	e, isOfStore := event.(harborkit.StoreEvent)
+	switch {
+	case isOfStore && e.Err != nil:
 		a.screen.note("warning: the store has failed, so this run paces itself alone for now: %v", e.Err)
-	} else if ok {
+	case isOfStore:
 		a.screen.note("The store works again.")
 	}
 }
 
 func (a *app) openStore() (harborkit.Store, error) {
-	switch where := strings.TrimSpace(cmp.Or(a.store, os.Getenv("HARBORKIT_STORE"))); {
+	where := strings.TrimSpace(cmp.Or(a.store, os.Getenv("HARBORKIT_STORE")))
+	// A URL that lacks its scheme must not become a folder named after a password.
+	hasPassword := strings.Contains(where, "@") && strings.Contains(where, ":") && !filepath.IsAbs(where)
+	switch {
 	case where == "":
 		return a.defaultStore(), nil
 	case where == "none":
 		return harborkit.NewMemoryStore(), nil
-	case strings.Contains(where, "://") || strings.Contains(where, "@") && strings.Contains(where, ":") && !filepath.IsAbs(where):
-		return a.openRedis(where) // A URL that lacks its scheme must not become a folder named after a password.
-	default:
-		return file.New(where)
+	case strings.Contains(where, "://") || hasPassword:
+		return a.openRedis(where)
 	}
+	return file.New(where)
 }
 
 // defaultStore is in the cache folder. A command can do without it, as under an account with no home.
 func (a *app) defaultStore() harborkit.Store {
-	dir, err := atomicfile.CacheDir("store")
-	if err == nil {
-		var store *file.Store
-		if store, err = file.New(dir); err == nil {
-			return store
-		}
+	store, err := storeInCache()
+	if err != nil {
+		a.screen.note("warning: with no cache folder, runs share no budget, token or result; set HARBORKIT_CACHE_DIR (%v)", err)
+		return harborkit.NewMemoryStore()
 	}
-	a.screen.note("warning: with no cache folder, runs share no budget, token or result; set HARBORKIT_CACHE_DIR (%v)", err)
-	return harborkit.NewMemoryStore()
+	return store
+}
+
+func storeInCache() (*file.Store, error) {
+	dir, err := atomicfile.CacheDir("store")
+	if err != nil {
+		return nil, err
+	}
+	return file.New(dir)
 }
 
 func (a *app) openRedis(url string) (harborkit.Store, error) {

@@ -39,10 +39,11 @@ func exitCode(err error) int {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
 	noList, _ := errors.AsType[*listing.NoListError](err)
+	needsItemsFlag := noList != nil && noList.Lists != nil
 	switch {
 	case err == nil:
 		return exitOK
-	case !errors.As(err, new(workError)), noList != nil && noList.Lists != nil: // The latter needs --items.
+	case !errors.As(err, new(workError)), needsItemsFlag:
 		return exitUsage
 	case is(bulk.ErrStopped, context.Canceled):
 		return exitInterrupted

@@ -80,9 +80,13 @@ func (a *app) fake(ctx context.Context, port uint16, pageSize int) error {
 	case <-signals:
 	case <-ctx.Done():
 	}
-	h, c, f := harbor.Stats(), cards.Stats(), files.Stats()
+	var requests, rateLimited int
+	for _, stats := range []fake.Stats{harbor.Stats(), cards.Stats(), files.Stats()} {
+		requests += stats.Requests
+		rateLimited += stats.RateLimited
+	}
 	a.screen.note("Requests: %d. 429s: %d. Token exchanges: %d. Records: %d.",
-		h.Requests+c.Requests+f.Requests, h.RateLimited+c.RateLimited+f.RateLimited, h.Exchanges, len(records.Records()))
+		requests, rateLimited, harbor.Stats().Exchanges, len(records.Records()))
 	return nil
 }
 

@@ -53,8 +53,10 @@ func (a *app) ingest(ctx context.Context, f ingestFlags) error {
 		r, err = client.Send(ctx, event)
 		return err
 	})
-	switch code := exitCode(err); {
-	case (code == exitTryLater || code == exitInterrupted) && r.ID != "":
+	code := exitCode(err)
+	mayHaveArrived := (code == exitTryLater || code == exitInterrupted) && r.ID != ""
+	switch {
+	case mayHaveArrived:
 		return fmt.Errorf("%w\nIt may have arrived. To send it again and have it count once, add --id %q", err, r.ID)
 	case err != nil:
 		return err
@@ -75,16 +77,22 @@ func (a *app) ingest(ctx context.Context, f ingestFlags) error {
 
 func (a *app) readEvent(f ingestFlags) (event ingest.Event, err error) {
 	body, err := a.readBody(f.bodyFlags, f.event == "")
-	switch {
-	case err != nil:
-	case body != nil:
-		event, err = ingest.ParseEvent(body)
-	case f.event == "":
-		err = errors.New("there is no event: give --event, --data or --file, or JSON on standard input")
+	if err != nil {
+		return event, err
 	}
-	event.Name, event.ID = cmp.Or(f.event, event.Name), cmp.Or(f.id, event.ID)
+	if body == nil && f.event == "" {
+		return event, errors.New("there is no event: give --event, --data or --file, or JSON on standard input")
+	}
+	if body != nil {
+		event, err = ingest.ParseEvent(body)
+		if err != nil {
+			return event, err
+		}
+	}
+	event.Name = cmp.Or(f.event, event.Name)
+	event.ID = cmp.Or(f.id, event.ID)
 	if f.fit {
 		event = event.Fit()
 	}
-	return event, err
+	return event, nil
 }

@@ -52,7 +52,7 @@ func (f *bodyFlags) named() bool { return f.given("data") || f.given("file") }
 // back on standard input, unless that is a terminal.
 func (a *app) readBody(f bodyFlags, orStdin bool) ([]byte, error) {
 	source := a.stdin
-	switch tty, isFile := a.stdin.(*os.File); {
+	switch {
 	case f.given("data"):
 		source = strings.NewReader(f.data)
 	case f.given("file"):
@@ -62,14 +62,20 @@ func (a *app) readBody(f bodyFlags, orStdin bool) ([]byte, error) {
 		}
 		defer r.Close() //nolint:errcheck // It was only read.
 		source = r
-	case !orStdin || isFile && term.IsTerminal(int(tty.Fd())):
+	case !orStdin || isTerminal(a.stdin):
 		return nil, nil
 	}
-	switch body, err := calls.ReadBody(source); {
+	body, err := calls.ReadBody(source)
+	switch {
 	case err != nil || len(bytes.TrimSpace(body)) > 0:
 		return body, err
 	case f.named():
 		return nil, errors.New("the body is empty")
 	}
 	return nil, nil
+}
+
+func isTerminal(r io.Reader) bool {
+	f, isFile := r.(*os.File)
+	return isFile && term.IsTerminal(int(f.Fd()))
 }

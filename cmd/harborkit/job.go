@@ -43,10 +43,11 @@ func (f *jobFlags) registerCommon(cmd *cobra.Command) {
 		if f.workers < 1 || f.workers > maxWorkers {
 			return fmt.Errorf("--workers is %d; it must be from 1 to %d", f.workers, maxWorkers)
 		}
-		priority := harborkit.Background
 		if *foreground && cmd.Flags().Changed("per-window") {
 			return errors.New("--per-window limits only a job that gives way, so it cannot go with --foreground")
-		} else if *foreground {
+		}
+		priority := harborkit.Background
+		if *foreground {
 			priority = harborkit.Foreground
 		}
 		cmd.SetContext(harborkit.ContextWithPriority(cmd.Context(), priority))
@@ -56,7 +57,8 @@ func (f *jobFlags) registerCommon(cmd *cobra.Command) {
 
 // runJob runs a job over items, under [app.supervise].
 func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T]) (bulk.Report, error) {
-	job.Stop, job.OnProgress = a.stopping.Done(), a.meter.update
+	job.Stop = a.stopping.Done()
+	job.OnProgress = a.meter.update
 	return a.supervise(ctx, job.Total, func(ctx context.Context) (bulk.Report, error) {
 		return bulk.Run(ctx, bulk.Values(items), job)
 	})
@@ -102,17 +104,19 @@ func summarize(r bulk.Report, journal string, dryRun bool, err error) summary {
 		Left: r.Total - r.Ended(), Journal: journal, Error: errorText(err),
 	}
 	if dryRun {
-		s.Requests, s.WaitSeconds = &r.Requests, new(r.Estimate.Seconds())
+		s.Requests = &r.Requests
+		s.WaitSeconds = new(r.Estimate.Seconds())
 	}
 	return s
 }
 
 // printSummary sums up a job in a line, unless it was refused before it began.
 func (a *app) printSummary(r bulk.Report, err error) {
+	refused := r.Ended() == 0 && (exitCode(err) == exitUsage || errors.Is(err, bulk.ErrJournalBusy))
 	switch {
 	case r.AllSkipped():
 		a.screen.result("Nothing to do: all %d were done in an earlier run. Add --restart to do them again.", r.Skipped)
-	case r.Ended() > 0 || exitCode(err) != exitUsage && !errors.Is(err, bulk.ErrJournalBusy):
+	case !refused:
 		a.screen.result("%v", r)
 	}
 }
@@ -130,8 +134,9 @@ func withAdvice(err error, r bulk.Report, f jobFlags, more ...string) error {
 		again += " without " + strings.Join(f.oneOff, " and ")
 	}
 	advice := more
-	switch code := exitCode(err); {
-	case f.dryRun, errors.Is(err, bulk.ErrJournalBusy):
+	code := exitCode(err)
+	switch {
+	case f.dryRun, errors.Is(err, bulk.ErrJournalBusy): // There is nothing to resume.
 	case errors.Is(err, bulk.ErrJournalDamaged):
 		advice = append(advice, "Not even --restart overwrites it. If it is this job's journal, restore it, or delete it to do everything again.")
 	case code == exitInterrupted, code == exitTryLater:
@@ -141,7 +146,7 @@ func withAdvice(err error, r bulk.Report, f jobFlags, more ...string) error {
 	}
 	text := errorText(err)
 	switch {
-	case exitCode(err) == exitInterrupted:
+	case code == exitInterrupted:
 		text = "interrupted"
 	case errors.Is(err, bulk.ErrIncomplete):
 		text = fmt.Sprintf("%d of %d not done", r.NotDone(), r.Total)

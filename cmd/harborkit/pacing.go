@@ -36,11 +36,13 @@ func (a *app) registerPacing(root *cobra.Command) {
 // service whose key is set. A reserve too large for it is taken to be meant for LinkHarbor.
 func (a *app) connectBesideLinkHarbor() (*freefiletools.Client, error) {
 	client, err := connect(a, newFreeFileTools)
-	if err != nil && isSet("LH_KEY_ID") {
-		if client, again := connect(a, newFreeFileTools, harborkit.WithReserve(0)); again == nil {
-			a.screen.note("The reserve applies only to LinkHarbor (%s).", errorText(err))
-			return client, nil
-		}
+	if err == nil || !isSet("LH_KEY_ID") {
+		return client, err
 	}
-	return client, err
+	client, withoutReserve := connect(a, newFreeFileTools, harborkit.WithReserve(0))
+	if withoutReserve != nil {
+		return nil, err // The reserve was not the cause.
+	}
+	a.screen.note("The reserve applies only to LinkHarbor (%s).", errorText(err))
+	return client, nil
 }

@@ -35,7 +35,8 @@ func (m *meter) show(total int) (hide func()) {
 	done := make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {
-		for ticks := time.Tick(drawEvery); ; {
+		ticks := time.Tick(drawEvery)
+		for {
 			select {
 			case <-done:
 				return
@@ -68,7 +69,8 @@ func (m *meter) draw(now time.Time) {
 	}
 	if m.isNews(p, now) {
 		m.screen.note("%s", describeProgress(p, now))
-		m.printed, m.printedAt = p, now
+		m.printed = p
+		m.printedAt = now
 	}
 }
 
@@ -95,7 +97,7 @@ var waitReasons = map[harborkit.WaitReason]string{
 	harborkit.WaitRateLimited: "rate limited: waiting",
 	harborkit.WaitBackoff:     "waiting for the service",
 	harborkit.WaitYield:       "leaving room for others",
-	bulk.WaitTurn:             "waiting for another sync",
+	bulk.WaitTurn:             "waiting for another run",
 }
 
 // describeProgress gives ASCII text such as "600/700, leaving room for others until 14:03:45, about 1m0s left".

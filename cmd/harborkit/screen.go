@@ -109,7 +109,9 @@ func (s *screen) removeBar() { s.aboveBar(func() {}) }
 // coloured returns text in one of a terminal's eight colours, if stdout shows them.
 func (s *screen) coloured(colour int, text string) string {
 	f, ok := s.stdout.(*os.File)
-	if !ok || !term.IsTerminal(int(f.Fd())) || os.Getenv("TERM") == "dumb" || isSet("NO_COLOR") || onWindows && !isSet("WT_SESSION") {
+	onTerminal := ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
+	onOldConsole := onWindows && !isSet("WT_SESSION")
+	if !onTerminal || onOldConsole || isSet("NO_COLOR") {
 		return text
 	}
 	return fmt.Sprintf("\x1b[3%dm%s\x1b[0m", colour, text)

@@ -1,15 +1,15 @@
 package main
 
 import (
-	"fmt"
+	"net"
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/internal/testing/pgtest"
-	"github.com/harborkit/harborkit/internal/testing/redistest"
 	"github.com/harborkit/harborkit/store/postgres"
 )
 
@@ -101,7 +101,7 @@ func testUnusableDatabase(r *rig, url string) {
 	r.run(exitUsage, runInState+" --state "+wrong).says("refused the user or the password").hides("sesame")
 	r.run(exitFailed, "doctor --json --state "+wrong).shows("refused the user or the password").hides("sesame")
 
-	down := fmt.Sprintf("postgres://admin:sesame@127.0.0.1:%d/db", redistest.FreePort(r.T))
+	down := "postgres://admin:sesame@" + hangUp(r.T, nil) + "/db"
 	r.run(exitTryLater, runInState+" --verbose --state "+down).says("the state cannot be reached").hides("sesame")
 
 	r.run(exitOK, runInState+" --dry-run")
@@ -144,23 +144,53 @@ func testCompressIgnoresState(r *rig, _ string) {
 	r.run(exitOK, "compress in --out out").shows("1 done")
 }
 
-func TestAStatesPasswordIsNeverPrinted(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.write("calls.jsonl", posts(1))
-		for _, url := range []string{
-			"postgres://me:sesame@127.0.0.1:port/db", "postgres://me:se%zzsesame@127.0.0.1/db", "me:sesame@127.0.0.1/db",
-			"postgres://me:1/sesame@127.0.0.1/db", "postgres://me:1?sesame@127.0.0.1/db", "postgres://me:1#sesame@127.0.0.1/db",
-			"postgres://me:open@sesame@127.0.0.1/db", "postgres://127.0.0.1/db?password=sesame&sslmode=mistyped",
-			"password=sesame", "redis://:sesame@127.0.0.1",
-		} {
-			r.run(exitUsage, runInState+" --state "+url).says("not valid").hides("sesame")
-			r.run(exitUsage, "doctor --state "+url).says("not valid").hides("sesame")
-		}
-		r.run(exitUsage, runInState+" --state postgres://me:sesame@127.0.0.1/db?sslmode=verify-full&sslrootcert=ca.pem").says("ca.pem").hides("sesame")
-		for _, url := range []string{"postgres://me:sesame@127.0.0.1/db", "postgres://127.0.0.1/db?password=sesame"} {
-			r.run(exitUsage, "run calls.jsonl --journal --state "+url).says("unexpected argument").hides("sesame")
-			r.Setenv("HARBORKIT_STATE", url)
-			r.run(exitOK, "run --help --state "+url).shows("--state").hides("sesame")
+// hangUp returns the address of a server that closes each connection, after telling met, if that is not nil.
+func hangUp(t *testing.T, met func()) (addr string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	t.Cleanup(func() {
+		_ = listener.Close()
+		running.Wait()
+	})
+	running.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if met != nil {
+				met()
+			}
+			_ = conn.Close()
 		}
 	})
+	return listener.Addr().String()
+}
+
+// However one of these URLs is misread, it leads to the test's own server.
+func TestAStatesPasswordIsNeverPrinted(t *testing.T) {
+	r := newLoopbackRig(t)
+	addr := hangUp(t, func() { t.Error("a URL was used") })
+	host, port, _ := net.SplitHostPort(addr)
+	t.Setenv("PGHOST", host)
+	t.Setenv("PGPORT", port)
+	at := strings.NewReplacer("ADDR", addr, "HOST", host, "PORT", port).Replace
+	for _, url := range []string{
+		"postgres://me:sesame@HOST:port/db", "postgres://me:se%zzsesame@ADDR/db", "me:sesame@ADDR/db",
+		"postgres://HOST:PORT/sesame@ADDR/db", "postgres://HOST:PORT?sesame@ADDR/db", "postgres://HOST:PORT#sesame@ADDR/db",
+		"postgres://me:open@sesame@ADDR/db?host=HOST", "postgres://ADDR/db?password=sesame&sslmode=mistyped",
+		"password=sesame", "redis://:sesame@ADDR",
+	} {
+		r.run(exitUsage, runInState+" --state "+at(url)).says("not valid").hides("sesame")
+		r.run(exitUsage, "doctor --state "+at(url)).says("not valid").hides("sesame")
+	}
+	r.run(exitUsage, runInState+at(" --state postgres://me:sesame@ADDR/db?sslmode=verify-full&sslrootcert=ca.pem")).says("ca.pem").hides("sesame")
+	for _, url := range []string{at("postgres://me:sesame@ADDR/db"), at("postgres://ADDR/db?password=sesame")} {
+		r.run(exitUsage, "run calls.jsonl --journal --state "+url).says("unexpected argument").hides("sesame")
+		t.Setenv("HARBORKIT_STATE", url)
+		r.run(exitOK, "run --help --state "+url).shows("--state").hides("sesame")
+	}
 }
