@@ -22,6 +22,8 @@ const (
 	goSnippet             // statements or a test, run with what testdata/context.go declares
 	inBench               // Go that needs another library, and is run in the module that has it
 	redisACL              // sent to a Redis server
+	sqlScript             // run by a PostgreSQL server
+	cronJob               // Kubernetes YAML, whose command is run by bash
 	output                // what the block before it prints, among other lines
 )
 
@@ -61,6 +63,10 @@ func blocks(t *testing.T, page string) (all []block) {
 			b.kind = inBench
 		case language == "go":
 			b.kind = goSnippet
+		case language == "sql":
+			b.kind = sqlScript
+		case language == "yaml":
+			b.kind = cronJob
 		case language == "output":
 			b.kind = output
 		case strings.HasPrefix(b.text, "ACL "):

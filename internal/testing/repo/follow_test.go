@@ -56,6 +56,7 @@ func TestTheManualCanBeFollowed(t *testing.T) {
 				addPhotos(t, dir)
 				must(t, os.CopyFS(filepath.Join(dir, "testdata"), os.DirFS(root+"/examples/unittest/testdata")))
 			}
+			script += prepareDatabase(t, all)
 			printedBy := func(b block) string { return filepath.Join(home, b.String()) }
 			for _, b := range all {
 				if commands := b.commands(t, snippets); commands != "" {
@@ -98,6 +99,8 @@ func (b block) commands(t *testing.T, snippets string) string {
 	case goSnippet:
 		name, _ := b.test(t)
 		return fmt.Sprintf("'%s' -test.v -test.run '^%s$'\n", snippets, name)
+	case cronJob:
+		return cronJobCommand(t, b)
 	case inBench:
 		t.Logf("%v: run by the tests in bench", b)
 	}

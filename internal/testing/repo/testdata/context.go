@@ -3,6 +3,7 @@ package snippet
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	_ "github.com/jackc/pgx/v5/stdlib"
 	goredis "github.com/redis/go-redis/v9"
 	"gopkg.in/dnaeon/go-vcr.v4/pkg/cassette"
 	"gopkg.in/dnaeon/go-vcr.v4/pkg/recorder"
@@ -23,6 +25,7 @@ import (
 	"github.com/harborkit/harborkit/harbortest"
 	"github.com/harborkit/harborkit/ingest"
 	"github.com/harborkit/harborkit/store/file"
+	"github.com/harborkit/harborkit/store/postgres"
 	"github.com/harborkit/harborkit/store/redis"
 )
 
@@ -64,4 +67,5 @@ var _ = []any{
 	json.Valid, errors.New, fmt.Print, synctest.Test, time.Now, goredis.NewClient,
 	http.MethodGet, cassette.Load, recorder.New,
 	bulk.ErrStopped, fake.KeyID, freefiletools.New, harbortest.LinkHarbor, ingest.New, file.New, redis.New,
+	sql.Open, postgres.New,
 }
