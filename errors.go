@@ -112,7 +112,8 @@ type APIError struct {
 func (e *APIError) Error() string {
 	var parts []string
 	add := func(s string) {
-		if s = strings.TrimSpace(s); s != "" {
+		s = strings.TrimSpace(s)
+		if s != "" {
 			parts = append(parts, plain.Short(s, 300))
 		}
 	}

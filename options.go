@@ -126,7 +126,10 @@ func WithMaxRetries(n int) Option {
 func WithBackoff(initial, longest time.Duration) Option {
 	return option(0 < initial && initial <= longest,
 		"WithBackoff", fmt.Sprintf("want 0 < initial <= longest, got %v and %v", initial, longest),
-		func(c *config) { c.backoffInitial, c.backoffMax = initial, longest })
+		func(c *config) {
+			c.backoffInitial = initial
+			c.backoffMax = longest
+		})
 }
 
 // WithJitter sets the most that is added at random to a 429's wait: 2 s by
@@ -152,7 +155,10 @@ func WithMaxWait(d time.Duration) Option {
 // [Background] calls too, jobs no longer spend late, and at 0 they leave others nothing.
 func WithSlowdownThreshold(share float64) Option {
 	return option(0 <= share && share <= 1, "WithSlowdownThreshold", fmt.Sprintf("%v is not between 0 and 1", share),
-		func(c *config) { c.threshold, c.thresholdSet = share, true })
+		func(c *config) {
+			c.threshold = share
+			c.thresholdSet = true
+		})
 }
 
 // WithReserve leaves n requests of each window unspent, for other programs. It

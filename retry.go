@@ -17,7 +17,6 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/vault"
 	"github.com/harborkit/harborkit/internal/wire"
 )
@@ -116,11 +115,21 @@ func (o *outcome) writeEffect() callctx.Effect {
 	return callctx.MaybeApplied
 }
 
-// deleted is the outcome that stands for a DELETE's 404, when its own earlier attempt is the cause.
-func deleted(notFound *Response) outcome {
-	header := notFound.Header.Clone()
-	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Content-") })
-	return outcome{resp: &Response{StatusCode: http.StatusNoContent, Header: header}}
+// inDoubt reports whether a write may have been applied, and its result has not come whole.
+func (o *outcome) inDoubt() bool {
+	return o.effect == callctx.MaybeApplied || o.effect == callctx.Applied && o.lost
+}
+
+// finalError is the call's error if this attempt is its last. A response that was lost
+// because the caller's context ended is reported as that.
+func (o *outcome) finalError() error {
+	switch {
+	case !o.lost || o.interrupted == nil:
+		return o.err
+	case o.api != nil:
+		return o.before(o.interrupted)
+	}
+	return o.interrupted
 }
 
 // fail makes api the error of an attempt that got a response.
@@ -135,7 +144,8 @@ func (o *outcome) fail(api *APIError) {
 
 // failed notes a failure of the transport, and returns its error.
 func (o *outcome) failed(f *wire.Error) error {
-	o.unsent, o.permanent = f.Kind == wire.Unsent || f.Kind == wire.Blocked || f.Kind == wire.BadBody, f.Kind == wire.Blocked
+	o.unsent = f.Kind == wire.Unsent || f.Kind == wire.Blocked || f.Kind == wire.BadBody
+	o.permanent = f.Kind == wire.Blocked
 	switch f.Kind {
 	case wire.BadBody:
 		return unreadable(f)
@@ -166,10 +176,6 @@ func (o *outcome) decode(req *Request) error {
 	return err
 }
 
-func unreadable(cause error) error {
-	return fmt.Errorf("%w: reading its body: %w", ErrInvalidRequest, cause)
-}
-
 // before adds the attempt's error, if it has one, to the later error that ended its call.
 func (o *outcome) before(err error) error {
 	switch {
@@ -182,19 +188,23 @@ func (o *outcome) before(err error) error {
 	return fmt.Errorf("%w; the last attempt: %w", err, o.err)
 }
 
+// deleted is the outcome that stands for a DELETE's 404, when its own earlier attempt is the cause.
+func deleted(notFound *Response) outcome {
+	header := notFound.Header.Clone()
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Content-") })
+	return outcome{resp: &Response{StatusCode: http.StatusNoContent, Header: header}}
+}
+
+func unreadable(cause error) error {
+	return fmt.Errorf("%w: reading its body: %w", ErrInvalidRequest, cause)
+}
+
 // rules are what a call's retries depend on.
 type rules struct {
 	retryConfig
 	repeatable       bool
 	fallback, window time.Duration // the service's
 	longestWait      time.Duration // that the call can afford now
-}
-
-func (r *Request) isWrite() bool { return !route.IsRead(r.Method) }
-
-// repeatable reports whether r may be resent when it may have been applied.
-func (r *Request) repeatable() bool {
-	return !r.isWrite() || r.Repeat == RepeatAlways || r.Repeat != RepeatNever && route.IsIdempotent(r.Method)
 }
 
 // longestWait returns the longest wait that is within maxWait and ends before ctx does.
@@ -222,12 +232,8 @@ type decision struct {
 
 // decide is the retry table. It does no I/O and reads no clock.
 func decide(o outcome, n counts, r rules) (decision, counts) {
-	d, status := decision{err: o.err}, o.status()
-	if o.lost && o.interrupted != nil {
-		if d.err = o.interrupted; o.api != nil {
-			d.err = o.before(d.err)
-		}
-	}
+	d := decision{err: o.finalError()}
+	status := o.status()
 	switch {
 	case o.err == nil, o.locked():
 	case status == http.StatusTooManyRequests:
@@ -236,8 +242,10 @@ func decide(o outcome, n counts, r rules) (decision, counts) {
 		if n.limited < r.maxRetries || guessing {
 			d = decision{retry: true, wait: r.afterRateLimit(o.api.RetryAfter), reason: WaitRateLimited}
 		}
-		if n.limited++; !o.api.waitGiven {
-			n.guesses, n.guessed = n.guesses+1, n.guessed+d.wait
+		n.limited++
+		if !o.api.waitGiven {
+			n.guesses++
+			n.guessed += d.wait
 		}
 	case status == http.StatusUnauthorized && o.token != nil:
 		// A replacement that came from the store may have been dead already.
@@ -245,7 +253,7 @@ func decide(o outcome, n counts, r rules) (decision, counts) {
 			d = decision{retry: true}
 		}
 		n.renewed++
-	case (o.effect == callctx.MaybeApplied || o.effect == callctx.Applied && o.lost) && !r.repeatable:
+	case o.inDoubt() && !r.repeatable:
 		d.err = unknownError{d.err}
 	case status >= 500, o.lost && !o.permanent && o.interrupted == nil:
 		if n.failed < r.maxRetries {
@@ -268,7 +276,8 @@ func decide(o outcome, n counts, r rules) (decision, counts) {
 func (r rules) afterRateLimit(asked time.Duration) time.Duration {
 	wait := asked
 	if r.jitter > 0 {
-		if jittered := wait + rand.N(r.jitter); jittered > wait && jittered <= r.longestWait {
+		jittered := wait + rand.N(r.jitter)
+		if jittered > wait && jittered <= r.longestWait {
 			wait = jittered
 		}
 	}

@@ -44,7 +44,8 @@ type LinkHarbor struct {
 //
 // The base URL is that of [WithBaseURL], or else LH_BASE_URL, or else the service's.
 func NewLinkHarbor(keyID, keySecret string, opts ...Option) (*LinkHarbor, error) {
-	keyID, keySecret = strings.TrimSpace(keyID), strings.TrimSpace(keySecret)
+	keyID = strings.TrimSpace(keyID)
+	keySecret = strings.TrimSpace(keySecret)
 	switch {
 	case keyID == "":
 		return nil, errors.New("linkharbor: the key id is empty")
@@ -70,7 +71,8 @@ func NewLinkHarbor(keyID, keySecret string, opts ...Option) (*LinkHarbor, error)
 // job waits for it to pass, and a token that is still valid stays in use. The call's error
 // wraps it, and matches [ErrNoToken] and [ErrNetwork].
 func NewLinkHarborFromFunc(workspace string, key func(context.Context) (id, secret string, err error), opts ...Option) (*LinkHarbor, error) {
-	switch workspace = strings.TrimSpace(workspace); {
+	workspace = strings.TrimSpace(workspace)
+	switch {
 	case workspace == "":
 		return nil, errors.New("linkharbor: the workspace's name is empty")
 	case key == nil:
@@ -205,7 +207,8 @@ type secret func() string
 func hide(s string) secret { return func() string { return s } }
 
 func (s Service) check() error {
-	switch c := s.Credential; {
+	c := s.Credential
+	switch {
 	case c.secret() == "" && c.workspace() == "":
 		return errors.New("the credential is empty")
 	case !route.IsToken(c.header):

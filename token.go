@@ -1,15 +1,24 @@
 package harborkit
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/pace"
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
+	"github.com/harborkit/harborkit/internal/shared"
 	"github.com/harborkit/harborkit/internal/vault"
+	"github.com/harborkit/harborkit/internal/wire"
 )
 
 const (
@@ -19,6 +28,16 @@ const (
 	refreshCooldown = 10 * time.Second // between early refreshes that fail
 	refreshTimeout  = 5 * time.Minute  // bounds an exchange, with its waits and retries
 )
+
+const (
+	tokenPath   = "/v1/token"
+	tokenBucket = "token"
+
+	defaultLifetime = 15 * time.Minute
+	longestBelieved = 24 * time.Hour // of a token's lifetime, and of a lockout
+)
+
+var errLeaseLost = errors.New("another process has taken over the exchange")
 
 // fresh reports whether t needs no refresh yet.
 func fresh(t *vault.Token) bool {
@@ -55,7 +74,7 @@ type delay struct {
 	until    time.Time
 	reason   WaitReason
 	cause    error
-	replaced chan struct{}
+	replaced chan struct{} // closed when another wait begins
 }
 
 // Token returns a token that is valid now. It tells onWait of the exchange's waits.
@@ -67,15 +86,17 @@ func (s *tokenSource) Token(ctx context.Context, onWait func(WaitReason, time.Du
 		return old, nil
 	}
 	if s.refresh == nil {
-		s.refresh = s.launch(ctx, !valid(old) && !s.retryAt.IsZero())
+		ranOut := !valid(old) && !s.retryAt.IsZero()
+		s.refresh = s.launch(ctx, ranOut)
 	}
 	r := s.refresh
 	s.mu.Unlock()
 
-	if valid(old) {
+	if valid(old) { // The refresh is early, so the caller waits a little and then goes on with either token.
+		grace := min(refreshGrace-time.Since(r.start), longestWait(ctx, 2*refreshGrace)/2)
 		select {
 		case <-r.done:
-		case <-time.After(min(refreshGrace-time.Since(r.start), longestWait(ctx, 2*refreshGrace)/2)):
+		case <-time.After(grace):
 		case <-ctx.Done():
 			return nil, callctx.Err(ctx)
 		}
@@ -133,8 +154,11 @@ func (s *tokenSource) await(ctx context.Context, r *refresh, onWait func(WaitRea
 // launch starts a refresh that keeps ctx's values, for tracing, but not its observers or hooks.
 func (s *tokenSource) launch(ctx context.Context, ranOut bool) *refresh {
 	r := &refresh{
-		start: time.Now(), ranOut: ranOut, done: make(chan struct{}), delay: &delay{replaced: make(chan struct{})},
-		err: errors.New("the exchange's goroutine ended without a result"),
+		start:  time.Now(),
+		ranOut: ranOut,
+		done:   make(chan struct{}),
+		delay:  &delay{replaced: make(chan struct{})},
+		err:    errors.New("the exchange's goroutine ended without a result"),
 	}
 	ctx = s.client.unfollowed(context.WithoutCancel(ctx))
 	ctx, r.cancel = context.WithTimeout(ctx, refreshTimeout)
@@ -161,7 +185,8 @@ func (s *tokenSource) finish(r *refresh) {
 	r.cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.refresh, s.retryAt = nil, time.Time{}
+	s.refresh = nil
+	s.retryAt = time.Time{}
 	if r.token == nil && valid(s.keys.token()) {
 		s.retryAt = time.Now().Add(refreshCooldown)
 	}
@@ -176,12 +201,14 @@ func (s *tokenSource) obtain(ctx context.Context, r *refresh) (*vault.Token, err
 		return nil, err
 	}
 	t, err := s.tokenOf(ctx, r, k)
-	if errors.Is(err, ErrUnauthorized) && !errors.Is(err, errCoolingDown) {
-		if next, failure := s.keys.ask(ctx, s.client); failure == nil && next != k {
-			return s.tokenOf(ctx, r, next)
-		}
+	if !errors.Is(err, ErrUnauthorized) || errors.Is(err, errCoolingDown) {
+		return t, err
 	}
-	return t, err
+	next, failure := s.keys.ask(ctx, s.client)
+	if failure != nil || next == k {
+		return nil, err
+	}
+	return s.tokenOf(ctx, r, next)
 }
 
 // askForKey returns the present key. It retries a failure as a call does a 5xx.
@@ -191,10 +218,14 @@ func (s *tokenSource) askForKey(ctx context.Context, r *refresh) (*apiKey, error
 		if err == nil {
 			return k, nil
 		}
-		if cfg := &s.client.cfg; failures == cfg.maxRetries || s.sleep(ctx, r, cfg.backoff(failures), err) != nil {
-			s.client.emitToken(ctx, nil, err)
-			return nil, err
+		if failures < s.client.cfg.maxRetries {
+			interrupted := s.sleep(ctx, r, s.client.cfg.backoff(failures), err)
+			if interrupted == nil {
+				continue
+			}
 		}
+		s.emit(ctx, nil, err)
+		return nil, err
 	}
 }
 
@@ -204,7 +235,8 @@ func (s *tokenSource) tokenOf(ctx context.Context, r *refresh, k *apiKey) (*vaul
 	for {
 		var lease *vault.Lease
 		var err error
-		switch old := k.vault.Current(); {
+		old := k.vault.Current()
+		switch {
 		case callctx.TrialOf(ctx) != nil:
 			lease = k.vault.Seize(ctx)
 		case fresh(old):
@@ -218,11 +250,13 @@ func (s *tokenSource) tokenOf(ctx context.Context, r *refresh, k *apiKey) (*vaul
 		if err != nil {
 			return nil, err
 		}
-		if lease != nil {
-			if t, err := s.exchange(ctx, r, k, lease); !errors.Is(err, errLeaseLost) {
-				s.client.emitToken(ctx, t, err)
-				return t, err
-			}
+		if lease == nil { // Another process has stored a token, or a cooldown has ended.
+			continue
+		}
+		t, err := s.exchange(ctx, r, k, lease)
+		if !errors.Is(err, errLeaseLost) {
+			s.emit(ctx, t, err)
+			return t, err
 		}
 	}
 }
@@ -259,7 +293,226 @@ func (s *tokenSource) stop() {
 	if r == nil {
 		return
 	}
-	if r.cancel(); s.client.emitting.Load() == 0 {
+	r.cancel()
+	if s.client.emitting.Load() == 0 {
 		<-r.done
 	}
+}
+
+// exchange buys a token with POST /v1/token, which is safe to repeat, and ends the lease.
+func (s *tokenSource) exchange(ctx context.Context, r *refresh, k *apiKey, lease *vault.Lease) (*vault.Token, error) {
+	defer lease.Release(ctx)
+	body, err := json.Marshal(map[string]string{"key_id": k.id, "key_secret": k.secret()})
+	if err != nil {
+		return nil, err
+	}
+	var g grant
+	req := Request{
+		Method:    http.MethodPost,
+		Path:      tokenPath,
+		Body:      BytesBody(jsonType, body),
+		Repeat:    RepeatAlways,
+		Decode:    g.decode,
+		wantsJSON: true,
+	}
+	call := s.client.newCall(callctx.WithHooks(ctx, s.exchangeHooks(ctx, r, lease)), req)
+	call.exchange = true
+	if err := call.do(nil); err != nil {
+		return nil, coolDown(ctx, k.vault, call.last, err)
+	}
+	if trial := callctx.TrialOf(ctx); trial != nil {
+		trial.ExpiresIn.Store(&g.expiresIn)
+	}
+	return lease.Store(ctx, g.token, g.lifetime), nil
+}
+
+// exchangeHooks tell those who await r of the exchange's waits, and renew the lease before
+// each attempt. A wait, as after a 429, can outlast the lease, and all who took it over
+// would then send together.
+func (s *tokenSource) exchangeHooks(ctx context.Context, r *refresh, lease *vault.Lease) callctx.Hooks {
+	return callctx.Hooks{
+		Wait: func(w callctx.Wait) {
+			s.announce(r, w.Duration, WaitReason(w.Reason), cmp.Or(w.Cause, ErrRateLimited))
+		},
+		Send: func(callctx.Attempt) (func(callctx.Result), error) {
+			if !lease.Renew(ctx) {
+				return nil, errLeaseLost
+			}
+			return nil, nil
+		},
+	}
+}
+
+// emit tells the client's listeners of a new token, or of why there is none.
+func (s *tokenSource) emit(ctx context.Context, t *vault.Token, err error) {
+	e := TokenEvent{Workspace: s.client.workspace, Err: err}
+	if err == nil {
+		e.Lifetime = t.Lifetime
+	}
+	s.client.emit(ctx, e)
+}
+
+// coolDown puts off a key's exchanges if the last one was refused. It returns that
+// exchange's error, with a note if the cooldown is long.
+func coolDown(ctx context.Context, v *vault.Vault, o outcome, err error) error {
+	refused := o.locked() || o.status()/100 == 4 && !o.rateLimited()
+	if !refused {
+		return err
+	}
+	// A web page is a gateway's, and must not put a good key away for hours.
+	rejected := o.api.Is(ErrUnauthorized) && !wire.IsWebPage(o.resp.Header, o.resp.Body)
+	wait := lockOut(ctx, v, o.api, rejected)
+	if rejected && wait > vault.FirstCooldown {
+		return fmt.Errorf(`%w; this key is not tried again for %v, except by "harborkit doctor"`, err, roundWait(wait))
+	}
+	return err
+}
+
+// A grant is the exchange's response.
+type grant struct {
+	token     string
+	lifetime  time.Duration
+	expiresIn time.Duration // as given, or 0 if that is missing or unusable
+}
+
+// decode's errors quote none of the response.
+func (g *grant) decode(r *Response) error {
+	var body struct {
+		Token     string          `json:"token"`
+		ExpiresIn json.RawMessage `json:"expires_in"`
+	}
+	if json.Unmarshal(r.Body, &body) != nil || body.Token == "" || !route.IsHeaderValue(body.Token) {
+		return errors.New(`the response is not JSON with a usable "token"`)
+	}
+	g.expiresIn, _ = parseSeconds(string(body.ExpiresIn))
+	g.token = body.Token
+	g.lifetime = min(cmp.Or(g.expiresIn, defaultLifetime), longestBelieved)
+	return nil
+}
+
+// lockOut puts off a key's exchanges after a refusal, and returns for how long.
+// Assumption: a lockout that names no wait lasts a minute, doubling.
+func lockOut(ctx context.Context, v *vault.Vault, e *APIError, rejected bool) time.Duration {
+	wait := e.RetryAfter
+	cooldown := vault.Doubling
+	switch {
+	case rejected:
+		cooldown = vault.Rejected
+	case e.Code == CodeKeyLocked && wait > 0:
+		cooldown = vault.AsTold
+	}
+	if cooldown != vault.AsTold || wait > longestBelieved {
+		wait = min(wait, pace.MaxPause)
+	}
+	return v.LockOut(ctx, vault.Refusal{Status: e.StatusCode, Code: e.Code, Message: e.Message}, wait, cooldown)
+}
+
+// A keySource gives the key that buys tokens: a fixed one, or what a workspace's function returns.
+type keySource struct {
+	id     string
+	secret secret
+
+	workspace string
+	fetch     func(context.Context) (id, secret string, err error)
+}
+
+func (s *keySource) get(ctx context.Context) (id, secret string, err error) {
+	if s.fetch == nil {
+		return s.id, s.secret(), nil
+	}
+	id, secret, err = s.fetch(ctx)
+	id = strings.TrimSpace(id)
+	secret = strings.TrimSpace(secret)
+	if err == nil && (id == "" || secret == "") {
+		err = errors.New("it returned an empty id or secret")
+	}
+	return id, secret, err
+}
+
+// A keyError is a failure of the key's function. It counts as an outage.
+type keyError struct{ cause error }
+
+func (e keyError) Error() string {
+	return "the key function failed: " + plain.Short(e.cause.Error(), 1000)
+}
+func (e keyError) Unwrap() []error { return []error{ErrNetwork, e.cause} }
+
+// An apiKey is a key, and the vault of its token and its cooldown.
+type apiKey struct {
+	id     string
+	secret secret
+	vault  *vault.Vault
+}
+
+// maxKeys is how many keys a client remembers. Replicas of a secret manager may disagree
+// for a while, and a key that comes back must find its cooldown still in force.
+const maxKeys = 8
+
+// A keyring holds the keys that a client has been given, the latest first. Only a
+// refresh changes it, and anyone may read it.
+type keyring struct{ keys atomic.Pointer[[]*apiKey] }
+
+func (r *keyring) all() []*apiKey {
+	if keys := r.keys.Load(); keys != nil {
+		return *keys
+	}
+	return nil
+}
+
+// ask gets c's present key from its source. The same key always gives the same pointer.
+func (r *keyring) ask(ctx context.Context, c *Client) (*apiKey, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.cfg.timeout)
+	defer cancel()
+	id, secret, err := c.service.Credential.source.get(ctx)
+	if err != nil {
+		return nil, keyError{redactError(err, append(r.secrets(), secret))}
+	}
+	k := r.find(id, secret)
+	if k == nil {
+		v, err := vault.New(c.link, c.cfg.clock, shared.Digest(c.BaseURL(), id), secret)
+		if err != nil {
+			return nil, err
+		}
+		k = &apiKey{id: id, secret: hide(secret), vault: v}
+	}
+	r.putFirst(k)
+	return k, nil
+}
+
+func (r *keyring) find(id, secret string) *apiKey {
+	for _, k := range r.all() {
+		if k.id == id && k.secret() == secret {
+			return k
+		}
+	}
+	return nil
+}
+
+// putFirst makes k the latest key, and forgets the oldest if there are too many.
+func (r *keyring) putFirst(k *apiKey) {
+	keys := []*apiKey{k}
+	for _, other := range r.all() {
+		if other != k && len(keys) < maxKeys {
+			keys = append(keys, other)
+		}
+	}
+	r.keys.Store(&keys)
+}
+
+// token returns the valid token of the latest key that has one, or nil. So an old key's
+// token serves until the new key has bought one.
+func (r *keyring) token() *vault.Token {
+	for _, k := range r.all() {
+		if t := k.vault.Current(); valid(t) {
+			return t
+		}
+	}
+	return nil
+}
+
+func (r *keyring) secrets() (secrets []string) {
+	for _, k := range r.all() {
+		secrets = append(secrets, k.secret())
+	}
+	return secrets
 }

@@ -62,20 +62,23 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	r, invalid := t.request(req)
 	call := t.client.newCall(req.Context(), r)
-	if err := call.do(invalid); err != nil && !call.refused(err) {
+	err := call.do(invalid)
+	if err != nil && !endedInRefusal(call, err) {
 		return nil, err
 	}
-	return call.response(req), nil
+	return lastResponse(call, req), nil
 }
 
 // request converts req.
 func (t *transport) request(req *http.Request) (Request, error) {
 	target := *req.URL
-	target.User, target.Fragment = nil, "" // A user name is a credential too.
+	target.User = nil // A user name is a credential too.
+	target.Fragment = ""
 	cfg := callConfig{req: Request{Method: req.Method, Path: target.String(), Header: http.Header{}}}
 	for name, values := range req.Header {
+		name = http.CanonicalHeaderKey(name)
 		// If it is left to ask for compression, net/http undoes it, and responses can be read.
-		if name = http.CanonicalHeaderKey(name); name != "Accept-Encoding" {
+		if name != "Accept-Encoding" {
 			cfg.req.Header[name] = append(cfg.req.Header[name], values...)
 		}
 	}
@@ -97,7 +100,8 @@ func resendable(req *http.Request) (body Body, err error) {
 		data, err = hold(req.Body, req.ContentLength)
 		body = BytesBody("", data)
 	} else {
-		body, err = Body{Length: req.ContentLength, Open: req.GetBody}, checkGetBody(req)
+		body = Body{Length: req.ContentLength, Open: req.GetBody}
+		err = checkGetBody(req)
 	}
 	if err != nil && req.Context().Err() != nil {
 		err = fmt.Errorf("reading its body: %w", callctx.Err(req.Context()))
@@ -107,7 +111,8 @@ func resendable(req *http.Request) (body Body, err error) {
 
 // checkGetBody fails unless req's GetBody gives what its Body does.
 func checkGetBody(req *http.Request) error {
-	first, second := sha256.New(), sha256.New()
+	first := sha256.New()
+	second := sha256.New()
 	if _, err := io.Copy(first, req.Body); err != nil {
 		return fmt.Errorf("reading its body: %w", err)
 	}
@@ -125,15 +130,16 @@ func checkGetBody(req *http.Request) error {
 	return nil
 }
 
-// refused reports whether the call's error is its last response, a non-2xx, rather
+// endedInRefusal reports whether a call's error is its last response, a non-2xx, rather
 // than something that kept another attempt from following that response.
-func (c *call) refused(err error) bool {
-	return c.last.resp != nil && c.last.status()/100 != 2 && c.attempt.Number == c.attempts &&
-		!errors.Is(err, c.ctx.Err()) && !errors.Is(err, callctx.ErrEarlierAttempt)
+func endedInRefusal(c *call, err error) bool {
+	refused := c.last.resp != nil && c.last.status()/100 != 2
+	anotherBegan := c.attempt.Number > c.attempts
+	return refused && !anotherBegan && !errors.Is(err, c.ctx.Err()) && !errors.Is(err, callctx.ErrEarlierAttempt)
 }
 
-// response converts the call's last response.
-func (c *call) response(req *http.Request) *http.Response {
+// lastResponse converts a call's last response.
+func lastResponse(c *call, req *http.Request) *http.Response {
 	r := c.last.resp
 	r.redact(c.secrets())
 	resp := &http.Response{
@@ -141,9 +147,11 @@ func (c *call) response(req *http.Request) *http.Response {
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Request: req,
 		Header: r.Header, ContentLength: int64(len(r.Body)), Body: wire.NewBody(r.Body), Uncompressed: c.last.uncompressed,
 	}
-	switch declared, err := strconv.ParseInt(r.Header.Get("Content-Length"), 10, 64); {
+	declared, err := strconv.ParseInt(r.Header.Get("Content-Length"), 10, 64)
+	switch {
 	case c.last.cut != nil:
-		resp.ContentLength, resp.Body = -1, brokenBody{c.wrap(redactError(c.last.cut.Cause, c.secrets()))}
+		resp.ContentLength = -1
+		resp.Body = brokenBody{c.wrap(redactError(c.last.cut.Cause, c.secrets()))}
 	case c.req.Method == http.MethodHead && err != nil:
 		resp.ContentLength = -1
 	case c.req.Method == http.MethodHead:

@@ -67,7 +67,8 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 		return err
 	}
 	takesBody := call.Method == http.MethodPost || call.Method == http.MethodPut || call.Method == http.MethodPatch
-	if call.Body, err = a.readBody(f.bodyFlags, takesBody); err != nil {
+	call.Body, err = a.readBody(f.bodyFlags, takesBody)
+	if err != nil {
 		return err
 	}
 	if call.Body != nil {

@@ -30,7 +30,8 @@ func TestListAndSyncStartAgainAfterAShift(t *testing.T) {
 	withRig(t, func(r *rig) {
 		records, requests := []string{}, 0
 		r.harbor.Handle("GET /other", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-			if requests++; requests == 1 {
+			requests++
+			if requests == 1 {
 				records = []string{`{"id":0}`, `{"id":1,"slug":"a"}`, `{"id":2,"slug":"b"}`, `{"id":3,"slug":"c"}`}
 			} else if requests == 2 {
 				records = records[1:]

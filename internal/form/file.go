@@ -68,14 +68,17 @@ func (f *File) Fingerprint() error {
 		return err
 	}
 	defer r.Close() //nolint:errcheck // It was only read.
-	digest, head := sha256.New(), make([]byte, min(f.Size, wire.SniffLen))
-	if _, err = io.ReadFull(io.TeeReader(r, digest), head); err == nil {
+	digest := sha256.New()
+	head := make([]byte, min(f.Size, wire.SniffLen))
+	_, err = io.ReadFull(io.TeeReader(r, digest), head)
+	if err == nil {
 		_, err = io.CopyN(digest, r, f.Size-int64(len(head)))
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errChanged
 	}
-	f.Sum, f.Type = digest.Sum(nil), wire.FileType(f.Name(), head)
+	f.Sum = digest.Sum(nil)
+	f.Type = wire.FileType(f.Name(), head)
 	return err
 }
 
@@ -119,7 +122,8 @@ func (v *verifier) Read(p []byte) (int, error) {
 	n, err := v.ReadCloser.Read(p)
 	v.digest.Write(p[:n])
 	v.offset += int64(n)
-	switch ended := errors.Is(err, io.EOF); {
+	ended := errors.Is(err, io.EOF)
+	switch {
 	case err != nil && !ended:
 		return 0, v.file.Named(err)
 	case v.offset > v.file.Size, ended && !bytes.Equal(v.digest.Sum(nil), v.file.Sum):

@@ -72,7 +72,8 @@ func (f *Form) open(before []string, end string) (io.ReadCloser, error) {
 		if err != nil {
 			return nil, errors.Join(err, opened.Close())
 		}
-		pieces, opened = append(pieces, strings.NewReader(before[i]), r), append(opened, r)
+		pieces = append(pieces, strings.NewReader(before[i]), r)
+		opened = append(opened, r)
 	}
 	return struct {
 		io.Reader

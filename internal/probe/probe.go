@@ -17,6 +17,7 @@ import (
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // Assumption: the vendor documents no paging, so these are the names that most APIs use.
@@ -38,9 +39,8 @@ func Check(ctx context.Context, c harborkit.Doer, path string, r listing.Report,
 	if param == pageParam {
 		remedy = fmt.Sprintf("ByPage(%q)", param)
 	}
-	path, _, _ = strings.Cut(path, "?") // A query may be private.
 	return plain.Errorf("GET %s: %w after %d items: the response shows no paging, but the parameter %q brings more; read it with %s",
-		plain.Short(path, 300), harborkit.ErrTruncated, len(r.Unmarked.Items), param, plain.Option(remedy))
+		plain.Short(route.WithoutQuery(path), 300), harborkit.ErrTruncated, len(r.Unmarked.Items), param, plain.Option(remedy))
 }
 
 // Suspect reports whether a listing was one response, with no sign either way, of a usual page size.

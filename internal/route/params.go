@@ -13,11 +13,15 @@ var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
 
 // Placeholders lists the names that a path has in braces, before any query.
 func Placeholders(path string) (names []string) {
-	path, _, _ = strings.Cut(path, "?")
-	for _, match := range placeholder.FindAllStringSubmatch(path, -1) {
+	for _, match := range placeholder.FindAllStringSubmatch(WithoutQuery(path), -1) {
 		names = append(names, match[1])
 	}
 	return names
+}
+
+// HasPlaceholder reports whether a path has {name}, before any query.
+func HasPlaceholder(path, name string) bool {
+	return strings.Contains(WithoutQuery(path), "{"+name+"}")
 }
 
 // Fillable reports whether all of a path's braces are placeholders outside its query.

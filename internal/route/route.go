@@ -31,7 +31,8 @@ func ParseBase(raw string) (*url.URL, error) {
 		return nil, fmt.Errorf("plain http would expose the credential to %q: use https, or a loopback address", u.Host)
 	}
 	u.Host = strings.ToLower(u.Host)
-	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
+	u.Path = strings.TrimRight(u.Path, "/")
+	u.RawPath = strings.TrimRight(u.RawPath, "/")
 	return u, nil
 }
 
@@ -55,7 +56,8 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 	}
 	escaped := escapedPath(ref)
 	for part := range strings.SplitSeq(escaped, "/") {
-		if part, _ = url.PathUnescape(part); part == "." || part == ".." {
+		part, _ = url.PathUnescape(part)
+		if part == "." || part == ".." {
 			return nil, fmt.Errorf("the path has a %q segment", part)
 		}
 	}
@@ -71,7 +73,8 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 		return nil, fmt.Errorf("the path would leave the base URL's origin, %s://%s", base.Scheme, base.Host)
 	}
 	u.RawPath = escaped
-	if u.Path, err = url.PathUnescape(escaped); err != nil {
+	u.Path, err = url.PathUnescape(escaped)
+	if err != nil {
 		return nil, fmt.Errorf("the path is malformed: %w", err)
 	}
 	u.RawQuery = escapeStray(ref.RawQuery)
@@ -88,7 +91,8 @@ func Resolve(base *url.URL, path string, query url.Values) (*url.URL, error) {
 // becomes {id}, except the first that is a version, such as v1. Assumption: such
 // a segment is an id.
 func Label(path string) string {
-	segments, versioned := strings.Split(path, "/"), false
+	segments := strings.Split(path, "/")
+	versioned := false
 	for i, s := range segments {
 		switch {
 		case !strings.ContainsAny(s, digits):
