@@ -4,15 +4,21 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/internal/testing/expect"
+	"github.com/harborkit/harborkit/internal/testing/rig"
 )
 
 var shopLink = link{Slug: "Spring Sale", URL: "https://shop.example"}
@@ -21,11 +27,6 @@ func slugify(record, _ fake.Record) error {
 	record["slug"] = strings.ReplaceAll(strings.ToLower(fmt.Sprint(record["slug"])), " ", "-")
 	record["url"] = fmt.Sprint(record["url"], "/")
 	return nil
-}
-
-func posts(f fake.Fault) fake.Fault {
-	f.Method = http.MethodPost
-	return f
 }
 
 func TestCreateEndsWithOneRecord(t *testing.T) {
@@ -40,10 +41,10 @@ func TestCreateEndsWithOneRecord(t *testing.T) {
 		"applied, then lost":    {faults: []fake.Fault{{At: fake.AfterWrite, Drop: true}}, requests: "POST GET", took: second / 2},
 		"applied, then cut off": {faults: []fake.Fault{{At: fake.MidAnswer, Drop: true}}, requests: "POST GET", took: second / 2},
 		"sent again, applied and rewritten": {
-			faults: []fake.Fault{{Status: 500}, posts(fake.Fault{At: fake.AfterWrite, Status: 502})}, rules: fake.Rules{Check: slugify},
+			faults: []fake.Fault{{Status: 500}, rig.Posts(fake.Fault{At: fake.AfterWrite, Status: 502})}, rules: fake.Rules{Check: slugify},
 			requests: "POST GET GET GET POST GET", took: 6 * second,
 		},
-		"the service's own 500": {faults: []fake.Fault{posts(fake.Fault{Status: 500, Times: 2})}, requests: "POST GET GET GET POST GET GET GET POST GET", took: 10*second + second/2},
+		"the service's own 500": {faults: []fake.Fault{rig.Posts(fake.Fault{Status: 500, Times: 2})}, requests: "POST GET GET GET POST GET GET GET POST GET", took: 10*second + second/2},
 		"a 500 with a wait":     {faults: []fake.Fault{{Status: 500, RetryAfter: 9 * second}}, requests: "POST GET POST GET", took: 9*second + second/2},
 		"a 503 with a wait":     {faults: []fake.Fault{{Status: 503, RetryAfter: 9 * second}}, requests: "POST POST GET", took: 9*second + second/2},
 		"a 524, applied late":   {faults: []fake.Fault{{Status: 524, Late: second}}, requests: "POST GET GET", took: 2 * second},
@@ -59,21 +60,21 @@ func TestCreateEndsWithOneRecord(t *testing.T) {
 			requests: "POST GET GET GET GET GET GET GET", took: 9 * second,
 		},
 		"applied just before the resend, which is refused": {
-			faults: []fake.Fault{{Status: 504, Late: 31 * second}, posts(fake.Fault{Delay: 2 * second})}, rules: fake.Rules{Unique: []string{"slug"}},
+			faults: []fake.Fault{{Status: 504, Late: 31 * second}, rig.Posts(fake.Fault{Delay: 2 * second})}, rules: fake.Rules{Unique: []string{"slug"}},
 			requests: "POST GET GET GET GET POST GET", took: 32*second + second/2,
 		},
 	} {
-		virtual(t, name, func(t *testing.T) {
+		rig.Virtual(t, name, func(t *testing.T) {
 			r, start := newLinks(t, linkRoutes), time.Now()
 			r.stored.SetRules(tc.rules)
 			r.server.Inject(tc.faults...)
 			got, err := r.Create(t.Context(), shopLink)
-			must(t, err)
-			equal(t, "id", got.ID, "rec_1")
-			equal(t, "requests", r.methods(), tc.requests)
-			equal(t, "time", time.Since(start), tc.took)
+			expect.NoError(t, err)
+			expect.Equal(t, "id", got.ID, "rec_1")
+			expect.Equal(t, "requests", r.methods(), tc.requests)
+			expect.Equal(t, "time", time.Since(start), tc.took)
 			time.Sleep(time.Minute)
-			equal(t, "records", len(r.stored.Records()), 1)
+			expect.Equal(t, "records", len(r.stored.Records()), 1)
 		})
 	}
 }
@@ -118,25 +119,25 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 			faults: []fake.Fault{applied}, mention: "id rec_1 (promo) and id rec_2", posts: 2,
 		},
 	} {
-		virtual(t, name, func(t *testing.T) {
+		rig.Virtual(t, name, func(t *testing.T) {
 			r := newLinks(t, linkRoutes)
-			must(t, r.stored.Seed(tc.before...))
+			expect.NoError(t, r.stored.Seed(tc.before...))
 			r.stored.SetRules(tc.rules)
 			r.server.Inject(tc.faults...)
 			_, err := r.Create(t.Context(), shopLink)
-			matches(t, err, harborkit.ErrOutcomeUnknown)
-			mentions(t, err, tc.mention)
-			equal(t, "POSTs", strings.Count(r.methods(), "POST"), tc.posts)
+			expect.Is(t, err, harborkit.ErrOutcomeUnknown)
+			expect.Mentions(t, err, tc.mention)
+			expect.Equal(t, "POSTs", strings.Count(r.methods(), "POST"), tc.posts)
 		})
 	}
 	for mention, key := range map[string]string{"without Routes.Key": "", `no "name" was sent`: "name"} {
-		virtual(t, mention, func(t *testing.T) {
+		rig.Virtual(t, mention, func(t *testing.T) {
 			r := newLinks(t, harborkit.Routes{Path: "/links", Key: key})
 			r.server.Inject(failed)
 			_, err := r.Create(t.Context(), shopLink)
-			matches(t, err, harborkit.ErrOutcomeUnknown, harborkit.ErrServer)
-			mentions(t, err, mention)
-			equal(t, "requests", r.methods(), "POST")
+			expect.Is(t, err, harborkit.ErrOutcomeUnknown, harborkit.ErrServer)
+			expect.Mentions(t, err, mention)
+			expect.Equal(t, "requests", r.methods(), "POST")
 		})
 	}
 	for name, tc := range map[string]struct{ before, created, after, mention string }{
@@ -144,12 +145,12 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		"the listing hides new records":   {`[]`, `{"id":3,"slug":"shop"}`, `[]`, "id 3 (shop), which is not listed"},
 		"a double has no ids":             {`[]`, `{"slug":"shop"}`, `[{"slug":"shop"},{"slug":"shop"}]`, "there twice"},
 	} {
-		virtual(t, name, func(t *testing.T) {
-			before := reply(200, tc.before)
-			s := newScript(reply(500, `{"error":"oops"}`), before, before, before, reply(201, tc.created), reply(200, tc.after))
-			_, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).Create(t.Context(), link{Slug: "shop"})
-			matches(t, err, harborkit.ErrOutcomeUnknown)
-			mentions(t, err, tc.mention)
+		rig.Virtual(t, name, func(t *testing.T) {
+			before := rig.Reply(200, tc.before)
+			s := rig.NewScript(rig.Reply(500, `{"error":"oops"}`), before, before, before, rig.Reply(201, tc.created), rig.Reply(200, tc.after))
+			_, err := harborkit.NewCollection[link](rig.Connect(t, s), linkRoutes).Create(t.Context(), link{Slug: "shop"})
+			expect.Is(t, err, harborkit.ErrOutcomeUnknown)
+			expect.Mentions(t, err, tc.mention)
 		})
 	}
 	for name, tc := range map[string]struct {
@@ -157,17 +158,17 @@ func TestCreateSaysWhatItCannotTell(t *testing.T) {
 		want error
 		took time.Duration
 	}{
-		"a deadline":     {within, harborkit.ErrOutcomeUnknown, 2 * time.Second},
-		"a cancellation": {cancelledAfter, context.Canceled, 5 * time.Second},
+		"a deadline":     {rig.Within, harborkit.ErrOutcomeUnknown, 2 * time.Second},
+		"a cancellation": {rig.CancelledAfter, context.Canceled, 5 * time.Second},
 	} {
-		virtual(t, name+" comes while it looks", func(t *testing.T) {
+		rig.Virtual(t, name+" comes while it looks", func(t *testing.T) {
 			r, start := newLinks(t, linkRoutes), time.Now()
 			r.server.Inject(fake.Fault{Drop: true})
 			_, err := r.Create(tc.ctx(t, 5*time.Second), shopLink)
-			matches(t, err, harborkit.ErrOutcomeUnknown, harborkit.ErrNetwork, tc.want)
-			matchesNone(t, err, harborkit.ErrWaitTooLong)
-			equal(t, "requests", r.methods(), "POST GET GET")
-			equal(t, "time", time.Since(start), tc.took)
+			expect.Is(t, err, harborkit.ErrOutcomeUnknown, harborkit.ErrNetwork, tc.want)
+			expect.IsNot(t, err, harborkit.ErrWaitTooLong)
+			expect.Equal(t, "requests", r.methods(), "POST GET GET")
+			expect.Equal(t, "time", time.Since(start), tc.took)
 		})
 	}
 }
@@ -182,62 +183,62 @@ func TestCreateThatWasNotAppliedIsNotUnknown(t *testing.T) {
 	}{
 		"no retries":           {0, nil, []fake.Fault{{Status: 500}}, 500, "POST GET GET GET"},
 		"at most once":         {4, []harborkit.CallOption{harborkit.AtMostOnce()}, []fake.Fault{{Status: 500}}, 500, "POST GET GET GET"},
-		"retries run out":      {1, nil, []fake.Fault{posts(fake.Fault{Status: 500, Times: 9})}, 500, "POST GET GET GET POST GET GET GET"},
+		"retries run out":      {1, nil, []fake.Fault{rig.Posts(fake.Fault{Status: 500, Times: 9})}, 500, "POST GET GET GET POST GET GET GET"},
 		"refused":              {4, nil, []fake.Fault{{Status: 422}}, 422, "POST"},
-		"the retry is refused": {4, nil, []fake.Fault{{Status: 500}, posts(fake.Fault{Status: 422})}, 422, "POST GET GET GET POST GET GET GET"},
+		"the retry is refused": {4, nil, []fake.Fault{{Status: 500}, rig.Posts(fake.Fault{Status: 422})}, 422, "POST GET GET GET POST GET GET GET"},
 	} {
-		virtual(t, name, func(t *testing.T) {
+		rig.Virtual(t, name, func(t *testing.T) {
 			r := newLinks(t, linkRoutes, harborkit.WithMaxRetries(tc.retries))
 			r.server.Inject(tc.faults...)
 			_, err := r.Create(t.Context(), shopLink, tc.opts...)
-			matchesNone(t, err, harborkit.ErrOutcomeUnknown)
-			equal(t, "status", asAPIError(t, err).StatusCode, tc.status)
-			equal(t, "says unknown", strings.Contains(err.Error(), "unknown"), false)
-			equal(t, "requests", r.methods(), tc.requests)
+			expect.IsNot(t, err, harborkit.ErrOutcomeUnknown)
+			expect.Equal(t, "status", expect.APIError(t, err).StatusCode, tc.status)
+			expect.Equal(t, "says unknown", strings.Contains(err.Error(), "unknown"), false)
+			expect.Equal(t, "requests", r.methods(), tc.requests)
 		})
 	}
 }
 
 func TestCreateFindsItsRecord(t *testing.T) {
-	virtual(t, "among others with its key, or a near one", func(t *testing.T) {
+	rig.Virtual(t, "among others with its key, or a near one", func(t *testing.T) {
 		r := newLinks(t, linkRoutes)
-		must(t, r.stored.Seed(link{"same-key", shopLink.Slug, "other"}, link{"near-key", "spring-sale", shopLink.URL}))
+		expect.NoError(t, r.stored.Seed(link{"same-key", shopLink.Slug, "other"}, link{"near-key", "spring-sale", shopLink.URL}))
 		r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: 500})
 		got, err := r.Create(t.Context(), shopLink)
-		must(t, err)
-		equal(t, "id", got.ID, "rec_3")
+		expect.NoError(t, err)
+		expect.Equal(t, "id", got.ID, "rec_3")
 	})
-	virtual(t, "with a time that the server filled in", func(t *testing.T) {
+	rig.Virtual(t, "with a time that the server filled in", func(t *testing.T) {
 		r := newLinks(t, linkRoutes)
 		r.stored.SetRules(fake.Rules{Check: func(record, _ fake.Record) error { record["created"] = time.Now(); return nil }})
 		r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: 500})
 		_, err := r.Create(t.Context(), map[string]any{"slug": "shop", "created": time.Time{}})
-		must(t, err)
+		expect.NoError(t, err)
 	})
-	virtual(t, "under its own parent", func(t *testing.T) {
+	rig.Virtual(t, "under its own parent", func(t *testing.T) {
 		r := newLinks(t, harborkit.Routes{Path: "/pages/{page}/links", Key: "slug"})
-		must(t, r.stored.Under("1").Seed(shopLink))
+		expect.NoError(t, r.stored.Under("1").Seed(shopLink))
 		r.server.Inject(fake.Fault{Status: 500})
 		got, err := r.Create(t.Context(), shopLink, harborkit.PathParam("page", "2"))
-		must(t, err)
-		equal(t, "id", got.ID, "rec_2")
+		expect.NoError(t, err)
+		expect.Equal(t, "id", got.ID, "rec_2")
 	})
-	virtual(t, "from a form, in a listing of summaries", func(t *testing.T) {
-		s := newScript(reply(502, ""), reply(200, `[{"id":7,"slug":"shop"}]`), reply(200, `{"id":7,"slug":"shop","url":"u"}`))
-		got, err := harborkit.NewCollection[link](connect(t, s), linkRoutes).
+	rig.Virtual(t, "from a form, in a listing of summaries", func(t *testing.T) {
+		s := rig.NewScript(rig.Reply(502, ""), rig.Reply(200, `[{"id":7,"slug":"shop"}]`), rig.Reply(200, `{"id":7,"slug":"shop","url":"u"}`))
+		got, err := harborkit.NewCollection[link](rig.Connect(t, s), linkRoutes).
 			Create(t.Context(), harborkit.Form{Fields: url.Values{"slug": {"shop"}, "url": {"u"}}})
-		must(t, err)
-		equal(t, "record", got, link{"7", "shop", "u"})
+		expect.NoError(t, err)
+		expect.Equal(t, "record", got, link{"7", "shop", "u"})
 	})
-	virtual(t, "after resending a reader, which events report", func(t *testing.T) {
-		events := new(recorder)
-		r := newLinks(t, linkRoutes, events.option())
+	rig.Virtual(t, "after resending a reader, which events report", func(t *testing.T) {
+		events := new(rig.Recorder)
+		r := newLinks(t, linkRoutes, events.Option())
 		r.server.Inject(fake.Fault{Status: 500})
 		got, err := r.Create(t.Context(), strings.NewReader(`{"slug":"shop"}`))
-		must(t, err)
-		equal(t, "record", got, link{ID: "rec_1", Slug: "shop"})
-		equal(t, "retries", len(recorded[harborkit.RetryEvent](events)), 1)
-		equal(t, "waits", len(recorded[harborkit.WaitEvent](events)), 4)
+		expect.NoError(t, err)
+		expect.Equal(t, "record", got, link{ID: "rec_1", Slug: "shop"})
+		expect.Equal(t, "retries", len(rig.Recorded[harborkit.RetryEvent](events)), 1)
+		expect.Equal(t, "waits", len(rig.Recorded[harborkit.WaitEvent](events)), 4)
 	})
 }
 
@@ -272,14 +273,14 @@ func TestCreateAllowsForAListingThatLags(t *testing.T) {
 		"not applied, and sent again":         {Status: 500},
 		"applied, with no record in response": {At: fake.AfterWrite, Status: 200, Body: `{"ok":true}`},
 	} {
-		virtual(t, name, func(t *testing.T) {
+		rig.Virtual(t, name, func(t *testing.T) {
 			r := newUnlistedLinks(t, linkRoutes)
 			r.server.Handle("GET /links", lagging(r, 4*time.Second))
 			r.server.Inject(fault)
 			got, err := r.Create(t.Context(), shopLink)
-			must(t, err)
-			equal(t, "id", got.ID, "rec_1")
-			equal(t, "records", len(r.stored.Records()), 1)
+			expect.NoError(t, err)
+			expect.Equal(t, "id", got.ID, "rec_1")
+			expect.Equal(t, "records", len(r.stored.Records()), 1)
 		})
 	}
 }
@@ -289,20 +290,20 @@ func TestCreateDoesNotTakeAnOlderRecordThatLooksAlike(t *testing.T) {
 		"a near key":   {link{"old", "C", "/c"}, link{Slug: "C#", URL: "/c"}},
 		"a near value": {link{"old", "shop", "/AbC-1"}, link{Slug: "shop", URL: "/abc1"}},
 	} {
-		virtual(t, name, func(t *testing.T) {
+		rig.Virtual(t, name, func(t *testing.T) {
 			r := newLinks(t, linkRoutes)
-			must(t, r.stored.Seed(tc.old))
+			expect.NoError(t, r.stored.Seed(tc.old))
 			r.server.Inject(fake.Fault{Status: 500})
 			_, err := r.Create(t.Context(), tc.sent)
-			matches(t, err, harborkit.ErrOutcomeUnknown)
-			mentions(t, err, "id old")
-			equal(t, "records", len(r.stored.Records()), 1)
+			expect.Is(t, err, harborkit.ErrOutcomeUnknown)
+			expect.Mentions(t, err, "id old")
+			expect.Equal(t, "records", len(r.stored.Records()), 1)
 		})
 	}
 }
 
 func TestCreateTrustsNumberedPagesOnlyTheSecondTime(t *testing.T) {
-	virtual(t, "as a delete between two pages hides a record", func(t *testing.T) {
+	rig.Virtual(t, "as a delete between two pages hides a record", func(t *testing.T) {
 		r := newUnlistedLinks(t, harborkit.Routes{Path: "/links", Key: "slug", Paging: harborkit.ByPage("page")})
 		start, hidden := time.Now(), false
 		r.server.Handle("GET /links", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -318,19 +319,94 @@ func TestCreateTrustsNumberedPagesOnlyTheSecondTime(t *testing.T) {
 		}))
 		r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: 500})
 		_, err := r.Create(t.Context(), shopLink)
-		must(t, err)
-		equal(t, "records", len(r.stored.Records()), 1)
+		expect.NoError(t, err)
+		expect.Equal(t, "records", len(r.stored.Records()), 1)
 	})
 }
 
 func TestCreatesEventsNameTheWorkspace(t *testing.T) {
-	virtual(t, "in its waits and retries", func(t *testing.T) {
-		events := new(recorder)
-		r := newLinks(t, linkRoutes, events.option(), harborkit.WithBudgetName("acme"))
+	rig.Virtual(t, "in its waits and retries", func(t *testing.T) {
+		events := new(rig.Recorder)
+		r := newLinks(t, linkRoutes, events.Option(), harborkit.WithBudgetName("acme"))
 		r.server.Inject(fake.Fault{Status: 500})
 		_, err := r.Create(t.Context(), shopLink)
-		must(t, err)
-		equal(t, "a wait's", recorded[harborkit.WaitEvent](events)[0].Workspace, "acme")
-		equal(t, "a retry's", recorded[harborkit.RetryEvent](events)[0].Workspace, "acme")
+		expect.NoError(t, err)
+		expect.Equal(t, "a wait's", rig.Recorded[harborkit.WaitEvent](events)[0].Workspace, "acme")
+		expect.Equal(t, "a retry's", rig.Recorded[harborkit.RetryEvent](events)[0].Workspace, "acme")
+	})
+}
+
+func TestCreatesTogether(t *testing.T) {
+	rig.Virtual(t, "do not take each other's record", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		r.server.Inject(fake.Fault{Status: 500})
+		time.AfterFunc(time.Millisecond, func() {
+			if _, err := r.Create(t.Context(), link{Slug: "notable"}); err != nil {
+				t.Error(err)
+			}
+		})
+		_, err := r.Create(t.Context(), link{Slug: "not-able"})
+		expect.Is(t, err, harborkit.ErrOutcomeUnknown)
+		expect.Mentions(t, err, "id rec_1")
+	})
+	rig.Virtual(t, "do not take each other's record in another letter case", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		r.server.Inject(fake.Fault{Status: 500})
+		time.AfterFunc(time.Millisecond, func() {
+			if _, err := r.Create(t.Context(), link{Slug: "abc"}); err != nil {
+				t.Error(err)
+			}
+		})
+		_, err := r.Create(t.Context(), link{Slug: "ABC"})
+		expect.Is(t, err, harborkit.ErrOutcomeUnknown)
+		expect.Mentions(t, err, "id rec_1", "another call")
+	})
+	rig.Virtual(t, "pause for a listing that they keep shifting", func(t *testing.T) {
+		server, rt := rig.Workspace(fake.LinkHarborConfig{Limit: 100_000})
+		stored := server.Collection("/{kind}")
+		expect.NoError(t, stored.Under("links").Seed(slices.Repeat([]any{link{Slug: "old"}}, 50)...))
+		server.Handle("GET /links", rig.NewestFirst(stored, 10))
+		server.Inject(fake.Fault{Status: 500})
+		links := harborkit.NewCollection[link](rig.Connect(t, rt), harborkit.Routes{Path: "/links", Key: "slug", Paging: harborkit.ByOffset("offset")})
+
+		var done atomic.Bool
+		go func() {
+			defer done.Store(true)
+			if _, err := links.Create(t.Context(), link{Slug: "shop"}); err != nil {
+				t.Error(err)
+			}
+		}()
+		time.Sleep(100 * time.Millisecond)
+		others := 0
+		for ; !done.Load(); others++ {
+			_, err := links.Create(t.Context(), link{Slug: fmt.Sprint(others)})
+			expect.NoError(t, err)
+		}
+		expect.Equal(t, "records", len(stored.Records()), 50+others+1)
+	})
+	rig.Virtual(t, "outlast the one that was reading their listing", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		r.server.Inject(rig.Posts(fake.Fault{At: fake.AfterWrite, Status: 500, Times: 3}), fake.Fault{Delay: time.Minute / 4, Times: 2})
+		var all sync.WaitGroup
+		var cancelled atomic.Int32
+		// The first reads alone. The second and third wait for the next listing, whose reader is then cancelled.
+		reader := func(ctx context.Context) context.Context {
+			ctx, cancel := context.WithCancel(ctx)
+			return harborkit.ContextWithObserver(ctx, harborkit.Observer{BeforeSend: func(a harborkit.Attempt) error {
+				if a.Method == http.MethodGet && cancelled.Add(1) == 1 {
+					time.AfterFunc(time.Second, cancel)
+				}
+				return nil
+			}})
+		}
+		errs := make([]error, 3)
+		for i, ctx := range []context.Context{t.Context(), reader(t.Context()), reader(t.Context())} {
+			all.Go(func() { _, errs[i] = r.Create(ctx, link{Slug: fmt.Sprint(i)}) })
+			time.Sleep(time.Millisecond)
+		}
+		all.Wait()
+		errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+		expect.Equal(t, "failures", len(errs), 1)
+		expect.Is(t, errors.Join(errs...), harborkit.ErrOutcomeUnknown, context.Canceled)
 	})
 }

@@ -11,22 +11,24 @@ import (
 
 	"github.com/jarcoal/httpmock"
 
-	hk "github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/internal/testing/expect"
+	"github.com/harborkit/harborkit/internal/testing/rig"
 )
 
 func TestHandBuiltErrorsMatchOneSentinel(t *testing.T) {
 	t.Parallel()
-	all := map[error][]hk.APIError{
-		hk.ErrRateLimited:  {{StatusCode: 429}, {Code: hk.CodeRateLimited}},
-		hk.ErrUnauthorized: {{StatusCode: 401}, {Code: hk.CodeInvalidSecret}, {Code: hk.CodeSignatureInvalid}},
-		hk.ErrKeyLocked:    {{Code: hk.CodeKeyLocked}, {StatusCode: 429, Code: hk.CodeKeyLocked}},
-		hk.ErrForbidden:    {{StatusCode: 403}, {Code: hk.CodeInsufficientScope}, {Code: hk.CodeFeatureNotAvailable}},
-		hk.ErrNotFound:     {{StatusCode: 404}},
-		hk.ErrConflict:     {{StatusCode: 409}},
-		hk.ErrTooLarge:     {{StatusCode: 413}, {Code: hk.CodeRequestTooLarge}, {Code: hk.CodePayloadTooLarge}},
-		hk.ErrValidation:   {{StatusCode: 422}, {Code: hk.CodeValidationFailed}},
-		hk.ErrServer:       {{StatusCode: 500}, {StatusCode: 599}},
-		hk.ErrBadResponse:  {{StatusCode: 200}},
+	all := map[error][]harborkit.APIError{
+		harborkit.ErrRateLimited:  {{StatusCode: 429}, {Code: harborkit.CodeRateLimited}},
+		harborkit.ErrUnauthorized: {{StatusCode: 401}, {Code: harborkit.CodeInvalidSecret}, {Code: harborkit.CodeSignatureInvalid}},
+		harborkit.ErrKeyLocked:    {{Code: harborkit.CodeKeyLocked}, {StatusCode: 429, Code: harborkit.CodeKeyLocked}},
+		harborkit.ErrForbidden:    {{StatusCode: 403}, {Code: harborkit.CodeInsufficientScope}, {Code: harborkit.CodeFeatureNotAvailable}},
+		harborkit.ErrNotFound:     {{StatusCode: 404}},
+		harborkit.ErrConflict:     {{StatusCode: 409}},
+		harborkit.ErrTooLarge:     {{StatusCode: 413}, {Code: harborkit.CodeRequestTooLarge}, {Code: harborkit.CodePayloadTooLarge}},
+		harborkit.ErrValidation:   {{StatusCode: 422}, {Code: harborkit.CodeValidationFailed}},
+		harborkit.ErrServer:       {{StatusCode: 500}, {StatusCode: 599}},
+		harborkit.ErrBadResponse:  {{StatusCode: 200}},
 	}
 	for want, errs := range all {
 		for _, e := range errs {
@@ -42,37 +44,37 @@ func TestHandBuiltErrorsMatchOneSentinel(t *testing.T) {
 func TestAnEscapedEchoOfTheSecretIsRedacted(t *testing.T) {
 	const secret = "top/secret&key"
 	for _, echo := range []string{`top\/secret&key`, `top/secret\u0026key`} {
-		server := newScript(okay)
-		server.RegisterResponder("POST", "/v1/token", reply(401, `{"message":"not `+echo+`"}`))
-		lh, err := hk.NewLinkHarbor("id", secret, through(server, nil)...)
-		must(t, err)
-		equal(t, "message", asAPIError(t, get(t.Context(), lh)).Message, "not [redacted]")
+		server := rig.NewScript(rig.Okay)
+		server.RegisterResponder("POST", "/v1/token", rig.Reply(401, `{"message":"not `+echo+`"}`))
+		lh, err := harborkit.NewLinkHarbor("id", secret, rig.Through(server, nil)...)
+		expect.NoError(t, err)
+		expect.Equal(t, "message", expect.APIError(t, rig.Get(t.Context(), lh)).Message, "not [redacted]")
 	}
 }
 
 func TestATransportsTimeoutIsNotTheCallers(t *testing.T) {
 	timeout := func(*http.Request) (*http.Response, error) { return nil, context.DeadlineExceeded }
-	err := get(t.Context(), connect(t, newScript(timeout), hk.WithMaxRetries(0)))
-	matches(t, err, hk.ErrNetwork)
-	matchesNone(t, err, context.DeadlineExceeded)
+	err := rig.Get(t.Context(), rig.Connect(t, rig.NewScript(timeout), harborkit.WithMaxRetries(0)))
+	expect.Is(t, err, harborkit.ErrNetwork)
+	expect.IsNot(t, err, context.DeadlineExceeded)
 }
 
 func TestErrorsKeepTheResponse(t *testing.T) {
 	t.Parallel()
-	fail := func(status int, body string) *hk.APIError {
-		lh := connect(t, newScript(reply(status, body)), hk.WithMaxRetries(0))
-		return asAPIError(t, lh.Do(t.Context(), "POST", "/v1/links?private=1", nil, nil))
+	fail := func(status int, body string) *harborkit.APIError {
+		lh := rig.Connect(t, rig.NewScript(rig.Reply(status, body)), harborkit.WithMaxRetries(0))
+		return expect.APIError(t, lh.Do(t.Context(), "POST", "/v1/links?private=1", nil, nil))
 	}
 	const details = `{"max_bytes":65536,"max_kb":64,"big":12345678901234567890}`
 	e := fail(413, `{"error":"request_too_large","message":"Zu groß","request_id":"r1","details":`+details+`}`)
-	equal(t, "text", e.Error(), "POST /v1/links: 413 Request Entity Too Large: request_too_large: Zu groß: {\"max_bytes\":65536,\"max_kb\":64,\"big\":12345678901234567890} (request id r1)")
-	equal(t, "MaxBytes", e.MaxBytes, 65536)
-	equal(t, "Details", string(e.Details), details)
+	expect.Equal(t, "text", e.Error(), "POST /v1/links: 413 Request Entity Too Large: request_too_large: Zu groß: {\"max_bytes\":65536,\"max_kb\":64,\"big\":12345678901234567890} (request id r1)")
+	expect.Equal(t, "MaxBytes", e.MaxBytes, 65536)
+	expect.Equal(t, "Details", string(e.Details), details)
 
-	equal(t, "lockout's wait", fail(423, `{"error":"api_key_locked","details":{"retry_after_sec":90}}`).RetryAfter, 90*time.Second)
-	equal(t, "HTML", fail(502, "<html>oops</html>").Error(), "POST /v1/links: 502 Bad Gateway")
-	equal(t, "code beside odd fields", fail(422, `{"message":{},"details":[1],"error":"validation_failed"}`).Code, hk.CodeValidationFailed)
-	equal(t, "control characters", fail(400, `{"message":"a\u001b[2J\nb"}`).Error(), `POST /v1/links: 400 Bad Request: a\x1b[2J\nb`)
+	expect.Equal(t, "lockout's wait", fail(423, `{"error":"api_key_locked","details":{"retry_after_sec":90}}`).RetryAfter, 90*time.Second)
+	expect.Equal(t, "HTML", fail(502, "<html>oops</html>").Error(), "POST /v1/links: 502 Bad Gateway")
+	expect.Equal(t, "code beside odd fields", fail(422, `{"message":{},"details":[1],"error":"validation_failed"}`).Code, harborkit.CodeValidationFailed)
+	expect.Equal(t, "control characters", fail(400, `{"message":"a\u001b[2J\nb"}`).Error(), `POST /v1/links: 400 Bad Request: a\x1b[2J\nb`)
 }
 
 func TestABodyOfAnotherShapeIsKept(t *testing.T) {
@@ -91,19 +93,19 @@ func TestABodyOfAnotherShapeIsKept(t *testing.T) {
 		"\xff\xfe":                                       status,
 		"{}":                                             status,
 	} {
-		e := asAPIError(t, connect(t, newScript(reply(422, body))).Do(t.Context(), "POST", "/v1/links?private=1", nil, nil))
-		equal(t, "text", e.Error(), text)
-		equal(t, "Body", string(e.Body), body[:min(len(body), 4096)])
+		e := expect.APIError(t, rig.Connect(t, rig.NewScript(rig.Reply(422, body))).Do(t.Context(), "POST", "/v1/links?private=1", nil, nil))
+		expect.Equal(t, "text", e.Error(), text)
+		expect.Equal(t, "Body", string(e.Body), body[:min(len(body), 4096)])
 	}
 
 	// The token straddles the place where the body is cut.
-	echo := strings.Repeat(" ", 4090) + mockToken
-	e := asAPIError(t, get(t.Context(), connect(t, newScript(reply(400, echo)))))
-	equal(t, "the end of an echo", strings.TrimSpace(string(e.Body)), "[redac")
+	echo := strings.Repeat(" ", 4090) + rig.MockToken
+	e := expect.APIError(t, rig.Get(t.Context(), rig.Connect(t, rig.NewScript(rig.Reply(400, echo)))))
+	expect.Equal(t, "the end of an echo", strings.TrimSpace(string(e.Body)), "[redac")
 
-	s := newScript(okay)
-	s.RegisterResponder("POST", "/v1/token", reply(200, `{"access_token":"a-live-token"}`))
-	equal(t, "the body of a grant", string(asAPIError(t, get(t.Context(), connect(t, s))).Body), "")
+	s := rig.NewScript(rig.Okay)
+	s.RegisterResponder("POST", "/v1/token", rig.Reply(200, `{"access_token":"a-live-token"}`))
+	expect.Equal(t, "the body of a grant", string(expect.APIError(t, rig.Get(t.Context(), rig.Connect(t, s))).Body), "")
 }
 
 func TestRetryAfter(t *testing.T) {
@@ -115,32 +117,32 @@ func TestRetryAfter(t *testing.T) {
 		response httpmock.Responder
 		want     time.Duration
 	}{
-		"a success":               {"GET", okay, never},
-		"a 429":                   {"POST", reply(429, "", "Retry-After", "40"), 40 * time.Second},
-		"an outage":               {"GET", reply(500, ""), unknownWait},
-		"an outage with a wait":   {"POST", reply(503, "", "Retry-After", "20"), 20 * time.Second},
+		"a success":               {"GET", rig.Okay, never},
+		"a 429":                   {"POST", rig.Reply(429, "", "Retry-After", "40"), 40 * time.Second},
+		"an outage":               {"GET", rig.Reply(500, ""), unknownWait},
+		"an outage with a wait":   {"POST", rig.Reply(503, "", "Retry-After", "20"), 20 * time.Second},
 		"a network failure":       {"PUT", reset, unknownWait},
-		"a locked key":            {"GET", reply(423, `{"error":"api_key_locked","details":{"retry_after_sec":90}}`), 90 * time.Second},
-		"a POST that got a 500":   {"POST", reply(500, "", "Retry-After", "20"), never},
+		"a locked key":            {"GET", rig.Reply(423, `{"error":"api_key_locked","details":{"retry_after_sec":90}}`), 90 * time.Second},
+		"a POST that got a 500":   {"POST", rig.Reply(500, "", "Retry-After", "20"), never},
 		"a POST that was lost":    {"POST", reset, never},
-		"a refusal with a wait":   {"POST", reply(409, "", "Retry-After", "20"), never},
-		"a token that is refused": {"GET", reply(401, ""), never},
+		"a refusal with a wait":   {"POST", rig.Reply(409, "", "Retry-After", "20"), never},
+		"a token that is refused": {"GET", rig.Reply(401, ""), never},
 		"a bad certificate":       {"GET", httpmock.NewErrorResponder(x509.UnknownAuthorityError{}), never},
 	} {
-		virtual(t, name, func(t *testing.T) {
-			lh := connect(t, newScript(tc.response), hk.WithJitter(0))
-			wait, ok := hk.RetryAfter(lh.Do(within(t, 2*time.Second), tc.method, "/v1/links", nil, nil))
-			equal(t, "wait", wait, tc.want)
-			equal(t, "ok", ok, tc.want != never)
+		rig.Virtual(t, name, func(t *testing.T) {
+			lh := rig.Connect(t, rig.NewScript(tc.response), harborkit.WithJitter(0))
+			wait, ok := harborkit.RetryAfter(lh.Do(rig.Within(t, 2*time.Second), tc.method, "/v1/links", nil, nil))
+			expect.Equal(t, "wait", wait, tc.want)
+			expect.Equal(t, "ok", ok, tc.want != never)
 		})
 	}
-	virtual(t, "a backoff that is too long", func(t *testing.T) {
-		lh := connect(t, newScript(reply(500, "")), hk.WithJitter(0), hk.WithBackoff(time.Minute, time.Hour))
-		wait, _ := hk.RetryAfter(get(within(t, time.Second), lh))
-		equal(t, "wait", wait, time.Minute)
+	rig.Virtual(t, "a backoff that is too long", func(t *testing.T) {
+		lh := rig.Connect(t, rig.NewScript(rig.Reply(500, "")), harborkit.WithJitter(0), harborkit.WithBackoff(time.Minute, time.Hour))
+		wait, _ := harborkit.RetryAfter(rig.Get(rig.Within(t, time.Second), lh))
+		expect.Equal(t, "wait", wait, time.Minute)
 	})
-	virtual(t, "a call that was cancelled in an outage", func(t *testing.T) {
-		_, ok := hk.RetryAfter(get(cancelledAfter(t, time.Second), connect(t, newScript(reply(500, "")))))
-		equal(t, "ok", ok, false)
+	rig.Virtual(t, "a call that was cancelled in an outage", func(t *testing.T) {
+		_, ok := harborkit.RetryAfter(rig.Get(rig.CancelledAfter(t, time.Second), rig.Connect(t, rig.NewScript(rig.Reply(500, "")))))
+		expect.Equal(t, "ok", ok, false)
 	})
 }

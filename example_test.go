@@ -233,3 +233,18 @@ func ExampleNewClient() {
 	fmt.Println(string(resp.Body))
 	// Output: got 5 bytes
 }
+
+func ExampleClient_HTTPClient() {
+	lh, harbor, stop := demo()
+	defer stop()
+	harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable})
+
+	resp, err := lh.HTTPClient().Get(lh.BaseURL() + "/v1/pages") // With a token, and retried.
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer resp.Body.Close() //nolint:errcheck // It is only read.
+	fmt.Println(resp.Status)
+	// Output: 200 OK
+}

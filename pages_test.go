@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,6 +15,10 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
+	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/listing"
+	"github.com/harborkit/harborkit/internal/testing/expect"
+	"github.com/harborkit/harborkit/internal/testing/rig"
 )
 
 // serveListing serves every GET with the next of the responses, each a body and
@@ -30,15 +33,6 @@ func serveListing(t *testing.T, responses ...string) (*harborkit.LinkHarbor, *[]
 		fmt.Fprint(w, body)
 	}))
 	return client, asked
-}
-
-func drain[T any](all iter.Seq2[T, error]) (items []T, last error) {
-	for item, err := range all {
-		if last = err; err == nil {
-			items = append(items, item)
-		}
-	}
-	return items, last
 }
 
 func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
@@ -160,7 +154,7 @@ func TestAllEndsWhereTheListingDoesOrSaysWhyNot(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			client, asked := serveListing(t, strings.Split(c.responses, "\n")...)
-			items, err := drain(harborkit.All[int](t.Context(), client, "/l", c.paging))
+			items, err := rig.Drain(harborkit.All[int](t.Context(), client, "/l", c.paging))
 			if fmt.Sprint(items) != c.items || strings.Join(*asked, " ") != c.asked {
 				t.Errorf("got %v from %v, want %s from %s", items, *asked, c.items, c.asked)
 			}
@@ -181,7 +175,7 @@ func TestAllKeepsTheCallersOptionsOnEveryPage(t *testing.T) {
 		const last = `{"items":[2],"has_more":false}`
 		client, asked := serveListing(t, `{"items":[1]}|<?p=2>; rel=next`, last)
 		var resp harborkit.Response
-		_, err := drain(harborkit.All[int](t.Context(), client, "/{id}/l?p=7&z=1", paging,
+		_, err := rig.Drain(harborkit.All[int](t.Context(), client, "/{id}/l?p=7&z=1", paging,
 			harborkit.PathParam("id", "a/b"), harborkit.Query(url.Values{"q": {"x"}, "p": {"8"}}), harborkit.CaptureResponse(&resp)))
 		if got := strings.Join(*asked, " "); err != nil || got != want || string(resp.Body) != last {
 			t.Errorf("asked for %s and captured %s, %v; want %s", got, resp.Body, err, want)
@@ -200,7 +194,7 @@ func TestALinkIsNotBelowTheBaseURLsPath(t *testing.T) {
 		r.URL.Path = strings.Replace(r.URL.Path, "/api/v1/token", "/v1/token", 1)
 		server.ServeHTTP(w, r)
 	}), harborkit.WithBaseURL("https://linkharbor.invalid/api"))
-	if items, err := drain(harborkit.All[harborkit.Page](t.Context(), client, "/things", harborkit.Paging{})); len(items) != 2 || err != nil {
+	if items, err := rig.Drain(harborkit.All[harborkit.Page](t.Context(), client, "/things", harborkit.Paging{})); len(items) != 2 || err != nil {
 		t.Errorf("got %v, %v", items, err)
 	}
 }
@@ -223,11 +217,11 @@ func TestPagesAreFetchedAsNeededAndRetried(t *testing.T) {
 			t.Errorf("the first item took %d requests, want the token and one page", n)
 		}
 		server.Inject(fake.Fault{}, fake.Fault{Status: 503})
-		if items, err := drain(all); len(items) != 3 || err != nil {
+		if items, err := rig.Drain(all); len(items) != 3 || err != nil {
 			t.Errorf("a second pass gave %v, %v", items, err)
 		}
 		server.Inject(fake.Fault{}, fake.Fault{Status: 403})
-		if items, err := drain(all); len(items) != 2 || !errors.Is(err, harborkit.ErrForbidden) {
+		if items, err := rig.Drain(all); len(items) != 2 || !errors.Is(err, harborkit.ErrForbidden) {
 			t.Errorf("a refused page gave %v, %v", items, err)
 		}
 	})
@@ -241,11 +235,11 @@ func (d cannedDoer) Do(_ context.Context, _, _ string, _, out any, _ ...harborki
 
 func TestAllTakesAMockAndRefusesEmptyNames(t *testing.T) {
 	mock := cannedDoer(`{"items":[1,2]}`)
-	if items, err := drain(harborkit.All[int](t.Context(), mock, "/l", harborkit.Paging{})); len(items) != 2 || err != nil {
+	if items, err := rig.Drain(harborkit.All[int](t.Context(), mock, "/l", harborkit.Paging{})); len(items) != 2 || err != nil {
 		t.Errorf("got %v, %v", items, err)
 	}
 	for _, p := range []harborkit.Paging{harborkit.ByPage(""), harborkit.ByOffset(""), harborkit.ByCursor("", "c")} {
-		if _, err := drain(harborkit.All[int](t.Context(), mock, "/l", p)); !errors.Is(err, harborkit.ErrInvalidRequest) {
+		if _, err := rig.Drain(harborkit.All[int](t.Context(), mock, "/l", p)); !errors.Is(err, harborkit.ErrInvalidRequest) {
 			t.Errorf("%v gave %v", p, err)
 		}
 	}
@@ -273,28 +267,28 @@ func TestByLastID(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			client, asked := serveListing(t, c.responses...)
-			items, err := drain(harborkit.All[harborkit.Page](t.Context(), client, "/l", cmp.Or(c.paging, harborkit.ByLastID("after"))))
-			equal(t, "items", len(items), c.items)
-			equal(t, "asked", strings.Join(*asked, " "), c.asked)
+			items, err := rig.Drain(harborkit.All[harborkit.Page](t.Context(), client, "/l", cmp.Or(c.paging, harborkit.ByLastID("after"))))
+			expect.Equal(t, "items", len(items), c.items)
+			expect.Equal(t, "asked", strings.Join(*asked, " "), c.asked)
 			if c.truncated == "" {
-				must(t, err)
+				expect.NoError(t, err)
 				return
 			}
-			matches(t, err, harborkit.ErrTruncated)
-			mentions(t, err, c.truncated)
+			expect.Is(t, err, harborkit.ErrTruncated)
+			expect.Mentions(t, err, c.truncated)
 		})
 	}
 }
 
 func TestACursorThatMeansNoneMayBeRefused(t *testing.T) {
-	s := newScript(reply(200, `{"items":[1],"next":"none"}`), reply(400, ""))
-	items, err := drain(harborkit.All[int](t.Context(), connect(t, s), "/l", harborkit.ByCursor("next", "c")))
-	must(t, err)
-	equal(t, "items", len(items), 1)
+	s := rig.NewScript(rig.Reply(200, `{"items":[1],"next":"none"}`), rig.Reply(400, ""))
+	items, err := rig.Drain(harborkit.All[int](t.Context(), rig.Connect(t, s), "/l", harborkit.ByCursor("next", "c")))
+	expect.NoError(t, err)
+	expect.Equal(t, "items", len(items), 1)
 
-	s = newScript(reply(200, `{"items":[1],"next":"none","has_more":true}`), reply(400, ""))
-	_, err = drain(harborkit.All[int](t.Context(), connect(t, s), "/l", harborkit.ByCursor("next", "c")))
-	equal(t, "the status, where there is more", asAPIError(t, err).StatusCode, 400)
+	s = rig.NewScript(rig.Reply(200, `{"items":[1],"next":"none","has_more":true}`), rig.Reply(400, ""))
+	_, err = rig.Drain(harborkit.All[int](t.Context(), rig.Connect(t, s), "/l", harborkit.ByCursor("next", "c")))
+	expect.Equal(t, "the status, where there is more", expect.APIError(t, err).StatusCode, 400)
 }
 
 // A sync's history holds these.
@@ -308,10 +302,114 @@ func TestAPagingsTextIsPinned(t *testing.T) {
 		"by=unpaged":                               harborkit.Unpaged(),
 	} {
 		written, err := paging.MarshalText()
-		must(t, err)
-		equal(t, "text", string(written), text)
+		expect.NoError(t, err)
+		expect.Equal(t, "text", string(written), text)
 		var read harborkit.Paging
-		must(t, read.UnmarshalText(written))
-		equal(t, text, read, paging)
+		expect.NoError(t, read.UnmarshalText(written))
+		expect.Equal(t, text, read, paging)
+	}
+}
+
+func TestListingsKeepEverything(t *testing.T) {
+	t.Parallel()
+	const page = `{"id":12345678901234567890123, "title":"Café"}`
+	lh := rig.Connect(t, rig.NewScript(rig.Reply(200, `{"items":[`+page+`],"name":"abc"}`)))
+	pages, err := lh.Pages.List(t.Context())
+	expect.NoError(t, err)
+	expect.Equal(t, "page", pages[0].String(), page)
+	var fields map[string]any
+	expect.NoError(t, pages[0].Decode(&fields))
+	expect.Equal[any](t, "id", fields["id"], json.Number("12345678901234567890123"))
+	again, err := json.Marshal(pages)
+	expect.NoError(t, err)
+	expect.Equal(t, "encoded", string(again), `[{"id":12345678901234567890123,"title":"Café"}]`)
+
+	listing, err := harborkit.List[struct{ Title string }](t.Context(), lh, "/v1/links")
+	expect.NoError(t, err)
+	expect.Equal(t, "title", listing.Items[0].Title, "Café")
+	expect.Equal(t, "name", string(listing.Fields["name"]), `"abc"`)
+}
+
+// A counting Doer makes up each response from its number.
+type counting struct {
+	calls int
+	body  func(n int) string
+}
+
+func (c *counting) Do(_ context.Context, _, _ string, _, out any, _ ...harborkit.CallOption) error {
+	c.calls++
+	return json.Unmarshal([]byte(c.body(c.calls)), out)
+}
+
+func TestAListingWithNoEndIsRefusedQuickly(t *testing.T) {
+	for format, want := range map[string]int{
+		`[{"id":1,"views":%d}]`:                        3,
+		`[{"ref":7,"seen":"%d"}]`:                      3,
+		`[{"slug":"a","views":%d},{"slug":"b","n":1}]`: 3,
+		`{"items":[],"next_page":%d}`:                  100,
+	} {
+		server := &counting{body: func(n int) string { return fmt.Sprintf(format, n) }}
+		_, err := rig.Drain(harborkit.All[harborkit.Page](t.Context(), server, "/l", harborkit.ByPage("p").IDField("ref")))
+		if !errors.Is(err, harborkit.ErrTruncated) || server.calls != want {
+			t.Errorf("%s gave %v after %d requests, want %d", format, err, server.calls, want)
+		}
+	}
+}
+
+func TestListIsWholeOrAnError(t *testing.T) {
+	const (
+		first   = `{"items":[{"id":1}],"total":3,"next":"/2"}`
+		shifted = `{"items":[{"id":3}],"total":2}`
+		rest    = `{"items":[{"id":2},{"id":3}],"total":3}`
+	)
+	for _, c := range []struct {
+		responses       []string
+		items, requests int
+	}{
+		{[]string{first, rest}, 3, 2},
+		{[]string{first, shifted, first, shifted, first, rest}, 3, 6},
+		{[]string{first, shifted, first, shifted, first, shifted, first, rest}, 0, 6},
+		{[]string{`{"items":[{"id":1}],"hasMore":true}`}, 0, 1},
+		{[]string{`[{"id":1},{"id":1},{"id":1,"kind":"other"}]`}, 2, 1},
+	} {
+		client, asked := serveListing(t, c.responses...)
+		pages, err := client.Pages.List(t.Context())
+		if len(pages) != c.items || len(*asked) != c.requests || errors.Is(err, harborkit.ErrTruncated) != (c.items == 0) {
+			t.Errorf("%s gave %v, %v after %d requests", c.responses, pages, err, len(*asked))
+		}
+	}
+}
+
+func TestAMissingListIsAnErrorThatNamesTheOthers(t *testing.T) {
+	client, _ := serveListing(t, `{"data":[{"tags":[]}],"meta":{"errors":[]}}`)
+	_, err := harborkit.List[int](t.Context(), client, "/l")
+	if !errors.Is(err, harborkit.ErrBadResponse) || !strings.Contains(err.Error(), `["data" "meta.errors"]; name the right one with Paging.In`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestHooksLearnHowAListingWasRead(t *testing.T) {
+	const last = `{"items":[3],"has_more":false}`
+	for name, tc := range map[string]struct {
+		paging   harborkit.Paging
+		first    string
+		numbered bool
+	}{
+		"page numbers":          {harborkit.ByPage("p"), `[1,2]`, true},
+		"a link with a page":    {harborkit.Paging{}, `[1,2]|<?page[number]=2>; rel=next`, true},
+		"a link with an offset": {harborkit.Paging{}, `[1,2]|<?limit=2&offset=2>; rel=next`, true},
+		"a page in the path":    {harborkit.Paging{}, `[1,2]|</l/page/2>; rel=next`, true},
+		"a page as a cursor":    {harborkit.ByCursor("next_page", "page"), `{"items":[1,2],"next_page":2}`, true},
+		"a link with a cursor":  {harborkit.Paging{}, `[1,2]|<?per_page=2&cursor=2>; rel=next`, false},
+		"a cursor":              {harborkit.ByCursor("next", "from"), `{"items":[1,2],"next":"abc"}`, false},
+		"offsets that overlap":  {harborkit.ByOffset("o"), `[2,3]`, false},
+	} {
+		client, _ := serveListing(t, tc.first, last)
+		var reports []listing.Report
+		ctx := callctx.WithHooks(t.Context(), callctx.Hooks{Listed: func(r listing.Report) { reports = append(reports, r) }})
+		_, err := rig.Drain(harborkit.All[int](ctx, client, "/l", tc.paging))
+		if want := (listing.Report{Responses: 2, Numbered: tc.numbered}); err != nil || len(reports) != 1 || reports[0] != want {
+			t.Errorf("%s: got %+v, %v; want %+v", name, reports, err, want)
+		}
 	}
 }

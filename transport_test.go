@@ -1,6 +1,7 @@
 package harborkit_test
 
 import (
+	"bytes"
 	"cmp"
 	"compress/gzip"
 	"context"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -22,23 +24,11 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
+	"github.com/harborkit/harborkit/internal/testing/expect"
 	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/memnet"
+	"github.com/harborkit/harborkit/internal/testing/rig"
 )
-
-func ExampleClient_HTTPClient() {
-	lh, harbor, stop := demo()
-	defer stop()
-	harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable})
-
-	resp, err := lh.HTTPClient().Get(lh.BaseURL() + "/v1/pages") // With a token, and retried.
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	defer resp.Body.Close() //nolint:errcheck // It is only read.
-	fmt.Println(resp.Status)
-	// Output: 200 OK
-}
 
 // A oneShot is a body that net/http cannot make a GetBody for.
 type oneShot struct {
@@ -50,7 +40,7 @@ func (b *oneShot) Close() error { b.closes.Add(1); return nil }
 
 func httpRequest(ctx context.Context, t *testing.T, method, target string, body io.Reader) *http.Request {
 	req, err := http.NewRequestWithContext(ctx, method, target, body)
-	must(t, err)
+	expect.NoError(t, err)
 	return req
 }
 
@@ -79,10 +69,11 @@ func TestHTTPClientResendsEveryKindOfBodyAndLeavesTheRequestAlone(t *testing.T) 
 		"read once, of known length":  func(r *http.Request) { r.ContentLength = int64(len(record)) },
 		"reopened, of unknown length": func(r *http.Request) { r.GetBody = harborkit.BytesBody("", []byte(record)).Open },
 		"reopened": func(r *http.Request) {
-			r.GetBody, r.ContentLength = harborkit.BytesBody("", []byte(record)).Open, int64(len(record))
+			r.GetBody = harborkit.BytesBody("", []byte(record)).Open
+			r.ContentLength = int64(len(record))
 		},
 	} {
-		virtual(t, name, func(t *testing.T) {
+		rig.Virtual(t, name, func(t *testing.T) {
 			lh, srv := harbortest.LinkHarbor(t)
 			srv.Collection("/records")
 			srv.Inject(fake.Fault{Status: 429, RetryAfter: time.Minute}, fake.Fault{Status: 401}, fake.Fault{Status: 503, RetryAfter: time.Second})
@@ -94,10 +85,10 @@ func TestHTTPClientResendsEveryKindOfBodyAndLeavesTheRequestAlone(t *testing.T) 
 			before := req.Clone(t.Context())
 
 			got, err := roundTrip(lh.HTTPClient(harborkit.Header("X-A", "b"), harborkit.Query(url.Values{"b": {"2"}})), req)
-			must(t, err)
-			equal(t, "the response", fmt.Sprint(got.status, " ", strings.TrimSpace(got.body)), "201 "+record)
-			equal(t, "the query", srv.Calls()[1].Query, "a=1&b=2")
-			equal(t, "closes", body.closes.Load(), 1)
+			expect.NoError(t, err)
+			expect.Equal(t, "the response", fmt.Sprint(got.status, " ", strings.TrimSpace(got.body)), "201 "+record)
+			expect.Equal(t, "the query", srv.Calls()[1].Query, "a=1&b=2")
+			expect.Equal(t, "closes", body.closes.Load(), 1)
 			if !reflect.DeepEqual(req.Header, before.Header) || req.URL.String() != before.URL.String() || req.Body != before.Body {
 				t.Errorf("the request has changed to %v", req)
 			}
@@ -106,22 +97,22 @@ func TestHTTPClientResendsEveryKindOfBodyAndLeavesTheRequestAlone(t *testing.T) 
 }
 
 func TestHTTPClientKeepsOpenAFileThatGetBodyRewinds(t *testing.T) {
-	virtual(t, "until the call has ended", func(t *testing.T) {
+	rig.Virtual(t, "until the call has ended", func(t *testing.T) {
 		lh, srv := harbortest.LinkHarbor(t)
 		records := srv.Collection("/records")
 		path := filepath.Join(t.TempDir(), "record.json")
-		must(t, os.WriteFile(path, []byte("{}"), 0o600))
+		expect.NoError(t, os.WriteFile(path, []byte("{}"), 0o600))
 		f, err := os.Open(path)
-		must(t, err)
+		expect.NoError(t, err)
 		req := httpRequest(t.Context(), t, "POST", lh.BaseURL()+"/records", f)
 		req.GetBody = func() (io.ReadCloser, error) {
 			_, err := f.Seek(0, io.SeekStart)
 			return io.NopCloser(f), err
 		}
 		_, err = roundTrip(lh.HTTPClient(), req)
-		must(t, err)
-		equal(t, "records", len(records.Records()), 1)
-		matches(t, f.Close(), os.ErrClosed)
+		expect.NoError(t, err)
+		expect.Equal(t, "records", len(records.Records()), 1)
+		expect.Is(t, f.Close(), os.ErrClosed)
 	})
 }
 
@@ -141,12 +132,12 @@ func TestHTTPClientGivesTheLastResponseAsAResponse(t *testing.T) {
 		{name: "429s without end", status: 429, attempts: 5, retryAfter: "1"},
 		{name: "a 429 too long to wait for", status: 429, attempts: 1, retryAfter: "86400"},
 	} {
-		virtual(t, tc.name, func(t *testing.T) {
-			s := newScript(reply(tc.status, "no", "Location", "/elsewhere", "Retry-After", tc.retryAfter))
-			got, err := roundTrip(connect(t, s).HTTPClient(tc.opts...), httpRequest(t.Context(), t, "POST", load.BaseURL+"/x", nil))
-			must(t, errors.Join(err, got.readErr))
-			equal(t, "the response", fmt.Sprint(got.status, got.header.Get("Location"), got.body), fmt.Sprint(tc.status, "/elsewhere", "no"))
-			equal(t, "attempts", len(s.times()), tc.attempts)
+		rig.Virtual(t, tc.name, func(t *testing.T) {
+			s := rig.NewScript(rig.Reply(tc.status, "no", "Location", "/elsewhere", "Retry-After", tc.retryAfter))
+			got, err := roundTrip(rig.Connect(t, s).HTTPClient(tc.opts...), httpRequest(t.Context(), t, "POST", load.BaseURL+"/x", nil))
+			expect.NoError(t, errors.Join(err, got.readErr))
+			expect.Equal(t, "the response", fmt.Sprint(got.status, got.header.Get("Location"), got.body), fmt.Sprint(tc.status, "/elsewhere", "no"))
+			expect.Equal(t, "attempts", len(s.Times()), tc.attempts)
 		})
 	}
 }
@@ -166,15 +157,15 @@ func TestHTTPClientGivesAnErrorForWhatIsNotTheServicesResponse(t *testing.T) {
 		{"cancelled before a retry", []fake.Fault{{Status: 503, RetryAfter: time.Hour}}, context.Canceled},
 		{"stopped by an observer", []fake.Fault{{Status: 503, RetryAfter: time.Second, Times: 2}}, errVeto},
 	} {
-		virtual(t, tc.name, func(t *testing.T) {
+		rig.Virtual(t, tc.name, func(t *testing.T) {
 			lh, srv := harbortest.LinkHarbor(t)
 			srv.Collection("/records")
 			srv.Inject(tc.faults...)
-			ctx := harborkit.ContextWithObserver(cancelledAfter(t, time.Minute), harborkit.Observer{BeforeSend: func(a harborkit.Attempt) error {
+			ctx := harborkit.ContextWithObserver(rig.CancelledAfter(t, time.Minute), harborkit.Observer{BeforeSend: func(a harborkit.Attempt) error {
 				return map[int]error{3: errVeto}[a.Number]
 			}})
 			_, err := roundTrip(lh.HTTPClient(), httpRequest(ctx, t, "POST", lh.BaseURL()+"/records", strings.NewReader("{}")))
-			matches(t, err, tc.want)
+			expect.Is(t, err, tc.want)
 		})
 	}
 }
@@ -199,23 +190,23 @@ func TestHTTPClientRefusesWithoutSending(t *testing.T) {
 		{name: "a nil option", opts: []harborkit.CallOption{nil}},
 		{name: "a capture", opts: []harborkit.CallOption{harborkit.CaptureResponse(new(harborkit.Response))}},
 	} {
-		virtual(t, tc.name, func(t *testing.T) {
-			s, body := newScript(okay), &oneShot{Reader: cmp.Or[io.Reader](tc.body, strings.NewReader("{}"))}
+		rig.Virtual(t, tc.name, func(t *testing.T) {
+			s, body := rig.NewScript(rig.Okay), &oneShot{Reader: cmp.Or[io.Reader](tc.body, strings.NewReader("{}"))}
 			req := httpRequest(t.Context(), t, "POST", cmp.Or(tc.url, load.BaseURL), body)
 			req.ContentLength = tc.length
-			_, err := roundTrip(connect(t, s).HTTPClient(tc.opts...), req)
-			matches(t, err, harborkit.ErrInvalidRequest, cmp.Or(tc.want, harborkit.ErrInvalidRequest))
-			equal(t, "requests", s.GetTotalCallCount(), 0)
-			equal(t, "closes", body.closes.Load(), 1)
+			_, err := roundTrip(rig.Connect(t, s).HTTPClient(tc.opts...), req)
+			expect.Is(t, err, harborkit.ErrInvalidRequest, cmp.Or(tc.want, harborkit.ErrInvalidRequest))
+			expect.Equal(t, "requests", s.GetTotalCallCount(), 0)
+			expect.Equal(t, "closes", body.closes.Load(), 1)
 		})
 	}
-	virtual(t, "but not a body at the limit, or a larger one that can be reopened", func(t *testing.T) {
-		s := newScript(okay)
+	rig.Virtual(t, "but not a body at the limit, or a larger one that can be reopened", func(t *testing.T) {
+		s := rig.NewScript(rig.Okay)
 		for _, body := range []io.Reader{io.LimitReader(zeros{}, limit), strings.NewReader(strings.Repeat("x", limit+1))} {
-			_, err := roundTrip(connect(t, s).HTTPClient(), httpRequest(t.Context(), t, "PUT", load.BaseURL, body))
-			must(t, err)
+			_, err := roundTrip(rig.Connect(t, s).HTTPClient(), httpRequest(t.Context(), t, "PUT", load.BaseURL, body))
+			expect.NoError(t, err)
 		}
-		equal(t, "the lengths", s.requests[0].ContentLength+s.requests[1].ContentLength, 2*limit+1)
+		expect.Equal(t, "the lengths", s.Requests[0].ContentLength+s.Requests[1].ContentLength, 2*limit+1)
 	})
 }
 
@@ -224,33 +215,33 @@ type zeros struct{}
 func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 
 func TestHTTPClientFollowsTheContext(t *testing.T) {
-	virtual(t, "a deadline ends a body that stalls", func(t *testing.T) {
+	rig.Virtual(t, "a deadline ends a body that stalls", func(t *testing.T) {
 		stalled, _ := io.Pipe()
-		_, err := roundTrip(connect(t, newScript(okay)).HTTPClient(), httpRequest(within(t, time.Second), t, "PUT", load.BaseURL, stalled))
-		matches(t, err, context.DeadlineExceeded)
+		_, err := roundTrip(rig.Connect(t, rig.NewScript(rig.Okay)).HTTPClient(), httpRequest(rig.Within(t, time.Second), t, "PUT", load.BaseURL, stalled))
+		expect.Is(t, err, context.DeadlineExceeded)
 	})
-	virtual(t, "a deadline before the next window fails at once, and the foreground goes first", func(t *testing.T) {
-		srv, rt := workspace(fake.LinkHarborConfig{Limit: 1})
-		c := connect(t, rt).HTTPClient()
+	rig.Virtual(t, "a deadline before the next window fails at once, and the foreground goes first", func(t *testing.T) {
+		srv, rt := rig.Workspace(fake.LinkHarborConfig{Limit: 1})
+		c := rig.Connect(t, rt).HTTPClient()
 		fetch := func(ctx context.Context, query string) error {
 			_, err := roundTrip(c, httpRequest(ctx, t, "GET", load.BaseURL+"/v1/pages?"+query, nil))
 			return err
 		}
-		must(t, fetch(t.Context(), "first"))
-		matches(t, fetch(within(t, time.Second), "hurried"), harborkit.ErrWaitTooLong, harborkit.ErrRateLimited)
+		expect.NoError(t, fetch(t.Context(), "first"))
+		expect.Is(t, fetch(rig.Within(t, time.Second), "hurried"), harborkit.ErrWaitTooLong, harborkit.ErrRateLimited)
 
 		job := make(chan error)
 		go func() { job <- fetch(harborkit.ContextWithPriority(t.Context(), harborkit.Background), "job") }()
 		time.Sleep(time.Second)
-		must(t, errors.Join(fetch(t.Context(), "user"), <-job))
-		equal(t, "the order", srv.Calls()[2].Query+" "+srv.Calls()[3].Query, "user job")
+		expect.NoError(t, errors.Join(fetch(t.Context(), "user"), <-job))
+		expect.Equal(t, "the order", srv.Calls()[2].Query+" "+srv.Calls()[3].Query, "user job")
 	})
 }
 
 func TestHTTPClientRedactsAnEcho(t *testing.T) {
 	for _, status := range []int{200, 404} {
 		for _, zipped := range []bool{false, true} {
-			virtual(t, fmt.Sprint(status, " zipped ", zipped), func(t *testing.T) {
+			rig.Virtual(t, fmt.Sprint(status, " zipped ", zipped), func(t *testing.T) {
 				lh, srv := harbortest.LinkHarbor(t)
 				srv.Handle("/echo", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					echo := r.Header.Get("Authorization") + " " + fake.KeySecret
@@ -270,13 +261,13 @@ func TestHTTPClientRedactsAnEcho(t *testing.T) {
 				req := httpRequest(t.Context(), t, "GET", lh.BaseURL()+"/echo", nil)
 				req.Header.Set("Accept-Encoding", "gzip")
 				got, err := roundTrip(lh.HTTPClient(), req)
-				must(t, err)
+				expect.NoError(t, err)
 				const want = "Bearer [redacted] [redacted]"
-				equal(t, "the body", got.body, want)
-				equal(t, "the header", got.header.Get("X-Echo"), want)
-				equal(t, "ContentLength", got.length, int64(len(want)))
+				expect.Equal(t, "the body", got.body, want)
+				expect.Equal(t, "the header", got.header.Get("X-Echo"), want)
+				expect.Equal(t, "ContentLength", got.length, int64(len(want)))
 				if !zipped {
-					equal(t, "Content-Length", got.header.Get("Content-Length"), strconv.Itoa(len(want)))
+					expect.Equal(t, "Content-Length", got.header.Get("Content-Length"), strconv.Itoa(len(want)))
 				}
 			})
 		}
@@ -284,26 +275,27 @@ func TestHTTPClientRedactsAnEcho(t *testing.T) {
 }
 
 func TestHTTPClientNeverGivesPartOfABodyAsAll(t *testing.T) {
-	virtual(t, "a long refusal", func(t *testing.T) {
-		got, err := roundTrip(connect(t, newScript(reply(404, strings.Repeat("x", 1<<20+1)))).HTTPClient(), httpRequest(t.Context(), t, "GET", load.BaseURL, nil))
-		if must(t, err); got.status != 404 || got.readErr == nil {
+	rig.Virtual(t, "a long refusal", func(t *testing.T) {
+		got, err := roundTrip(rig.Connect(t, rig.NewScript(rig.Reply(404, strings.Repeat("x", 1<<20+1)))).HTTPClient(), httpRequest(t.Context(), t, "GET", load.BaseURL, nil))
+		expect.NoError(t, err)
+		if got.status != 404 || got.readErr == nil {
 			t.Errorf("status %d, and %d bytes read with error %v", got.status, len(got.body), got.readErr)
 		}
 	})
-	virtual(t, "a long success", func(t *testing.T) {
-		c := connect(t, newScript(reply(200, strings.Repeat("x", 101))), harborkit.WithMaxResponseBytes(100))
+	rig.Virtual(t, "a long success", func(t *testing.T) {
+		c := rig.Connect(t, rig.NewScript(rig.Reply(200, strings.Repeat("x", 101))), harborkit.WithMaxResponseBytes(100))
 		_, err := roundTrip(c.HTTPClient(), httpRequest(t.Context(), t, "GET", load.BaseURL, nil))
-		matches(t, err, harborkit.ErrBadResponse)
+		expect.Is(t, err, harborkit.ErrBadResponse)
 	})
-	virtual(t, "but HEAD has only a length", func(t *testing.T) {
-		got, err := roundTrip(connect(t, newScript(reply(200, "", "Content-Length", "7"))).HTTPClient(), httpRequest(t.Context(), t, "HEAD", load.BaseURL, nil))
-		must(t, errors.Join(err, got.readErr))
-		equal(t, "the length", fmt.Sprint(got.length, got.header["Content-Length"]), "7 [7]")
+	rig.Virtual(t, "but HEAD has only a length", func(t *testing.T) {
+		got, err := roundTrip(rig.Connect(t, rig.NewScript(rig.Reply(200, "", "Content-Length", "7"))).HTTPClient(), httpRequest(t.Context(), t, "HEAD", load.BaseURL, nil))
+		expect.NoError(t, errors.Join(err, got.readErr))
+		expect.Equal(t, "the length", fmt.Sprint(got.length, got.header["Content-Length"]), "7 [7]")
 	})
 }
 
 func TestFreeFileToolsLendsItsKeyAndItsHour(t *testing.T) {
-	virtual(t, "51 requests", func(t *testing.T) {
+	rig.Virtual(t, "51 requests", func(t *testing.T) {
 		client, srv := harbortest.FreeFileTools(t)
 		srv.Handle("/tool", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		start := time.Now()
@@ -311,10 +303,46 @@ func TestFreeFileToolsLendsItsKeyAndItsHour(t *testing.T) {
 			req := httpRequest(t.Context(), t, "POST", client.BaseURL()+"/tool", nil)
 			req.Header.Set("X-Api-Key", "theirs")
 			got, err := roundTrip(client.HTTPClient(), req)
-			must(t, err)
-			equal(t, "the status", got.status, 200)
+			expect.NoError(t, err)
+			expect.Equal(t, "the status", got.status, 200)
 		}
-		between(t, "the time", time.Since(start), time.Hour, 2*time.Hour)
-		equal(t, "429s", srv.Stats().RateLimited, 0)
+		expect.Between(t, "the time", time.Since(start), time.Hour, 2*time.Hour)
+		expect.Equal(t, "429s", srv.Stats().RateLimited, 0)
 	})
+}
+
+func TestHTTPClientSendsABodyThatWasReplaced(t *testing.T) {
+	s := rig.NewScript(rig.Reply(502, ""), rig.Okay)
+	client := rig.Connect(t, s, harborkit.WithBackoff(1, 1)).HTTPClient()
+	req := httpRequest(t.Context(), t, "PUT", load.BaseURL+"/x", strings.NewReader("old"))
+	req.Body = io.NopCloser(strings.NewReader("new"))
+	_, err := roundTrip(client, req)
+	expect.NoError(t, err)
+	expect.Equal(t, "bodies", bodyOf(t, s.Requests[0])+bodyOf(t, s.Requests[1]), "newnew")
+
+	large := make([]byte, 33<<20)
+	req = httpRequest(t.Context(), t, "PUT", load.BaseURL+"/x", bytes.NewReader(large))
+	_, err = roundTrip(client, req)
+	expect.NoError(t, err)
+	req.Body = io.NopCloser(io.MultiReader(strings.NewReader("!"), bytes.NewReader(large[1:])))
+	_, err = roundTrip(client, req)
+	expect.Is(t, err, harborkit.ErrTooLarge)
+	expect.Equal(t, "requests", len(s.Times()), 3)
+}
+
+func TestATransportMayDumpItsRequests(t *testing.T) {
+	srv := fake.NewLinkHarbor(fake.LinkHarborConfig{})
+	records := srv.Collection("/records")
+	server := memnet.Serve(srv)
+	defer server.Close()
+	lh := rig.Connect(t, rig.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		if _, err := httputil.DumpRequestOut(r, true); err != nil {
+			return nil, err
+		}
+		return server.Client().Transport.RoundTrip(r)
+	}))
+	expect.NoError(t, lh.Do(t.Context(), "POST", "/records", struct{}{}, nil))
+	srv.Inject(fake.Fault{At: fake.AfterWrite, Drop: true})
+	expect.Is(t, lh.Do(t.Context(), "POST", "/records", struct{}{}, nil), harborkit.ErrOutcomeUnknown)
+	expect.Equal(t, "records", len(records.Records()), 2)
 }

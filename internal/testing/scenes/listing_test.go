@@ -1,4 +1,4 @@
-package harborkit_test
+package scenes_test
 
 import (
 	"encoding/json"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/harbortest"
+	"github.com/harborkit/harborkit/internal/testing/rig"
 )
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -68,12 +69,14 @@ func newShape(r *rand.Rand) *shape {
 		s.next = spell(true, "next", "next Link", "next Page Url", "next Href")
 	case "cursor":
 		if s.nest == "X-" { // ByCursor reads the body.
-			s.list, s.nest = "items", ""
+			s.list = "items"
+			s.nest = ""
 		}
 		s.next = spell(true, "next Cursor", "next Page Token", "continuation Token", "cursor", "end Cursor", "next Marker")
 		s.staleCursor = s.more != "" && r.IntN(2) == 0
 	case "page":
-		s.next, s.needsPage = spell(false, "next Page", "next"), r.IntN(4) == 0
+		s.next = spell(false, "next Page", "next")
+		s.needsPage = r.IntN(4) == 0
 		if s.change == "" && s.more+s.pages+s.next != "" {
 			s.pastEnd = pick(r, "empty", "last", "404")
 		}
@@ -96,14 +99,16 @@ func (s *shape) edit() {
 	case s.change == "append":
 		s.records = append(s.records, 99)
 	case s.change == "delete" && last >= 0:
-		s.records, s.stable = s.records[1:], s.stable[1:]
+		s.records = s.records[1:]
+		s.stable = s.stable[1:]
 	case s.change == "move" && last >= 0 && s.style != "cursor":
 		s.records = slices.Insert(s.records[:last], 0, s.records[last])
 	}
 }
 
 func (s *shape) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s.requests++; s.requests == s.changeBefore {
+	s.requests++
+	if s.requests == s.changeBefore {
 		s.edit()
 	}
 	at, _ := strconv.Atoi(r.FormValue("at"))
@@ -113,7 +118,8 @@ func (s *shape) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		start, _ = slices.BinarySearch(s.records, at+1)
 	case "page":
 		page := max(0, at-s.base)
-		switch past := page >= max(1, pages); {
+		past := page >= max(1, pages)
+		switch {
 		case s.needsPage && (r.FormValue("at") == "" || at < s.base):
 			w.WriteHeader(http.StatusBadRequest)
 			return
@@ -123,7 +129,8 @@ func (s *shape) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case past && s.pastEnd == "last":
 			page = max(0, pages-1)
 		}
-		start, at = page*s.size, page+s.base
+		start = page * s.size
+		at = page + s.base
 	}
 	start = min(start, len(s.records))
 	end := min(start+s.size, len(s.records))
@@ -155,7 +162,8 @@ func (s *shape) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			put(body, s.nest+name, value)
 		}
 	}
-	if put(body, s.list, items); s.list == "" {
+	put(body, s.list, items)
+	if s.list == "" {
 		_ = json.NewEncoder(w).Encode(items)
 	} else {
 		_ = json.NewEncoder(w).Encode(body)
@@ -206,7 +214,7 @@ func TestAListingOfAnyShapeIsWholeOrRefused(t *testing.T) {
 			// One response that says it is the last needs no Paging.
 			plain := s.change == "" && (right || len(s.records) <= s.size && s.more != "")
 
-			items, err := drain(harborkit.All[struct{ N int }](t.Context(), client, "/l", paging.In(s.list)))
+			items, err := rig.Drain(harborkit.All[struct{ N int }](t.Context(), client, "/l", paging.In(s.list)))
 			var got []int
 			for _, item := range items {
 				got = append(got, item.N)

@@ -1,4 +1,4 @@
-package harborkit_test
+package scenes_test
 
 // These tests show what a call makes of the results of internal/wire, which has its own.
 
@@ -17,10 +17,12 @@ import (
 	"testing"
 	"time"
 
-	hk "github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
+	"github.com/harborkit/harborkit/internal/testing/expect"
 	"github.com/harborkit/harborkit/internal/testing/h2fault"
 	"github.com/harborkit/harborkit/internal/testing/memnet"
+	"github.com/harborkit/harborkit/internal/testing/rig"
 )
 
 // piped returns a transport to h over real HTTP/1.1, in memory.
@@ -31,9 +33,9 @@ func piped(t *testing.T, h http.Handler) http.RoundTripper {
 }
 
 // hasty returns a client that hardly backs off, for tests in real time.
-func hasty(t *testing.T, url string, opts ...hk.Option) *hk.Client {
-	c, err := hk.NewClient(hk.Service{BaseURL: url, Credential: hk.BearerKey("key")}, append(opts, hk.WithBackoff(1, 1))...)
-	must(t, err)
+func hasty(t *testing.T, url string, opts ...harborkit.Option) *harborkit.Client {
+	c, err := harborkit.NewClient(harborkit.Service{BaseURL: url, Credential: harborkit.BearerKey("key")}, append(opts, harborkit.WithBackoff(1, 1))...)
+	expect.NoError(t, err)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -53,21 +55,21 @@ func TestEveryCopyOfARequestIsAnAttempt(t *testing.T) {
 		{h2fault.GoAway, "POST", struct{}{}, 5},
 	} {
 		t.Run(string(tc.fault)+" to "+tc.method, func(t *testing.T) {
-			var events recorder
+			var events rig.Recorder
 			srv := h2fault.Serve(t, tc.fault, 10)
-			err := hasty(t, srv.URL, hk.WithHTTPClient(srv.Client()), events.option()).Do(t.Context(), tc.method, "/", tc.in, nil)
-			matches(t, err, hk.ErrNetwork)
-			equal(t, "ErrOutcomeUnknown", errors.Is(err, hk.ErrOutcomeUnknown), tc.copies == 1)
-			equal(t, "copies", int(srv.Requests.Load()), tc.copies)
-			equal(t, "attempts", len(recorded[hk.AttemptEvent](&events)), tc.copies)
+			err := hasty(t, srv.URL, harborkit.WithHTTPClient(srv.Client()), events.Option()).Do(t.Context(), tc.method, "/", tc.in, nil)
+			expect.Is(t, err, harborkit.ErrNetwork)
+			expect.Equal(t, "ErrOutcomeUnknown", errors.Is(err, harborkit.ErrOutcomeUnknown), tc.copies == 1)
+			expect.Equal(t, "copies", int(srv.Requests.Load()), tc.copies)
+			expect.Equal(t, "attempts", len(rig.Recorded[harborkit.AttemptEvent](&events)), tc.copies)
 		})
 	}
-	virtual(t, "a GET on a kept connection that drops", func(t *testing.T) {
+	rig.Virtual(t, "a GET on a kept connection that drops", func(t *testing.T) {
 		srv, start := fake.NewLinkHarbor(fake.LinkHarborConfig{}), time.Now()
 		srv.Inject(fake.Fault{At: fake.AfterWrite, Drop: true})
-		must(t, get(t.Context(), connect(t, piped(t, srv), hk.WithJitter(0))))
-		equal(t, "requests, with the exchange", srv.Stats().Requests, 3)
-		equal(t, "backoff", time.Since(start), 500*time.Millisecond)
+		expect.NoError(t, rig.Get(t.Context(), rig.Connect(t, piped(t, srv), harborkit.WithJitter(0))))
+		expect.Equal(t, "requests, with the exchange", srv.Stats().Requests, 3)
+		expect.Equal(t, "backoff", time.Since(start), 500*time.Millisecond)
 	})
 }
 
@@ -77,14 +79,14 @@ func TestABodyThatCannotBeReadIsFinal(t *testing.T) {
 		"ended after 3 of 5": func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("abc")), nil },
 		"file is gone":       func() (io.ReadCloser, error) { return nil, errors.New("file is gone") },
 	} {
-		virtual(t, want, func(t *testing.T) {
+		rig.Virtual(t, want, func(t *testing.T) {
 			start, notApplied := time.Now(), 0
-			ctx := hk.ContextWithObserver(t.Context(), hk.Observer{NotApplied: func(hk.Attempt) { notApplied++ }})
-			_, err := hourly(t, memnet.Direct(http.NotFoundHandler())).Send(ctx, hk.Request{Method: "PUT", Body: hk.Body{Length: 5, Open: open}})
-			matches(t, err, hk.ErrInvalidRequest)
-			equal(t, "names the cause", strings.Contains(err.Error(), want), true)
-			equal(t, "elapsed", time.Since(start), 0)
-			equal(t, "attempts not applied", notApplied, 1)
+			ctx := harborkit.ContextWithObserver(t.Context(), harborkit.Observer{NotApplied: func(harborkit.Attempt) { notApplied++ }})
+			_, err := rig.Hourly(t, memnet.Direct(http.NotFoundHandler())).Send(ctx, harborkit.Request{Method: "PUT", Body: harborkit.Body{Length: 5, Open: open}})
+			expect.Is(t, err, harborkit.ErrInvalidRequest)
+			expect.Equal(t, "names the cause", strings.Contains(err.Error(), want), true)
+			expect.Equal(t, "elapsed", time.Since(start), 0)
+			expect.Equal(t, "attempts not applied", notApplied, 1)
 		})
 	}
 }
@@ -98,22 +100,22 @@ func TestAnEchoOfTheTokenIsRedactedWhereverItIs(t *testing.T) {
 		"a header":        "HTTP/1.1 404 Not Found\r\nX-Echo: %s\r\n\r\n",
 		"a 2xx's type":    "HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\nnot JSON",
 	} {
-		virtual(t, name, func(t *testing.T) {
+		rig.Virtual(t, name, func(t *testing.T) {
 			mux := http.NewServeMux()
-			mux.HandleFunc("/v1/token", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"token":%q}`, mockToken) })
+			mux.HandleFunc("/v1/token", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"token":%q}`, rig.MockToken) })
 			mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 				conn, _, _ := w.(http.Hijacker).Hijack()
-				fmt.Fprintf(conn, response, mockToken)
+				fmt.Fprintf(conn, response, rig.MockToken)
 				_ = conn.Close()
 			})
-			err := connect(t, piped(t, mux)).Do(t.Context(), "GET", "/", nil, new(struct{}))
+			err := rig.Connect(t, piped(t, mux)).Do(t.Context(), "GET", "/", nil, new(struct{}))
 			shown := fmt.Sprint(err)
-			if api, ok := errors.AsType[*hk.APIError](err); ok {
+			if api, ok := errors.AsType[*harborkit.APIError](err); ok {
 				shown += fmt.Sprint(api.Header, api.Unwrap())
 			} else {
-				matches(t, err, hk.ErrNetwork)
+				expect.Is(t, err, harborkit.ErrNetwork)
 			}
-			if strings.Contains(shown, mockToken) || !strings.Contains(shown, "[redacted]") {
+			if strings.Contains(shown, rig.MockToken) || !strings.Contains(shown, "[redacted]") {
 				t.Error(shown)
 			}
 		})
@@ -129,10 +131,10 @@ func TestOverLoopback(t *testing.T) {
 		calls        int
 		want         error
 	}{
-		{"an untrusted certificate is final", "https", (*httptest.Server).StartTLS, false, 1, hk.ErrNetwork},
-		{"a server without TLS is final", "https", (*httptest.Server).Start, false, 1, hk.ErrNetwork},
-		{"a proxy's 407 to CONNECT is final", "https", (*httptest.Server).Start, true, 1, hk.ErrNetwork},
-		{"errors keep their connection", "http", (*httptest.Server).Start, false, 10, hk.ErrNotFound},
+		{"an untrusted certificate is final", "https", (*httptest.Server).StartTLS, false, 1, harborkit.ErrNetwork},
+		{"a server without TLS is final", "https", (*httptest.Server).Start, false, 1, harborkit.ErrNetwork},
+		{"a proxy's 407 to CONNECT is final", "https", (*httptest.Server).Start, true, 1, harborkit.ErrNetwork},
+		{"errors keep their connection", "http", (*httptest.Server).Start, false, 10, harborkit.ErrNotFound},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			var dials atomic.Int64
@@ -147,20 +149,20 @@ func TestOverLoopback(t *testing.T) {
 			tc.start(srv)
 			defer srv.Close()
 			addr := srv.Listener.Addr().String()
-			var opts []hk.Option
+			var opts []harborkit.Option
 			if tc.isProxy {
-				opts = append(opts, hk.WithHTTPClient(&http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: addr})}}))
+				opts = append(opts, harborkit.WithHTTPClient(&http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: addr})}}))
 			}
 			c := hasty(t, tc.scheme+"://"+addr, opts...)
 			for range tc.calls {
 				err := c.Do(t.Context(), "POST", "/", nil, nil)
-				matches(t, err, tc.want)
-				matchesNone(t, err, hk.ErrOutcomeUnknown)
+				expect.Is(t, err, tc.want)
+				expect.IsNot(t, err, harborkit.ErrOutcomeUnknown)
 			}
-			equal(t, "connections", dials.Load(), 1)
+			expect.Equal(t, "connections", dials.Load(), 1)
 			c.Close()
-			matches(t, c.Do(t.Context(), "POST", "/", nil, nil), tc.want)
-			equal(t, "connections after Close", dials.Load(), 2)
+			expect.Is(t, c.Do(t.Context(), "POST", "/", nil, nil), tc.want)
+			expect.Equal(t, "connections after Close", dials.Load(), 2)
 		})
 	}
 }

@@ -1,6 +1,6 @@
 //go:build simulation
 
-package harborkit_test
+package scenes_test
 
 import (
 	"testing"
@@ -8,11 +8,12 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/rig"
 )
 
 func checkTargets(t *testing.T, targets []load.Target) {
 	for i, target := range targets {
-		virtual(t, target.Name, func(t *testing.T) {
+		rig.Virtual(t, target.Name, func(t *testing.T) {
 			target.Seed = uint64(i)
 			r := target.Run(target.Harborkit())
 			t.Logf("%v, %d 429s, %.1f%% used; %.1f%% of neighbours' calls lost, and %.1f%% of users'; finish error %.2f",

@@ -1,6 +1,6 @@
 //go:build simulation
 
-package harborkit_test
+package scenes_test
 
 import (
 	"flag"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/internal/testing/load"
+	"github.com/harborkit/harborkit/internal/testing/rig"
 )
 
 var scenes = flag.Int("scenes", 8, "how many random scenes a job is tried in")
@@ -59,11 +60,12 @@ func capacity(s load.Scenario) int {
 func TestAJobSharesTheBudgetInAnyScene(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(*scenes) {
-		virtual(t, fmt.Sprint(seed), func(t *testing.T) {
+		rig.Virtual(t, fmt.Sprint(seed), func(t *testing.T) {
 			s, others := randomScene(seed)
 			target := load.AmongOthers(s)
 			if others > 420 { // What is left to the job is small beside the scatter of theirs.
-				target.Used, target.Steady = 0, false
+				target.Used = 0
+				target.Steady = false
 			}
 			if capacity(s) < 840 { // The first minute has only 43 s.
 				target.Used = 0
