@@ -76,9 +76,10 @@ func checkMethod(method string) error {
 	return nil
 }
 
-// checkPath finds what the client would refuse, and slips that it would send.
+// checkPath refuses a path that the client would refuse, or that it would send though it is plainly a mistake.
 func checkPath(base *url.URL, path string) error {
-	switch beforeQuery, _, _ := strings.Cut(path, "?"); {
+	beforeQuery, _, _ := strings.Cut(path, "?")
+	switch {
 	case strings.TrimSpace(path) != path:
 		return fmt.Errorf("the path %s begins or ends with a space", quote(path))
 	case strings.Contains(beforeQuery, "{"):

@@ -82,7 +82,8 @@ func Job(client Client, list []Call, opts Options) (bulk.Job[Call], error) {
 func arrivedOn(lines []int, list []Call) (arrived []Call, err error) {
 	for _, line := range lines {
 		onLine := func(c Call) bool { return c.Line == line }
-		switch i := slices.IndexFunc(list, onLine); {
+		i := slices.IndexFunc(list, onLine)
+		switch {
 		case i < 0:
 			return nil, fmt.Errorf("line %d cannot be marked as arrived: no call begins on it", line)
 		case slices.ContainsFunc(list[i+1:], onLine):
@@ -96,8 +97,8 @@ func arrivedOn(lines []int, list []Call) (arrived []Call, err error) {
 
 // JournalPath returns the usual journal of a calls file: FILE.DIGEST.journal. It
 // is beside the file, so it moves with their folder. The digest is of the base URL,
-// so a trial against a fake and the real run each have their own, while a new key
-// meets the old journal and is refused, instead of doing the work twice.
+// so a trial against a fake and the real run each have their own journal. The API key
+// is not part of it, so a new key finds the old journal, and does not do the work twice.
 func JournalPath(file, baseURL string) (string, error) {
 	info, err := os.Stat(file)
 	if err != nil {
@@ -106,7 +107,8 @@ func JournalPath(file, baseURL string) (string, error) {
 	if !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a regular file, so no journal can go beside it", quote(file))
 	}
-	if file, err = filepath.EvalSymlinks(file); err != nil {
+	file, err = filepath.EvalSymlinks(file)
+	if err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("%s.%.4x.journal", file, sha256.Sum256([]byte(baseURL))), nil

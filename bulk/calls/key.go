@@ -13,15 +13,18 @@ import (
 
 // Keys and digests are stored in journals, so no release may change them.
 
-// A keyring gives each call of a file its key.
-type keyring struct {
+// A keyMaker gives each call of a file its key.
+type keyMaker struct {
 	idLines map[string]int // where each id was seen
-	repeats map[string]int // how often each digest has been, among calls without an id
+	repeats map[string]int // how often each digest has been seen, among calls without an id
 }
 
-func newKeyring() keyring { return keyring{map[string]int{}, map[string]int{}} }
+func newKeyMaker() keyMaker {
+	return keyMaker{idLines: map[string]int{}, repeats: map[string]int{}}
+}
 
-func (k keyring) add(c Call) (string, error) {
+// add returns the key of the next call: its id, or else its digest and its number among identical calls.
+func (k keyMaker) add(c Call) (string, error) {
 	if c.ID == "" {
 		d := c.digest()
 		k.repeats[d]++

@@ -20,10 +20,10 @@ import (
 // A response that is not JSON has "text" in place of "body". Every run adds to
 // the file, so a call that was sent again has a later line.
 type Log struct {
-	mu   sync.Mutex
-	file *os.File
-	sync bool // it is on a disk, and not a pipe or a device
-	err  error
+	mu     sync.Mutex
+	file   *os.File
+	onDisk bool // and not a pipe or a device, which cannot be synced
+	err    error
 }
 
 type logEntry struct {
@@ -43,8 +43,9 @@ func OpenLog(path string) (*Log, error) {
 		return nil, fmt.Errorf("saving responses: %w", err)
 	}
 	l := &Log{file: file}
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		l.sync = true
+	info, err := file.Stat()
+	if err == nil && info.Mode().IsRegular() {
+		l.onDisk = true
 		if endsMidLine(path, info.Size()) {
 			l.write([]byte("\n")) // What a crash cut short must not spoil the next line.
 		}
@@ -90,7 +91,7 @@ func (l *Log) write(line []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_, err := l.file.Write(line)
-	if err == nil && l.sync {
+	if err == nil && l.onDisk {
 		err = l.file.Sync()
 	}
 	l.err = cmp.Or(l.err, err)

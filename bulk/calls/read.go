@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
@@ -18,8 +21,10 @@ const (
 	maxCallBytes = 4 << 20
 	maxFileBytes = 256 << 20
 	maxIDBytes   = 1024
-	maxProblems  = 20
+	maxFaults    = 20
 )
+
+var errFileTooLong = fmt.Errorf("the file is longer than the limit of %d MiB: split it", maxFileBytes>>20)
 
 // Read returns the calls in r, once it has checked them all for a client whose
 // [harborkit.Client.BaseURL] is baseURL. Its error names each faulty line, up to
@@ -34,36 +39,50 @@ func Read(r io.Reader, baseURL string) ([]Call, error) {
 	if err != nil {
 		return nil, fmt.Errorf("calls: the base URL: %w", err)
 	}
-	var (
-		list     []Call
-		problems []error
-		size     int
-		keys     = newKeyring()
-	)
-	for v, err := range strictjson.Lines(decoded(r), "call", maxCallBytes) {
-		if size += len(v.Text); size > maxFileBytes {
-			return nil, fmt.Errorf("line %d: the file is longer than the limit of %d MiB: split it", v.Line, maxFileBytes>>20)
+	if sizeOf(r) > maxFileBytes { // Reading up to the limit would take a while.
+		return nil, errFileTooLong
+	}
+	var list []Call
+	found := faults.List{Limit: maxFaults}
+	keys := newKeyMaker()
+	size := 0
+	for value, err := range strictjson.Lines(decoded(r), "call", maxCallBytes) {
+		size += len(value.Text)
+		if size > maxFileBytes {
+			return nil, fmt.Errorf("line %d: %w", value.Line, errFileTooLong)
 		}
-		if len(problems) == maxProblems {
-			problems = append(problems, fmt.Errorf("line %d and those after it were not checked", v.Line))
-			break
+		if found.Full() {
+			return nil, fmt.Errorf("%w\nline %d and those after it were not checked", found.Err(), value.Line)
 		}
-		c := Call{Line: v.Line}
+		c := Call{Line: value.Line}
 		if err == nil {
-			err = c.parse(v.Text, base)
+			err = c.parse(value.Text, base)
 		}
 		if err == nil {
 			c.Key, err = keys.add(c)
 		}
 		if err != nil {
-			problems = append(problems, fmt.Errorf("line %d: %w", v.Line, err))
+			found.Add("line %d: %w", value.Line, err)
 		}
 		list = append(list, c)
 	}
-	if problems != nil {
-		return nil, errors.Join(problems...)
+	if err := found.Err(); err != nil {
+		return nil, err
 	}
 	return list, nil
+}
+
+// sizeOf returns the size of r if it is a file, and otherwise 0.
+func sizeOf(r io.Reader) int64 {
+	file, ok := r.(fs.File)
+	if !ok {
+		return 0
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }
 
 // parse fills c from one valid JSON value.
@@ -71,20 +90,26 @@ func (c *Call) parse(text json.RawMessage, base *url.URL) error {
 	fields, err := strictjson.Split(text)
 	if errors.Is(err, strictjson.ErrNotObject) {
 		return errors.New(`a call must be a JSON object, such as {"method": "GET", "path": "/v1/pages"}`)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	method, path, body, id := fields.Take("method"), fields.Take("path"), fields.Take("body"), fields.Take("id")
+	methodErr := readString("method", fields.Take("method"), &c.Method)
+	pathErr := readString("path", fields.Take("path"), &c.Path)
+	idErr := readID(fields.Take("id"), &c.ID)
+	c.Body = fields.Take("body")
+
+	// A misspelt name comes first, as it explains why a field is missing.
 	if unknown := fields.Names(); len(unknown) > 0 {
 		return fmt.Errorf(`unknown field %s: a call has "method", "path", "body" and "id"`, quote(unknown[0]))
 	}
 	if len(fields.Repeated) > 0 {
 		return fmt.Errorf("%q is given twice", fields.Repeated[0])
 	}
-	if err := cmp.Or(readString("method", method, &c.Method), readString("path", path, &c.Path), readID(id, &c.ID)); err != nil {
+	if err := cmp.Or(methodErr, pathErr, idErr); err != nil {
 		return err
 	}
-	c.Method, c.Body = strings.ToUpper(strings.TrimSpace(c.Method)), body
+	c.Method = strings.ToUpper(strings.TrimSpace(c.Method))
 	if err := checkMethod(c.Method); err != nil {
 		return err
 	}
@@ -99,7 +124,7 @@ func readString(name string, value json.RawMessage, s *string) error {
 	if value == nil {
 		return fmt.Errorf("%q is missing", name)
 	}
-	if json.Unmarshal(value, s) != nil {
+	if err := json.Unmarshal(value, s); err != nil {
 		return fmt.Errorf("%q must be a string", name)
 	}
 	return nil
@@ -110,8 +135,10 @@ func readID(value json.RawMessage, id *string) error {
 	switch {
 	case value == nil:
 		return nil
-	case json.Unmarshal(value, id) == nil:
-	case json.Unmarshal(value, (*json.Number)(id)) == nil:
+	case record.IsText(value):
+		*id = record.Plain(value)
+	case record.IsNumber(value):
+		*id = string(value)
 	default:
 		return errors.New(`"id" must be a string or a number`)
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -137,6 +139,22 @@ func TestTheLimitIsOnACall(t *testing.T) {
 	}
 	if _, err := calls.Read(strings.NewReader(sized(4<<20+1)), base); err == nil {
 		t.Error("a call one byte over the limit was accepted")
+	}
+}
+
+func TestAHugeFileIsRefusedUnread(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "calls.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := file.Truncate(256<<20 + 1); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := calls.Read(file, base); !strings.Contains(fmt.Sprint(err), "the file is longer than the limit of 256 MiB") {
+		t.Errorf("got %v", err)
+	}
+	if err := file.Close(); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -29,11 +29,12 @@ func LostJournal(journal string, list []Call) (string, error) {
 	}
 	for _, path := range withoutFiles(journal) {
 		sent, err := bulk.HasSent(path, writes)
-		if !sent && (err == nil || errors.Is(err, fs.ErrPermission)) { // The second is another user's.
+		isAnotherUsers := errors.Is(err, fs.ErrPermission)
+		if isAnotherUsers || err == nil && !sent {
 			continue
 		}
-		// If the present journal cannot be read, the job itself refuses to start.
-		if resumed, unusable := bulk.HasSent(journal, writes); !resumed && unusable == nil {
+		hasTakenOver, presentErr := bulk.HasSent(journal, writes)
+		if !hasTakenOver && presentErr == nil { // If the present journal cannot be read, the job itself refuses to start.
 			return path, err
 		}
 	}
@@ -49,11 +50,13 @@ func withoutFiles(journal string) (paths []string) {
 	entries, _ := os.ReadDir(dir) // A folder that cannot be listed shows none.
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if file, ok := strings.CutSuffix(path, suffix); ok {
-			// A link in the file's place leads to another journal.
-			if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
-				paths = append(paths, path)
-			}
+		file, ok := strings.CutSuffix(path, suffix)
+		if !ok {
+			continue
+		}
+		info, err := os.Lstat(file)
+		if err != nil || !info.Mode().IsRegular() { // A link in the file's place leads to another journal.
+			paths = append(paths, path)
 		}
 	}
 	return paths

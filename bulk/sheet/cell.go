@@ -11,6 +11,7 @@ import (
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 // cellJSON returns a cell's value, or nil if it is empty or has a fault.
@@ -19,10 +20,11 @@ func (v *view) cellJSON(c grid.Cell) json.RawMessage {
 		return nil
 	}
 	text, err := v.parseCell(c)
-	switch k := v.fields[c.Column].kind; {
-	case err != nil || text == "":
+	if err != nil || text == "" {
 		return nil
-	case k == kindNumber || k == kindBool || k == kindJSON:
+	}
+	switch v.fields[c.Column].kind {
+	case kindNumber, kindBool, kindJSON:
 		return json.RawMessage(text)
 	}
 	value, _ := json.Marshal(text) // A string cannot fail.
@@ -32,23 +34,28 @@ func (v *view) cellJSON(c grid.Cell) json.RawMessage {
 // parseCell returns what a cell stands for in its column: JSON for a number, a
 // boolean or :json, and otherwise text. It is "" if the cell is empty.
 func (v *view) parseCell(c grid.Cell) (string, error) {
-	if err := c.Details().Fault; err != nil || v.isJSON {
-		return c.Text, err
+	if fault := c.Details().Fault; fault != nil {
+		return "", fault
 	}
-	field := v.fields[c.Column]
+	field := &v.fields[c.Column]
+	if v.isJSON {
+		return parseJSONField(c.Text, field.listed)
+	}
 	text, err := v.convert(c, field)
-	switch {
-	case err == nil:
+	if err == nil {
 		return text, nil
-	case field.inferred:
+	}
+	if field.inferred {
 		err = fmt.Errorf("%w (the listed values make the column :%s; to send text, add :text to its header)", err, field.kind)
 	}
 	return "", fmt.Errorf("%s: %w", plain.Quote(c.Text), err)
 }
 
-func (v *view) convert(c grid.Cell, field column) (string, error) {
-	note, trimmed := c.Details(), strings.TrimSpace(c.Text)
-	text := cmp.Or(note.Formatted, c.Text)
+// convert reads a cell of a table as its column's kind.
+func (v *view) convert(c grid.Cell, field *column) (string, error) {
+	details := c.Details()
+	trimmed := strings.TrimSpace(c.Text)
+	text := cmp.Or(details.Formatted, c.Text)
 	if v.identifies(field.name) {
 		text = strings.TrimSpace(text)
 	}
@@ -58,18 +65,18 @@ func (v *view) convert(c grid.Cell, field column) (string, error) {
 		}
 	}
 	switch {
-	case field.kind == kindNone && note.Linked && !isAddress(trimmed, note.Address):
+	case field.kind == kindNone && details.Linked && !isAddress(trimmed, details.Address):
 		return "", errors.New("the cell is a link: end the header in :url to send its address, or in :text to send this label")
 	case field.kind == kindNone || field.kind == kindText:
 		return text, nil
 	case field.kind == kindURL:
-		return parseAddress(trimmed, note)
+		return parseAddress(trimmed, details)
 	case trimmed == "":
 		return "", nil
 	case field.kind == kindNumber:
 		return parseNumber(trimmed, v.commaDecimals && !c.IsNumber)
-	case field.kind == kindDate && field.inferred && isISODate(trimmed): // The server's own spelling must go back as it came.
-		return trimmed, nil
+	case field.kind == kindDate && field.inferred:
+		return parseListedDate(trimmed, field.listed)
 	case field.kind == kindDate:
 		return parseDate(trimmed)
 	case field.kind == kindBool:
@@ -78,9 +85,25 @@ func (v *view) convert(c grid.Cell, field column) (string, error) {
 	return parseJSON(trimmed)
 }
 
+// parseJSONField returns a field of JSON Lines as it is, unless it is a date that the listed
+// records spell otherwise. Text that is no date stays too, as a field has no header to add :text to.
+func parseJSONField(value string, listed *listedField) (string, error) {
+	if listed == nil || listed.columnKind() != kindDate || value[0] != '"' {
+		return value, nil
+	}
+	date, err := parseListedDate(record.Plain(json.RawMessage(value)), listed)
+	switch {
+	case errors.Is(err, errNotDate):
+		return value, nil
+	case err != nil:
+		return "", fmt.Errorf("%s: %w", value, err)
+	}
+	return string(record.Encode(date)), nil
+}
+
 var (
-	// errorValue matches those of Excel, LibreOffice and Google Sheets, in a line each
-	// for English, Polish, German and Czech. A row of # is a number in too narrow a column.
+	// errorValue matches the error values of Excel, LibreOffice and Google Sheets. It has one line
+	// each for English, Polish, German and Czech. A row of # is a number in too narrow a column.
 	errorValue = regexp.MustCompile(`^(#(` +
 		`N/A|NAME[?!]|GETTING_DATA|(NULL|DIV/0|VALUE|REF|NUM|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|ERROR)!|` +
 		`N/D!?|NAZWA[?!]|(ZERO|DZIEL/0|ARG|ADR|LICZBA|ROZLANIE|OBL|POLE)!|` +
@@ -109,7 +132,8 @@ var booleans = map[string]string{
 }
 
 func parseBool(text string) (string, error) {
-	switch word := strings.ToLower(text); {
+	word := strings.ToLower(text)
+	switch {
 	case word == "yes" || word == "1":
 		return "true", nil
 	case word == "no" || word == "0":
@@ -140,13 +164,13 @@ func isAddress(text, address string) bool {
 }
 
 // parseAddress returns the value of a cell under :url.
-func parseAddress(text string, n grid.Details) (string, error) {
+func parseAddress(text string, link grid.Details) (string, error) {
 	switch {
-	case n.Address != "":
-		return n.Address, nil
+	case link.Address != "":
+		return link.Address, nil
 	case text == "" || isAddress(text, ""):
 		return text, nil
-	case n.Linked:
+	case link.Linked:
 		return "", errors.New("the workbook does not hold this link's address, as when a formula works it out: put the address in a column of its own")
 	case strings.ContainsAny(text, " \n") || !strings.ContainsAny(text, "./:#"):
 		return "", errors.New("it is neither a link nor an address (CSV keeps only a link's label): write the address")

@@ -17,45 +17,84 @@ func (t *Table) nameColumns(found *faults.List) bool {
 	if t.columns == nil {
 		return true
 	}
-	headers, ok := slices.Clone(t.columns), true
-	find := func(name string, option plain.Option) *column {
-		i := slices.IndexFunc(headers, func(c column) bool { return c.header == trimHeader(name) })
-		for _, columns := range [][]column{headers, t.columns} {
-			if i < 0 {
-				i = findColumn(columns, parseHeader(name).name)
-			}
-		}
-		if i < 0 || trimHeader(name) == "" {
-			found.Add("%w", plain.Errorf("the file has no column %s, which %s names", plain.Quote(name), option))
-			ok = false
-			return new(column)
-		}
-		return &t.columns[i]
-	}
+	written := slices.Clone(t.columns)
+	allMapped := t.mapColumns(written, found)
+	allIgnored := t.ignoreColumns(written, found)
+	hasPathColumns := t.checkPathColumns(found)
+	t.dropIgnored()
+	return allMapped && allIgnored && hasPathColumns
+}
+
+// mapColumns gives each column of [Options.Columns] its field, and reports whether the file has them all.
+func (t *Table) mapColumns(written []column, found *faults.List) bool {
+	ok := true
 	for _, header := range slices.Sorted(maps.Keys(t.opts.Columns)) {
-		c, field := find(header, "Options.Columns"), parseHeader(t.opts.Columns[header])
-		if c.name, c.mapped = field.name, true; !t.isJSON {
+		c, err := t.optionColumn(written, header, "Options.Columns")
+		if err != nil {
+			found.Add("%w", err)
+			ok = false
+			continue
+		}
+		field := parseHeader(t.opts.Columns[header])
+		c.name = field.name
+		c.mapped = true
+		if !t.isJSON {
 			c.kind = cmp.Or(field.kind, c.kind)
 		}
 		if field.name == "" {
 			found.At(c.row, header, "it is mapped to no field")
 		}
 	}
+	return ok
+}
+
+// ignoreColumns marks the columns of [Options.Ignore], and reports whether they can all be ignored.
+func (t *Table) ignoreColumns(written []column, found *faults.List) bool {
+	ok := true
 	needed := append([]string{t.opts.Key}, t.pathColumns...)
 	for _, name := range t.opts.Ignore {
-		c := find(name, "Options.Ignore")
-		if c.ignored = true; slices.ContainsFunc(needed, func(n string) bool { return strings.EqualFold(n, c.name) }) {
+		c, err := t.optionColumn(written, name, "Options.Ignore")
+		if err != nil {
+			found.Add("%w", err)
+			ok = false
+			continue
+		}
+		c.ignored = true
+		if slices.ContainsFunc(needed, func(n string) bool { return strings.EqualFold(n, c.name) }) {
 			found.At(c.row, c.name, "it says which record a row is, so it cannot be ignored")
 			ok = false
 		}
 	}
+	return ok
+}
+
+// optionColumn returns the column that an option names: by its whole header, or else by its
+// name as the file has it, or else by the field that it has been mapped to.
+func (t *Table) optionColumn(written []column, text string, option plain.Option) (*column, error) {
+	wanted := parseHeader(text)
+	i := slices.IndexFunc(written, func(c column) bool { return c.header == wanted.header })
+	if i < 0 {
+		i = findColumn(written, wanted.name)
+	}
+	if i < 0 {
+		i = findColumn(t.columns, wanted.name)
+	}
+	if i < 0 || wanted.header == "" {
+		return nil, plain.Errorf("the file has no column %s, which %s names", plain.Quote(text), option)
+	}
+	return &t.columns[i], nil
+}
+
+// checkPathColumns reports whether the header has each column that the path holds.
+func (t *Table) checkPathColumns(found *faults.List) bool {
+	ok := true
+	headerRow := t.columns[len(t.columns)-1].row
 	for _, name := range t.pathColumns {
 		if !t.isJSON && findColumn(t.columns, name) < 0 {
-			found.Add("row %d: the header has no column %s, which the path needs", t.columns[len(t.columns)-1].row, plain.Quote(name))
+			found.Add("row %d: the header has no column %s, which the path needs", headerRow, plain.Quote(name))
 			ok = false
 		}
 	}
-	t.dropIgnored()
 	return ok
 }
 

@@ -18,6 +18,9 @@ var (
 	// dayLayouts are the ways to write a day that have only one reading.
 	dayLayouts = []string{time.DateOnly, "20060102", "2006/1/2", "2.1.2006", "2. 1. 2006", "2 Jan 2006", "2-Jan-2006", "Jan 2, 2006", "Jan 2 2006"}
 
+	// slashedDay matches a day such as 01/02/2027.
+	slashedDay = regexp.MustCompile(`^\d\d?/\d\d?/\d+$`)
+
 	errNotDate = errors.New("it is not a date: write one as 2027-01-31 or 31.01.2027")
 )
 
@@ -44,10 +47,23 @@ func parseDate(text string) (string, error) {
 	return iso + zone, nil
 }
 
+// parseListedDate is parseDate for a field whose listed values are all dates. A date that
+// is spelled as those are stays as it is, since the server may keep it as text.
+func parseListedDate(text string, listed *listedField) (string, error) {
+	if !isISODate(text) {
+		return parseDate(text)
+	}
+	const separator = len(time.DateOnly)
+	if len(text) > separator && !listed.hasSpace {
+		return text[:separator] + "T" + text[separator+1:], nil
+	}
+	return text, nil
+}
+
 func parseDay(text string) (string, error) {
 	day, ok := parseTime(monthName.ReplaceAllString(text, "$1"), dayLayouts...)
 	switch {
-	case !ok && strings.Contains(text, "/"):
+	case !ok && slashedDay.MatchString(text):
 		return "", errors.New("with slashes, the day or the month could come first: write a date as 2027-01-31 or 31.01.2027")
 	case !ok:
 		return "", errNotDate

@@ -32,7 +32,8 @@ func cutSuffix(header string) (name, suffix string) {
 
 func parseHeader(text string) column {
 	header := trimHeader(text)
-	if name, suffix := cutSuffix(header); slices.Contains(suffixes, kind(suffix)) {
+	name, suffix := cutSuffix(header)
+	if slices.Contains(suffixes, kind(suffix)) {
 		return column{header: header, name: name, kind: kind(suffix)}
 	}
 	return column{header: header, name: header}
@@ -48,8 +49,12 @@ func nearMiss(suffix string) kind {
 	case "link":
 		return kindURL
 	}
+	if len(suffix) < 3 { // As in title:de.
+		return kindNone
+	}
 	for _, k := range suffixes {
-		if len(suffix) >= 3 && (strings.HasPrefix(suffix, string(k)) || strings.HasPrefix(string(k), suffix) || oneTypoApart(suffix, string(k))) {
+		name := string(k)
+		if strings.HasPrefix(suffix, name) || strings.HasPrefix(name, suffix) || oneTypoApart(suffix, name) {
 			return k
 		}
 	}
@@ -58,13 +63,16 @@ func nearMiss(suffix string) kind {
 
 // oneTypoApart reports whether words differ in one letter, or in the order of two.
 func oneTypoApart(a, b string) bool {
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
+	for a != "" && b != "" && a[0] == b[0] { // Drop the start that they share,
+		a = a[1:]
+		b = b[1:]
 	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] { // and the end.
+		a = a[:len(a)-1]
+		b = b[:len(b)-1]
 	}
-	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && b == a[1:]+a[:1]
+	isSwap := len(a) == 2 && b == a[1:]+a[:1]
+	return len(a) <= 1 && len(b) <= 1 || isSwap
 }
 
 // How well a row names the key column.
@@ -77,9 +85,11 @@ const (
 func matchKey(r grid.Row, key string) int {
 	match := matchNone
 	for _, c := range r.Cells {
-		if name := parseHeader(c.Text).name; name == key {
+		name := parseHeader(c.Text).name
+		if name == key {
 			return matchExact
-		} else if strings.EqualFold(name, key) {
+		}
+		if strings.EqualFold(name, key) {
 			match = matchOtherCase
 		}
 	}
@@ -87,8 +97,8 @@ func matchKey(r grid.Row, key string) int {
 }
 
 // A headerSearch is offered a file's rows from the top, until it is done. It finds the
-// first that has the key column. If that spells it in another case, it may be a title or
-// a row of labels, and so it gives way to an exact spelling in the next row.
+// first row that has the key column. If that row spells the key in another case, it may be
+// a title or a row of labels, so the next row is the header if it has the exact spelling.
 type headerSearch struct {
 	key         string
 	tried       int

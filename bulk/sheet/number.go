@@ -18,7 +18,7 @@ type notation struct {
 }
 
 func newNotation(mark, thousands string) notation {
-	const neutral = `' ’\x{a0}\x{202f}\x{2009}`
+	const neutral = `' ’\x{a0}\x{202f}\x{2009}` // These group thousands in either notation.
 	return notation{regexp.MustCompile(
 		`^([-+−]?)(\d*|[1-9]\d{0,2}(?:[` + thousands + `]\d{3})+|[1-9]\d{0,2}(?:[` + neutral + `]\d{3})+)(?:[` + mark + `](\d+))?([eE][-+]?\d{1,9})?$`), mark}
 }
@@ -30,24 +30,35 @@ var (
 
 // read returns text as a JSON number, or "" if it is none in this notation.
 func (n notation) read(text string) string {
-	if rest := strings.Trim(text, "0123456789"); text != "" && (rest == "" || rest == n.mark && !strings.HasSuffix(text, rest)) {
-		return strictjson.Decimal(strings.Replace(text, ",", ".", 1)) // Most are so plain, and the pattern is slow.
+	if n.isPlain(text) { // Most numbers are, and the pattern is slow.
+		return strictjson.Decimal(strings.Replace(text, ",", ".", 1))
 	}
 	m := n.FindStringSubmatch(text)
-	if m == nil || m[2]+m[3] == "" {
+	if m == nil {
 		return ""
 	}
-	whole := strings.Map(func(r rune) rune {
-		if r < '0' || r > '9' {
-			return -1
-		}
-		return r
-	}, m[2])
-	number := strictjson.Decimal(whole + "." + m[3] + m[4])
-	if m[1] != "" && m[1] != "+" && number != "0" {
+	sign, whole, fraction, exponent := m[1], m[2], m[3], m[4]
+	if whole == "" && fraction == "" {
+		return ""
+	}
+	number := strictjson.Decimal(strings.Map(keepDigit, whole) + "." + fraction + exponent)
+	if sign != "" && sign != "+" && number != "0" {
 		return "-" + number
 	}
 	return number
+}
+
+// isPlain reports whether text is only digits, with at most one decimal mark, which is not the last.
+func (n notation) isPlain(text string) bool {
+	rest := strings.Trim(text, "0123456789")
+	return text != "" && (rest == "" || rest == n.mark && !strings.HasSuffix(text, n.mark))
+}
+
+func keepDigit(r rune) rune {
+	if r < '0' || r > '9' {
+		return -1
+	}
+	return r
 }
 
 func needsDecimalComma(text string) bool {
@@ -61,7 +72,8 @@ func parseNumber(text string, commaDecimals bool) (string, error) {
 	if point != "" && !commaDecimals && !strings.Contains(text, ",") {
 		return point, nil
 	}
-	switch comma := decimalComma.read(text); {
+	comma := decimalComma.read(text)
+	switch {
 	case point == "" && comma == "":
 		return "", errors.New("it is not a number")
 	case point != "" && comma != "" && point != comma:

@@ -166,6 +166,7 @@ func TestEveryFaultOfAFileIsNamedBeforeAnyRequest(t *testing.T) {
 			`row 3, column "slug": the key "1" comes twice`, `row 4, column "a": the field is repeated`, `row 4, column "slug": the key is empty`,
 			"row 6: it must be a JSON object", "row 7: what begins here is not valid JSON",
 		}},
+		"JSON in a fence":    {"/links", "```json\n{\"slug\":\"a\"}\n```", []string{"row 1: what begins here is not valid JSON"}},
 		"a cut-off array":    {"/links", `[{"slug":"a"}`, []string{"no closing"}},
 		"a stray bracket":    {"/links", "{\"slug\":\"a\"}\n]\n{\"slug\":\"b\"}", []string{"row 2: what begins here is not valid JSON"}},
 		"a repeated header":  {"/links", "slug,a, a:number\n", []string{`row 1, column "a": the header is repeated, in columns B and C`}},

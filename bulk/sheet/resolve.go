@@ -122,18 +122,18 @@ func (v *view) checkNesting(c column, found *faults.List) {
 
 // inferKind gives a column with no suffix the type of its listed values.
 func inferKind(c *column, listed survey, found *faults.List) {
+	c.listed = listed.at(c.path)
 	if c.kind != kindNone {
 		return
 	}
-	field := listed.at(c.path)
-	if field == nil {
+	if c.listed == nil {
 		_, suffix := cutSuffix(c.name)
 		if meant := nearMiss(suffix); meant != kindNone {
 			found.At(c.row, c.name, "there is no type :%s: write :%s, or add :text if the whole header is the field's name", suffix, meant)
 		}
 		return
 	}
-	c.kind = field.columnKind()
+	c.kind = c.listed.columnKind()
 	c.inferred = c.kind != kindNone
 	if c.kind == kindJSON {
 		found.At(c.row, c.name, "it is text, but the listed values are not: add :json to its header")

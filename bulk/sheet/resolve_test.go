@@ -78,6 +78,8 @@ func TestAColumnOfListedDatesIsReadAsDates(t *testing.T) {
 		{dates, "v", "4 Mar 2027", `"2027-03-04"`},
 		{times, "v", "1.3.2027 9:30", `"2027-03-01T09:30:00"`},
 		{times, "v", "2027-03-01 09:30:00 +0000 UTC", `"2027-03-01 09:30:00 +0000 UTC"`},
+		{times, "v", "2027-03-01 09:30:00", `"2027-03-01 09:30:00"`},
+		{`"2024-03-15T10:00:00Z"`, "v", "2027-03-01 09:30:00", `"2027-03-01T09:30:00"`},
 		{dates, "v", "01/03/2027", "the day or the month could come first"},
 		{dates, "v", "soon", "the listed values make the column :date; to send text, add :text"},
 		{dates, "v:text", "01.03.2027", `"01.03.2027"`},
@@ -87,6 +89,18 @@ func TestAColumnOfListedDatesIsReadAsDates(t *testing.T) {
 		withRig(t, c.listed+c.header+c.cell, func(r *rig) {
 			r.seed(r.links, `{"slug":"a","v":"2020-01-01"}`, `{"slug":"b","v":""}`, `{"slug":"c","v":null}`, `{"slug":"d","v":`+c.listed+`}`)
 			r.gives("slug;"+c.header+"\nx;"+c.cell, c.want)
+		})
+	}
+}
+
+func TestADateInJSONLinesIsReadAsInACell(t *testing.T) {
+	for value, want := range map[string]string{
+		`"01.03.2027"`: `"2027-03-01"`, `"2027-03-01"`: `"2027-03-01"`, `"01/03/2027"`: "the day or the month could come first",
+		`"n/a"`: `"n/a"`, `"soon"`: `"soon"`, `20270301`: `20270301`,
+	} {
+		withRig(t, value, func(r *rig) {
+			r.seed(r.links, `{"slug":"a","v":"2020-01-01"}`)
+			r.gives("\n"+`{"slug":"x","v":`+value+"}", want)
 		})
 	}
 }

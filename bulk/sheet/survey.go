@@ -19,6 +19,7 @@ type survey map[string]*listedField
 type listedField struct {
 	kind     kind // of its values other than text
 	hasDates bool // some values are dates or times in ISO 8601
+	hasSpace bool // and some of those have a space in place of the T
 	hasText  bool // some are other text
 
 	objects []json.RawMessage // the values that are objects
@@ -123,6 +124,7 @@ func (f *listedField) add(value json.RawMessage) {
 	case f.hasText || record.IsEmpty(value): // It can show nothing new.
 	case isISODate(record.Plain(value)):
 		f.hasDates = true
+		f.hasSpace = f.hasSpace || strings.Contains(record.Plain(value), " ")
 	default:
 		f.hasText = true
 	}

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
@@ -52,8 +54,9 @@ type column struct {
 	mapped, ignored bool // by the options
 
 	// A view sets these, in its own copy.
-	path     record.Path // of its field in a record, if it is sent
-	inferred bool        // its kind is that of the listed values
+	path     record.Path  // of its field in a record, if it is sent
+	listed   *listedField // what the listed records show of that field, or nil
+	inferred bool         // its kind is that of the listed values
 }
 
 var errEmpty = errors.New("the file is empty") // So is what a failed export leaves.
@@ -74,7 +77,7 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 	if err := opts.complete(); err != nil {
 		return nil, merge.Invalid(err)
 	}
-	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
+	data, err := readAll(r)
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +99,24 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 		return nil, err
 	}
 	return t, nil
+}
+
+// readAll reads up to one byte more than the limit. A buffer that grows takes twice the
+// memory, so it makes room at once for a file whose size is known.
+func readAll(r io.Reader) ([]byte, error) {
+	limited := io.LimitReader(r, maxFileBytes+1)
+	size := int64(0)
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil {
+			size = min(info.Size(), maxFileBytes+1)
+		}
+	}
+	if size <= 0 {
+		return io.ReadAll(limited)
+	}
+	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := buffer.ReadFrom(limited)
+	return buffer.Bytes(), err
 }
 
 // baseBeside returns where the base of r belongs, or "" unless r is a file in a folder.
@@ -166,7 +187,18 @@ func (t *Table) readFormat(data []byte, found *faults.List) error {
 	case isJSON(trimmed):
 		return t.readJSON(text, found)
 	}
-	return t.readCSV(text)
+	err = t.readCSV(text)
+	if t.columns == nil && hasLineOfJSON(trimmed) { // So that the error names the comment or the like above it.
+		return t.readJSON(text, found)
+	}
+	return err
+}
+
+// hasLineOfJSON reports whether a line near the top of text begins like JSON.
+func hasLineOfJSON(text string) bool {
+	const top = 4 << 10
+	lines := strings.Split(text[:min(len(text), top)], "\n")
+	return slices.ContainsFunc(lines, isJSON)
 }
 
 // isJSON reports whether text begins with an object or an array of them, or is an empty array.

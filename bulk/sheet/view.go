@@ -129,7 +129,8 @@ func (v *view) add(r grid.Row, found *faults.List) {
 	}
 	rec := &keyedRow{row: r, key: record.Key(v.value(r, v.key)), collection: v.collection(params)}
 	name := [2]string{params.Fill(v.opts.Path), rec.key}
-	switch first, seen := v.byName[name]; {
+	first, seen := v.byName[name]
+	switch {
 	case rec.key == "":
 		found.At(r.Number, v.key, "the key is empty")
 	case rec.key == "```":
@@ -137,7 +138,8 @@ func (v *view) add(r grid.Row, found *faults.List) {
 	case seen && err == nil:
 		found.At(r.Number, v.key, "the key %s comes twice: it is in row %d too", plain.Quote(rec.key), first)
 	default:
-		v.byName[name], v.records = r.Number, append(v.records, rec)
+		v.byName[name] = r.Number
+		v.records = append(v.records, rec)
 	}
 }
 
@@ -145,15 +147,23 @@ func (v *view) add(r grid.Row, found *faults.List) {
 func (v *view) collection(params route.Params) int {
 	path := params.Fill(v.opts.Path)
 	if _, known := v.byPath[path]; !known {
-		v.byPath[path], v.collections = len(v.collections), append(v.collections, params)
+		v.byPath[path] = len(v.collections)
+		v.collections = append(v.collections, params)
 	}
 	return v.byPath[path]
 }
 
+// repeatsHeader reports whether a row is the header again, as where two files were joined.
 func (v *view) repeatsHeader(r grid.Row) bool {
-	return !v.isJSON && len(r.Cells) > 1 && len(r.Cells) == len(v.byField) && !slices.ContainsFunc(r.Cells, func(c grid.Cell) bool {
-		return !v.isNamed(c) || trimHeader(c.Text) != v.fields[c.Column].header
-	})
+	if v.isJSON || len(r.Cells) < 2 || len(r.Cells) != len(v.byField) {
+		return false
+	}
+	for _, c := range r.Cells {
+		if !v.isNamed(c) || trimHeader(c.Text) != v.fields[c.Column].header {
+			return false
+		}
+	}
+	return true
 }
 
 // checkCells finds a row's bad cells, and reports whether those that identify it are sound.
@@ -164,7 +174,9 @@ func (v *view) checkCells(r grid.Row, found *faults.List) (identified bool) {
 			if strings.TrimSpace(c.Text) != "" {
 				found.Add("row %d, column %s: %s has no header above it", r.Number, grid.Letter(int(c.Column)), plain.Quote(c.Text))
 			}
-		} else if _, err := v.parseCell(c); err != nil {
+			continue
+		}
+		if _, err := v.parseCell(c); err != nil {
 			name := v.fields[c.Column].name
 			found.At(r.Number, name, "%w", err)
 			identified = identified && !v.identifies(name)

@@ -38,9 +38,11 @@ The body and the id are optional. All of the file is checked before the first
 request. Calls to one path keep their order.
 
 A journal beside the file records progress: run the same command again to resume,
-or to retry what failed. Fixing or inserting a line reruns no other. A POST or a
-PATCH that may have been applied is reported as unknown, and is not sent again:
-look for it on the server, and then use --arrived or --rerun-unknown.
+or to retry what failed. A finished call is not sent again, unless it is a PUT, PATCH
+or DELETE and a call that has since left the file wrote to its path after it.
+
+A POST or a PATCH that may have been applied is reported as unknown, and is not sent
+again: look for it on the server, and then use --arrived or --rerun-unknown.
 
 FILE may be - for standard input, with --journal.`,
 		Example: `  harborkit run calls.jsonl --dry-run
@@ -71,17 +73,24 @@ type callResult struct {
 	Error   string       `json:"error,omitzero"`
 }
 
+func newCallResult(c calls.Call, r bulk.Result) callResult {
+	reason := cmp.Or(callReasons[r.Outcome], errorText(r.Err))
+	return callResult{Line: c.Line, ID: c.ID, Method: c.Method, Path: c.Path, Outcome: r.Outcome, Error: reason}
+}
+
 func (r callResult) String() string {
 	s := fmt.Sprintf("%s line %d", r.Outcome, r.Line)
 	if r.ID != "" {
 		s += fmt.Sprintf(" (id %s)", r.ID)
 	}
-	if call := r.Method + " " + r.Path; r.Error == "" {
-		return s + ": " + call
-	} else if !strings.Contains(r.Error, call) {
+	call := r.Method + " " + r.Path
+	if !strings.Contains(r.Error, call) {
 		s += ": " + call
 	}
-	return s + ": " + r.Error
+	if r.Error != "" {
+		s += ": " + r.Error
+	}
+	return s
 }
 
 // callReasons replace the library's errors, which speak of groups and of Go options.
@@ -100,20 +109,18 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 		return err
 	}
 	state, err := a.openState(ctx, "--journal", f.journal)
-	if err == nil && state != nil && !f.restart {
-		err = checkForWorkInFile(ctx, state, f.journal, file, client.BaseURL(), list)
-	}
 	if err != nil {
 		return err
 	}
-	if f.journal == "" {
-		if f.journal, err = usualJournal(file, client.BaseURL()); err != nil {
-			return fmt.Errorf("%w: name one with --journal", err)
+	if state != nil && !f.restart {
+		if err := checkForWorkInFile(ctx, state, f.journal, file, client.BaseURL(), list); err != nil {
+			return err
 		}
-		if !f.restart {
-			if err := checkForLostWork(f.journal, list); err != nil {
-				return err
-			}
+	}
+	if f.journal == "" {
+		f.journal, err = defaultJournal(file, client.BaseURL(), list, f.restart)
+		if err != nil {
+			return err
 		}
 	}
 	log, err := openResponses(file, f)
@@ -126,37 +133,42 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 		return errors.Join(err, log.Close())
 	}
 	job.State = state
-	job.Journal, job.RerunUnknown, job.Adopt = f.journal, f.rerunUnknown, f.adopt
-	job.Workers, job.DryRun, job.Restart = f.workers, f.dryRun, f.restart
+	job.Journal = f.journal
+	job.RerunUnknown = f.rerunUnknown
+	job.Adopt = f.adopt
+	job.Workers = f.workers
+	job.DryRun = f.dryRun
+	job.Restart = f.restart
 	items := []callResult{}
 	job.OnResult = func(c calls.Call, r bulk.Result) {
-		item := callResult{c.Line, c.ID, c.Method, c.Path, r.Outcome, errorText(r.Err)}
-		if reason, ok := callReasons[r.Outcome]; ok {
-			item.Error = reason
-		}
 		switch {
 		case r.Outcome == bulk.Skipped:
 		case a.json:
-			items = append(items, item)
+			items = append(items, newCallResult(c, r))
 		case r.Outcome != bulk.Done:
-			a.screen.result("%v", item)
+			a.screen.result("%v", newCallResult(c, r))
 		}
 	}
 	report, err := runJob(ctx, a, list, job)
-	if lost := log.Close(); lost != nil {
-		err = workError{lost}
+	logErr := log.Close()
+	if logErr != nil {
+		err = workError{logErr}
 	}
 
 	if a.json {
-		slices.SortStableFunc(items, func(x, y callResult) int { return cmp.Compare(x.Line, y.Line) })
-		_ = a.screen.json(struct { // Strings and numbers cannot fail.
-			summary
-			Items []callResult `json:"items"`
-		}{summarize(report, f.journal, f.dryRun, err), items})
+		a.printRunJSON(summarize(report, f.journal, f.dryRun, err), items)
 	} else {
 		a.printSummary(report, err)
 	}
 	return withAdvice(err, report, f.jobFlags, adviseOnCalls(report, err)...)
+}
+
+func (a *app) printRunJSON(s summary, items []callResult) {
+	slices.SortStableFunc(items, func(x, y callResult) int { return cmp.Compare(x.Line, y.Line) })
+	_ = a.screen.json(struct { // Strings and numbers cannot fail.
+		summary
+		Items []callResult `json:"items"`
+	}{s, items})
 }
 
 func adviseOnCalls(r bulk.Report, err error) (advice []string) {
@@ -205,7 +217,8 @@ func openResponses(file string, f runFlags) (*calls.Log, error) {
 	}
 	target, _ := os.Stat(f.responses)
 	for _, precious := range []string{file, f.journal} {
-		if info, _ := os.Stat(precious); os.SameFile(info, target) || filepath.Clean(precious) == filepath.Clean(f.responses) {
+		info, _ := os.Stat(precious)
+		if os.SameFile(info, target) || filepath.Clean(precious) == filepath.Clean(f.responses) {
 			return nil, fmt.Errorf("--responses would write into %s: name another file", precious)
 		}
 	}

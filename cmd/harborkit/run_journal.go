@@ -16,13 +16,26 @@ func usualJournal(file, baseURL string) (string, error) {
 	return calls.JournalPath(file, baseURL)
 }
 
-// checkForLostWork refuses to go by a file's usual journal if that may lack the record of earlier runs.
+// defaultJournal returns the journal of a run that names none.
+func defaultJournal(file, baseURL string, list []calls.Call, restart bool) (string, error) {
+	journal, err := usualJournal(file, baseURL)
+	if err != nil {
+		return "", fmt.Errorf("%w: name one with --journal", err)
+	}
+	if restart {
+		return journal, nil
+	}
+	return journal, checkForLostWork(journal, list)
+}
+
+// checkForLostWork fails if a file's usual journal may lack the record of earlier runs.
 func checkForLostWork(journal string, list []calls.Call) error {
 	if info, err := os.Stat(journal); err == nil && info.Size() == 0 {
 		return fmt.Errorf("nothing was sent, as the journal %s is empty, and may have lost the record of earlier runs: "+
 			"restore it, or add --restart to accept it and send every call", journal)
 	}
-	switch lost, err := calls.LostJournal(journal, list); {
+	lost, err := calls.LostJournal(journal, list)
+	switch {
 	case errors.Is(err, bulk.ErrJournalBusy):
 		return workError{fmt.Errorf("nothing was sent, as this file may be running under an earlier name: %w", err)}
 	case err != nil:

@@ -115,9 +115,10 @@ func (a *archive) relationships(part string) (map[string]relationship, error) {
 		if count > maxListLength {
 			return errTooManyAreas // Only links come in such numbers.
 		}
-		id, typ, target := e.attribute("Id"), e.attribute("Type"), e.attribute("Target")
-		byID[id] = newRelationship(dir, typ, target)
-		return a.kept.AddText(len(id) + len(byID[id].typ) + len(byID[id].target))
+		id := e.attribute("Id")
+		r := newRelationship(dir, e.attribute("Type"), e.attribute("Target"))
+		byID[id] = r
+		return a.kept.AddText(len(id) + len(r.typ) + len(r.target))
 	}})
 	return byID, err
 }

@@ -7,8 +7,9 @@ import (
 	"unicode"
 )
 
-// A mask is a number format that makes a code of the digits, such as a postcode. It is the text before each
-// digit's place, each followed by that place, "0" or "#", and then the text after the last.
+// A mask is a number format that makes a code of the digits, such as a postcode. Its odd
+// elements are the places for digits, "0" or "#", and its even ones the text around them.
+// So 00-0 is {"", "0", "", "0", "-", "0", ""}.
 type mask []string
 
 var (
@@ -23,10 +24,14 @@ func parseMask(code string) mask {
 	if section == nil {
 		return nil
 	}
-	m, zeros := mask{""}, 0
+	m := mask{""}
+	zeros := 0
 	for _, token := range maskToken.FindAllString(section[1], -1) {
+		if token == "0" {
+			zeros++
+		}
 		if token == "0" || token == "#" {
-			m, zeros = append(m, token, ""), zeros+strings.Count(token, "0")
+			m = append(m, token, "")
 		} else {
 			m[len(m)-1] += strings.Trim(strings.TrimPrefix(token, `\`), `"`)
 		}
@@ -34,24 +39,26 @@ func parseMask(code string) mask {
 	if len(m) == 1 {
 		return nil
 	}
-	marked := slices.ContainsFunc(m[1:len(m)-1], func(text string) bool { return strings.Contains(text, "-") })
-	if zeros > 1 || marked || strings.ContainsFunc(m[0], unicode.IsLetter) {
+	hasDash := slices.ContainsFunc(m[1:len(m)-1], func(text string) bool { return strings.Contains(text, "-") })
+	hasPrefix := strings.ContainsFunc(m[0], unicode.IsLetter)
+	if zeros > 1 || hasDash || hasPrefix {
 		return m
 	}
 	return nil
 }
 
-// apply lays digits out from the right. Any that have no place go before the first.
+// apply fills the places with digits, from the right. The first place takes all that are left.
 func (m mask) apply(digits string) string {
 	shown := slices.Clone(m)
 	for i := len(m) - 2; i > 0; i -= 2 {
 		switch {
 		case digits == "":
-			shown[i] = strings.Trim(m[i], "#")
+			shown[i] = strings.Trim(m[i], "#") // A 0 shows as itself, and a # as nothing.
 		case i == 1:
 			shown[i] = digits
 		default:
-			digits, shown[i] = digits[:len(digits)-1], digits[len(digits)-1:]
+			shown[i] = digits[len(digits)-1:]
+			digits = digits[:len(digits)-1]
 		}
 	}
 	return strings.Join(shown, "")

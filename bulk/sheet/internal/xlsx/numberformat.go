@@ -21,7 +21,7 @@ const secondsInDay = 24 * 60 * 60
 // A numberFormat is what a cell's format says about the meaning of its number.
 type numberFormat struct {
 	date, clock, elapsed bool
-	// mask is set for a code such as 00-000. In a telephone's, short is for numbers up to a limit.
+	// mask is set for a code such as 00-000. A telephone number's format has a second, short one for values up to a limit.
 	mask, short mask
 	limit       float64
 }
@@ -49,7 +49,8 @@ func parseFormat(code string) numberFormat {
 	f.date = strings.ContainsAny(bare, "yd") || strings.Contains(bare, "m") && !f.clock
 	if m := formatLimit.FindStringSubmatch(code); m != nil {
 		f.limit, _ = strconv.ParseFloat(m[1], 64) // The pattern has checked it.
-		f.short, code = parseMask(m[2]), m[3]
+		f.short = parseMask(m[2])
+		code = m[3]
 	}
 	f.mask = parseMask(code)
 	return f

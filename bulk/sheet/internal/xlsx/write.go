@@ -3,7 +3,6 @@ package xlsx
 import (
 	"archive/zip"
 	"bufio"
-	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
@@ -117,11 +116,13 @@ func Write(w io.Writer, columns []Column, rows []grid.Row, stamp string) error {
 			return err
 		}
 	}
-	return cmp.Or(
-		add("docProps/custom.xml", func(w io.Writer) { fmt.Fprintf(w, stampPart, stamp) }),
-		add("xl/worksheets/sheet1.xml", func(w io.Writer) { writeSheet(w, columns, rows) }),
-		archive.Close(),
-	)
+	if err := add("docProps/custom.xml", func(w io.Writer) { fmt.Fprintf(w, stampPart, stamp) }); err != nil {
+		return err
+	}
+	if err := add("xl/worksheets/sheet1.xml", func(w io.Writer) { writeSheet(w, columns, rows) }); err != nil {
+		return err
+	}
+	return archive.Close()
 }
 
 func writeSheet(w io.Writer, columns []Column, rows []grid.Row) {
@@ -178,11 +179,12 @@ func writeCell(w io.Writer, place string, typ Type, text string) {
 	}
 }
 
-// numberStyle returns one in which a number survives being saved as CSV, which holds
-// what is shown. The general one rounds a long number, and 1,234 has two readings.
+// numberStyle returns a style in which a number survives being saved as CSV, which keeps only
+// what is shown. The general style rounds a long number, and may show 1.234 as 1,234, which has two readings.
 func numberStyle(number string) int {
 	const generalLength = 10
-	switch _, decimals, _ := strings.Cut(number, "."); {
+	_, decimals, _ := strings.Cut(number, ".")
+	switch {
 	case len(number) <= generalLength && len(decimals) != 3:
 		return styleGeneral
 	case decimals == "":
