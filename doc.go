@@ -8,10 +8,11 @@
 //
 // # Pacing and retries
 //
-// [Foreground] calls go at full speed until the budget is low, and are then spread
-// over the window. [Background] calls take what others leave, and wait out an outage. The client counts its
-// own requests, and the headers correct the count and overrule the documented limit;
-// missing, impossible and late headers are ignored. So a call can block for as long
+// [Foreground] calls go at full speed until the budget is low, and are then spread over
+// the window. [Background] calls take what others leave, and wait out an outage.
+//
+// The client counts its own requests. The headers correct that count and overrule the
+// documented limit, unless they are missing, impossible or late. A call can block for as long
 // as a window lasts: bound it with the context's deadline or [WithMaxWait], and it
 // returns [ErrWaitTooLong] at once instead.
 //
@@ -23,8 +24,9 @@
 //
 // Test an error with [errors.Is] and a sentinel such as [ErrRateLimited], or get the
 // server's response with [errors.As] and an [*APIError]. An error can match several
-// sentinels, so test [ErrOutcomeUnknown] first. A write that is safe to repeat and
-// ended in [ErrServer] or [ErrNetwork] may have been applied too. A 4xx is taken to have had no effect.
+// sentinels, so test [ErrOutcomeUnknown] first. [RetryAfter] says whether to make the
+// same call again later. A write that is safe to repeat and ended in [ErrServer] or
+// [ErrNetwork] may have been applied too. A 4xx is taken to have had no effect.
 //
 // [context.Canceled] and [context.DeadlineExceeded] match only when the caller's
 // context ended, never for an attempt's timeout. The last attempt's error is kept

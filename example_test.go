@@ -2,6 +2,7 @@ package harborkit_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -75,6 +76,40 @@ func ExampleCollection() {
 }
 
 // The route and its paging are illustrations: take yours from the vendor's reference.
+func ExampleCollection_Edit() {
+	lh, harbor, stop := demo()
+	defer stop()
+	stored := harbor.Collection("/v1/demo")
+	_ = stored.Seed(json.RawMessage(`{"id":"1","stock":1,"theme":{"colour":"red","font":"serif"}}`))
+
+	type product struct { // It lacks the font.
+		Stock int `json:"stock,omitempty"`
+		Theme struct {
+			Colour string `json:"colour"`
+		} `json:"theme"`
+	}
+	products := harborkit.NewCollection[product](lh, harborkit.Routes{Path: "/v1/demo"})
+	_, err := products.Edit(context.Background(), "1", func(p *product) error {
+		p.Stock--
+		p.Theme.Colour = "blue"
+		return nil
+	})
+	fmt.Printf("%s %v\n", stored.Records(), err)
+	// Output: [{"id":"1","stock":0,"theme":{"colour":"blue","font":"serif"}}] <nil>
+}
+
+func ExampleRetryAfter() {
+	lh, harbor, stop := demo(harborkit.WithMaxRetries(0))
+	defer stop()
+	harbor.Inject(fake.Fault{Status: http.StatusServiceUnavailable, RetryAfter: time.Minute})
+
+	_, err := lh.Pages.List(context.Background())
+	if wait, ok := harborkit.RetryAfter(err); ok {
+		fmt.Println("try again in", wait)
+	}
+	// Output: try again in 1m0s
+}
+
 func ExampleAll() {
 	lh, harbor, stop := demo()
 	defer stop()

@@ -152,7 +152,8 @@ func WithMaxWait(d time.Duration) Option {
 // 0 bursts until nothing is left; 1 spaces all calls evenly.
 //
 // By default it spaces out only [Foreground] calls. Once it is set, it spaces out
-// [Background] calls too, jobs no longer spend late, and at 0 they leave others nothing.
+// [Background] calls too, and a job no longer holds its share back until late in the
+// minute. At 0, a job leaves others nothing.
 func WithSlowdownThreshold(share float64) Option {
 	return option(0 <= share && share <= 1, "WithSlowdownThreshold", fmt.Sprintf("%v is not between 0 and 1", share),
 		func(c *config) {

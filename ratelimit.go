@@ -25,12 +25,12 @@ const (
 	// Foreground is for a call that somebody waits for, and is the default. It goes
 	// before every background call, and is not spaced out past its deadline.
 	Foreground Priority = iota
-	// Background is for work where only the end matters, and is the default in a
-	// job of package bulk. In a fixed minute it leaves others their rate, as learned
-	// from the headers, but it claims a tenth of the budget however much they want.
-	// A job also spends each minute late, so that bursts have first pick. In a rolling
-	// hour it keeps slots free for this client's foreground calls. In an outage it
-	// waits until the service is back, for up to 15 minutes.
+	// Background is for work where only the end matters, and is the default in a job of
+	// package bulk. In a fixed minute, it leaves others as many requests as the headers show
+	// them to use, but always claims a tenth of the budget. A job also sends its share late
+	// in each minute, so that a burst of other calls finds the budget unspent. In a rolling
+	// hour, it keeps slots free for this client's foreground calls. In an outage, it waits
+	// until the service is back, for up to 15 minutes.
 	Background
 )
 

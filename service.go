@@ -32,8 +32,8 @@ import (
 // refusal, such as a gateway's HTML page, it is a minute, doubling to an hour.
 //
 // A call that is refused with insufficient_scope is not retried. The next gets a new
-// token, in case the scope has been granted, unless this client fetched its own within
-// the last minute.
+// token, in case the scope has been granted, and so does another process with the same
+// [Store]. One client does that at most once a minute.
 type LinkHarbor struct {
 	*Client
 	Pages *Pages

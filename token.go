@@ -335,7 +335,8 @@ func (s *tokenSource) exchangeHooks(ctx context.Context, r *refresh, lease *vaul
 			s.announce(r, w.Duration, WaitReason(w.Reason), cmp.Or(w.Cause, ErrRateLimited))
 		},
 		Send: func(callctx.Attempt) (func(callctx.Result), error) {
-			if !lease.Renew(ctx) {
+			renewed := lease.Renew(ctx)
+			if !renewed {
 				return nil, errLeaseLost
 			}
 			return nil, nil

@@ -31,9 +31,10 @@ func TestListAndSyncStartAgainAfterAShift(t *testing.T) {
 		records, requests := []string{}, 0
 		r.harbor.Handle("GET /other", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			requests++
-			if requests == 1 {
+			switch requests {
+			case 1:
 				records = []string{`{"id":0}`, `{"id":1,"slug":"a"}`, `{"id":2,"slug":"b"}`, `{"id":3,"slug":"c"}`}
-			} else if requests == 2 {
+			case 2:
 				records = records[1:]
 			}
 			start, _ := strconv.Atoi(req.FormValue("skip"))

@@ -1,5 +1,6 @@
 // Webapp runs a web service and a bulk job on one LinkHarbor client, with no
-// settings. The job takes what the service's users leave.
+// settings. The job takes what the service's users leave. status.go turns the
+// client's errors into the service's responses.
 //
 //	go run ./examples/webapp   # about 18 s
 //
@@ -22,18 +23,42 @@ import (
 	"github.com/harborkit/harborkit/fake"
 )
 
-// pages is the web service. Its calls are foreground, as all are by default.
-func pages(lh *harborkit.LinkHarbor) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+// A record has only the field that this service uses. Edit keeps the others.
+type record struct {
+	Title string `json:"title"`
+}
+
+// service is the web service. Its calls are foreground, as all are by default.
+func service(lh *harborkit.LinkHarbor) http.Handler {
+	const patience = 2 * time.Second
+	records := harborkit.NewCollection[record](lh, harborkit.Routes{Path: route})
+	mux := http.NewServeMux()
+
+	mux.HandleFunc("GET /pages", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
-		list, err := lh.Pages.List(ctx)
+		pages, err := lh.Pages.List(ctx)
 		if err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			respondTo(w, err)
 			return
 		}
-		fmt.Fprintln(w, len(list), "pages")
-	}
+		fmt.Fprintln(w, len(pages), "pages")
+	})
+
+	mux.HandleFunc("POST /records/{id}/rename", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		defer cancel()
+		_, err := records.Edit(ctx, r.PathValue("id"), func(rec *record) error {
+			rec.Title = r.FormValue("title")
+			return nil
+		})
+		if err != nil {
+			respondTo(w, err)
+			return
+		}
+		fmt.Fprintln(w, "renamed")
+	})
+	return mux
 }
 
 // importRecords is the job. Its calls are background, as a job's are by default.
@@ -48,7 +73,7 @@ func importRecords(ctx context.Context, lh *harborkit.LinkHarbor, n int) (bulk.R
 		Total:    n,
 		Describe: func(title string) bulk.Item { return bulk.Item{Key: title} },
 		Do: func(ctx context.Context, title string) error {
-			return lh.Do(ctx, http.MethodPost, route, map[string]string{"title": title}, nil)
+			return lh.Do(ctx, http.MethodPost, route, record{Title: title}, nil)
 		},
 	})
 }
@@ -80,13 +105,15 @@ They go on with %d a second, each with a 2 s deadline, while a job creates %d re
 
 `, second, earlier, usersPerSecond, records)
 
-	start, stopUsers := time.Now(), visit(ctx, pages(lh))
+	start := time.Now()
+	stopUsers := visit(ctx, service(lh))
 	report, err := importRecords(ctx, lh, records)
 	users := stopUsers()
 
-	used, log := earlier, workspace.Calls()
-	for _, call := range log {
-		if call.Bucket == "user" && call.Charged && call.Time.Minute() == log[0].Time.Minute() {
+	used := earlier
+	calls := workspace.Calls()
+	for _, call := range calls {
+		if call.Bucket == "user" && call.Charged && call.Time.Minute() == calls[0].Time.Minute() {
 			used++
 		}
 	}

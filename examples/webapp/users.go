@@ -21,11 +21,13 @@ func visit(ctx context.Context, handler http.Handler) (stop func() tally) {
 	var mu sync.Mutex
 	var t tally
 	request := func() {
-		began, response := time.Now(), httptest.NewRecorder()
+		began := time.Now()
+		response := httptest.NewRecorder()
 		handler.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/pages", nil))
 		mu.Lock()
 		defer mu.Unlock()
-		t.requests, t.slowest = t.requests+1, max(t.slowest, time.Since(began))
+		t.requests++
+		t.slowest = max(t.slowest, time.Since(began))
 		if response.Code != http.StatusOK {
 			t.failed++
 		}
@@ -34,7 +36,8 @@ func visit(ctx context.Context, handler http.Handler) (stop func() tally) {
 	var running sync.WaitGroup
 	done := make(chan struct{})
 	running.Go(func() {
-		for ticks := time.Tick(time.Second / usersPerSecond); ; {
+		ticks := time.Tick(time.Second / usersPerSecond)
+		for {
 			select {
 			case <-ticks:
 				running.Go(request)

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 )
@@ -35,6 +36,19 @@ func Split(body []byte, in string) (json.RawMessage, Fields, error) {
 		return nil, nil, &NoListError{in, fields.lists()}
 	}
 	return list, rest, nil
+}
+
+// A NoListError says that a response has no list under the name In.
+type NoListError struct {
+	In    string
+	Lists []string // the names of those that it has
+}
+
+func (e *NoListError) Error() string {
+	if e.Lists == nil {
+		return fmt.Sprintf("expected a list under %q", e.In)
+	}
+	return fmt.Sprintf("expected a list under %q, but found lists under %q", e.In, e.Lists[:min(len(e.Lists), 5)])
 }
 
 func isList(value []byte) bool { return len(value) > 0 && value[0] == '[' }

@@ -23,8 +23,10 @@ type Edit struct {
 // was read from it. A struct's fields take the letter case that the server gives them,
 // as encoding/json reads them in any case. An id that was emptied is left alone.
 func NewEdit(stored, before, after json.RawMessage, shape Shape, idField string) Edit {
-	before = inServersCase(before, []json.RawMessage{stored}, shape)
-	after = inServersCase(after, []json.RawMessage{stored}, shape)
+	var names spelling
+	names.learn(decode(stored))
+	before = names.apply(before, shape)
+	after = names.apply(after, shape)
 	if fields := Parse(after); IsZeroID(fields[idField]) {
 		fields.Set(Path{idField}, Parse(before)[idField])
 		after = Encode(fields)
@@ -83,46 +85,58 @@ func Clearing(stored json.RawMessage, keys []Path) Edit {
 	return editBetween(Parse(stored), wanted)
 }
 
-// inServersCase respells the names of the structs in value as the examples spell them.
-// The examples are the server's values at the same place: several, inside a list.
-func inServersCase(value json.RawMessage, examples []json.RawMessage, shape Shape) json.RawMessage {
-	switch {
-	case IsList(value):
-		var inner []json.RawMessage
-		for _, example := range examples {
-			inner = append(inner, elements(example)...)
+// A spelling has the names that the server uses at one place in a record, and below it.
+// The elements of a list count as one place, so a new element is spelled like the others.
+type spelling struct {
+	fields map[string]*spelling
+}
+
+func (s *spelling) learn(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, element := range value {
+			s.learn(element)
 		}
-		return Encode(elementsInServersCase(elements(value), inner, shape.Element()))
+	case map[string]any:
+		if s.fields == nil {
+			s.fields = map[string]*spelling{}
+		}
+		for name, inner := range value {
+			if s.fields[name] == nil {
+				s.fields[name] = new(spelling)
+			}
+			s.fields[name].learn(inner)
+		}
+	}
+}
+
+// apply respells the names of the structs in value. The keys of a map stay as they are.
+func (s *spelling) apply(value json.RawMessage, shape Shape) json.RawMessage {
+	switch {
+	case s == nil || s.fields == nil:
+		return value
+	case IsList(value):
+		list := elements(value)
+		for i, element := range list {
+			list[i] = s.apply(element, shape.Element())
+		}
+		return Encode(list)
 	case IsObject(value):
-		return Encode(fieldsInServersCase(Parse(value), examples, shape))
+		return Encode(s.applyToFields(Parse(value), shape))
 	}
 	return value
 }
 
-func elementsInServersCase(list, examples []json.RawMessage, shape Shape) []json.RawMessage {
-	const enough = 100 // It bounds the work on a long list.
-	examples = examples[:min(len(examples), enough)]
-	for i, element := range list {
-		list[i] = inServersCase(element, examples, shape)
-	}
-	return list
-}
-
-func fieldsInServersCase(fields Fields, examples []json.RawMessage, shape Shape) Fields {
-	examplesOf := map[string][]json.RawMessage{}
-	for _, example := range examples {
-		for name, value := range Parse(example) {
-			examplesOf[name] = append(examplesOf[name], value)
-		}
-	}
+func (s *spelling) applyToFields(fields Fields, shape Shape) Fields {
 	own := structFields(shape)
+	isFree := func(theirs string) bool { return own[theirs] == nil }
 	respelled := Fields{}
 	for name, value := range fields {
 		inner := fieldOf(shape, name)
-		if own != nil && examplesOf[name] == nil {
-			name = inOtherCase(name, examplesOf, func(theirs string) bool { return own[theirs] == nil })
+		if own != nil && s.fields[name] == nil {
+			name = inOtherCase(name, s.fields, isFree)
 		}
-		respelled[name] = inServersCase(value, examplesOf[name], inner)
+		respelled[name] = s.fields[name].apply(value, inner)
 	}
 	return respelled
 }

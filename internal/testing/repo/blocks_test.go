@@ -20,7 +20,7 @@ const (
 	shell                 // run by bash
 	savedFile             // saved under the name that the page gives, for the next block to run
 	goSnippet             // statements or a test, run with what testdata/context.go declares
-	inBench               // Go that needs another library, and is run in the module that has it
+	inBench               // Go that is copied from bench or an example, whose tests run it
 	redisACL              // sent to a Redis server
 	sqlScript             // run by a PostgreSQL server
 	cronJob               // Kubernetes YAML, whose command is run by bash
@@ -47,8 +47,8 @@ func blocks(t *testing.T, page string) (all []block) {
 	t.Helper()
 	words := func(s string) string { return strings.Join(strings.Fields(s), " ") }
 	var bench string
-	for _, name := range []string{"tracing_test.go", "metrics_test.go", "generated/client_test.go"} {
-		bench += words(read(t, root+"/bench/"+name))
+	for _, name := range []string{"bench/tracing_test.go", "bench/metrics_test.go", "bench/generated/client_test.go", "examples/webapp/status.go"} {
+		bench += words(read(t, root+"/"+name))
 	}
 	text := read(t, page)
 	for _, at := range fenced.FindAllStringSubmatchIndex(text, -1) {

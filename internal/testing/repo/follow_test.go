@@ -102,7 +102,7 @@ func (b block) commands(t *testing.T, snippets string) string {
 	case cronJob:
 		return cronJobCommand(t, b)
 	case inBench:
-		t.Logf("%v: run by the tests in bench", b)
+		t.Logf("%v: run by the tests of the file that it is from", b)
 	}
 	return ""
 }

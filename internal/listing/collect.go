@@ -2,25 +2,11 @@ package listing
 
 import (
 	"errors"
-	"fmt"
 	"iter"
 )
 
 // ErrChanged ends the error of a listing that may come whole if it is read again.
 var ErrChanged = errors.New("if the listing was changing, try again; otherwise check the style of paging and its names")
-
-// A NoListError says that a response has no list under the name In.
-type NoListError struct {
-	In    string
-	Lists []string // the names of those that it has
-}
-
-func (e *NoListError) Error() string {
-	if e.Lists == nil {
-		return fmt.Sprintf("expected a list under %q", e.In)
-	}
-	return fmt.Sprintf("expected a list under %q, but found lists under %q", e.In, e.Lists[:min(len(e.Lists), 5)])
-}
 
 // Collect returns what read does, which is to read a whole listing. If the listing
 // changed meanwhile it starts again, twice at most.
