@@ -17,14 +17,19 @@
 //     semicolons, or with a decimal comma in another number.
 //   - :bool is true, false, yes, no, 1 or 0, or what a spreadsheet writes for true and
 //     false in Polish, German or Czech.
-//   - :date is ISO 8601, day.month.year or year/month/day, with or without a time, and
-//     is sent as ISO 8601. Other dates with slashes are refused.
+//   - :date is ISO 8601, day.month.year, year/month/day, or has its month in English as
+//     in 4 Mar 2027. It may have a time, and is sent as ISO 8601. Other dates with
+//     slashes are refused, and so are years of two digits.
 //   - :url is the address of a cell's link, or the cell's text if that is an address.
 //   - :json is any JSON value.
 //
-// With no suffix, a column is :number or :bool if all of its listed values are, and
+// With no suffix, a column is :number, :bool or :date if all of its listed values are, and
 // otherwise text, so 007 stays "007". A suffix that is nearly one of these, such as
 // :numbr, is refused. To name a field such as og:url that no record has yet, write og:url:text.
+//
+// A header with dots, such as style.color, names a key of an object, at any depth. That
+// is so where the listed records have the field style, as an object or only as null, and no
+// field named style.color. Such a column cannot be the key, or stand beside a column style.
 //
 // Only the file's columns are compared, an empty cell is neither compared nor sent, and
 // CRLF is the same as LF. In JSON Lines, values keep their types, an absent field is not
@@ -36,9 +41,34 @@
 // a value: an error such as #N/A in those four languages, or a long number cut to
 // 1.23457E+11.
 //
-// The last row is taken for a total if it has only figures beside its key, and shows two
-// of three signs: the key is a word such as Total, the figures are their columns' sums,
-// or it leaves empty a column that every other row fills. Moved up, it is a record.
+// A date may not be the number 0, which a formula gives for an empty cell, and which
+// a spreadsheet shows as a day in December 1899.
+//
+// Totals and notes under a table must not become records. These rows are refused, unless
+// they have an id or a cell with no digit:
+//
+//   - one whose key has a word such as Total, and one of whose figures is the sum of the rows above;
+//   - a last one with such a key, if it leaves empty a column that the others fill;
+//   - a last one whose figures are all sums, if it also leaves such a gap, or has the only key
+//     with a capital, or has a word for its key and at least three rows above it.
+//
+// So is a row at the end that has only a key, if it follows a total, or if its key has a space
+// while the rows above have none and are all filled in. The first row is always a record.
+//
+// # Limits
+//
+// A file is refused as soon as it passes one of these, and so is an export that would:
+//
+//   - 128 MiB for the file, and as much for the text of its cells, which counts each
+//     copy of a shared string, a link or a merged cell;
+//   - 1,048,576 rows and 16,384 columns, as in a spreadsheet;
+//   - 5 million filled cells, and 20 million with the empty ones;
+//   - 1 MiB for a cell, and 4 MiB for a row of a text file;
+//   - 64 levels of nesting, in a value or in a workbook's XML.
+//
+// A workbook may have 1,000 sheets and 65,536 parts, and unpack to 1 GiB. What is read of it
+// may have 5 million rows and 30 million XML elements. It may have 5 million shared strings,
+// 1,048,576 styles, as many links and merged ranges, and 10,000 number formats of 1 KiB each.
 //
 // # Workbooks
 //

@@ -40,6 +40,7 @@ func TestAWorkbooksNumbersAndDatesBecomeText(t *testing.T) {
 		{stored: "45366", header: "v:date", want: "it is not a date"},
 		{stored: "43904", format: "14", before: from1904, want: `"2024-03-15"`},
 		{stored: "45366", format: `[$-407]mmmm\ yy;@`, want: `"2024-03-15"`},
+		{stored: "43904", format: "14", before: `<workbookPr date1904="True"/>`, want: `"2024-03-15"`},
 		{stored: "45366.5", format: "14", want: `"2024-03-15T12:00:00"`},
 		{stored: "45366", format: "22", want: `"2024-03-15T00:00:00"`},
 		{stored: "0.604166666666667", format: "h:mm AM/PM", want: `"14:30:00"`},
@@ -175,6 +176,7 @@ func TestAnUnusualWorkbookIsRead(t *testing.T) {
 	for name, edit := range map[string]func(map[string]string){
 		"in UTF-16":                   inUTF16(unicode.LittleEndian),
 		"in big-endian UTF-16":        inUTF16(unicode.BigEndian),
+		"with padding after a part":   func(parts map[string]string) { parts["xl/workbook.xml"] += "\x00\x00" },
 		"with no styles":              func(parts map[string]string) { delete(parts, "xl/styles.xml") },
 		"with a sheet that has no id": withSheet(`<sheet name="Module1" r:id=""/><sheet name="Module2"/>`),
 		"with a lost hidden sheet":    withSheet(`<sheet name="Old" state="hidden" r:id="lost"/>`),

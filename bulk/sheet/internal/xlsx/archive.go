@@ -86,10 +86,11 @@ func (a *archive) walk(part string, v visitor) error {
 	defer r.Close() //nolint:errcheck // It is only read.
 
 	w := walker{visitor: v, elements: &a.elements}
-	if err := w.run(r); !errors.Is(err, errEnough) {
-		return err
+	err = w.run(r)
+	if errors.Is(err, errEnough) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // A relationship leads from one part to another, or to an address outside.

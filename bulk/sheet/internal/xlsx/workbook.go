@@ -26,6 +26,7 @@ type Workbook struct {
 	formats   []numberFormat // by style
 	otherTabs []Sheet        // charts, dialogs and macros
 
+	rowsRead int        // in all sheets
 	searched grid.Tally // the cells that all calls of Scan have read
 
 	date1904        bool // dates count from 1904

@@ -152,8 +152,12 @@ func (s *sheetScanner) startRow(e element) (err error) {
 	if number := e.attribute("r"); number != "" {
 		s.row.Number, err = strconv.Atoi(number)
 	}
-	if s.row.Number > grid.MaxRows {
+	s.book.rowsRead++
+	switch {
+	case s.row.Number > grid.MaxRows:
 		return grid.ErrTooManyRows
+	case s.book.rowsRead > maxRowsRead:
+		return errTooManyRowsRead
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package xlsx
 
 import (
 	"encoding/xml"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -33,8 +32,8 @@ func (e element) attribute(name string) string {
 
 // flag returns an attribute that is true or false.
 func (e element) flag(name string) bool {
-	value := e.attribute(name)
-	return value == "1" || value == "true"
+	value, _ := strconv.ParseBool(strings.TrimSpace(e.attribute(name))) // An absent one is false.
+	return value
 }
 
 // A walker reads one part for a visitor, and holds it to the limits on XML.
@@ -42,8 +41,9 @@ type walker struct {
 	visitor
 	elements *int // the archive's count
 
-	open []string // the names of the elements that have yet to end
-	text []byte   // since the last tag
+	open   []string // the names of the elements that have yet to end
+	text   []byte   // since the last tag
+	isDone bool     // the outermost element has ended
 }
 
 func (w *walker) run(part io.Reader) error {
@@ -52,24 +52,21 @@ func (w *walker) run(part io.Reader) error {
 	decoder := xml.NewDecoder(input)
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 
-	elementsBefore := *w.elements
-	for {
+	for !w.isDone {
 		input.N = maxTokenBytes
 		token, err := decoder.RawToken()
-		isComplete := len(w.open) == 0 && *w.elements > elementsBefore
-		switch {
-		case input.N == 0:
+		if input.N == 0 {
 			return grid.ErrCellTooLong
-		case err == nil:
-		case errors.Is(err, io.EOF) && isComplete:
-			return nil
-		default:
+		}
+		if err != nil {
 			return err
 		}
 		if err := w.take(token); err != nil {
 			return err
 		}
 	}
+	_, err := io.Copy(io.Discard, part) // At its end, the zip reader checks its checksum.
+	return err
 }
 
 func (w *walker) take(token xml.Token) error {
@@ -108,6 +105,7 @@ func (w *walker) endElement(name string) error {
 		return fmt.Errorf("the end tag %s has no start", plain.Quote(name))
 	}
 	w.open = w.open[:len(w.open)-1]
+	w.isDone = len(w.open) == 0
 	text := w.text
 	w.text = w.text[:0]
 	if w.end == nil || w.innermost() == "rPh" { // A phonetic guide is no part of a cell's text.
