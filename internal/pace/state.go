@@ -241,7 +241,8 @@ func (s *state) waitForFreshCount(p Policy, want Want, win window) wait {
 // report ends a permit with what became of its request.
 func (s *state) report(p Policy, now time.Time, permit Permit, r Response) {
 	win := s.advance(p, now)
-	s.Background.breaker.report(p, s.Now, permit.Probe, r)
+	breaker := &s.Background.breaker
+	breaker.report(p, s.Now, permit.Probe, r)
 	if r.PauseFor > 0 {
 		s.pause(p, r.PauseFor)
 	}

@@ -72,8 +72,8 @@ func (r Result) Used(outages ...Outage) float64 {
 	for m := r.Start.UTC().Truncate(time.Minute); m.Before(r.Start.Add(r.Elapsed).Truncate(time.Minute)); m = m.Add(time.Minute) {
 		since := m.Sub(r.Start)
 		if !slices.ContainsFunc(outages, func(o Outage) bool { return since+time.Minute > o.From && since < o.Until+30*time.Second }) {
-			sum = sum + used[m]
-			minutes = minutes + 1
+			sum += used[m]
+			minutes++
 		}
 	}
 	if minutes == 0 {
