@@ -53,7 +53,7 @@ type Job[T any] struct {
 	// State, if set, keeps the journal, so that any machine can resume the job. While
 	// another run has it, or if the State cannot be reached, the job ends with [ErrTryLater].
 	// After a run has died, an item that it left sent is not run again until 30 s after its
-	// turn ran out. The whole journal is held in memory, at about 200 bytes an item.
+	// turn ran out. The whole journal is held in memory, at about 250 bytes an item.
 	State State
 	// Restart forgets all that the journal holds, even if it is another client's.
 	// It forgets nothing until the service has accepted the key, an item is done, or a

@@ -104,9 +104,10 @@ func (s *streaks) countSpoiled(it Item, alone bool, outcome Outcome, err error) 
 // countForbidden stops the items of a kind after too many 403s. Those of no kind are all the job's, so it then returns an error.
 func (s *streaks) countForbidden(kind string, err error) error {
 	run := s.forbidden[kind]
+	isStopped := run.n >= maxForbidden
 	api, _ := errors.AsType[*harborkit.APIError](err)
 	switch {
-	case run.err != nil || !s.oneClient:
+	case isStopped || !s.oneClient:
 		return nil
 	case api == nil || api.StatusCode != http.StatusForbidden:
 		delete(s.forbidden, kind)

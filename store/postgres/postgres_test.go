@@ -382,7 +382,9 @@ func testGivenUpWrite(t *testing.T, s scene) {
 	ctx, cancel := context.WithCancel(t.Context())
 	result := slowWrite(ctx, t, s, turn)
 	cancel()
-	<-result
+	if err := <-result; err != nil { // On a slow machine it has ended already.
+		wantErr(t, err, context.Canceled)
+	}
 	offset, err := turn.Append(t.Context(), "k", []byte("after"))
 	must(t, err)
 	wantBytes(t, state, "slow"[:offset]+"after") // It may have been added, but not afterwards.

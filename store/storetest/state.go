@@ -102,9 +102,9 @@ func (s *stateSubject) add(ctx context.Context, turn store.Turn, name string, da
 	return err
 }
 
-// swap makes a swap that must succeed, or must not.
-func (s *stateSubject) swap(ctx context.Context, turn store.Turn, name string, old, data []byte, want bool) error {
-	got, err := turn.Swap(ctx, s.prefix+name, old, data)
+// swap makes a swap under the name "k", which must succeed, or must not.
+func (s *stateSubject) swap(ctx context.Context, turn store.Turn, old, data []byte, want bool) error {
+	got, err := turn.Swap(ctx, s.prefix+"k", old, data)
 	if err == nil && got != want {
 		return fmt.Errorf("swapping %s for %s gave %v, want %v", describe(old), describe(data), got, want)
 	}

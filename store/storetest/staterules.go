@@ -54,9 +54,9 @@ func (s *stateSubject) expectMissing(ctx context.Context, name string) error {
 func checkNeverWritten(ctx context.Context, s *stateSubject, turn store.Turn) error {
 	return cmp.Or(
 		s.expectMissing(ctx, "turn"), // A turn's name is no name of bytes.
-		s.swap(ctx, turn, "k", []byte("other"), []byte("v"), false),
+		s.swap(ctx, turn, []byte("other"), []byte("v"), false),
 		s.expectMissing(ctx, "k"),
-		s.swap(ctx, turn, "k", nil, nil, true),
+		s.swap(ctx, turn, nil, nil, true),
 		s.expect(ctx, "k", 0, nil),
 	)
 }
@@ -80,16 +80,16 @@ func checkAppend(ctx context.Context, s *stateSubject, turn store.Turn) error {
 func checkSwap(ctx context.Context, s *stateSubject, turn store.Turn) error {
 	one, two, both := []byte("one"), []byte("two"), []byte("onetwo")
 	return cmp.Or(
-		s.swap(ctx, turn, "k", []byte{}, one, true),
-		s.swap(ctx, turn, "k", nil, two, false),
-		s.swap(ctx, turn, "k", two, both, false), // of the same length
+		s.swap(ctx, turn, []byte{}, one, true),
+		s.swap(ctx, turn, nil, two, false),
+		s.swap(ctx, turn, two, both, false), // of the same length
 		s.add(ctx, turn, "k", two, 3),
-		s.swap(ctx, turn, "k", one, two, false),
+		s.swap(ctx, turn, one, two, false),
 		s.expect(ctx, "k", 0, both),
-		s.swap(ctx, turn, "k", both, two, true),
+		s.swap(ctx, turn, both, two, true),
 		s.add(ctx, turn, "k", one, 3),
 		s.expect(ctx, "k", 2, []byte("oone")),
-		s.swap(ctx, turn, "k", []byte("twoone"), nil, true),
+		s.swap(ctx, turn, []byte("twoone"), nil, true),
 		s.add(ctx, turn, "k", one, 0),
 	)
 }
@@ -103,11 +103,11 @@ func checkLarge(ctx context.Context, s *stateSubject, turn store.Turn) error {
 	nearly := bytes.Clone(large)
 	nearly[size/2]++
 	return cmp.Or(
-		s.swap(ctx, turn, "k", nil, large, true),
-		s.swap(ctx, turn, "k", nearly, nil, false),
+		s.swap(ctx, turn, nil, large, true),
+		s.swap(ctx, turn, nearly, nil, false),
 		s.add(ctx, turn, "k", nearly, size),
 		s.expect(ctx, "k", 1<<20+1, slices.Concat(large[1<<20+1:], nearly)),
-		s.swap(ctx, turn, "k", slices.Concat(large, nearly), []byte("small"), true),
+		s.swap(ctx, turn, slices.Concat(large, nearly), []byte("small"), true),
 		s.expect(ctx, "k", 0, []byte("small")),
 	)
 }
