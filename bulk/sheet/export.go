@@ -10,7 +10,6 @@ import (
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/bulk/sheet/internal/xlsx"
-	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/strictjson"
@@ -50,17 +49,25 @@ func WriteWorkbook(w io.Writer, records []json.RawMessage) error {
 // jsonLines returns records as JSON Lines, unless [Read] would refuse those for their size.
 func jsonLines(records []json.RawMessage) ([]byte, error) {
 	var data []byte
-	for _, value := range records {
+	var check jsonReader
+	for i, value := range records {
 		line, err := plain.JSONLine(value)
 		if err != nil {
 			return nil, err
 		}
 		data = append(data, line...)
+		switch {
+		case len(data) > maxFileBytes:
+			return nil, errUnsyncable(errFileTooLarge)
+		case len(line) > maxRowBytes:
+			return nil, errUnsyncable(fmt.Errorf("row %d: %w", i+1, errRowTooLong))
+		}
+		object, _ := strictjson.Split(line) // What is no object has no cells to count.
+		if _, err := check.row(i+1, object); err != nil {
+			return nil, errUnsyncable(err)
+		}
 	}
-	if len(data) == 0 || data[0] != '{' { // It is empty, or not records.
-		return data, nil
-	}
-	if err := new(Table).read(data, new(faults.List)); err != nil {
+	if err := grid.CheckShape(len(records), len(check.columns)); err != nil {
 		return nil, errUnsyncable(err)
 	}
 	return data, nil

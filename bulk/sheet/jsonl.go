@@ -17,7 +17,7 @@ import (
 // Each field's name becomes a column.
 func (t *Table) readJSON(text string, found *faults.List) error {
 	t.isJSON = true
-	r := jsonReader{table: t, columns: map[string]int32{}}
+	var r jsonReader
 	count := 0
 	for value, err := range strictjson.Lines(strings.NewReader(text), "row", maxRowBytes) {
 		if err != nil {
@@ -32,23 +32,26 @@ func (t *Table) readJSON(text string, found *faults.List) error {
 			found.Add("row %d: %v", value.Line, err)
 			continue
 		}
-		if err := r.addRow(value.Line, object); err != nil {
+		row, err := r.row(value.Line, object)
+		if err != nil {
 			return err
 		}
+		t.rows = append(t.rows, row)
+		t.columns = r.columns
 	}
 	return nil
 }
 
-// A jsonReader adds objects to a table as its rows.
+// A jsonReader makes rows of objects, and holds them to the limits. The zero jsonReader is ready for use.
 type jsonReader struct {
-	table   *Table
-	columns map[string]int32 // by name
+	columns []column
+	byName  map[string]int32 // the index of each column
 	tally   grid.Tally
 }
 
 var errRepeatedField = errors.New("the field is repeated")
 
-func (r *jsonReader) addRow(line int, object strictjson.Object) error {
+func (r *jsonReader) row(line int, object strictjson.Object) (grid.Row, error) {
 	names := object.Names()
 	slices.Sort(object.Repeated)
 	cells := make([]grid.Cell, len(names))
@@ -58,22 +61,23 @@ func (r *jsonReader) addRow(line int, object strictjson.Object) error {
 			c = c.With(grid.Details{Fault: errRepeatedField})
 		}
 		if err := cmp.Or(r.tally.AddCell(c), grid.CheckDepth(c.Text)); err != nil {
-			return fmt.Errorf("row %d, column %s: %w", line, plain.Quote(name), err)
+			return grid.Row{}, fmt.Errorf("row %d, column %s: %w", line, plain.Quote(name), err)
 		}
 		cells[i] = c
 	}
 	slices.SortFunc(cells, func(a, b grid.Cell) int { return cmp.Compare(a.Column, b.Column) })
-	r.table.rows = append(r.table.rows, grid.Row{Number: line, Cells: cells})
-	return nil
+	return grid.Row{Number: line, Cells: cells}, nil
 }
 
 // column returns the index of a field's column, which it adds if this line is the first to have it.
 func (r *jsonReader) column(name string, line int) int32 {
-	index, ok := r.columns[name]
-	if !ok {
-		index = int32(len(r.table.columns))
-		r.columns[name] = index
-		r.table.columns = append(r.table.columns, column{header: name, name: name, kind: kindJSON, row: line})
+	if index, ok := r.byName[name]; ok {
+		return index
 	}
-	return index
+	if r.byName == nil {
+		r.byName = map[string]int32{}
+	}
+	r.byName[name] = int32(len(r.columns))
+	r.columns = append(r.columns, column{header: name, name: name, kind: kindJSON, row: line})
+	return r.byName[name]
 }

@@ -117,6 +117,7 @@ func TestAnExportThatASyncWouldRefuseIsNotWritten(t *testing.T) {
 		"nesting":  {`{"v":` + nested(65) + "}", "limit of 64 levels", []string{"a.xlsx", "a.jsonl"}},
 		"fields":   {`{"id":1` + numbered(`,"v%d":1`, 16_384) + "}", "16,384 columns", []string{"a.xlsx", "a.jsonl"}},
 		"the area": {numbered(`{"id":%d,"v%[1]d":1} `, 4_500), "20 million cells", []string{"a.xlsx", "a.jsonl"}},
+		"a row":    {`{"id":1` + numbered(`,"v%d":"`+strings.Repeat("A", mebibyte-9)+`"`, 5) + "}", "limit of 4 MiB", []string{"a.jsonl"}},
 		"a value":  {`{"v":"` + strings.Repeat("A", mebibyte) + `"}`, "limit of 1 MiB", []string{"a.jsonl"}},
 	} {
 		var records []json.RawMessage
