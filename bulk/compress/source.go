@@ -104,21 +104,28 @@ func (t *Tree) findOrphans(out string) {
 	if !isOutputFolder(t.out) {
 		return
 	}
-	here := t.pathFromOut(t.root)
-	_ = fs.WalkDir(os.DirFS(t.out), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil, name == ".": // What cannot be read shows no orphans.
-		case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || filepath.Join(t.out, name) == t.root):
+	// A folder that cannot be read shows no orphans, and the walk goes on.
+	_ = fs.WalkDir(os.DirFS(t.out), ".", func(name string, entry fs.DirEntry, _ error) error {
+		if name == "." {
+			return nil
+		}
+		if entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || filepath.Join(t.out, name) == t.root) {
 			return fs.SkipDir
-		case formatOfName(name) != "" && isMissing(filepath.Join(t.root, name)):
-			output := filepath.Join(out, name)
-			r, _, unknown := t.receiptOf(output, name)
-			if unknown == nil && t.cameFrom(r, here, name) {
-				t.Orphans = append(t.Orphans, output)
-			}
+		}
+		if t.isOrphan(name) {
+			t.Orphans = append(t.Orphans, filepath.Join(out, name))
 		}
 		return nil
 	})
+}
+
+// isOrphan reports whether the file with a name in the output folder is one.
+func (t *Tree) isOrphan(name string) bool {
+	if formatOfName(name) == "" || !isMissing(filepath.Join(t.root, name)) {
+		return false
+	}
+	r, _, err := t.receiptOf(filepath.Join(t.out, name), name)
+	return err == nil && t.cameFrom(r, t.pathFromOut(t.root), name)
 }
 
 // pathFromOut returns an absolute path as the records spell it: from the output folder, with slashes.
