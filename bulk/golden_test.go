@@ -64,7 +64,7 @@ func TestFormat1IsWritten(t *testing.T) {
 		r.run(2, bulk.Counts{Skipped: 1, Done: 1}, nil)
 
 		r.job.Describe = describeGolden
-		r.server.Inject(fake.Fault{}, fake.Fault{Status: 301}, fake.Fault{}, fake.Fault{Path: route, Status: 503, RetryAfter: time.Second, Times: 5}, fake.Fault{Path: route, Status: 422})
+		r.server.Inject(fake.Fault{}, fake.Fault{Status: 302}, fake.Fault{}, fake.Fault{Path: route, Status: 503, RetryAfter: time.Second, Times: 5}, fake.Fault{Path: route, Status: 422})
 		r.job.Do = func(ctx context.Context, n int) error {
 			return errors.Join(r.create(ctx, n), map[int]error{4: errBroken}[n])
 		}
