@@ -331,7 +331,7 @@ func TestTheProxysManualWorks(t *testing.T) {
 		s.sh(exitOK, block[2]).shows("Seeded").hides(fake.KeySecret)
 		scripts++
 	}
-	if got := s.harbor.Stats().Exchanges; scripts != 2 || got != 1 { // A script that passed the proxy by would make its own.
+	if got := s.harbor.Stats().Exchanges; scripts != 3 || got != 1 { // A script that passed the proxy by would make its own.
 		t.Errorf("%d scripts made %d exchanges", scripts, got)
 	}
 }

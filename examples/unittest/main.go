@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"net/http"
 	"net/http/httptest"
 
 	"github.com/harborkit/harborkit"
@@ -38,8 +37,7 @@ func newShortener(client *harborkit.LinkHarbor) shortener {
 // publish makes slug lead to url, and returns the link's id.
 func (s shortener) publish(ctx context.Context, slug, url string) (string, error) {
 	created, err := s.links.Create(ctx, link{Slug: slug, URL: harborkit.Set(url)})
-	api, ok := errors.AsType[*harborkit.APIError](err)
-	if ok && api.StatusCode == http.StatusConflict && !errors.Is(err, harborkit.ErrOutcomeUnknown) {
+	if errors.Is(err, harborkit.ErrConflict) && !errors.Is(err, harborkit.ErrOutcomeUnknown) {
 		return "", errTaken
 	}
 	return created.ID, err

@@ -60,7 +60,11 @@ var idSuffix = regexp.MustCompile(`^\w+(_id|Id|ID)$`)
 func idNames(records []record.Fields) []string {
 	names := []string{"id", "_id", "uuid", "guid", "Id", "ID"}
 	if len(records) > 1 { // One record cannot tell its own id from its parent's.
-		names = append(names, slices.DeleteFunc(slices.Sorted(maps.Keys(records[0])), func(name string) bool { return !idSuffix.MatchString(name) })...)
+		for _, name := range slices.Sorted(maps.Keys(records[0])) {
+			if idSuffix.MatchString(name) {
+				names = append(names, name)
+			}
+		}
 	}
 	return names
 }
@@ -96,47 +100,52 @@ const (
 	byLastID
 )
 
-// forms returns p's style as a value, as Go, as flags and in words.
-func (p paging) forms() (_ harborkit.Paging, literal string, flags []string, words string) {
+// A spelling is a paging's style in each form that doctor needs.
+type spelling struct {
+	value   harborkit.Paging
+	literal string // Go, without the package's name
+	flags   []string
+	words   string // as in "paged by ..."
+}
+
+func (p paging) spelling() spelling {
 	switch p.style {
 	case byCursor:
-		return harborkit.ByCursor(p.field, p.param), fmt.Sprintf("ByCursor(%q, %q)", p.field, p.param),
-			[]string{"--cursor", p.field + ":" + p.param}, fmt.Sprintf("the cursor %q", p.field)
+		return spelling{
+			value:   harborkit.ByCursor(p.field, p.param),
+			literal: fmt.Sprintf("ByCursor(%q, %q)", p.field, p.param),
+			flags:   []string{"--cursor", p.field + ":" + p.param},
+			words:   fmt.Sprintf("the cursor %q", p.field),
+		}
 	case byPage:
-		return harborkit.ByPage(p.param), fmt.Sprintf("ByPage(%q)", p.param), []string{"--page-param", p.param}, "number"
+		return spelling{harborkit.ByPage(p.param), fmt.Sprintf("ByPage(%q)", p.param), []string{"--page-param", p.param}, "number"}
 	case byOffset:
-		return harborkit.ByOffset(p.param), fmt.Sprintf("ByOffset(%q)", p.param), []string{"--offset-param", p.param}, "offset"
+		return spelling{harborkit.ByOffset(p.param), fmt.Sprintf("ByOffset(%q)", p.param), []string{"--offset-param", p.param}, "offset"}
 	case byLastID:
-		return harborkit.ByLastID(p.param), fmt.Sprintf("ByLastID(%q)", p.param), []string{"--after-param", p.param}, "the last item's id"
+		return spelling{harborkit.ByLastID(p.param), fmt.Sprintf("ByLastID(%q)", p.param), []string{"--after-param", p.param}, "the last item's id"}
 	}
-	return harborkit.Paging{}, "Paging{}", nil, "next links"
+	return spelling{literal: "Paging{}", words: "next links"}
 }
 
-func (p paging) value() harborkit.Paging {
-	v, _, _, _ := p.forms()
-	return v.In(p.in)
-}
+func (p paging) value() harborkit.Paging { return p.spelling().value.In(p.in) }
 
 func (p paging) literal() string {
-	_, literal, _, _ := p.forms()
+	literal := "harborkit." + p.spelling().literal
 	if p.in != "" {
 		literal += fmt.Sprintf(".In(%q)", p.in)
 	}
-	return "harborkit." + literal
+	return literal
 }
 
 func (p paging) flags() []string {
-	_, _, flags, _ := p.forms()
+	flags := p.spelling().flags
 	if p.in != "" {
 		flags = append(flags, "--items", p.in)
 	}
 	return flags
 }
 
-func (p paging) String() string {
-	_, _, _, words := p.forms()
-	return words
-}
+func (p paging) String() string { return p.spelling().words }
 
 var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
 
