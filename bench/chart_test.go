@@ -86,7 +86,7 @@ func (p panel) drawCalls(b *bytes.Buffer) {
 	for second := range refused {
 		if n := refused[second]; n > 0 { // One bar for a minute, where its first refusal came.
 			for later := second + 1; later%60 != 0; later++ {
-				n = n + refused[later]
+				n += refused[later]
 				refused[later] = 0
 			}
 			height := plotHeight * float64(n) / budget
@@ -102,7 +102,7 @@ func (p panel) drawOthers(b *bytes.Buffer) {
 	for _, v := range p.others() {
 		if minutes := v.At.Sub(p.Start.Truncate(time.Minute)).Minutes(); minutes < chartMinutes {
 			if tick := fmt.Sprintf("M%.0f %dv-12", minutes*plotWidth/chartMinutes, plotHeight); !drawn[tick] {
-				ticks[v.Failed] = ticks[v.Failed] + tick
+				ticks[v.Failed] += tick
 				drawn[tick] = true
 			}
 		}
