@@ -6,15 +6,15 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // The actions of a [Merge] that are not writes.
 const (
-	ActionConflict Action = "conflict" // both sides have changed the record
+	ActionConflict Action = "conflict" // writing it might lose somebody's work, so it is left
 	ActionKeep     Action = "keep"     // it differs, and stays as the server has it
-	ActionNote     Action = "note"     // the server has normalised a value that was sent
+	ActionNote     Action = "note"     // something to know of a write, such as a value that the server respelled
 )
 
 // An Edit is what a [Merge] does about one record.
@@ -26,12 +26,16 @@ type Edit struct {
 	Path, Key string
 	// Fields is what a create sends, or else what differs, sorted by name.
 	Fields []Field
-	// Note says in words what has happened to a record that is not written.
+	// Note says in words what has happened to a record that is not written, and what can be done about it.
 	Note string
+
+	why error
 }
 
-// A Field is one field of an [Edit]. A value is nil where the field is absent.
+// A Field is one field of an [Edit]. A value is nil where the field is absent, and a
+// write-only one is "(hidden)".
 type Field struct {
+	// Name is dotted for a field inside an object, as in "theme.colour".
 	Name string `json:"field"`
 	// Base is the value when both sides last agreed. Only a conflict has it.
 	Base json.RawMessage `json:"base,omitzero"`
@@ -40,16 +44,30 @@ type Field struct {
 	New json.RawMessage `json:"new,omitzero"`
 }
 
-func editOf(ch *merge.Change) Edit {
-	e := Edit{Action: Action(ch.Action), Row: ch.Row, Path: ch.Collection.Path(), Key: ch.Key, Note: ch.Note}
+// hidden stands for a value that must not be shown.
+var hidden = json.RawMessage(`"(hidden)"`)
+
+func editOf(ch *merge.Change) Edit { return newEdit(ch.Collection.Path, ch) }
+
+func newEdit(path string, ch *merge.Change) Edit {
+	e := Edit{Action: Action(ch.Action), Row: ch.Row, Path: path, Key: ch.Key, why: ch.Why}
+	if ch.Why != nil {
+		e.Note = ch.Why.Error()
+	}
 	for _, f := range ch.Fields {
-		if ch.Action != merge.Conflict {
-			f.Base = nil
+		shown := Field{Name: f.Path.String(), Old: f.Old, New: f.New}
+		if f.IsSecret() {
+			shown.New = hidden
+		} else if ch.Action == merge.Conflict {
+			shown.Base = f.Base
 		}
-		e.Fields = append(e.Fields, Field(f))
+		e.Fields = append(e.Fields, shown)
 	}
 	return e
 }
+
+// Err returns the Note as an error, or nil if there is none. That of a conflict wraps its remedy.
+func (e Edit) Err() error { return e.why }
 
 func edits(changes []*merge.Change) iter.Seq[Edit] {
 	return func(yield func(Edit) bool) {
@@ -70,19 +88,24 @@ func (e Edit) String() string {
 	}
 	for _, f := range e.Fields {
 		b.WriteString("\n  " + plain.Line(f.Name) + ": ")
-		switch ours, theirs := merge.Show(f.New), merge.Show(f.Old); e.Action {
-		case ActionCreate:
-			b.WriteString(ours)
-		case ActionUpdate:
-			b.WriteString(theirs + " -> " + ours)
-		case ActionConflict:
-			if f.Base != nil {
-				b.WriteString("was " + merge.Show(f.Base) + ", ")
-			}
-			b.WriteString("yours " + ours + ", theirs " + theirs)
-		default:
-			b.WriteString(ours + " -> " + theirs)
-		}
+		b.WriteString(f.describe(e.Action))
 	}
 	return b.String()
+}
+
+func (f Field) describe(action Action) string {
+	ours, theirs := merge.Show(f.New), merge.Show(f.Old)
+	switch {
+	case action == ActionCreate:
+		return ours
+	case action == ActionDelete:
+		return theirs
+	case action == ActionUpdate:
+		return theirs + " -> " + ours
+	case action != ActionConflict:
+		return ours + " -> " + theirs
+	case f.Base != nil:
+		return "was " + merge.Show(f.Base) + ", yours " + ours + ", theirs " + theirs
+	}
+	return "yours " + ours + ", theirs " + theirs
 }

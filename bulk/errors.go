@@ -5,9 +5,11 @@ import (
 	"fmt"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/internal/engine"
 	"github.com/harborkit/harborkit/bulk/internal/journal"
+	"github.com/harborkit/harborkit/bulk/internal/ledger"
+	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/store"
 )
 
@@ -59,9 +61,9 @@ var (
 	ErrInvalid = merge.ErrInvalid
 	// ErrBaseMismatch means that the base knows the base URL, and not the API key. Check
 	// the key, and then set [Reconciler.Adopt] or [Reconciler.Restart].
-	ErrBaseMismatch = merge.ErrMismatch
+	ErrBaseMismatch = engine.ErrMismatch
 	// ErrBaseDamaged means that the base or its history cannot be read. It is left as it is.
-	ErrBaseDamaged = merge.ErrDamaged
+	ErrBaseDamaged = ledger.ErrDamaged
 )
 
 // asTryLater makes err match ErrTryLater if its cause is another run, or a State that cannot be reached.

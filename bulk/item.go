@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/internal/engine"
 	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
 )
@@ -21,7 +22,7 @@ var (
 	errWasPartial = errors.New("an earlier run applied a write for it, and then failed")
 	errEdited     = errors.New("it has changed since an earlier run did it, and is not safe to repeat")
 	errGroup      = errors.New("an earlier item of its group is not done")
-	errWithheld   = errors.New("withheld, as another change failed")
+	errWithheld   = engine.ErrWithheld
 )
 
 // execute runs an item, and records how it ended.

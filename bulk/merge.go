@@ -1,7 +1,6 @@
 package bulk
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -12,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/merge"
+	"github.com/harborkit/harborkit/bulk/internal/engine"
+	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -22,61 +21,58 @@ type Merge struct {
 	// Unchanged counts the records that are as wanted, Kept those that are not wanted
 	// and stay, and Keyless those left alone for having no key.
 	Unchanged, Kept, Keyless int
-	// Uncleared counts the empty cells whose field has a value on the server, which
-	// [Reconciler.ClearEmpty] would set to null.
+	// Uncleared counts the cells that were always empty, and whose field has a value on the
+	// server. [Reconciler.ClearEmpty] would set those to null.
 	Uncleared int
 	// Duplicates, Requests and Estimate are as in [Plan].
 	Duplicates []string
 	Requests   int
 	Estimate   time.Duration
 
-	session *session
-	changes []*merge.Change
-	count   map[merge.Action]int
-	made    time.Time
-	applied atomic.Bool
+	settings Reconciler
+	client   syncClient
+	session  *engine.Session
+	changes  []*merge.Change // the writes, and then the conflicts
+	count    map[merge.Action]int
+	tally    *tally
+	applied  atomic.Bool
 }
 
-func newMerge(ctx context.Context, s *session) *Merge {
-	p := s.plan
-	m := &Merge{
-		Unchanged: p.Unchanged, Keyless: p.Keyless, Uncleared: p.Uncleared, Duplicates: p.Duplicates,
-		session: s, changes: p.Changes, count: map[merge.Action]int{}, made: time.Now(),
-	}
-	for _, ch := range p.Changes {
-		if m.count[ch.Action]++; ch.Unwanted {
+// take makes a session's first plan that of m.
+func (m *Merge) take(ctx context.Context, session *engine.Session) {
+	plan := session.Latest()
+	m.session = session
+	m.Unchanged, m.Keyless, m.Uncleared, m.Duplicates = plan.Unchanged, plan.Keyless, plan.Uncleared, plan.Duplicates
+	m.count = map[merge.Action]int{}
+	for _, ch := range plan.Changes {
+		m.count[ch.Action]++
+		if ch.Unwanted {
 			m.Kept++
 		}
 	}
 	m.Requests = m.count[merge.Create] + m.count[merge.Update] + m.count[merge.Delete]
-	m.Estimate = estimate(ctx, s.client, m.Requests)
-	return m
+	m.changes = plan.Changes[:m.Requests+m.count[merge.Conflict]]
+	m.Estimate = estimate(ctx, m.client, m.Requests)
 }
 
 func (m *Merge) checkDeletes() error {
-	return checkDeletes(m.count[merge.Delete], m.session.MaxDeletes)
+	return checkDeletes(m.count[merge.Delete], m.settings.MaxDeletes)
 }
 
 // Changes yields the writes: the creates and then the updates, each in the wanted order, and then the deletes.
 func (m *Merge) Changes() iter.Seq[Edit] { return edits(m.changes[:m.Requests]) }
 
-// Conflicts yields the records that are left because both sides have changed them.
-func (m *Merge) Conflicts() iter.Seq[Edit] {
-	return edits(m.changes[m.Requests:][:m.count[merge.Conflict]])
-}
+// Conflicts yields the records that are left, as writing them might lose somebody's work.
+func (m *Merge) Conflicts() iter.Seq[Edit] { return edits(m.changes[m.Requests:]) }
 
-// Differences yields what differs and stays, by the latest listing: what others have
-// changed, added or deleted, and the records that are not wanted. Then come the values
-// that the server has normalised in this run. Do not call it while Apply runs.
+// Differences yields what differs and stays, by the latest readings: what others have
+// changed, added or deleted, and the records that are not wanted. Then come the notes on
+// this run's writes, such as a value that the server respelled. Do not call it while Apply runs.
 func (m *Merge) Differences() iter.Seq[Edit] {
-	return func(yield func(Edit) bool) {
-		for _, ch := range m.session.plan.Changes {
-			if ch.Action == merge.Keep && !yield(editOf(ch)) {
-				return
-			}
-		}
-		slices.Values(m.session.normalised)(yield)
-	}
+	stays := slices.DeleteFunc(slices.Clone(m.session.Latest().Changes), func(ch *merge.Change) bool {
+		return ch.Action != merge.Keep && ch.Action != merge.Note
+	})
+	return edits(append(stays, m.session.Notes()...))
 }
 
 // Digest is the same for two plans only if they make the same writes, over the same
@@ -87,7 +83,7 @@ func (m *Merge) Digest() string {
 		lines = append(lines, ch.Fingerprint())
 	}
 	slices.Sort(lines) // The order of a listing or of the rows makes no other plan.
-	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q %q", m.session.client.BaseURL(), lines)))
+	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q %q", m.client.BaseURL(), lines)))
 }
 
 // Summary gives the plan's counts and cost in a line, and then a line for each kind of thing that it leaves alone.
@@ -101,7 +97,7 @@ func (m *Merge) Summary() string {
 	}
 	count(", %d in conflict", m.count[merge.Conflict])
 	count(", %d changed by others and kept", m.count[merge.Keep]-m.Kept)
-	count(", %d not wanted but kept", m.Kept)
+	count(", %d only on the server", m.Kept)
 	b.WriteString("; " + cost(m.Requests, m.Estimate))
 	if m.Requests > 0 && m.Estimate.Round(time.Second) == 0 {
 		b.WriteString(", 0s of waiting for budget")
@@ -117,7 +113,7 @@ func (m *Merge) Summary() string {
 // String gives each write and conflict, and then the summary. It is safe to print on a terminal.
 func (m *Merge) String() string {
 	var b strings.Builder
-	for e := range edits(m.changes[:m.Requests+m.count[merge.Conflict]]) {
+	for e := range edits(m.changes) {
 		fmt.Fprintln(&b, e)
 	}
 	return b.String() + m.Summary()
@@ -128,71 +124,113 @@ func (m *Merge) String() string {
 // withholds them unless [Reconciler.DeleteAfterFailure] is set. Call it even if there is
 // nothing to write, as it also saves the base.
 //
-// It then lists again to check its work. A write that met a 5xx or lost its response, and did
-// not arrive, is sent again, three times in all. A field that the server dropped, or that
-// has moved since its write, fails its record.
+// No update or delete leaves on a reading that is over a minute old: Apply reads the record
+// again, and leaves it as a conflict if somebody has changed what the write would replace.
+// If another sync has run since the plan was made, it lists first.
 //
-// If the plan is over a minute old, or another sync has run since, Apply lists first. It
-// then makes only those of the plan's writes that still replace the same values.
+// It then reads the records to check its work. A write that met a 5xx or lost its response,
+// and did not arrive, is sent again, three times in all. A value that the server stored
+// otherwise, or that has moved since its write, fails its record, and is a conflict from then on.
 //
 // A plan can be applied once. To finish after a failure or a kill, plan and apply again.
 func (m *Merge) Apply(ctx context.Context) (Report, error) {
-	r := &rounds{session: m.session, tally: newTally(nil, 0, nil)}
-	for _, ch := range m.changes[:m.Requests+m.count[merge.Conflict]] {
-		r.tasks = append(r.tasks, &task{planned: ch})
-	}
 	if err := m.checkDeletes(); err != nil {
 		return Report{}, err
 	}
-	err := m.apply(ctx, r)
-	r.abandon()
-	report := Report{Counts: r.tally.counts, Total: len(r.tasks), failures: r.tally.failures}
+	if m.settings.DryRun {
+		return Report{Total: len(m.changes)}, errors.New("bulk: the plan of a dry run cannot be applied")
+	}
+	if m.applied.Swap(true) {
+		return Report{Total: len(m.changes)}, errors.New("bulk: the plan has been applied; sync again for a new one")
+	}
+	err := m.apply(ctx)
+	report := Report{Counts: m.tally.counts, Total: len(m.changes), failures: m.tally.failures}
 	if err == nil && report.NotDone() > 0 {
-		err = namingWithheld(r.tally.incomplete(), report)
+		err = namingWithheld(m.tally.incomplete(), report)
 	}
 	if err != nil {
-		return report, fmt.Errorf("bulk: %w", err)
+		return report, fmt.Errorf("bulk: %w", asTryLater(err))
 	}
 	return report, nil
 }
 
-func (m *Merge) apply(ctx context.Context, r *rounds) error {
-	stoppable, release := cancelAtStop(ctx, r.Stop)
+// apply runs each round of writes that the engine yields as a job.
+func (m *Merge) apply(ctx context.Context) error {
+	stoppable, release := cancelAtStop(ctx, m.settings.Stop) // For reads and waits. A job stops by itself.
 	defer release()
-	if r.DryRun {
-		return errors.New("the plan of a dry run cannot be applied")
-	}
-	unlock, err := r.locks.take(stoppable)
+	run, err := m.session.Start(stoppable, m.changes, m.ended)
 	if err != nil {
+		m.applied.Store(false) // Nothing has been done, so the plan is not used up.
 		return err
 	}
-	defer unlock()
-	if m.applied.Swap(true) {
-		return errors.New("the plan has been applied; sync again for a new one")
-	}
-	if r.locks.usedSinceMark() || time.Since(m.made) > maxListingAge {
-		if err := r.open(stoppable); err != nil {
+	defer run.Close()
+	for {
+		tasks, err := run.Next(stoppable)
+		if isUnusable(err) {
+			return fmt.Errorf("%w: %w", ErrTryLater, err)
+		}
+		if err != nil || tasks == nil {
+			return err
+		}
+		if err := m.runRound(ctx, run, tasks); err != nil {
 			return err
 		}
 	}
-	r.follow()
-	if m.Requests == 0 && slices.ContainsFunc(m.changes, func(ch *merge.Change) bool { return ch.Note == merge.NoteUnknownAge }) {
-		return nil // Any base that is there may be the right one for another copy of the file.
+}
+
+func (m *Merge) runRound(ctx context.Context, run *engine.Run, tasks []*engine.Task) error {
+	before := m.tally.counts
+	_, err := Run(ctx, Values(tasks), Job[*engine.Task]{
+		Client: m.client, Workers: m.settings.Workers, Stop: m.settings.Stop, Total: len(tasks), Describe: m.describe,
+		Do: func(ctx context.Context, t *engine.Task) error {
+			err := run.Send(ctx, t)
+			if errors.As(err, new(engine.FatalError)) {
+				return fmt.Errorf("%w: %w", ErrFatal, err)
+			}
+			return err
+		},
+		OnResult:   func(t *engine.Task, r Result) { run.Sent(t, engine.Outcome(r.Outcome), r.Err) },
+		OnProgress: func(p Progress) { m.progress(p, before) },
+	})
+	if fatal, ok := errors.AsType[engine.FatalError](err); ok {
+		return fatal.Err
 	}
-	if err := cmp.Or(callctx.Err(stoppable), r.locks.use()); err != nil {
-		return err
+	if errors.Is(err, ErrIncomplete) { // The next round may put that right.
+		return nil
 	}
-	if err := r.save(stoppable); err != nil {
-		return err
+	return errors.Unwrap(err) // Apply names the package.
+}
+
+func (m *Merge) describe(t *engine.Task) Item {
+	ch := t.Planned
+	it := Item{Key: ch.Subject(), Name: plain.Quote(nameOf(ch)), kind: string(ch.Action) + ch.Collection.Path, listable: true}
+	if ch.Action == merge.Create && !m.settings.Unordered {
+		it.Group = ch.Collection.Path
 	}
-	if m.Requests > 0 {
-		err = r.logRun()
+	return it
+}
+
+// nameOf tells a change from those of all collections.
+func nameOf(ch *merge.Change) string {
+	if len(ch.Collection.Params) == 0 {
+		return ch.Key
 	}
-	if err == nil {
-		err = r.repeat(ctx, stoppable)
+	return ch.Collection.Path + " " + ch.Key
+}
+
+// progress reports that of a round as part of the whole.
+func (m *Merge) progress(p Progress, before Counts) {
+	p.Counts = p.plus(before)
+	p.Total = len(m.changes)
+	if m.settings.OnProgress != nil {
+		m.settings.OnProgress(p)
 	}
-	if err == nil && (m.Requests > 0 || r.resumed) {
-		err = merge.Append(r.historyFile(), merge.Line{End: r.run.ID})
+}
+
+func (m *Merge) ended(ch *merge.Change, outcome engine.Outcome, err error) {
+	result := Result{nameOf(ch), Outcome(outcome), err}
+	m.tally.ended(result)
+	if m.settings.OnResult != nil {
+		m.settings.OnResult(editOf(ch), result)
 	}
-	return err
 }

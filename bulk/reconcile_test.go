@@ -19,6 +19,9 @@ import (
 	"github.com/harborkit/harborkit/harbortest"
 )
 
+// A page is a row or a record.
+type page map[string]string
+
 // A merger is a rig that reconciles pages.
 type merger struct {
 	*rig
@@ -135,7 +138,8 @@ func TestTheTableOfAMerge(t *testing.T) {
 func TestASyncCostsItsWritesAndTwoListings(t *testing.T) {
 	withMerger(t, func(t *testing.T, m *merger) {
 		for _, c := range [][2]string{
-			{"a=0 b=0 c=0", "GET POST GET POST POST GET"}, // The listing is one response, so the first create is checked alone.
+			{"a=0", "GET POST GET"},
+			{"a=0 b=0 c=0", "GET POST GET POST GET"}, // The listing is one response, so the first create is checked alone.
 			{"a=0 b=0 c=0", "GET"},
 			{"a=1 b=1 c=0", "GET PATCH PATCH GET"},
 		} {
@@ -189,7 +193,7 @@ func TestARouteThatIsPagedUnseenCostsOneRecord(t *testing.T) {
 			}
 			m.server.ServeHTTP(w, r)
 		}))
-		if _, err := m.sync("a=0 b=0 c=0"); !errors.Is(err, harborkit.ErrTruncated) {
+		if _, err := m.sync("a=0 b=1 c=0"); !errors.Is(err, harborkit.ErrTruncated) {
 			t.Errorf("with a base: %v", err)
 		}
 		m.has("a=0 b=0 c=0")
@@ -334,7 +338,7 @@ func TestADamagedBaseIsNeverTakenForNone(t *testing.T) {
 		data, err := os.ReadFile(m.options.Base)
 		must(t, err)
 		sound := string(data)
-		for _, text := range []string{"", sound[:len(sound)/2], sound[:strings.LastIndex(sound, `{"crc`)], strings.Replace(sound, `"b"`, `"c"`, 1), strings.Replace(sound, ":1}", ":2}", 1)} {
+		for _, text := range []string{"", sound[:len(sound)/2], sound[:strings.LastIndex(sound, `{"crc`)], strings.Replace(sound, `"b"`, `"c"`, 1), strings.Replace(sound, ":2}", ":3}", 1)} {
 			must(t, os.WriteFile(m.options.Base, []byte(text), 0o600))
 			if _, err := m.plan("a=1"); !errors.Is(err, bulk.ErrBaseDamaged) || !strings.Contains(err.Error(), m.options.Base) {
 				t.Errorf("%q gave %v", text, err)

@@ -38,7 +38,7 @@ const (
 	// Edited is an item that was done, and has changed since. It runs again only
 	// if it is [Item.Repeatable] or has [Item.Redo].
 	Edited Outcome = "edited"
-	// Conflict is a row of a [Merge] that was left, as its record has changed too.
+	// Conflict is a row of a [Merge] that was left, as writing it might lose somebody's work.
 	Conflict Outcome = "conflict"
 )
 

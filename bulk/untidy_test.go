@@ -2,7 +2,6 @@ package bulk_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -90,6 +89,9 @@ func TestAResponseMayBeAnyPartOfTheRecord(t *testing.T) {
 					}
 					return c.respond(body)
 				})
+				if c.prefix != "" {
+					m.options.AcceptStored = []string{"title"}
+				}
 				m.mustSync("A=0")
 				m.mustSync("A=1 B=0")
 				m.agrees("A=1 B=0")
@@ -109,7 +111,7 @@ func TestAWrappedRecordIsNotTakenForDeleted(t *testing.T) {
 			}
 			return `{"data":` + body + `}`
 		})
-		if _, err := m.plan("a=0"); err == nil || !strings.Contains(err.Error(), `lacks the record "a"`) {
+		if _, err := m.plan("a=1"); err == nil || !strings.Contains(err.Error(), `lacks the record "a"`) {
 			t.Error(err)
 		}
 	})
@@ -152,6 +154,7 @@ func TestAPutKeepsTheFieldsThatAListingLeavesOut(t *testing.T) {
 			return body
 		})
 		m.routes.UpdateMethod = http.MethodPut
+		m.mustSync("a=0 b=0")
 		m.mustSync("a=1 b=1")
 		if got := fmt.Sprintf("%s", m.records.Records()); strings.Count(got, "long") != 2 {
 			t.Error(got)
@@ -219,30 +222,11 @@ func TestAStructAgreesWithTheRecordThatItWasReadFrom(t *testing.T) {
 		m.options.Delete, m.options.MaxDeletes = true, 2
 		sync(nil, 2)
 		m.records.SetRules(fake.Rules{ReadOnly: []string{"clicks"}})
+		m.options.Ignore = []string{"clicks"}
 		m.mustUndo()
 		if got := fmt.Sprintf("%s", m.records.Records()); !strings.Contains(got, `"slug":"a","title":"1"`) {
 			t.Error(got)
 		}
-	})
-}
-
-func TestAnArchivedRecordCountsAsDeleted(t *testing.T) {
-	withMerger(t, func(t *testing.T, m *merger) {
-		must(t, m.records.Seed(page{"slug": "a", "title": "0", "mode": "live"}, page{"slug": "b", "title": "1", "mode": "live"}))
-		m.mustSync("a=0 b=1")
-		m.rewrite(func(r *http.Request, body string) string {
-			if isListing(r) {
-				return fmt.Sprintf("[%s]", m.records.Records()[0])
-			}
-			return body
-		})
-		must(t, m.records.Edit("rec_2", fake.Record{"title": "2"}))
-		if _, err := m.plan("a=0 b=1"); !errors.Is(err, harborkit.ErrTruncated) {
-			t.Errorf("a record that was only edited gave %v", err)
-		}
-		must(t, m.records.Edit("rec_2", fake.Record{"mode": "archived"}))
-		m.mustSync("a=3 b=1")
-		m.has("a=3 b=2")
 	})
 }
 
@@ -261,7 +245,9 @@ func TestAnAcceptedCreateIsKnownByItsRewrittenKeyAlone(t *testing.T) {
 		if report, _ := m.sync("A=0"); report.Failed != 1 {
 			t.Error(report)
 		}
-		m.mustSync("A=0")
+		if report, _ := m.sync("A=0"); report.Conflict != 1 {
+			t.Error(report)
+		}
 		m.has("a=other")
 	})
 }

@@ -20,6 +20,7 @@ func (t *Table) nameColumns(found *faults.List) bool {
 	written := slices.Clone(t.columns)
 	allMapped := t.mapColumns(written, found)
 	allIgnored := t.ignoreColumns(written, found)
+	t.markColumns(written, found)
 	hasPathColumns := t.checkPathColumns(found)
 	t.dropIgnored()
 	return allMapped && allIgnored && hasPathColumns
@@ -68,6 +69,23 @@ func (t *Table) ignoreColumns(written []column, found *faults.List) bool {
 	return ok
 }
 
+// markColumns finds the columns of [Options.WriteOnly] and [Options.AcceptStored].
+func (t *Table) markColumns(written []column, found *faults.List) {
+	for _, name := range t.opts.WriteOnly {
+		c, err := t.optionColumn(written, name, "WriteOnly")
+		if err != nil {
+			found.Add("%w", err)
+			continue
+		}
+		c.writeOnly = true
+	}
+	for _, name := range t.opts.AcceptStored {
+		if c, err := t.optionColumn(written, name, "AcceptStored"); err == nil { // It may also name a field that is no column.
+			c.acceptStored = true
+		}
+	}
+}
+
 // optionColumn returns the column that an option names: by its whole header, or else by its
 // name as the file has it, or else by the field that it has been mapped to.
 func (t *Table) optionColumn(written []column, text string, option plain.Option) (*column, error) {
@@ -78,6 +96,9 @@ func (t *Table) optionColumn(written []column, text string, option plain.Option)
 	}
 	if i < 0 {
 		i = findColumn(t.columns, wanted.name)
+	}
+	if i < 0 && t.mayLack(text) {
+		return new(column), nil
 	}
 	if i < 0 || wanted.header == "" {
 		return nil, plain.Errorf("the file has no column %s, which %s names", plain.Quote(text), option)

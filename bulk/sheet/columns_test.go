@@ -11,11 +11,11 @@ func TestTheListedRecordsSettleAColumnsFieldAndType(t *testing.T) {
 		r.opts.Omit, r.opts.Overwrite = []string{"Made"}, true
 		r.sync("ID;Slug;TITLE;N;ok;Made\n9;a;new;1,0;PRAWDA;now\n;c;007;2,5;no", `POST /links {"n":2.5,"ok":false,"slug":"c","title":"007"}`, `PATCH /links/1 {"title":"new"}`)
 		r.opts.Key = "Slug"
-		r.sync("Slug,n:text\na,1", `PATCH /links/1 {"n":"1"}`)
+		r.sync("Slug,n:text\na,2", `PATCH /links/1 {"n":"2"}`)
 	})
 	withRig(t, "JSON Lines", func(r *rig) {
 		r.seed(r.links, listed)
-		r.sync(`{"slug":"a","Title":"new","n":"1"}`, `PATCH /links/1 {"n":"1","title":"new"}`)
+		r.sync(`{"slug":"a","Title":"new","n":"2"}`, `PATCH /links/1 {"n":"2","title":"new"}`)
 		r.refuses(`{"slug":"a","Title":"x"}`+"\n"+`{"slug":"b","title":"x"}`, `row 2, column "title": it is the same listed field as "Title"`)
 	})
 	withRig(t, "a number as the key", func(r *rig) {

@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -82,7 +83,9 @@ func errUnsyncable(cause error) error {
 func stampOf(records []json.RawMessage) string {
 	sum := sha256.New()
 	for _, data := range records {
-		sum.Write(data)
+		var compact bytes.Buffer // As a base keeps it.
+		_ = json.Compact(&compact, data)
+		sum.Write(compact.Bytes())
 	}
 	return fmt.Sprintf("%.12x", sum.Sum(nil))
 }

@@ -58,7 +58,7 @@ func TestASyncThroughFaultsEndsExactInOneRun(t *testing.T) {
 				}
 			}
 
-			r.opts.Base = filepath.Join(r.TempDir(), "base")
+			r.opts.Base, r.opts.Overwrite = filepath.Join(r.TempDir(), "base"), true
 			_, err := r.plan("slug,n:number\n" + strings.Join(want, "\n")).Apply(r.Context())
 			must(r, err)
 			var got []string

@@ -38,26 +38,28 @@ type Options struct {
 	Ignore []string
 	// Omit lists the fields that an update neither compares nor sends.
 	Omit []string
-	// ClearEmpty makes an empty cell stand for null.
+	// WriteOnly and AcceptStored are as in [bulk.Reconciler].
+	WriteOnly, AcceptStored []string
+	// ClearEmpty makes a cell stand for null even if it was always empty.
 	ClearEmpty bool
 	// Unordered lets the creates in one collection overlap. Otherwise they start one
 	// at a time, in the file's order.
 	Unordered bool
 
-	// Delete removes the records that no row has. If Path holds a column, that is
-	// only in the collections that the file names.
+	// Delete removes the records whose rows have been removed.
 	Delete bool
 	// MaxDeletes is required with Delete, and counts all collections together.
 	MaxDeletes int
 	// DeleteAfterFailure and SkipDuplicates are as in [bulk.Syncer].
 	DeleteAfterFailure, SkipDuplicates bool
 
-	// Base is the file that remembers the last sync. If [Read] is given an [os.File],
-	// it is by default that file's name with ".base" added, and otherwise there is none.
+	// Base names what remembers the last sync. If [Read] is given an [os.File], it is by
+	// default [BaseOf] that file, and otherwise there is none. With State it must be named.
 	Base string
 	// These are as in [bulk.Reconciler].
-	ForceConflicts, Overwrite, Adopt, Restart, DryRun bool
-	LockDir                                           string
+	State                                                    bulk.State
+	ForceConflicts, Overwrite, Adopt, Restart, DryRun, Check bool
+	LockDir                                                  string
 
 	// Encoding names that of a text file with no byte order mark, such as
 	// "windows-1252". By default it is UTF-8.
@@ -71,10 +73,12 @@ type Options struct {
 	Stop       <-chan struct{}
 	OnProgress func(bulk.Progress)
 	OnResult   func(Change, bulk.Result)
+
+	recalled settings // by [Recall]
 }
 
-// baseSuffix makes a base's name of its file's.
-const baseSuffix = ".base"
+// errNoBaseName keeps two people's links.csv from sharing a base by accident.
+var errNoBaseName = plain.Errorf("with a state, %s must name the base", plain.Option("Base"))
 
 // complete names the key by its field, and checks what reading a file needs.
 func (o *Options) complete() error {
@@ -88,6 +92,8 @@ func (o *Options) complete() error {
 	switch {
 	case o.Path == "" || o.Key == "":
 		return plain.Errorf("both %s and %s are needed", plain.Option("Options.Path"), plain.Option("Options.Key"))
+	case o.State != nil && o.Base == "":
+		return errNoBaseName
 	case slices.Contains(route.Placeholders(o.Path), o.Key):
 		return plain.Errorf("the column %s cannot be both the key and in %s, where it is not sent",
 			plain.Quote(o.Key), plain.Option("Options.Path"))
@@ -117,7 +123,7 @@ func (o *Options) routes() harborkit.Routes {
 
 func (o *Options) reconciler() bulk.Reconciler {
 	return bulk.Reconciler{
-		Base: o.Base, Adopt: o.Adopt, Restart: o.Restart, ForceConflicts: o.ForceConflicts, Overwrite: o.Overwrite,
+		Base: o.Base, State: o.State, Check: o.Check, WriteOnly: o.WriteOnly, Adopt: o.Adopt, Restart: o.Restart, ForceConflicts: o.ForceConflicts, Overwrite: o.Overwrite,
 		ClearEmpty: o.ClearEmpty, Delete: o.Delete, MaxDeletes: o.MaxDeletes, DeleteAfterFailure: o.DeleteAfterFailure,
 		SkipDuplicates: o.SkipDuplicates, Unordered: o.Unordered, DryRun: o.DryRun, LockDir: o.LockDir,
 		Workers: o.Workers, Stop: o.Stop, OnProgress: o.OnProgress, OnResult: o.OnResult,

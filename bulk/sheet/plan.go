@@ -2,16 +2,13 @@ package sheet
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"iter"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/internal/faults"
-	"github.com/harborkit/harborkit/internal/merge"
-	"github.com/harborkit/harborkit/internal/record"
-	"github.com/harborkit/harborkit/internal/route"
 )
 
 // ErrInvalid is matched by every error that only a change to the file, the
@@ -67,24 +64,6 @@ func (p *Plan) hiddenRows() string {
 	return fmt.Sprintf("\nHidden rows, which are synced like the rest: %d", p.hidden)
 }
 
-// A source gives the engine a table's rows.
-type source struct {
-	table *Table
-	view  *view
-}
-
-func (s *source) Collections() []route.Params { return s.table.collections }
-
-func (s *source) Read(listed []json.RawMessage) (*merge.Table, error) {
-	fields := survey{}
-	for _, data := range listed {
-		fields.add(record.Parse(data))
-	}
-	var found faults.List
-	s.view = s.table.resolve(fields, &found)
-	return s.view.table(), merge.Invalid(found.Err())
-}
-
 // checkRetyped refuses each column, once, in which an update would turn a listed
 // value of another type into text, though no suffix asks for that.
 func (v *view) checkRetyped(changes iter.Seq[Change]) error {
@@ -92,10 +71,13 @@ func (v *view) checkRetyped(changes iter.Seq[Change]) error {
 	refused := map[string]bool{}
 	for change := range changes {
 		for _, f := range change.Fields {
-			c := v.fields[v.byField[f.Name]]
-			if c.kind == kindNone && c.name != v.key && kindOf(f.New) == kindText && kindOf(f.Old).with(kindText) != kindText && !refused[c.name] {
-				refused[c.name] = true
-				found.At(c.row, c.name, "it is text, but some listed values are not: add a type to its header, or :json if they are to stay mixed")
+			i, isColumn := v.byField[f.Name]
+			if !isColumn || f.Name == v.key || refused[f.Name] || v.fields[i].kind != kindNone {
+				continue
+			}
+			if kindOf(f.New) == kindText && kindOf(f.Old).with(kindText) != kindText {
+				refused[f.Name] = true
+				found.At(v.fields[i].row, f.Name, "it is text, but some listed values are not: add a type to its header, or :json if they are to stay mixed")
 			}
 		}
 	}

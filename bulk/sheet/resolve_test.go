@@ -24,7 +24,7 @@ func TestADottedHeaderIsAKeyOfAListedObject(t *testing.T) {
 		"an empty cell": {styled, "slug,style.color,style.font.bold\na,blue,",
 			`[["slug"],["style","color"],["style","font","bold"]]`, `{"slug":"a","style":{"color":"blue"}}`},
 		"only empty cells": {styled, "slug,style.color,style.width\na,,",
-			`[["slug"],["style","color"],["style","width"]]`, `{"slug":"a","style":null}`},
+			`[["slug"],["style","color"],["style","width"]]`, `{"slug":"a"}`},
 		"an object that is null so far": {`{"slug":"a","style":null}`, "slug,style.color\na,blue",
 			`[["slug"],["style","color"]]`, `{"slug":"a","style":{"color":"blue"}}`},
 		"keys with dots": {`{"slug":"a","v1.labels":{"app.name":"x"}}`, "slug,v1.labels.app.name,v1.labels.app.team\na,y,z",

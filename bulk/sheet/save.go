@@ -3,88 +3,191 @@ package sheet
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/internal/engine"
+	"github.com/harborkit/harborkit/bulk/internal/ledger"
+	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/internal/atomicfile"
-	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/store"
 )
 
 // An Export is a file to edit and sync.
 type Export struct {
 	// File is a workbook if its name ends in .xlsx, and otherwise JSON Lines.
 	File string
-	// Path is the collection that the records were listed from.
-	Path string
-	// Overwrite replaces the file even if it has edits that are not synced.
+	// Path is the collection that the records were listed from, and Paging how. The base remembers both.
+	Path   string
+	Paging harborkit.Paging
+	// Base and State are as in [Options].
+	Base  string
+	State bulk.State
+	// Overwrite replaces the file even if that loses something which it holds.
 	Overwrite bool
 }
 
-// Save writes the records that client has listed to the file, and their base beside it.
-// Each is replaced atomically. If the file has a base already, and that shows edits which
-// are not yet synced, the error matches [ErrInvalid] and nothing is written.
+// Save writes the records that client has listed to the file, and then their base. Each is
+// replaced atomically.
+//
+// A file that exists is replaced only if its base shows that all which it holds can be made
+// again: no edit that is not synced, no column of notes, no other sheet, no formula. Otherwise
+// the error matches [ErrInvalid], and nothing is written. While a sync of the path is running,
+// the error is [bulk.ErrTryLater].
 func (e Export) Save(client Client, records []json.RawMessage) error {
+	err := e.save(context.Background(), client, records)
+	if errors.Is(err, store.ErrBusy) {
+		return fmt.Errorf("%w: %w", bulk.ErrTryLater, err)
+	}
+	return err
+}
+
+func (e Export) save(ctx context.Context, client Client, records []json.RawMessage) error {
+	if e.State != nil && e.Base == "" {
+		return merge.Invalid(errNoBaseName)
+	}
 	path, err := merge.Canonical(client.BaseURL(), e.Path)
 	if err != nil {
 		return err
-	}
-	if !e.Overwrite {
-		if err := e.checkSynced(); err != nil {
-			return err
-		}
 	}
 	data, stamp, err := e.render(records)
 	if err != nil {
 		return err
 	}
+	l := newLedger(e.State, client, cmp.Or(e.Base, BaseOf(e.File)))
+	turn, unlock, err := engine.Lock(ctx, client, e.Path, l)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	base, err := l.ReadBase(ctx)
+	if err != nil {
+		return err
+	}
+	remembered, err := settingsOf(base)
+	if err != nil {
+		return err
+	}
+	workspace := base.WorkspaceOf(client.BaseURL(), client.Identity())
+	earlier, err := base.Section(workspace, path)
+	if err != nil {
+		return err
+	}
+	if err := e.checkReplaceable(data, base, earlier, client.BaseURL()); err != nil {
+		return err
+	}
+
 	// A new file with an old base is harmless. An old file with a new base would revert others' work.
 	if err := atomicfile.Write(e.File, 0o666, data); err != nil {
 		return err
 	}
-	workspace := merge.Workspace{Server: client.BaseURL(), Clients: []string{client.Identity()}}
-	return merge.Base{}.With(workspace, merge.NewSection(path, stamp, records)).Write(e.File + baseSuffix)
+	section := merge.Export(earlier, path, stamp, records)
+	return l.UpdateBase(ctx, turn, func(base *ledger.Base) {
+		base.KeepOnly(workspace)
+		base.Put(workspace, section)
+		base.Settings = e.settings(remembered, records).encode()
+	})
 }
 
 func (e Export) render(records []json.RawMessage) (data []byte, stamp string, _ error) {
-	var b bytes.Buffer
-	if strings.EqualFold(filepath.Ext(e.File), ".xlsx") {
-		err := WriteWorkbook(&b, records)
-		return b.Bytes(), stampOf(records), err
+	if !strings.EqualFold(filepath.Ext(e.File), ".xlsx") {
+		data, err := jsonLines(records)
+		return data, "", err
 	}
-	data, err := jsonLines(records)
-	return data, "", err
+	var workbook bytes.Buffer
+	err := WriteWorkbook(&workbook, records)
+	return workbook.Bytes(), stampOf(records), err
 }
 
-func (e Export) checkSynced() error {
-	data, err := os.ReadFile(e.File)
+// settings returns the remembered ones that still hold for the new file.
+func (e Export) settings(s settings, records []json.RawMessage) settings {
+	if !samePath(s.Path, e.Path) {
+		s.UpdatePath = ""
+	}
+	s.Path, s.Paging = e.Path, e.Paging
+	s.Sheet, s.Encoding, s.Columns = "", "", nil
+	fields := record.Fields{}
+	for _, data := range records {
+		maps.Copy(fields, record.Parse(data))
+	}
+	s.Headers = record.Names(fields)
+	return s
+}
+
+func samePath(a, b string) bool {
+	a, _, _ = strings.Cut(a, "?")
+	b, _, _ = strings.Cut(b, "?")
+	return a == b
+}
+
+// checkReplaceable fails unless replacing the file with data would lose nothing. The section
+// is the base of the collection that is being exported, if it has one.
+func (e Export) checkReplaceable(data []byte, base *ledger.Base, section *merge.Section, server string) error {
+	if e.Overwrite {
+		return nil
+	}
+	file, err := os.ReadFile(e.File)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil || len(file) == 0 || bytes.Equal(file, data) {
 		return err
 	}
-	base, err := merge.ReadBase(e.File + baseSuffix)
-	if err != nil {
-		return err
+
+	sections := []*merge.Section{section}
+	if section == nil { // It may be an export under another key, or of another path.
+		if sections, err = base.Sections(); err != nil {
+			return err
+		}
+		sections = slices.DeleteFunc(sections, func(s *merge.Section) bool { return s.Server != server && !s.Exported })
 	}
-	for _, section := range base {
-		if exported, _, _ := e.render(section.Records()); !bytes.Equal(data, exported) && isEdited(data, section) {
-			return merge.Invalid(plain.Errorf("it has edits that are not synced: sync it first, or discard them with %s", plain.Option("Export.Overwrite")))
+	loss := errors.New("no base shows that what it holds is on the server")
+	for _, s := range sections {
+		if loss = e.wouldLose(file, base, s); loss == nil {
+			return nil
 		}
 	}
-	return nil
+	return merge.Invalid(plain.Errorf("%w. Sync it first, save to another name, or discard what it holds with %s", loss, plain.Option("Export.Overwrite")))
 }
 
-// isEdited reports whether a file differs from its base. One that cannot be read does.
-func isEdited(file []byte, base *merge.Section) bool {
-	t, err := Read(bytes.NewReader(file), Options{Path: "/", Key: cmp.Or(base.Key, "id")})
-	if err != nil {
-		return true
+// wouldLose names something that a file holds, and that a section does not show to be on the server.
+func (e Export) wouldLose(file []byte, base *ledger.Base, section *merge.Section) error {
+	if exported, _, _ := e.render(section.Records()); bytes.Equal(file, exported) {
+		return nil
 	}
-	rows, err := (&source{table: t}).Read(base.Records())
-	return err != nil || base.Differs(rows)
+	s, _ := settingsOf(base) // Save has checked them.
+	// Every column is read, as one that a sync ignores or hides is on no server.
+	opts := Options{Path: "/", IDField: section.IDField, Sheet: s.Sheet, Encoding: s.Encoding, Columns: s.Columns, recalled: s}
+	opts.Key = cmp.Or(section.Key, opts.idField())
+	t, err := Read(bytes.NewReader(file), opts)
+	if err != nil {
+		return fmt.Errorf("it is not synced as it is now, and cannot be compared with its base (%w)", err)
+	}
+	if extras := t.extras(); extras != nil {
+		return fmt.Errorf("it has %s, which no export can make again", strings.Join(extras, ", and "))
+	}
+	table, err := (&source{table: t}).Read(section.Records())
+	if err == nil {
+		c := merge.NewCollection(&merge.Rules{Table: *table, IDField: opts.idField()}, section.Path, nil)
+		c.Rows = table.Rows[0]
+		c.SetBase(section)
+		err = c.Unsynced()
+	}
+	if err != nil {
+		return fmt.Errorf("it has edits that are not synced: %w", err)
+	}
+	return nil
 }

@@ -66,7 +66,7 @@ func TestEmptyCellsAreLeftAloneUnlessTheyClear(t *testing.T) {
 	withRig(t, "JSON Lines", func(r *rig) {
 		r.seed(r.links, listed)
 		r.opts.ClearEmpty = true
-		r.sync(`{"slug":"x","b":null,"d":"0","absent":null} {"slug":"y","a":1.10}`, `POST /links {"a":1.10,"slug":"y"}`, `PATCH /links/1 {"b":null,"d":"0"}`)
+		r.sync(`{"slug":"x","a":null,"d":"0","absent":null} {"slug":"y","a":1.10}`, `POST /links {"a":1.10,"slug":"y"}`, `PATCH /links/1 {"a":null}`)
 	})
 }
 
@@ -92,7 +92,7 @@ func TestEachValueOfAPathColumnIsACollection(t *testing.T) {
 func TestDeletesSpareRecordsWithNoKey(t *testing.T) {
 	withRig(t, "a file with no rows", func(r *rig) {
 		r.seed(r.links, `{"id":1,"slug":"a"}`, `{"id":2}`, `{"id":3,"slug":null}`, `{"id":4,"slug":""}`)
-		r.holds(r.plan("slug\n").Summary(), "1 not wanted but kept", "no key: 3")
+		r.holds(r.plan("slug\n").Summary(), "1 only on the server", "no key: 3")
 		r.opts.Path, r.opts.Delete, r.opts.MaxDeletes = "/links?all=1", true, 1
 		r.sync("slug\n", "DELETE /links/1?all=1")
 	})

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
-	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
@@ -51,7 +51,7 @@ type column struct {
 	kind   kind   // the suffix, if any
 	row    int    // the header's, or the first line with such a field
 
-	mapped, ignored bool // by the options
+	mapped, ignored, writeOnly, acceptStored bool // by the options
 
 	// A view sets these, in its own copy.
 	path     record.Path  // of its field in a record, if it is sent
@@ -80,6 +80,9 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 	data, err := readAll(r)
 	if err != nil {
 		return nil, err
+	}
+	if err := opts.checkEncoding(data); err != nil {
+		return nil, merge.Invalid(err)
 	}
 	opts.Base = cmp.Or(opts.Base, baseBeside(r))
 	t := &Table{opts: opts, pathColumns: route.Placeholders(opts.Path)}
@@ -122,13 +125,13 @@ func readAll(r io.Reader) ([]byte, error) {
 // baseBeside returns where the base of r belongs, or "" unless r is a file in a folder.
 func baseBeside(r io.Reader) string {
 	f, ok := r.(*os.File)
-	if !ok || strings.HasPrefix(f.Name(), "/dev/") || strings.HasPrefix(f.Name(), "/proc/") {
+	if !ok {
 		return ""
 	}
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
-	return f.Name() + baseSuffix
+	return BaseOf(f.Name())
 }
 
 // Len returns the number of rows, less the header and those that are empty.

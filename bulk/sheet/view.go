@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
-	"github.com/harborkit/harborkit/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
@@ -36,36 +36,6 @@ type keyedRow struct {
 	collection int
 }
 
-// table returns the rows as the engine takes them.
-func (v *view) table() *merge.Table {
-	t := &merge.Table{Key: v.key, Omit: v.omit, Rows: make([][]merge.Row, len(v.collections)), IsWorkbook: v.sheet != "", Stamp: v.stamp}
-	for _, path := range v.paths() {
-		t.Columns = append(t.Columns, path[0])
-	}
-	slices.Sort(t.Columns)
-	t.Columns = slices.Compact(t.Columns)
-	if v.isJSON {
-		t.Hold = v.hold
-	}
-	id := v.opts.idField()
-	for _, r := range v.records {
-		row := merge.Row{Number: r.row.Number, Key: r.key, Fields: func() record.Fields { return v.values(r.row) }}
-		if !v.identifies(id) {
-			row.ID = record.Key(v.value(r.row, id))
-		}
-		t.Rows[r.collection] = append(t.Rows[r.collection], row)
-	}
-	return t
-}
-
-// hold is [merge.Table.Hold] for JSON Lines, in which a row can have any field that is sent.
-func (v *view) hold(name string, value json.RawMessage) json.RawMessage {
-	if !v.sends(name) || slices.ContainsFunc(v.fields, func(c column) bool { return c.ignored && c.name == name }) {
-		return nil
-	}
-	return value
-}
-
 // paths returns where in a record each column that is sent belongs. None lies within another.
 func (v *view) paths() []record.Path {
 	paths := make([]record.Path, len(v.sent))
@@ -75,19 +45,12 @@ func (v *view) paths() []record.Path {
 	return paths
 }
 
-// values returns the fields that a row sends. An empty cell is there with no value,
-// unlike a field that a line of JSON lacks. The columns within an object make up that
-// object, which lacks the keys of empty cells, and has no value if they all are.
+// values returns the fields that a row sends, without its empty cells. The columns within an object make up that object.
 func (v *view) values(r grid.Row) record.Fields {
 	fields := make(record.Fields, len(v.sent))
 	for _, column := range v.sent {
-		path := v.fields[column].path
-		value := v.valueAt(r, column)
-		switch {
-		case value != nil:
-			fields.Set(path, value)
-		case !v.isJSON && fields[path[0]] == nil:
-			fields[path[0]] = nil
+		if value := v.valueAt(r, column); value != nil {
+			fields.Set(v.fields[column].path, value)
 		}
 	}
 	return fields

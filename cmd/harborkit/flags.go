@@ -14,6 +14,12 @@ var flagNames = map[plain.Option]string{
 	"WithReserve":           "--reserve",
 	"WithSlowdownThreshold": "--slowdown",
 
+	"AcceptStored":       "--accept-stored",
+	"Base":               "--base",
+	"ForceConflicts":     "--force-conflicts",
+	"Ignore":             "--ignore",
+	"Overwrite":          "--overwrite",
+	"WriteOnly":          "--write-only",
 	"Adopt":              "--adopt",
 	"DeleteAfterFailure": "--delete-after-failure",
 	"Export.Overwrite":   "--overwrite",

@@ -12,8 +12,8 @@ func TestTheUsersTextIsNotTakenForAnOptionsName(t *testing.T) {
 		r.seed(`{"slug":"Options.Key"}`, `{"slug":"Options.Key"}`, `{"slug":"Options.IDField"}`)
 		r.write("links.csv", "slug,v\nOptions.IDField,1\n")
 		r.run(exitUsage, syncLinks).says(`"Options.Key"`, "with --skip-duplicates")
-		r.run(exitOK, syncLinks+" --skip-duplicates --dry-run").shows(`have them: "Options.Key"`)
-		r.run(exitUsage, syncLinks+" --skip-duplicates --id-field uid").says(`the record "Options.IDField"`, "--id-field can name another")
+		r.run(exitOK, syncLinks+" --skip-duplicates --overwrite --dry-run").shows(`have them: "Options.Key"`)
+		r.run(exitUsage, syncLinks+" --skip-duplicates --overwrite --id-field uid").says(`the record "Options.IDField"`, "--id-field can name another")
 
 		r.Setenv("LH_BASE_URL", "http://127.0.0.1:WithReserve")
 		r.run(exitUsage, "pages").hides("--reserve")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,10 +16,9 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	var paging harborkit.Paging
-	var out sheet.Export
+	var export sheet.Export
 	cmd := &cobra.Command{
-		Use:   "list PATH",
+		Use:   "list [PATH]",
 		Short: "Print a LinkHarbor collection, or save it as a workbook to edit and sync",
 		Long: `List reads every page of a route that returns {"items": [...]}, a bare array, or
 a list that --items names. It prints each item as a line of JSON, or with --json all
@@ -26,49 +26,87 @@ as one array. If the listing cannot be read whole, it prints and saves nothing.
 
 A workbook's headers carry the columns' types, so that sync reads it back as the
 same records. Beside the file goes FILE.base, by which sync tells your edits from
-those of others. A file whose edits are not yet synced is not replaced.`,
+those of others. It remembers the path and the paging, so the next export needs only
+--out. A file is replaced only if its base shows that this would lose nothing.`,
 		Example: `  harborkit list /demo/records
-  harborkit list /demo/records --out links.xlsx
-  harborkit list /demo/records --cursor next_cursor:cursor`,
-		Args:              operands("PATH"),
+  harborkit list /demo/records --cursor next_cursor:cursor --out links.xlsx
+  harborkit list --out links.xlsx`,
+		Args:              operands("[PATH]"),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, args []string) error { return a.list(ctx, args[0], paging, out) }),
 	}
-	registerPaging(cmd, &paging)
-	cmd.Flags().StringVarP(&out.File, "out", "o", "", "save to this `file`, named .xlsx or .jsonl")
-	cmd.Flags().BoolVar(&out.Overwrite, "overwrite", false, "replace the file even if it has edits that are not synced")
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		if len(args) > 0 {
+			export.Path = args[0]
+		}
+		if export.File != "" {
+			if err := a.prepareExport(ctx, cmd, &export); err != nil {
+				return inFlags(err)
+			}
+		}
+		if export.Path == "" {
+			return errors.New("PATH is missing")
+		}
+		return a.list(ctx, export)
+	})
+	registerPaging(cmd, &export.Paging)
+	registerBase(cmd, &export.Base)
+	cmd.Flags().StringVarP(&export.File, "out", "o", "", "save to this `file`, named .xlsx or .jsonl")
+	cmd.Flags().BoolVar(&export.Overwrite, "overwrite", false, "replace the file even if that loses something which it holds")
 	return cmd
 }
 
-func (a *app) list(ctx context.Context, path string, paging harborkit.Paging, export sheet.Export) error {
-	out := export.File
-	if out != "" && !slices.Contains([]string{".xlsx", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(out))) {
-		return fmt.Errorf("--out is %s; its name must end in .xlsx or .jsonl", out)
+// prepareExport checks the file's name before the listing spends any budget, and recalls where it comes from.
+func (a *app) prepareExport(ctx context.Context, cmd *cobra.Command, export *sheet.Export) (err error) {
+	if !slices.Contains([]string{".xlsx", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(export.File))) {
+		return fmt.Errorf("--out is %s; its name must end in .xlsx or .jsonl", export.File)
 	}
-	if _, err := os.Stat(filepath.Dir(out)); err != nil { // Before the listing spends any budget.
+	if _, err := os.Stat(filepath.Dir(export.File)); err != nil {
 		return err
 	}
+	export.State, export.Base, err = a.openBase(ctx, export.File, export.Base)
+	if err != nil {
+		return err
+	}
+	recalled, err := sheet.Recall(ctx, export.State, export.Base)
+	if err != nil {
+		return workError{err}
+	}
+
+	var settings []setting
+	if export.Path == "" && strings.Contains(recalled.Path, "{") {
+		return fmt.Errorf("%s is synced with several collections, at %s, and an export holds one: name its PATH", export.File, recalled.Path)
+	}
+	if export.Path == "" && recalled.Path != "" {
+		export.Path = recalled.Path
+		settings = append(settings, setting{"path", recalled.Path})
+	}
+	if withoutQuery(export.Path) == withoutQuery(recalled.Path) {
+		settings = append(settings, pagingSettings(recalled.Paging)...)
+	}
+	return a.apply(cmd, export.Base, slices.DeleteFunc(settings, func(s setting) bool { return isGiven(cmd, s) }))
+}
+
+func (a *app) list(ctx context.Context, export sheet.Export) error {
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
 	if err != nil {
 		return err
 	}
-	records, err := a.readListing(ctx, client, path, paging)
+	records, err := a.readListing(ctx, client, export.Path, export.Paging)
 	switch {
 	case err != nil:
 		return err
-	case out == "":
+	case export.File == "":
 		return printItems(a, records)
 	}
-	export.Path = path
 	if err := export.Save(client, records); err != nil {
-		return workError{fmt.Errorf("%s was not saved: %w", out, inFlags(err))}
+		return workError{fmt.Errorf("%s was not saved: %w", export.File, inFlags(err))}
 	}
 	if a.json {
 		return a.screen.json(struct {
 			Records int    `json:"records"`
 			Out     string `json:"out"`
-		}{len(records), out})
+		}{len(records), export.File})
 	}
-	a.screen.result("Records saved in %s: %d", out, len(records))
+	a.screen.result("Records saved in %s: %d", export.File, len(records))
 	return nil
 }

@@ -9,9 +9,9 @@
 //	harborkit limits                    show what is left of each budget
 //	harborkit ingest                    send an event or a card
 //	harborkit run FILE                  make the calls in a file
-//	harborkit sync FILE --path P --key K
-//	                                    merge a spreadsheet into a collection
+//	harborkit sync FILE                 merge a spreadsheet into a collection
 //	harborkit undo FILE                 reverse a file's last sync
+//	harborkit history FILE [ID]         list a file's syncs, or show one
 //	harborkit list PATH                 print a collection, or save it as a workbook
 //	harborkit compress PATH... --out D  compress images
 //	harborkit proxy -- COMMAND          pace a program in any language
@@ -37,6 +37,7 @@
 // lists all that were not skipped. A dry run adds requests and wait_seconds. sync and
 // undo add conflict, creates, updates, deletes, unchanged, kept, keyless, uncleared, hidden,
 // duplicates, digest, and differences, which lists what stays as the server has it.
+// history gives a list of syncs with the fields of bulk.PastSync, or for an id a list of items.
 // compress adds ignored, and input_bytes, output_bytes and saved_bytes, which cover earlier runs too.
 //
 // doctor's JSON has version, checks, any error, and with --path the settings: list,
@@ -185,7 +186,7 @@ Exit codes:
 	flags.StringVar(&a.state, "state", "", "keep journals, bases and histories in the database at this postgres:// `URL`, or none (default: in files)")
 	a.registerPacing(root)
 	root.AddCommand(a.doctorCommand(), a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
-		a.runCommand(), a.syncCommand(), a.undoCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())
+		a.runCommand(), a.syncCommand(), a.undoCommand(), a.historyCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())
 
 	// Cobra checks the arguments only of a command that can run.
 	root.InitDefaultCompletionCmd()
@@ -217,7 +218,7 @@ func operands(names ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		repeats := len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...")
 		switch {
-		case len(args) < len(names):
+		case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
 			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 		case len(args) > len(names) && !repeats:
 			return fmt.Errorf("unexpected argument %q", args[len(names)])

@@ -21,7 +21,9 @@ a flag names another style. If the listing cannot be read whole, it prints nothi
   harborkit pages --json | jq length`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.list(ctx, "/v1/pages", paging, sheet.Export{}) }),
+		RunE: action(func(ctx context.Context, _ []string) error {
+			return a.list(ctx, sheet.Export{Path: "/v1/pages", Paging: paging})
+		}),
 	}
 	registerPaging(cmd, &paging)
 	return cmd

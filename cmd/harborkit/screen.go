@@ -106,10 +106,15 @@ func (s *screen) draw(n, total int, text string, columns int) {
 
 func (s *screen) removeBar() { s.aboveBar(func() {}) }
 
+// isTerminal reports whether stdout is one.
+func (s *screen) isTerminal() bool {
+	f, ok := s.stdout.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
 // coloured returns text in one of a terminal's eight colours, if stdout shows them.
 func (s *screen) coloured(colour int, text string) string {
-	f, ok := s.stdout.(*os.File)
-	onTerminal := ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
+	onTerminal := s.isTerminal() && os.Getenv("TERM") != "dumb"
 	onOldConsole := onWindows && !isSet("WT_SESSION")
 	if !onTerminal || onOldConsole || isSet("NO_COLOR") {
 		return text

@@ -17,20 +17,24 @@ import (
 type syncFlags struct {
 	jobFlags
 	sheet.Options
-	check  bool
 	expect string
+	forget []string
 }
 
 func (a *app) syncCommand() *cobra.Command {
-	f := syncFlags{Options: sheet.Options{Columns: map[string]string{}}}
+	var f syncFlags
 	cmd := &cobra.Command{
-		Use:   "sync FILE --path PATH --key COLUMN",
+		Use:   "sync FILE [--path PATH --key COLUMN]",
 		Short: "Merge a spreadsheet into a LinkHarbor collection",
 		Long: `Sync lists the collection at PATH, matches FILE's rows to its records, and writes
 what the file has changed since its last sync or export, which FILE.base remembers.
-What others have changed on the server stays. A row that both sides have changed is
-a conflict: it is left, the rest go on, and the exit code is 1. With no base, a file
-that has no ids is the truth.
+What others have changed on the server stays. A row whose write might lose somebody's
+work is a conflict: it is left, the rest go on, and the exit code is 1. With no base,
+new rows are created, and a row that differs from its record is a conflict.
+
+The base also remembers where the file goes and how it is read, so the next sync
+needs only FILE. A flag that you give wins, and one that may be repeated is added to
+those remembered. No flag that permits a loss is ever remembered.
 
 Everything is checked before the first write, and the server's records are checked
 after the last. To finish after a failure or a kill, run the same command again. To
@@ -38,67 +42,110 @@ go back, use undo.
 
 FILE is CSV, TSV, xlsx or JSON Lines, or - for standard input. Its header is the
 first row that has the key column. A column has the type that its header ends in
-(:text, :number, :bool, :date, :url or :json). With none, it holds numbers or
-booleans if the listed records do, and otherwise text. Only the file's columns are
-compared, and an empty cell is neither compared nor sent.
+(:text, :number, :bool, :date, :url or :json), or else that of the listed records.
+Only the file's columns are compared. A cell that you have emptied sends null, and
+one that was always empty leaves its field alone.
 
 PATH may hold {column}. Each value of that column is then a collection of its own,
 and the column is not sent. The vendor documents no routes that write, and no
 paging: take them from its reference.`,
 		Example: `  harborkit sync links.csv --path /demo/records --key slug --dry-run
-  harborkit sync links.xlsx --path /demo/records --key slug --delete --max-deletes 20
-  harborkit sync links.xlsx --path /demo/records --key slug --check
-  harborkit sync links.csv --path '/demo/{page}/links' --key slug --page-param page`,
+  harborkit sync links.csv --path '/demo/{page}/links' --key slug --page-param page
+  harborkit sync links.xlsx --delete --max-deletes 20
+  harborkit sync links.xlsx --check`,
 		Args: operands("FILE"),
 	}
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		if cmd.Flags().Changed("expect") && f.expect == "" { // As when a script's variable is not set.
 			return errors.New("--expect is empty; give it the digest that --dry-run prints")
 		}
+		if err := a.recallSync(ctx, cmd, args[0], &f); err != nil {
+			return inFlags(err)
+		}
 		return inFlags(a.sync(ctx, args[0], f))
 	})
+	f.register(cmd)
+	groupFlags(cmd, []flagGroup{
+		{"Everyday flags", []string{"path", "key", "dry-run", "check", "delete", "max-deletes", "force-conflicts"}},
+		{"Reading the file (remembered)", []string{"ignore", "column", "sheet", "encoding"}},
+		{"Fields that the server treats in its own way (remembered)", []string{"omit", "write-only", "accept-stored"}},
+		{"Routes (remembered)", []string{"update-path", "update-method", "id-field"}},
+		{"Paging (remembered)", append(pagingStyles(), "items")},
+		{"The base", []string{"base", "forget", "adopt", "restart"}},
+		{"What may be written", []string{"expect", "overwrite", "clear-empty", "delete-after-failure", "skip-duplicates"}},
+		{"Speed", []string{"workers", "unordered", "per-window", "foreground"}},
+	})
+	return cmd
+}
+
+func (f *syncFlags) register(cmd *cobra.Command) {
 	f.registerCommon(cmd)
 	registerPaging(cmd, &f.Paging)
-	flags := cmd.Flags()
 	registerMerge(cmd, &f.Base, &f.ForceConflicts, &f.Adopt)
-	flags.BoolVar(&f.check, "check", false, "name what differs on either side, write nothing, and exit with 1 if anything does")
+	flags := cmd.Flags()
+	flags.StringVar(&f.Path, "path", "", "the collection's `path`, listed by GET and added to by POST (remembered)")
+	flags.StringVar(&f.Key, "key", "", "the `column` that matches a row to a record (remembered)")
+	flags.BoolVar(&f.Check, "check", false, "name what differs on either side, write nothing, and exit with 1 if anything does")
+	flags.BoolVar(&f.Delete, "delete", false, "delete the records whose rows have been removed; needs --max-deletes")
+	flags.IntVar(&f.MaxDeletes, "max-deletes", 0, "write nothing if there would be more deletes than this")
+
+	flags.StringArrayVar(&f.Ignore, "ignore", nil, "leave this `column` out of every request and comparison; may be repeated")
+	flags.Func("column", "read a column as a field of another name, given as `HEADER=FIELD`; may be repeated", f.addColumn)
+	flags.StringVar(&f.Sheet, "sheet", "", "the `name` of a workbook's sheet (default: the one visible sheet with the key column)")
+	flags.StringVar(&f.Encoding, "encoding", "", "the `name` of a text file's encoding, such as windows-1252 (default: UTF-8)")
+
+	flags.StringSliceVar(&f.Omit, "omit", nil, "leave this `field` out of updates; may be repeated")
+	flags.StringArrayVar(&f.WriteOnly, "write-only", nil, "send this `field`, such as a password, when it changes, and never compare or print it; may be repeated")
+	flags.StringArrayVar(&f.AcceptStored, "accept-stored", nil, "take whatever the server stores in this `field`, as when it rounds; may be repeated")
+
+	flags.StringVar(&f.UpdatePath, "update-path", "", "the `path` for updates and deletes (default: PATH/{id})")
+	flags.StringVar(&f.UpdateMethod, "update-method", "", "the `method`: PATCH or POST sends the changed fields, and PUT the whole record (default: PATCH)")
+	flags.StringVar(&f.IDField, "id-field", "", "the listed `field` that fills {id} (default: id)")
+
+	flags.StringArrayVar(&f.forget, "forget", nil, "drop a remembered flag, given as `FLAG[=VALUE]`, as in ignore=notes; may be repeated")
+	flags.BoolVar(&f.Restart, "restart", false, "begin a new base for this API key, and keep those of others")
+
 	flags.StringVar(&f.expect, "expect", "", "write only if the plan has this `digest`, which --dry-run prints")
 	flags.BoolVar(&f.Overwrite, "overwrite", false, "let the file win everywhere, even where only the server has changed")
-	flags.BoolVar(&f.Restart, "restart", false, "begin a new base for this API key, and keep those of others")
-	flags.StringArrayVar(&f.Ignore, "ignore", nil, "leave this `column` out of every request and comparison; may be repeated")
-	flags.Func("column", "read a column as a field of another name, given as `HEADER=FIELD`; may be repeated", func(text string) error {
-		i := strings.LastIndexByte(text, '=')
-		if i < 0 {
-			return errors.New("write HEADER=FIELD, as in 'Link text=title'")
-		}
-		f.Columns[text[:i]] = text[i+1:]
-		return nil
-	})
-	flags.StringVar(&f.Path, "path", "", "the collection's `path`, listed by GET and added to by POST (required)")
-	flags.StringVar(&f.Key, "key", "", "the `column` that matches a row to a record (required)")
-	flags.StringVar(&f.UpdatePath, "update-path", "", "the `path` for updates and deletes (default: PATH/{id})")
-	flags.StringVar(&f.UpdateMethod, "update-method", "PATCH", "the `method`: PATCH or POST sends the changed fields, and PUT the whole record")
-	flags.StringVar(&f.IDField, "id-field", "id", "the listed `field` that fills {id}")
-	flags.StringSliceVar(&f.Omit, "omit", nil, "leave this `field` out of updates; may be repeated")
-	flags.BoolVar(&f.ClearEmpty, "clear-empty", false, "set the field of an empty cell to null")
-	flags.BoolVar(&f.Unordered, "unordered", false, "let the creates in one collection overlap, and so lose the file's order")
-	flags.BoolVar(&f.Delete, "delete", false, "delete the records that no row has; needs --max-deletes")
-	flags.IntVar(&f.MaxDeletes, "max-deletes", 0, "write nothing if there would be more deletes than this")
+	flags.BoolVar(&f.ClearEmpty, "clear-empty", false, "set the field of an empty cell to null, even if the cell was always empty")
 	flags.BoolVar(&f.DeleteAfterFailure, "delete-after-failure", false, "go on with deletes after a write has failed")
 	flags.BoolVar(&f.SkipDuplicates, "skip-duplicates", false, "leave alone the keys that the server holds twice")
-	flags.StringVar(&f.Encoding, "encoding", "", "the `name` of a text file's encoding, such as windows-1252 (default: UTF-8)")
-	flags.StringVar(&f.Sheet, "sheet", "", "the `name` of a workbook's sheet (default: the one visible sheet with the key column)")
-	_ = errors.Join(cmd.MarkFlagRequired("path"), cmd.MarkFlagRequired("key")) // The flags exist.
-	return cmd
+	flags.BoolVar(&f.Unordered, "unordered", false, "let the creates in one collection overlap, and so lose the file's order")
+}
+
+func (f *syncFlags) addColumn(text string) error {
+	i := strings.LastIndexByte(text, '=')
+	if i < 0 {
+		return errors.New("write HEADER=FIELD, as in 'Link text=title'")
+	}
+	if f.Columns == nil {
+		f.Columns = map[string]string{}
+	}
+	f.Columns[text[:i]] = text[i+1:]
+	return nil
 }
 
 // registerMerge adds the flags that sync and undo share.
 func registerMerge(cmd *cobra.Command, base *string, force, adopt *bool) {
 	flags := cmd.Flags()
-	flags.Lookup("dry-run").Usage = "print the plan and its cost, and write nothing"
-	flags.StringVar(base, "base", "", "the `file` that remembers the last sync (default: FILE.base)")
-	flags.BoolVar(force, "force-conflicts", false, "write even what somebody else has changed too")
+	flags.Lookup("dry-run").Usage = "print the whole plan and its cost, and write nothing"
+	registerBase(cmd, base)
+	flags.BoolVar(force, "force-conflicts", false, "write even what is in conflict")
 	flags.BoolVar(adopt, "adopt", false, "say that this API key, which the base does not know, is of the same workspace")
+}
+
+func registerBase(cmd *cobra.Command, base *string) {
+	cmd.Flags().StringVar(base, "base", "", "the `file` that remembers the last sync, or its name in --state (default: FILE.base)")
+}
+
+// openBase returns the state, which is nil for local files, and the name of a file's base in it.
+// That is empty for input which is no file in a folder, unless one is given.
+func (a *app) openBase(ctx context.Context, file, given string) (_ bulk.State, name string, _ error) {
+	state, err := a.openState(ctx, "--base", given)
+	if given != "" || file == "-" {
+		return state, given, err
+	}
+	return state, sheet.BaseOf(file), err
 }
 
 func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
@@ -106,17 +153,20 @@ func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	if err != nil {
 		return err
 	}
-	if f.dryRun = f.dryRun || f.check; f.Restart {
+	f.dryRun = f.dryRun || f.Check
+	if f.Restart {
 		f.oneOff = append(f.oneOff, "--restart")
 	}
-	run := &mergeRun{app: a, jobFlags: f.jobFlags, check: f.check, reviewable: !f.check, expect: f.expect}
-	f.DryRun, f.Workers, f.Stop, f.OnProgress, f.OnResult = f.dryRun, f.workers, a.stopping.Done(), run.progress, run.add
+	run := &mergeRun{app: a, jobFlags: f.jobFlags, check: f.Check, deleting: f.Delete, reviewable: !f.Check, expect: f.expect}
+	f.DryRun, f.Workers, f.Stop = f.dryRun, f.workers, a.stopping.Done()
+	f.OnProgress, f.OnResult = run.progress, run.add
 	table, err := a.readTable(file, f.Options)
 	if err != nil {
 		return err
 	}
+	run.hidden = table.Hidden()
 	name := inputName(file)
-	if run.hidden = table.Hidden(); table.Sheet() != "" {
+	if table.Sheet() != "" {
 		name += ", sheet " + plain.Quote(table.Sheet()) + ","
 	}
 	run.announce("Comparing "+name+" with "+f.Path, client)

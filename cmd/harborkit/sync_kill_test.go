@@ -12,7 +12,7 @@ import (
 
 // The file has 100 creates, 100 updates and 20 deletes.
 func TestKillingSyncLosesAndDoublesNothing(t *testing.T) {
-	const line = syncLinks + " --unordered --delete --max-deletes 20"
+	const line = syncLinks + " --unordered --overwrite --delete --max-deletes 20"
 	k := newKiller(t)
 	k.records = k.harbor.Collection(demoPath)
 	rows := []string{"slug,title"}

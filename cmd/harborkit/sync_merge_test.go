@@ -61,7 +61,7 @@ func TestOthersChangesSurviveASync(t *testing.T) {
 		r.seed(`{"slug":"added"}`)
 		r.edit("T1", "mine")
 		for range 2 {
-			r.run(exitOK, syncExport+deleting).shows(`title: "T2" -> "theirs"`, `keep "c" in /demo/records: deleted on the server`, `"added"`)
+			r.run(exitOK, syncExport+deleting).shows(`title: "T2" -> "theirs"`, `keep "c" in /demo/records: not listed`, `"added"`)
 		}
 		r.wantWrites(`PATCH /1 {"title":"mine"}`)
 	})
@@ -115,11 +115,13 @@ func TestAValueThatDoesNotStayFailsItsRow(t *testing.T) {
 			}
 			return nil
 		}})
+		r.write("links.csv", "slug,position\na,1\nb,2\n")
+		r.run(exitOK, syncLinks)
 		r.write("links.csv", "slug,position,titel\na,2,\nb,1,\nc,,C\n")
 		r.run(exitFailed, syncLinks+" --workers 1").shows("1 done, 2 failed",
-			`failed row 2: update "a" in /demo/records: column "position": the server stored 2, but it has moved to 9`,
-			`failed row 4: create "c" in /demo/records: column "titel": the server did not store it`)
-		r.run(exitFailed, syncLinks).shows(`column "titel"`)
+			`failed row 2: update "a" in /demo/records: field "position": the server stored 2, but it has moved to 9`,
+			`failed row 4: create "c" in /demo/records: field "titel": the server did not store it`)
+		r.run(exitFailed, syncLinks).shows("2 conflict", "titel: ", "position: ").says("--write-only", "--accept-stored")
 		r.wantRecords(3)
 	})
 }
@@ -130,7 +132,7 @@ func TestAnotherKeyIsRefusedUntilItIsExplained(t *testing.T) {
 		other.AddKey("other-key", fake.KeySecret)
 		theirs := other.Collection(demoPath)
 		r.write("links.csv", "slug,title\na,new\n")
-		r.run(exitOK, syncLinks)
+		r.run(exitOK, syncLinks+" --overwrite")
 
 		r.Setenv("LH_KEY_ID", "other-key")
 		r.run(exitUsage, syncLinks).says("links.csv.base", "--adopt", "--restart")
@@ -154,9 +156,10 @@ func TestAnotherKeyIsRefusedUntilItIsExplained(t *testing.T) {
 func TestOnlyTheReviewedPlanIsApplied(t *testing.T) {
 	withExport(t, func(r *rig) {
 		r.write("links.csv", "slug\na\nb\n")
-		digest := decode[struct{ Digest string }](r.T, r.run(exitOK, syncLinks+deleting+" --dry-run --json").stdout).Digest
+		const line = syncLinks + deleting + " --overwrite"
+		digest := decode[struct{ Digest string }](r.T, r.run(exitOK, line+" --dry-run --json").stdout).Digest
 		r.seed(`{"slug":"added"}`)
-		r.run(exitUsage, syncLinks+deleting+" --expect "+digest).says("nothing was written")
+		r.run(exitUsage, line+" --expect "+digest).says("nothing was written")
 		r.wantNoWrites()
 	})
 }
@@ -246,9 +249,10 @@ func TestTwoRowsSwapTheirKeys(t *testing.T) {
 		r.edit(`"b"`, `"a"`)
 		r.edit(`"a"`, `"b"`)
 		r.records.SetRules(fake.Rules{Unique: []string{"slug"}})
-		r.run(exitFailed, syncExport).shows("a spare key")
+		r.run(exitFailed, syncExport).shows("2 conflict", "two different records")
+		r.run(exitFailed, syncExport+" --force-conflicts").shows("a spare key")
 		r.records.SetRules(fake.Rules{})
-		r.run(exitOK, syncExport)
+		r.run(exitOK, syncExport+" --force-conflicts")
 		r.wantWrites(`PATCH /1 {"slug":"b"}`, `PATCH /1 {"slug":"b"}`, `PATCH /2 {"slug":"a"}`)
 		r.run(exitOK, syncExport+" --check")
 	})

@@ -35,7 +35,7 @@ func TestSyncShowsItsPlanAndThenAppliesIt(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.seed(`{"slug":"a","title":"старый","note":"kept"}`, `{"slug":"extra"}`, `{}`)
 		r.write("links.csv", "slug,title,note\na,新\x1b,\nb,B,\n")
-		const line = syncLinks + " --delete --max-deletes 1"
+		const line = syncLinks + " --overwrite --delete --max-deletes 1"
 		digest := decode[struct{ Digest string }](r.T, r.run(exitOK, line+" --dry-run --json").stdout).Digest
 		r.run(exitOK, line+" --dry-run").says("Comparing links.csv with " + demoPath + " at http://127.0.0.1:1, as the key " + fake.KeyID).prints(`create "b" in /demo/records
   slug: "b"
@@ -69,10 +69,10 @@ func TestSyncWritesNothingUnlessAllIsWell(t *testing.T) {
 			{"slug,n\nnew,one\n", "", `row 2, column "n": "one": it is not a number`},
 			{"slug\ncaf\xe9\n", "", "--encoding"},
 			{"", "", "the file is empty"},
-			{"slug,v\na,1\n", " --id-field uid", "--id-field"},
+			{"slug,v\na,1\n", " --overwrite --id-field uid", "--id-field"},
 			{"slug\nnew\n", " --delete", "--max-deletes"},
-			{"slug\nnew\n", " --delete --max-deletes 2", "the plan has 3, and the limit is 2"},
-			{"slug\nnew\n", " --delete --max-deletes 2 --dry-run", "raise --max-deletes"},
+			{"slug\nnew\n", " --overwrite --delete --max-deletes 2", "the plan has 3, and the limit is 2"},
+			{"slug\nnew\n", " --overwrite --delete --max-deletes 2 --dry-run", "raise --max-deletes"},
 			{"slug\nnew\n", " --update-path /one", "--update-path"},
 			{"slug\nnew\n", " --sheet One", "--sheet"},
 			{"slug\nnew\n", " --workers 0", "--workers"},

@@ -2,17 +2,18 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/harborkit/harborkit/bulk"
-	"github.com/harborkit/harborkit/internal/merge"
 )
 
-// maxShown is how many changes, and how many differences, a run prints unless it is a dry run.
-const maxShown = 50
+// How many changes, conflicts and differences a run prints of each, unless it is a dry run.
+const maxShown, maxShownOnTerminal = 50, 10
 
 type changeResult struct {
 	Action  bulk.Action  `json:"action"`
@@ -26,7 +27,7 @@ type changeResult struct {
 }
 
 func resultOf(e bulk.Edit, r bulk.Result) changeResult {
-	return changeResult{e.Action, e.Row, e.Path, e.Key, e.Fields, e.Note, r.Outcome, errorText(r.Err)}
+	return changeResult{e.Action, e.Row, e.Path, e.Key, e.Fields, errorText(e.Err()), r.Outcome, errorText(r.Err)}
 }
 
 func (r changeResult) String() string {
@@ -42,22 +43,43 @@ var colours = map[bulk.Action]int{
 	bulk.ActionDelete: 1, bulk.ActionCreate: 2, bulk.ActionUpdate: 3, bulk.ActionConflict: 5, bulk.ActionKeep: 6, bulk.ActionNote: 6,
 }
 
-func (r *mergeRun) show(e bulk.Edit) {
-	r.screen.raw([]byte(r.screen.coloured(colours[e.Action], e.String()) + "\n"))
+func (a *app) showEdit(e bulk.Edit) {
+	e.Note = strings.TrimSuffix(errorText(e.Err()), "; "+remedyOf(e)) // That comes once, at the end.
+	a.screen.raw([]byte(a.screen.coloured(colours[e.Action], e.String()) + "\n"))
+}
+
+// remedyOf says how to settle a conflict. It is empty for any other edit.
+func remedyOf(e bulk.Edit) string { return errorText(errors.Unwrap(e.Err())) }
+
+// limit returns how many of each kind of thing the run prints.
+func (r *mergeRun) limit() int {
+	switch {
+	case r.dryRun:
+		return math.MaxInt
+	case r.screen.isTerminal():
+		return maxShownOnTerminal
+	}
+	return maxShown
 }
 
 func (r *mergeRun) showSome(edits iter.Seq[bulk.Edit]) {
 	n := 0
 	for e := range edits {
-		if e.Note == merge.NoteRemoved && !r.check { // The summary counts them.
+		if e.Action == bulk.ActionKeep && e.Row == 0 && !r.check && !r.deleting { // The summary counts those.
 			continue
 		}
-		if n++; n <= maxShown || r.dryRun {
-			r.show(e)
+		n++
+		if n <= r.limit() {
+			r.showEdit(e)
 		}
 	}
-	if n > maxShown && !r.dryRun {
-		r.screen.result("and %d more, which --dry-run lists", n-maxShown)
+	r.showRest(n)
+}
+
+// showRest says how many of n things were not printed.
+func (r *mergeRun) showRest(n int) {
+	if n > r.limit() {
+		r.screen.result("and %d more, which --dry-run lists", n-r.limit())
 	}
 }
 
@@ -94,7 +116,9 @@ func (r *mergeRun) showEnd(plan *bulk.Merge, report bulk.Report, err error) {
 	case r.dryRun && r.reviewable && plan.Requests > 0:
 		r.screen.result("To apply this plan and no other: --expect %s", plan.Digest())
 	case !r.dryRun:
-		if r.showSome(plan.Differences()); report.Total > 0 {
+		r.showRest(r.conflicts)
+		r.showSome(plan.Differences())
+		if report.Total > 0 {
 			r.printSummary(report, err)
 		}
 	}
@@ -106,7 +130,8 @@ func (r *mergeRun) printJSON(plan *bulk.Merge, report bulk.Report, err error) {
 			return cmp.Or(cmp.Compare(x.Row, y.Row), cmp.Compare(x.Path, y.Path), cmp.Compare(x.Key, y.Key))
 		})
 	}
-	count, differences := map[bulk.Action]int{}, []changeResult{}
+	count := map[bulk.Action]int{}
+	differences := []changeResult{}
 	for e := range plan.Changes() {
 		count[e.Action]++
 	}

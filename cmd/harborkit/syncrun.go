@@ -10,22 +10,22 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
-	"github.com/harborkit/harborkit/internal/merge"
 )
 
 // A mergeRun is what sync and undo share: it plans, shows the plan, and applies it.
 type mergeRun struct {
 	*app
 	jobFlags
-	check, reviewable bool // the latter if the command takes --expect
-	expect            string
-	hidden            int // of the file's rows
+	check, deleting bool
+	reviewable      bool // the command takes --expect
+	expect          string
+	hidden          int // of the file's rows
 
 	items []changeResult // for --json
 
-	unknownAge bool // a conflict is for want of a base
-	forceable  bool // one is between two edits
-	withheld   bool // a delete was blocked
+	conflicts int
+	remedies  []string // for those
+	withheld  bool     // a delete was blocked
 }
 
 // announce names the workspace, before anything is written to it.
@@ -36,7 +36,8 @@ func (r *mergeRun) announce(what string, client *harborkit.LinkHarbor) {
 }
 
 func (r *mergeRun) progress(p bulk.Progress) {
-	if r.meter.update(p); p.WaitReason == bulk.WaitTurn {
+	r.meter.update(p)
+	if p.WaitReason == bulk.WaitTurn {
 		r.screen.note("Waiting for a sync of this path under another key. Keys of different workspaces need not wait if each has its own --budget-name.")
 	}
 }
@@ -55,11 +56,12 @@ func (r *mergeRun) do(ctx context.Context, makePlan func(context.Context) (plan 
 	conflicts := len(slices.Collect(plan.Conflicts()))
 	report := bulk.Report{Total: plan.Requests + conflicts}
 	if r.dryRun {
-		report.Planned, report.Conflict, report.Requests, report.Estimate = plan.Requests, conflicts, plan.Requests, plan.Estimate
+		report.Planned, report.Conflict = plan.Requests, conflicts
+		report.Requests, report.Estimate = plan.Requests, plan.Estimate
 	}
 	var differences int
 	if r.check {
-		differences = report.Total + len(slices.Collect(plan.Differences()))
+		differences = report.Total + len(plan.Duplicates) + len(slices.Collect(plan.Differences()))
 	}
 	switch {
 	case differences > 0:
@@ -80,10 +82,8 @@ func (r *mergeRun) advise(report bulk.Report, err error) (advice []string) {
 	if errors.Is(err, bulk.ErrTooManyDeletes) {
 		advice = append(advice, "Nothing was written. If the deletes that --dry-run lists are meant, raise --max-deletes.")
 	}
-	if r.unknownAge {
-		advice = append(advice, "No base shows what this file began as at this path. Check --path, name its base with --base, or let the file win with --overwrite.")
-	} else if r.forceable {
-		advice = append(advice, "To settle a conflict, make the two sides agree, or let yours win with --force-conflicts.")
+	for _, remedy := range r.remedies {
+		advice = append(advice, strings.ToUpper(remedy[:1])+remedy[1:]+".")
 	}
 	if report.Unknown+report.Partial > 0 {
 		advice = append(advice, "A change with no clear response may have been applied. The next run sees whether it was, and sends it only if not.")
@@ -96,14 +96,22 @@ func (r *mergeRun) advise(report bulk.Report, err error) (advice []string) {
 
 // add reports what has come of a change.
 func (r *mergeRun) add(e bulk.Edit, result bulk.Result) {
-	r.unknownAge = r.unknownAge || e.Note == merge.NoteUnknownAge
-	r.forceable = r.forceable || e.Action == bulk.ActionConflict && e.Fields != nil
-	r.withheld = r.withheld || e.Action == bulk.ActionDelete && result.Outcome == bulk.Blocked
-	switch item := resultOf(e, result); {
+	if result.Outcome == bulk.Conflict {
+		r.conflicts++
+	}
+	if remedy := remedyOf(e); remedy != "" && !slices.Contains(r.remedies, remedy) {
+		r.remedies = append(r.remedies, remedy)
+	}
+	if e.Action == bulk.ActionDelete && result.Outcome == bulk.Blocked {
+		r.withheld = true
+	}
+	item := resultOf(e, result)
+	switch {
 	case r.json:
 		r.items = append(r.items, item)
+	case result.Outcome == bulk.Conflict && r.conflicts > r.limit():
 	case result.Outcome == bulk.Planned, e.Action == bulk.ActionConflict:
-		r.show(e)
+		r.showEdit(e)
 	case result.Err != nil:
 		r.screen.result("%v", item)
 	}

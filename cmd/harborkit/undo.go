@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -9,46 +8,77 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
+type undoFlags struct {
+	jobFlags
+	bulk.Reconciler
+	to string
+}
+
 func (a *app) undoCommand() *cobra.Command {
-	var f jobFlags
-	var r bulk.Reconciler
+	var f undoFlags
 	cmd := &cobra.Command{
 		Use:   "undo FILE",
 		Short: "Reverse a file's last sync",
 		Long: `Undo reverses the last sync of FILE that wrote anything, by the history in
-FILE.base.history, which also has the routes. What others have changed since stays,
-and a field that both have changed is a conflict.
+FILE.base.history, which also has the routes. It touches only what that sync wrote.
+A field that somebody has changed since is a conflict, and so is a created record
+that anybody has changed. Run again, it only finishes the same undo. To go further
+back, take an id from "harborkit history FILE", and give it to --to.
 
-A deleted record is made again from the columns that the file had, and gets a new
-id. The history keeps the rest of it. FILE itself is not touched, so the next sync
-makes its changes again.`,
+A deleted record is made again whole, and gets a new id. FILE itself is not touched,
+so the next sync makes its changes again.`,
 		Example: `  harborkit undo links.xlsx --dry-run
-  harborkit undo links.xlsx --ignore clicks`,
+  harborkit undo links.xlsx --ignore clicks
+  harborkit undo links.xlsx --to MYEQYEOOH3EA`,
 		Args: operands("FILE"),
-		RunE: action(func(ctx context.Context, args []string) error { return inFlags(a.undo(ctx, args[0], f, r)) }),
 	}
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		if cmd.Flags().Changed("to") && f.to == "" { // As when a script's variable is not set.
+			return errors.New("--to is empty; give it an id that history prints")
+		}
+		return inFlags(a.undo(ctx, args[0], f))
+	})
 	f.registerCommon(cmd)
-	registerMerge(cmd, &r.Base, &r.ForceConflicts, &r.Adopt)
-	cmd.Flags().StringArrayVar(&r.Ignore, "ignore", nil, "leave this `field` out of every request; may be repeated")
+	registerMerge(cmd, &f.Base, &f.ForceConflicts, &f.Adopt)
+	cmd.Flags().StringVar(&f.to, "to", "", "reverse the sync with this `id`, and all after it")
+	cmd.Flags().StringArrayVar(&f.Ignore, "ignore", nil, "leave this `field` out of every request; may be repeated")
 	return cmd
 }
 
-func (a *app) undo(ctx context.Context, file string, f jobFlags, r bulk.Reconciler) error {
-	if file == "-" && r.Base == "" {
+// openHistory fills in where a file's history is.
+func (a *app) openHistory(ctx context.Context, file string, r *bulk.Reconciler) (err error) {
+	r.State, r.Base, err = a.openBase(ctx, file, r.Base)
+	if err == nil && r.Base == "" {
 		return errors.New("standard input has no history, unless its sync had --base: name that here too")
+	}
+	return err
+}
+
+func (a *app) undo(ctx context.Context, file string, f undoFlags) error {
+	r := f.Reconciler
+	if err := a.openHistory(ctx, file, &r); err != nil {
+		return err
 	}
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
 	if err != nil {
 		return err
 	}
-	run := &mergeRun{app: a, jobFlags: f}
-	r.Base = cmp.Or(r.Base, file+".base")
-	r.DryRun, r.Workers, r.Stop, r.OnProgress, r.OnResult = f.dryRun, f.workers, a.stopping.Done(), run.progress, run.add
-	run.announce("Reversing the last sync of "+inputName(file), client)
+	run := &mergeRun{app: a, jobFlags: f.jobFlags}
+	r.DryRun, r.Workers, r.Stop = f.dryRun, f.workers, a.stopping.Done()
+	r.OnProgress, r.OnResult = run.progress, run.add
+
+	what := "the last sync"
+	makePlan := func(ctx context.Context) (*bulk.Merge, error) { return bulk.Undo(ctx, client, r) }
+	if f.to != "" {
+		what = "the sync " + plain.Short(f.to, 100) + " and all later ones"
+		makePlan = func(ctx context.Context) (*bulk.Merge, error) { return bulk.UndoTo(ctx, client, f.to, r) }
+	}
+	run.announce("Reversing "+what+" of "+inputName(file), client)
 	return run.do(ctx, func(ctx context.Context) (*bulk.Merge, string, error) {
-		plan, err := bulk.Undo(ctx, client, r)
+		plan, err := makePlan(ctx)
 		if plan == nil {
 			return nil, "", err
 		}

@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -83,13 +84,13 @@ func (l Lookup) fit(stored Fields) int {
 	return fitNear
 }
 
-// zeroTime is what a struct sends for a time that it leaves to the server.
-const zeroTime = `"0001-01-01T00:00:00Z"`
+// IsZeroTime reports whether a value is what a struct sends for a time that it leaves to the server.
+func IsZeroTime(value json.RawMessage) bool { return string(value) == `"0001-01-01T00:00:00Z"` }
 
 // Differing returns the fields sent, other than the key and the id, that a record has otherwise.
 func (l Lookup) Differing(stored Fields, same func(sent, stored json.RawMessage) bool) (names []string) {
 	for name, value := range l.Sent {
-		serversChoice := name == l.IDField || string(value) == zeroTime
+		serversChoice := name == l.IDField || IsZeroTime(value)
 		if name != l.KeyField && !serversChoice && !same(value, stored[name]) {
 			names = append(names, name)
 		}
@@ -111,4 +112,15 @@ func (l Lookup) doubtNear(data json.RawMessage) error {
 func (l Lookup) Name(data json.RawMessage) string {
 	fields := Parse(data)
 	return fmt.Sprintf("id %s (%s)", plain.Short(fields.Text(l.IDField), 100), plain.Short(fields.Text(l.KeyField), 100))
+}
+
+// Assumption: these are the usual ways to say that a record is left out of listings.
+var hiddenPattern = regexp.MustCompile(`(?i)^(is_?)?(visible|active|enabled|published|public|listed)=false$|` +
+	`^(is_?)?(hidden|archived|draft|deleted|disabled|private)=true$|` +
+	`^(status|state|visibility)=(hidden|archived|draft|deleted|disabled|private|inactive|unlisted)$`)
+
+// SuggestsHidden reports whether a field's value is one by which a server may leave its record
+// out of a listing. It serves only to keep a lost create from being sent again.
+func SuggestsHidden(name string, value json.RawMessage) bool {
+	return hiddenPattern.MatchString(name + "=" + Plain(value))
 }

@@ -18,6 +18,14 @@ func IsNull(value json.RawMessage) bool { return len(value) == 0 || value[0] == 
 // IsEmpty reports whether a cell that showed the value would be empty.
 func IsEmpty(value json.RawMessage) bool { return IsNull(value) || string(value) == `""` }
 
+// IsBlank reports whether a value holds nothing: it is null, spaces, an empty list or an empty object.
+func IsBlank(value json.RawMessage) bool {
+	if IsEmpty(value) {
+		return true
+	}
+	return (IsText(value) || IsList(value) || IsObject(value)) && isBlank(decode(value))
+}
+
 // IsNumber reports whether a value is a number.
 func IsNumber(value json.RawMessage) bool {
 	return len(value) > 0 && (value[0] == '-' || '0' <= value[0] && value[0] <= '9')

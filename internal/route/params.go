@@ -33,6 +33,12 @@ func Fillable(path string) bool {
 // Params are the values of a path's placeholders.
 type Params map[string]string
 
+// Has reports whether a placeholder has a value, even an empty one.
+func (p Params) Has(name string) bool {
+	_, ok := p[name]
+	return ok
+}
+
 // CheckParam refuses a value that would make a path name another route.
 func CheckParam(name, value string) error {
 	if value == "" || value == "." || value == ".." {

@@ -28,6 +28,14 @@ func For(client harborkit.Doer, lockDir string) store.State {
 	return &state{locks: sync.OnceValue(func() locks { return chooseLocks(client, lockDir) })}
 }
 
+// Or returns state, unless that is nil, and otherwise what [For] does.
+func Or(state store.State, client harborkit.Doer, lockDir string) store.State {
+	if state != nil {
+		return state
+	}
+	return For(client, lockDir)
+}
+
 // locks are where runs keep out of each other's way.
 type locks interface {
 	// take begins a turn, or returns [store.ErrBusy].

@@ -9,10 +9,11 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
-	"github.com/harborkit/harborkit/internal/plain"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
+	"github.com/harborkit/harborkit/internal/plain"
 )
 
 // An element is a start tag. Names lack their namespaces, which vary with the program.

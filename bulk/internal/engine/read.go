@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/internal/merge"
+	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/listing"
+	"github.com/harborkit/harborkit/internal/plain"
+)
+
+// readListing reads all of a collection's records.
+func (s *Session) readListing(ctx context.Context, c *collection) (l rawListing, err error) {
+	ctx = callctx.WithHooks(ctx, callctx.Hooks{
+		Listed: func(report listing.Report) { l.report = report },
+		Send: func(callctx.Attempt) (func(callctx.Result), error) {
+			sent := time.Now()
+			if l.report.Responses == 0 { // A reading is as old as its first request that was answered.
+				l.began = sent
+			}
+			return func(r callctx.Result) {
+				if r.Sent && r.Err == nil {
+					l.report.Responses++
+					l.took += time.Since(sent)
+				}
+			}, nil
+		},
+	})
+	items, err := listing.CollectAll(func() iter.Seq2[json.RawMessage, error] {
+		l = rawListing{began: time.Now()}
+		return harborkit.All[json.RawMessage](ctx, s.client, c.route.Path, c.route.Paging, pathParams(c.route.Path, c.Params)...)
+	})
+	l.items = items
+	l.ended = time.Now()
+	return l, err
+}
+
+// list gives a collection a new listing.
+func (s *Session) list(ctx context.Context, c *collection) error {
+	l, err := s.readListing(ctx, c)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		c.shifts = c.shifts || errors.Is(err, listing.ErrChanged)
+		return err
+	}
+	c.take(l)
+	return nil
+}
+
+// listToConfirm lists numbered pages a second time, so that an absence is one from both listings.
+func (s *Session) listToConfirm(ctx context.Context, c *collection) error {
+	earlier := c.Listing()
+	if err := s.list(ctx, c); err != nil {
+		return err
+	}
+	c.Listing().Confirm(earlier)
+	return nil
+}
+
+// errNoRecord is the outcome of a read by id that was refused, or whose response was not the record.
+var errNoRecord = errors.New("the response did not hold it")
+
+// get reads a record by its id. It returns harborkit.ErrNotFound or errNoRecord if it gets none.
+func (s *Session) get(ctx context.Context, c *collection, known json.RawMessage) (data json.RawMessage, began time.Time, err error) {
+	params, err := c.itemParams(known)
+	if err != nil {
+		return nil, began, fmt.Errorf("%w: %w", errNoRecord, err)
+	}
+	began = time.Now()
+	ctx = callctx.WithHooks(ctx, callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {
+		began = time.Now()
+		return nil, nil
+	}})
+	var r harborkit.Response
+	err = s.client.Do(ctx, http.MethodGet, c.route.ItemPath, nil, nil, append(pathParams(c.route.ItemPath, params), harborkit.CaptureResponse(&r))...)
+	refusals := []int{http.StatusBadRequest, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}
+	switch {
+	case r.StatusCode == http.StatusGone:
+		return nil, began, harborkit.ErrNotFound
+	case slices.Contains(refusals, r.StatusCode), errors.Is(err, harborkit.ErrBadResponse), errors.Is(err, harborkit.ErrInvalidRequest):
+		return nil, began, fmt.Errorf("%w: %s", errNoRecord, err.Error())
+	case err != nil:
+		return nil, began, err
+	}
+	data = c.RecordIn(r.Body, known, nil)
+	if data == nil {
+		return nil, began, errNoRecord
+	}
+	return data, began, nil
+}
+
+// fetch gives a collection a new reading of a record, unless it turns out that the route has no read by id.
+func (s *Session) fetch(ctx context.Context, c *collection, unread merge.Unread) error {
+	data, began, err := s.get(ctx, c, unread.Known)
+	isNotFound := errors.Is(err, harborkit.ErrNotFound)
+	if err != nil && !isNotFound && !errors.Is(err, errNoRecord) {
+		return err
+	}
+	if err != nil { // It may be the route that does not exist, and not the record.
+		if err := s.tryReadByID(ctx, c, unread.ID); err != nil {
+			return err
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.route.readsByID = c.route.readsByID || err == nil
+	switch {
+	case c.NoReadByID:
+	case err == nil, isNotFound && (c.route.readsByID || !c.Listing().Has(unread.ID)):
+		c.Fetch(unread.ID, data, began)
+	case c.route.readsByID:
+		return fmt.Errorf("the record %s cannot be read: %w", plain.Quote(unread.ID), err)
+	default:
+		c.NoReadByID = true
+	}
+	return nil
+}
+
+// tryReadByID finds out whether the route can read a record by its id, unless that is known.
+// It asks for the last listed one that is not the exception.
+func (s *Session) tryReadByID(ctx context.Context, c *collection, exception string) error {
+	s.mu.Lock()
+	isKnown := c.route.readsByID || c.NoReadByID
+	sample := c.sample(exception)
+	s.mu.Unlock()
+	if isKnown || sample == nil {
+		return nil
+	}
+	_, err := s.readSample(ctx, c, sample)
+	return err
+}
+
+// learnDetail finds out how much of each record the listing shows, by reading one of them by its id.
+func (s *Session) learnDetail(ctx context.Context, c *collection) error {
+	sample := c.sample("")
+	if sample == nil { // Every record has been read by its id, or is about to be.
+		c.Detail = merge.DetailPartial
+		return nil
+	}
+	whole, err := s.readSample(ctx, c, sample)
+	switch {
+	case whole != nil:
+		c.Detail = c.Listing().DetailBy(whole)
+	case err == nil && !c.NoReadByID: // It has just been deleted.
+		return s.learnDetail(ctx, c)
+	}
+	return err
+}
+
+// sample returns the listed record that was read last, and is not known to be deleted.
+func (c *collection) sample(exception string) *merge.Record {
+	for _, rec := range slices.Backward(c.Listing().Records()) {
+		if _, err := c.itemParams(rec.JSON); rec.ID != exception && c.Record(rec.ID) != nil && err == nil {
+			return rec
+		}
+	}
+	return nil
+}
+
+// readSample reads a listed record by its id, and notes what that shows of the route. It returns nil if it gets none.
+func (s *Session) readSample(ctx context.Context, c *collection, sample *merge.Record) (*merge.Record, error) {
+	data, began, err := s.get(ctx, c, sample.JSON)
+	if err != nil && !errors.Is(err, harborkit.ErrNotFound) && !errors.Is(err, errNoRecord) {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case err == nil:
+		c.route.readsByID = true
+		return c.Fetch(sample.ID, data, began), nil
+	case !c.route.readsByID:
+		c.NoReadByID = true
+	case errors.Is(err, errNoRecord):
+		return nil, fmt.Errorf("the record %s cannot be read: %w", plain.Quote(sample.ID), err)
+	default:
+		c.Fetch(sample.ID, nil, began)
+	}
+	return nil, nil
+}

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/internal/ledger"
+	"github.com/harborkit/harborkit/bulk/internal/merge"
+	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
+	"github.com/harborkit/harborkit/store"
+)
+
+// WaitTurn is the reason of a wait for a sync under another API key.
+const WaitTurn harborkit.WaitReason = "turn"
+
+// turns keep two syncs of one path from running at once, as each would create the missing
+// records. A second sync under the same key is refused. One under another key waits, as that
+// may be of the same workspace, unless the two have different budget names.
+type turns struct {
+	keys, paths []store.Turn // one of each for each path
+}
+
+func (s *Session) takeTurns(ctx context.Context) error {
+	var names []string
+	for _, template := range s.paths {
+		name, err := turnName(s.client.BaseURL(), template)
+		if err != nil {
+			return err
+		}
+		names = append(names, name)
+	}
+	s.turns = new(turns)
+	for _, name := range union(names, nil) { // In one order, so that two runs cannot wait for each other.
+		if err := s.takeTurn(ctx, name); err != nil {
+			s.turns.unlock()
+			return err
+		}
+	}
+	return nil
+}
+
+// Lock takes the turn of a sync of a path, for something else that writes its base.
+func Lock(ctx context.Context, client Client, path string, l ledger.Ledger) (_ store.Turn, unlock func(), _ error) {
+	s := &Session{client: client, paths: []string{path}, Options: Options{Ledger: l, OnWait: func(harborkit.WaitReason, time.Time) {}}}
+	if err := s.takeTurns(ctx); err != nil {
+		return nil, nil, err
+	}
+	return s.turns.writer(), s.turns.unlock, nil
+}
+
+// turnName is alike for all the ways to write a path, whatever its query and its placeholders' names.
+func turnName(server, template string) (string, error) {
+	wildcards := route.Params{}
+	for _, name := range route.Placeholders(template) {
+		wildcards[name] = "_"
+	}
+	path, err := merge.Canonical(server, wildcards.Fill(template))
+	path, _, _ = strings.Cut(path, "?")
+	return server + " " + path, err
+}
+
+func (s *Session) takeTurn(ctx context.Context, name string) error {
+	state := s.Ledger.State
+	own, err := state.Lock(ctx, "sync "+name+" by "+s.client.Identity(), "")
+	if errors.Is(err, store.ErrBusy) {
+		return fmt.Errorf("another sync of %s is running: %w", plain.Quote(s.paths[0]), err)
+	}
+	if err != nil {
+		return err
+	}
+	s.turns.keys = append(s.turns.keys, own)
+
+	const retry = 200 * time.Millisecond
+	for tries := 0; ; tries++ {
+		turn, err := state.Lock(ctx, "sync "+name, budgetName(s.client))
+		if err == nil {
+			s.turns.paths = append(s.turns.paths, turn)
+		}
+		if !errors.Is(err, store.ErrBusy) {
+			return err
+		}
+		if tries == 0 {
+			s.OnWait(WaitTurn, time.Time{})
+		}
+		if err := callctx.Sleep(ctx, retry); err != nil {
+			return err
+		}
+	}
+}
+
+func budgetName(client Client) string {
+	if named, ok := client.(interface{ BudgetName() string }); ok {
+		return named.BudgetName()
+	}
+	return ""
+}
+
+// writer returns the turn through which the base and the history are written.
+func (t *turns) writer() store.Turn { return t.paths[0] }
+
+// check returns nil if a request may leave.
+func (t *turns) check() error {
+	for _, turn := range t.paths {
+		if err := turn.Check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// number grows by one for each path when the same turns are taken again, unless another sync has come between.
+func (t *turns) number() (sum int64) {
+	for _, turn := range t.paths {
+		sum += turn.Number()
+	}
+	return sum
+}
+
+// abandoned returns until when a sync that died may have been sending, or the zero time.
+func (t *turns) abandoned() (last time.Time) {
+	for _, turn := range t.paths {
+		last = latest(last, turn.Abandoned())
+	}
+	return last
+}
+
+func (t *turns) unlock() {
+	for _, turn := range slices.Concat(t.paths, t.keys) {
+		turn.Unlock()
+	}
+}

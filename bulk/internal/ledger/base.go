@@ -1,0 +1,297 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/harborkit/harborkit/bulk/internal/merge"
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/store"
+)
+
+// A Base is the sections of all the collections and workspaces that one file is synced with.
+type Base struct {
+	// Settings say how the file was last read, and where it went.
+	Settings json.RawMessage
+
+	name     string
+	sections []*section
+}
+
+// A section is decoded only as far as its first line until it is needed.
+type section struct {
+	merge.Section
+	// Format1 means that its lines are still those of format 1.
+	Format1 bool `json:"format_1,omitzero"`
+
+	lines []byte // its versions and its entries
+}
+
+// How the lines begin that are not a section's first.
+const (
+	settingsPrefix = `{"settings":`
+	versionsPrefix = `{"versions":`
+	entryPrefix    = `{"record":`
+)
+
+// ReadBase returns the base. One that does not exist has no sections.
+func (l Ledger) ReadBase(ctx context.Context) (*Base, error) {
+	b, _, err := l.readBase(ctx)
+	return b, err
+}
+
+func (l Ledger) readBase(ctx context.Context) (_ *Base, data []byte, err error) {
+	b := &Base{name: l.Name}
+	if l.Name == "" {
+		return b, nil, nil
+	}
+	r, err := l.State.Read(ctx, l.Name, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return b, nil, nil
+	}
+	if err != nil {
+		return nil, nil, b.wrap(err)
+	}
+	defer r.Close() //nolint:errcheck // It was only read.
+	data, err = io.ReadAll(r)
+	if err == nil {
+		err = b.parse(data)
+	}
+	if err != nil {
+		return nil, nil, b.wrap(err)
+	}
+	return b, data, nil
+}
+
+func (b *Base) wrap(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%w; put back a sound copy, or remove it: every row that differs from its record is then a conflict", err)
+	}
+	return fmt.Errorf("the base %s: %w", plain.Line(b.name), err)
+}
+
+func (b *Base) parse(data []byte) error {
+	if bytes.Contains(data, []byte("\r")) { // A tool may have changed the line ends.
+		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	}
+	first, rest, _ := bytes.Cut(data, []byte("\n"))
+	version, err := baseFormat.check(first)
+	if err != nil {
+		return err
+	}
+	rest = bytes.TrimRight(rest, "\n")
+	end := bytes.LastIndexByte(rest, '\n') + 1
+	body, last := rest[:end], rest[end:]
+	if !bytes.Equal(last, bytes.TrimSpace(checksumLine(body))) {
+		return fmt.Errorf("%w: its last line is not the checksum of the rest", ErrDamaged)
+	}
+
+	offset, sectionStart := 0, 0
+	for line := range bytes.Lines(body) {
+		offset += len(line)
+		switch {
+		case hasPrefix(line, settingsPrefix):
+			b.Settings = valueOf(line, settingsPrefix)
+		case len(b.sections) > 0 && (hasPrefix(line, entryPrefix) || hasPrefix(line, versionsPrefix)):
+			b.sections[len(b.sections)-1].lines = body[sectionStart:offset]
+		default:
+			if err := b.parseSection(line, version); err != nil {
+				return fmt.Errorf("%w: %w", ErrDamaged, err)
+			}
+			sectionStart = offset
+		}
+	}
+	return nil
+}
+
+func (b *Base) parseSection(line []byte, version int) error {
+	s := new(section)
+	b.sections = append(b.sections, s)
+	if err := json.Unmarshal(line, s); err != nil || version > 1 {
+		return err
+	}
+
+	var old struct {
+		Doubts map[string]string `json:"doubts"`
+	}
+	if err := json.Unmarshal(line, &old); err != nil {
+		return err
+	}
+	s.Format1 = true
+	s.History = new(merge.Mark) // Any write of the history may be pending.
+	for key, suspect := range old.Doubts {
+		if s.Holds == nil {
+			s.Holds = map[string]merge.Hold{}
+		}
+		s.Holds[key] = merge.Hold{Why: merge.MayExist, Suspect: suspect}
+		if suspect == "" {
+			s.Holds[key] = merge.Hold{Why: merge.NeverShown}
+		}
+	}
+	return nil
+}
+
+func hasPrefix(line []byte, prefix string) bool { return bytes.HasPrefix(line, []byte(prefix)) }
+
+// valueOf returns the value of a line that has one field.
+func valueOf(line []byte, prefix string) json.RawMessage {
+	return bytes.Clone(bytes.TrimSuffix(line[len(prefix):], []byte("}\n")))
+}
+
+func checksumLine(body []byte) []byte {
+	return fmt.Appendf(nil, "{\"crc\":%d}\n", crc32.ChecksumIEEE(body))
+}
+
+// Workspaces returns those that b knows at a server.
+func (b *Base) Workspaces(server string) (all []Workspace) {
+	for _, s := range b.sections {
+		isKnown := slices.ContainsFunc(all, func(w Workspace) bool { return w.Has(server, s.Clients...) })
+		if s.Server == server && !isKnown {
+			all = append(all, Workspace{server, s.Clients})
+		}
+	}
+	return all
+}
+
+// WorkspaceOf returns the workspace that a client is known to reach, or else a new one.
+func (b *Base) WorkspaceOf(server, client string) Workspace {
+	for _, w := range b.Workspaces(server) {
+		if w.Has(server, client) {
+			return w
+		}
+	}
+	return Workspace{server, []string{client}}
+}
+
+// Paths returns those of a workspace's collections in which the base has a record or a pending write.
+func (b *Base) Paths(w Workspace) (paths []string) {
+	for _, s := range b.sections {
+		if w.Has(s.Server, s.Clients...) && (s.lines != nil || s.History != nil) {
+			paths = append(paths, s.Path)
+		}
+	}
+	return paths
+}
+
+func (b *Base) index(w Workspace, path string) int {
+	return slices.IndexFunc(b.sections, func(s *section) bool { return s.Path == path && w.Has(s.Server, s.Clients...) })
+}
+
+// Section returns the base of a collection, or nil.
+func (b *Base) Section(w Workspace, path string) (*merge.Section, error) {
+	i := b.index(w, path)
+	if i < 0 {
+		return nil, nil
+	}
+	stored := b.sections[i]
+	s := stored.Section
+	for line := range bytes.Lines(stored.lines) {
+		if hasPrefix(line, versionsPrefix) {
+			s.Versions = valueOf(line, versionsPrefix)
+			continue
+		}
+		e := new(merge.Entry)
+		if err := json.Unmarshal(line, e); err != nil {
+			return nil, b.wrap(fmt.Errorf("%w: %w", ErrDamaged, err))
+		}
+		if stored.Format1 {
+			e.FromFormat1()
+			s.Exported = s.Exported || e.RowID == nil // Its row had the record's id, as an export's do.
+		}
+		s.Entries = append(s.Entries, e)
+	}
+	return &s, nil
+}
+
+// Put adds or replaces a section of a workspace, and gives all of that workspace's its identities.
+func (b *Base) Put(w Workspace, s *merge.Section) {
+	var lines bytes.Buffer
+	if s.Versions != nil {
+		fmt.Fprintf(&lines, "%s%s}\n", versionsPrefix, s.Versions)
+	}
+	encoder := newEncoder(&lines)
+	for _, e := range s.Entries {
+		_ = encoder.Encode(e) // Strings, and JSON that has been parsed, cannot fail.
+	}
+	stored := &section{Section: *s, lines: lines.Bytes()}
+	stored.Server, stored.Clients = w.Server, w.Clients
+	if i := b.index(w, s.Path); i >= 0 {
+		b.sections[i] = stored
+	} else {
+		b.sections = append(b.sections, stored)
+	}
+	for _, other := range b.sections {
+		if w.Has(other.Server, other.Clients...) {
+			other.Clients = w.Clients
+		}
+	}
+}
+
+// Sections returns all the sections, of any workspace.
+func (b *Base) Sections() ([]*merge.Section, error) {
+	var all []*merge.Section
+	for _, stored := range b.sections {
+		s, err := b.Section(Workspace{stored.Server, stored.Clients}, stored.Path)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, s)
+	}
+	return all, nil
+}
+
+// KeepOnly removes the sections of all other workspaces.
+func (b *Base) KeepOnly(w Workspace) {
+	b.sections = slices.DeleteFunc(b.sections, func(s *section) bool { return !w.Has(s.Server, s.Clients...) })
+}
+
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+func (b *Base) encode() []byte {
+	data := bytes.NewBuffer(baseFormat.firstLine())
+	start := data.Len()
+	if b.Settings != nil {
+		fmt.Fprintf(data, "%s%s}\n", settingsPrefix, b.Settings)
+	}
+	for _, s := range b.sections {
+		_ = newEncoder(data).Encode(s) // As in Put.
+		data.Write(s.lines)
+	}
+	data.Write(checksumLine(data.Bytes()[start:]))
+	return data.Bytes()
+}
+
+// UpdateBase lets change alter the latest base, and stores the result atomically. It may
+// call change again, as a sync of another workspace can share the base.
+func (l Ledger) UpdateBase(ctx context.Context, turn store.Turn, change func(*Base)) error {
+	for l.Name != "" {
+		b, old, err := l.readBase(ctx)
+		if err != nil {
+			return err
+		}
+		change(b)
+		data := b.encode()
+		if bytes.Equal(data, old) {
+			return nil
+		}
+		swapped, err := turn.Swap(ctx, l.Name, old, data)
+		if err != nil {
+			return fmt.Errorf("saving the base: %w", err)
+		}
+		if swapped {
+			return nil
+		}
+	}
+	return nil
+}

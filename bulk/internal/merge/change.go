@@ -1,0 +1,175 @@
+package merge
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/shared"
+)
+
+// An Action is what a sync does about a difference.
+type Action string
+
+// The first three are writes.
+const (
+	Create   Action = "create"
+	Update   Action = "update"
+	Delete   Action = "delete"
+	Conflict Action = "conflict"
+	Keep     Action = "keep"
+	Note     Action = "note"
+)
+
+// IsWrite reports whether the action takes a request.
+func (a Action) IsWrite() bool { return a == Create || a == Update || a == Delete }
+
+// A Change is a difference between a row and a record, and what is to be done about it.
+type Change struct {
+	Action Action
+	Row    int // 0 if there is none
+	Key    string
+	Fields []Field
+	// Why says what has happened to a record that is not written, and what can be done about it.
+	Why error
+
+	Collection *Collection
+	Record     *Record // nil if there is none
+	// After is the change that must first free this one's key, and FreesKey marks such a change.
+	After    *Change
+	FreesKey bool
+	// Unwanted marks a record that stays, though no row has it.
+	Unwanted bool
+
+	// What the change is about: a row, a record's part in an undo, or else only its Record.
+	match    *match
+	reversal *reversal
+
+	entry   *Entry   // the record's, or the one that it will get
+	forced  bool     // it is a delete that would otherwise be a conflict
+	notBack []string // the fields that an undo cannot restore
+}
+
+// A Field is a value that differs. Old is the server's, New the one to send, and Base the
+// row's at the last sync. Each is nil where the field is absent.
+type Field struct {
+	Path           record.Path
+	Base, Old, New json.RawMessage
+
+	secret bool
+	row    json.RawMessage // New, without the fields that a list's elements keep from the server
+	forced bool            // it replaces a value that the user never had
+}
+
+// IsSecret reports whether the row's values must not be shown. A server that masks a value takes it for a secret.
+func (f Field) IsSecret() bool { return f.secret || isMask(f.Old) }
+
+// Subject names what the change is about, alike in every plan of one run.
+func (ch *Change) Subject() string {
+	switch {
+	case ch.match != nil:
+		return ch.Collection.Path + " row " + ch.Key
+	case ch.reversal != nil:
+		return Subject(ch.Collection.Path, ch.reversal.id)
+	}
+	return Subject(ch.Collection.Path, ch.Record.ID)
+}
+
+// Subject names a record among those of all collections.
+func Subject(path, id string) string { return path + " record " + id }
+
+func (ch *Change) becomeConflict(why error, fields []Field) {
+	ch.Action, ch.Why, ch.Fields = Conflict, why, fields
+}
+
+func (ch *Change) sets(path record.Path) bool {
+	return slices.ContainsFunc(ch.Fields, func(f Field) bool { return slices.Equal(f.Path, path) })
+}
+
+// waitsForItself reports whether a chain of at most n changes leads back to this one.
+func (ch *Change) waitsForItself(n int) bool {
+	next := ch.After
+	for ; next != nil && next != ch && n > 0; n-- {
+		next = next.After
+	}
+	return next == ch
+}
+
+// Recheck decides about the change's row or record again, by the latest readings. It returns
+// a write, a conflict, or nil if there is nothing to do. If it first needs the record
+// read by its id, it reports that.
+func (ch *Change) Recheck() (latest *Change, needsFetch bool) {
+	var p Plan
+	c := ch.Collection
+	switch {
+	case ch.match != nil:
+		c.planRow(&p, ch.match)
+	case ch.reversal != nil:
+		c.planReversal(&p, ch.reversal)
+	case c.Record(ch.Record.ID) != nil:
+		c.planUnwanted(&p, c.Record(ch.Record.ID))
+	case c.isUnread(ch.Record.ID):
+		return nil, true
+	}
+	for _, found := range p.Changes {
+		if found.Action.IsWrite() || found.Action == Conflict {
+			latest = found
+		}
+	}
+	return latest, p.Unread != nil
+}
+
+// Within reports whether a change does no more than an earlier plan's. What the user has
+// forced holds only for the values that the plan showed.
+func (ch *Change) Within(planned *Change) bool {
+	if ch.Action != planned.Action {
+		return false
+	}
+	if ch.forced {
+		c := ch.Collection
+		return len(c.othersWork(record.Parse(planned.Record.JSON), ch.Record, c.columnsOf(ch.entry))) == 0
+	}
+	for _, f := range ch.Fields {
+		wasPlanned := func(p Field) bool { return slices.Equal(p.Path, f.Path) && (!f.forced || record.Equal(p.Old, f.Old)) }
+		if !slices.ContainsFunc(planned.Fields, wasPlanned) {
+			return false
+		}
+	}
+	return true
+}
+
+// Fingerprint spells out a write, and the values that it replaces.
+func (ch *Change) Fingerprint() string {
+	words := []string{string(ch.Action), ch.Subject()}
+	for _, f := range ch.Fields {
+		words = append(words, f.Path.String())
+		if !f.IsSecret() {
+			words = append(words, Show(f.New), Show(f.Old))
+		}
+	}
+	if ch.Record != nil {
+		words = append(words, ch.Record.ID)
+	}
+	if ch.Action == Delete {
+		old := record.Parse(ch.Record.JSON)
+		isColumn := ch.Collection.columnsOf(ch.entry)
+		for _, name := range record.Names(old) {
+			if isColumn(Field{Path: record.Path{name}}) || !isNumberOrTime(old[name]) {
+				words = append(words, name, Show(old[name]))
+			}
+		}
+	}
+	return shared.Digest(words...)
+}
+
+// Show returns a value for a message, with text in any script readable.
+func Show(value json.RawMessage) string {
+	switch {
+	case value == nil:
+		return "(absent)"
+	case !record.IsObject(value) && !record.IsList(value) && !slices.Contains(value, '\\'):
+		return plain.Line(string(value))
+	}
+	return plain.Line(string(record.Readable(value)))
+}

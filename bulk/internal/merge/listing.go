@@ -1,0 +1,142 @@
+package merge
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/record"
+)
+
+// A Record is one reading of a record on the server.
+type Record struct {
+	ID, Key string
+	JSON    json.RawMessage // nil if the server has said that there is none
+	At      time.Time       // when the reading began
+	Fetched bool            // it was read by its id, and so is whole
+
+	round int // in which it was fetched
+}
+
+// noID is put before a key, to make an id for a record that has none.
+const noID = "key:"
+
+// describe returns a record with its id and key, and without its write-only fields.
+func (r *Rules) describe(data json.RawMessage) (*Record, record.Fields) {
+	fields := record.Parse(data)
+	for _, name := range r.WriteOnly {
+		if fields[name] != nil {
+			delete(fields, name)
+			data = record.Encode(fields)
+		}
+	}
+	rec := &Record{ID: record.Plain(fields[r.IDField]), Key: record.Key(fields[r.Key]), JSON: data}
+	if rec.ID == "" {
+		rec.ID = noID + rec.Key
+	}
+	return rec, fields
+}
+
+func (r *Rules) idOf(data json.RawMessage) string {
+	rec, _ := r.describe(data)
+	return rec.ID
+}
+
+// A Listing is the records of a collection at one time.
+type Listing struct {
+	At time.Time // when it began
+	// MaySkip means that it was read in several numbered pages, which can miss a record unseen.
+	MaySkip bool
+
+	round   int // in which it was taken
+	records []*Record
+	byID    map[string]*Record
+	fields  map[string]int              // how many records have each field
+	byFold  func() map[string][]*Record // by record.Fold of the key
+	values  func() map[[2]string]int    // how many records have each field with each value
+}
+
+// NewListing indexes the records of a listing that began at a time.
+func (r *Rules) NewListing(items []json.RawMessage, at time.Time) *Listing {
+	l := &Listing{At: at, byID: make(map[string]*Record, len(items)), fields: map[string]int{}}
+	for _, data := range items {
+		rec, fields := r.describe(data)
+		rec.At = at
+		l.add(rec)
+		for name := range fields {
+			l.fields[name]++
+		}
+	}
+	l.byFold = sync.OnceValue(l.indexByFold)
+	l.values = sync.OnceValue(l.countValues)
+	return l
+}
+
+func (l *Listing) add(rec *Record) {
+	l.records = append(l.records, rec)
+	l.byID[rec.ID] = rec
+}
+
+func (l *Listing) indexByFold() map[string][]*Record {
+	byFold := map[string][]*Record{}
+	for _, rec := range l.records {
+		folded := fold(rec.Key)
+		byFold[folded] = append(byFold[folded], rec)
+	}
+	return byFold
+}
+
+func (l *Listing) countValues() map[[2]string]int {
+	counts := map[[2]string]int{}
+	for _, rec := range l.records {
+		for name, value := range record.Parse(rec.JSON) {
+			counts[[2]string{name, string(value)}]++
+		}
+	}
+	return counts
+}
+
+func fold(key string) string { return record.Fold(record.Encode(key)) }
+
+// Len returns the number of records.
+func (l *Listing) Len() int { return len(l.records) }
+
+// Has reports whether the record with an id is listed.
+func (l *Listing) Has(id string) bool { return l.byID[id] != nil }
+
+// Records returns the listed records, which the caller must not change.
+func (l *Listing) Records() []*Record { return l.records }
+
+// Confirm completes a listing that may have skipped a record with an earlier one. What
+// neither has is taken to be absent since the earlier began.
+func (l *Listing) Confirm(earlier *Listing) {
+	for _, rec := range earlier.records {
+		if !l.Has(rec.ID) {
+			l.add(rec)
+		}
+	}
+	l.At = earlier.At
+	l.MaySkip = false
+}
+
+// DetailBy returns how much the listing shows, judging by a record that has been read by its id.
+func (l *Listing) DetailBy(fetched *Record) Detail {
+	isUnlisted := func(name string) bool { return l.fields[name] == 0 }
+	if slices.ContainsFunc(slices.Collect(maps.Keys(record.Parse(fetched.JSON))), isUnlisted) {
+		return DetailPartial
+	}
+	return DetailWhole
+}
+
+// Shared returns how many of a section's records are listed, with the same id and key.
+func (r *Rules) Shared(l *Listing, s *Section) (n int) {
+	for _, e := range s.Entries {
+		old, _ := r.describe(e.Record)
+		if listed := l.byID[old.ID]; listed != nil && listed.Key == old.Key {
+			n++
+		}
+	}
+	return n
+}

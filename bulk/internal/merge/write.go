@@ -1,0 +1,214 @@
+package merge
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
+)
+
+// A Write is what the history keeps of a request, from before it leaves. It holds no write-only value.
+type Write struct {
+	ID     string       `json:"id"`
+	Run    string       `json:"run"`
+	Time   time.Time    `json:"time"`
+	Action Action       `json:"action"`
+	Path   string       `json:"path"`
+	Params route.Params `json:"params,omitzero"`
+	Key    string       `json:"key"`
+	RowID  string       `json:"row_id,omitzero"`
+
+	Old  json.RawMessage `json:"old,omitzero"`  // the whole record
+	Base *Entry          `json:"base,omitzero"` // and its base
+	Sent record.Fields   `json:"sent,omitzero"` // the top-level fields that are set
+	// Edits has the row's changes, if they are not simply the fields of Sent.
+	Edits []Edit `json:"edits,omitzero"`
+	// Secrets has a salted hash of each write-only value that is sent, or "" if it is cleared.
+	Secrets map[string]string `json:"secrets,omitzero"`
+	// Similar has the ids of the records that had a key near a create's before it was sent.
+	Similar []string `json:"similar,omitzero"`
+
+	// An undo's write names the record that it puts back, and the base that this then gets.
+	Reverses string `json:"reverses,omitzero"`
+	Restores *Entry `json:"restores,omitzero"`
+
+	Result `json:"-"`
+	// These come from the write's run: the sync that it is part of, or those that it undoes.
+	Sync   string   `json:"-"`
+	Undoes []string `json:"-"`
+
+	round  int      // only readings of this round or a later one can show the write
+	before *Listing // the one that it was planned from, unless that was in an earlier run
+}
+
+// An Edit is a row's new value at a path. It is nil if a key is removed.
+type Edit struct {
+	Path record.Path     `json:"path"`
+	Row  json.RawMessage `json:"row,omitzero"`
+}
+
+// A Result is what came of a write. A later one adds to it.
+type Result struct {
+	Of     string          `json:"of"`
+	State  State           `json:"state,omitzero"`
+	Record json.RawMessage `json:"record,omitzero"` // as the write left it
+	// Until is when a reading is sure to show the write, if it was applied.
+	Until time.Time `json:"until,omitzero"`
+	// Settled means that a reading has shown what the write did, and Partial that this was not all that it should.
+	Settled bool `json:"settled,omitzero"`
+	Partial bool `json:"partial,omitzero"`
+}
+
+// A State says whether a write was applied. It is empty while that is unknown.
+type State string
+
+// The states of a write.
+const (
+	Applied    State = "applied"
+	NotApplied State = "not_applied"
+	Unclear    State = "unclear" // and no reading will tell
+)
+
+// Write returns the history's entry for a change, and the body of its request. If whole is
+// set, an update's body is the server's record with the changes laid over it.
+func (ch *Change) Write(whole bool) (w *Write, body record.Fields) {
+	c := ch.Collection
+	w = &Write{ID: rand.Text()[:12], Action: ch.Action, Path: c.Path, Params: c.Params, Key: ch.Key, Base: ch.entry, before: c.listing}
+	w.Of = w.ID
+	if ch.match != nil {
+		w.RowID = ch.match.row.ID
+	}
+	if ch.reversal != nil {
+		w.Reverses = ch.reversal.id
+		w.Restores = c.restoredEntry(ch.reversal)
+	}
+	if ch.Action == Create {
+		for _, rec := range c.listing.byFold()[fold(ch.Key)] {
+			w.Similar = append(w.Similar, rec.ID)
+		}
+	} else {
+		w.Old = ch.Record.JSON
+	}
+	if ch.Action == Delete {
+		return w, nil
+	}
+
+	secrets := c.addFields(w, ch.Fields)
+	body = record.Fields{}
+	if whole && ch.Action == Update {
+		body = ch.wholeRecord()
+	}
+	maps.Copy(body, w.Sent)
+	maps.Copy(body, secrets)
+	return w, body
+}
+
+// addFields fills in what a write sends, and returns the write-only values, which it must not hold.
+func (c *Collection) addFields(w *Write, fields []Field) (secrets record.Fields) {
+	old := record.Parse(w.Old)
+	w.Sent, secrets = record.Fields{}, record.Fields{}
+	isPlain := true
+	for _, f := range fields {
+		name, value := f.Path[0], f.New
+		if value == nil && (len(f.Path) == 1 || c.mergesObjects) {
+			value = record.Null
+		}
+		if slices.Contains(c.WriteOnly, name) {
+			secrets[name] = value
+			continue
+		}
+		if len(f.Path) > 1 && w.Sent[name] == nil { // The server's object, with our changes laid over it.
+			w.Sent.Set(f.Path[:1], old[name])
+		}
+		w.Sent.Set(f.Path, value)
+		w.Edits = append(w.Edits, Edit{f.Path, f.row})
+		isPlain = isPlain && len(f.Path) == 1 && string(f.row) == string(value)
+	}
+	if isPlain {
+		w.Edits = nil
+	}
+	for name, value := range secrets {
+		if w.Secrets == nil {
+			w.Secrets = map[string]string{}
+		}
+		w.Secrets[name] = ""
+		if !record.IsEmpty(value) {
+			w.Secrets[name] = saltedHash(value)
+		}
+	}
+	return secrets
+}
+
+// wholeRecord returns what a PUT must send in order to change nothing. For a write-only
+// field that is the row's value, as the server gives back at most a mask.
+func (ch *Change) wholeRecord() record.Fields {
+	c := ch.Collection
+	body := record.Parse(ch.Record.JSON)
+	for _, name := range c.Omit {
+		if name != c.Key {
+			delete(body, name)
+		}
+	}
+	if ch.match == nil {
+		return body
+	}
+	wanted := ch.match.row.Fields()
+	for _, name := range c.WriteOnly {
+		if c.compares(name) && !isMask(wanted[name]) {
+			body.Set(record.Path{name}, wanted[name])
+		}
+	}
+	return body
+}
+
+// Changes returns the row's changes that a create or an update carried.
+func (w *Write) Changes() []Edit {
+	if w.Edits != nil {
+		return w.Edits
+	}
+	var edits []Edit
+	for _, name := range record.Names(w.Sent) {
+		edits = append(edits, Edit{record.Path{name}, w.Sent[name]})
+	}
+	return edits
+}
+
+// AsChange returns the write as a plan would show it, with no collection. A delete has the old record's fields.
+func (w *Write) AsChange() *Change {
+	ch := &Change{Action: w.Action, Key: w.Key}
+	if w.State != Applied {
+		ch.Why = errors.New("it is not known whether this was applied")
+	}
+	old := record.Parse(w.Old)
+	for _, edit := range w.Changes() {
+		ch.Fields = append(ch.Fields, Field{Path: edit.Path, Old: old.At(edit.Path), New: w.Sent.At(edit.Path)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.Secrets)) {
+		ch.Fields = append(ch.Fields, Field{Path: record.Path{name}, secret: true})
+	}
+	if w.Action == Delete {
+		for _, name := range record.Names(old) {
+			ch.Fields = append(ch.Fields, Field{Path: record.Path{name}, Old: old[name]})
+		}
+	}
+	return ch
+}
+
+// intended returns the record as the write should have left it.
+func (w *Write) intended() json.RawMessage {
+	fields := record.Parse(w.Old).Clone()
+	maps.Copy(fields, w.Sent)
+	return record.Encode(fields)
+}
+
+// latestCopy returns the best copy of the record after the write, which gives its path.
+func (w *Write) latestCopy() json.RawMessage {
+	fields := record.Parse(w.intended())
+	maps.Copy(fields, record.Parse(w.Record))
+	return record.Encode(fields)
+}

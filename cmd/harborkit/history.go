@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/internal/plain"
+)
+
+func (a *app) historyCommand() *cobra.Command {
+	var r bulk.Reconciler
+	cmd := &cobra.Command{
+		Use:   "history FILE [ID]",
+		Short: "List a file's syncs, or show what one of them changed",
+		Long: `History lists the syncs of FILE that wrote anything, oldest first. Given an id, it
+shows what that sync changed, with the whole of each record that it deleted. It makes
+no request, and needs no API key. "harborkit undo FILE --to ID" goes back to before a sync.
+
+A workspace is shown by its --budget-name, or else by a digest of its API key.`,
+		Example: `  harborkit history links.xlsx
+  harborkit history links.xlsx MYEQYEOOH3EA --json`,
+		Args: operands("FILE", "[ID]"),
+		RunE: action(func(ctx context.Context, args []string) error {
+			if err := a.openHistory(ctx, args[0], &r); err != nil {
+				return err
+			}
+			if len(args) > 1 {
+				return inFlags(a.showSync(ctx, args[1], r))
+			}
+			return inFlags(a.listSyncs(ctx, r))
+		}),
+	}
+	registerBase(cmd, &r.Base)
+	return cmd
+}
+
+func (a *app) listSyncs(ctx context.Context, r bulk.Reconciler) error {
+	syncs, err := bulk.History(ctx, r)
+	switch {
+	case err != nil:
+		return workError{err}
+	case a.json:
+		return a.screen.json(append([]bulk.PastSync{}, syncs...))
+	case syncs == nil:
+		a.screen.note("The history of %s has no sync that wrote anything.", r.Base)
+		return nil
+	}
+
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tTIME\tWORKSPACE\tPATH\tCREATED\tUPDATED\tDELETED\tUNDONE")
+	for _, s := range syncs {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%d\t%s\n", plain.Line(s.ID), s.Time.Local().Format(time.DateTime),
+			plain.Line(s.Workspace+" at "+s.Server), plain.Line(s.Path), s.Creates, s.Updates, s.Deletes, undoneWord(s))
+	}
+	_ = table.Flush() // A builder cannot fail.
+	a.screen.raw([]byte(text.String()))
+	return nil
+}
+
+func undoneWord(s bulk.PastSync) string {
+	switch {
+	case s.Undone:
+		return "yes"
+	case s.PartlyUndone:
+		return "in part"
+	}
+	return "no"
+}
+
+func (a *app) showSync(ctx context.Context, id string, r bulk.Reconciler) error {
+	edits, err := bulk.HistoryOf(ctx, id, r)
+	if err != nil {
+		return workError{err}
+	}
+	if !a.json {
+		for _, e := range edits {
+			a.showEdit(e)
+		}
+		return nil
+	}
+	items := []changeResult{}
+	for _, e := range edits {
+		items = append(items, resultOf(e, bulk.Result{}))
+	}
+	return a.screen.json(items)
+}

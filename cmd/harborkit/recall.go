@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk/sheet"
+	"github.com/harborkit/harborkit/internal/plain"
+)
+
+// A setting is one of those that a base remembers, as the flag that gives it.
+type setting struct{ flag, value string }
+
+var plainWord = regexp.MustCompile(`^[\w./:=-]+$`)
+
+func (s setting) String() string {
+	switch {
+	case s.flag == "unpaged":
+		return "--unpaged"
+	case plainWord.MatchString(s.value):
+		return "--" + s.flag + " " + s.value
+	}
+	return "--" + s.flag + " " + plain.ShellQuote(s.value)
+}
+
+func pagingStyles() []string {
+	return []string{"cursor", "page-param", "offset-param", "after-param", "unpaged"}
+}
+
+// settingsOf returns the flags that give what a base remembers.
+func settingsOf(o sheet.Options) []setting {
+	all := []setting{{"path", o.Path}, {"key", o.Key}}
+	all = append(all, pagingSettings(o.Paging)...)
+	all = append(all, setting{"update-path", o.UpdatePath}, setting{"update-method", o.UpdateMethod}, setting{"id-field", o.IDField})
+	all = append(all, setting{"sheet", o.Sheet}, setting{"encoding", o.Encoding})
+	for _, header := range slices.Sorted(maps.Keys(o.Columns)) {
+		all = append(all, setting{"column", header + "=" + o.Columns[header]})
+	}
+	addEach := func(flag string, values []string) {
+		for _, value := range values {
+			all = append(all, setting{flag, value})
+		}
+	}
+	addEach("ignore", o.Ignore)
+	addEach("omit", o.Omit)
+	addEach("write-only", o.WriteOnly)
+	addEach("accept-stored", o.AcceptStored)
+	return slices.DeleteFunc(all, func(s setting) bool { return s.value == "" })
+}
+
+func pagingSettings(p harborkit.Paging) []setting {
+	text, _ := p.MarshalText() // It cannot fail, and gives a query.
+	v, _ := url.ParseQuery(string(text))
+	styles := map[string]setting{
+		"cursor":  {"cursor", v.Get("field") + ":" + v.Get("param")},
+		"page":    {"page-param", v.Get("param")},
+		"offset":  {"offset-param", v.Get("param")},
+		"lastid":  {"after-param", strings.TrimPrefix(v.Get("id")+":"+v.Get("param"), ":")},
+		"unpaged": {"unpaged", "true"},
+	}
+	return slices.DeleteFunc([]setting{styles[v.Get("by")], {"items", v.Get("in")}}, func(s setting) bool { return s.value == "" })
+}
+
+// recallSync adds to a sync's flags those that its base remembers, and says which.
+func (a *app) recallSync(ctx context.Context, cmd *cobra.Command, file string, f *syncFlags) error {
+	state, base, err := a.openBase(ctx, file, f.Base)
+	if err != nil {
+		return err
+	}
+	recalled, err := sheet.Recall(ctx, state, base)
+	if err != nil {
+		return workError{err}
+	}
+	settings, err := forget(settingsOf(recalled), f.forget)
+	if err != nil {
+		return err
+	}
+	settings = slices.DeleteFunc(settings, func(s setting) bool { return f.overrides(cmd, s, recalled.Path) })
+	if err := a.apply(cmd, base, settings); err != nil {
+		return err
+	}
+	f.Options = f.Recalling(recalled)
+	if f.Path == "" || f.Key == "" {
+		return errors.New("a file's first sync needs --path and --key, which its base then remembers")
+	}
+	return nil
+}
+
+// overrides reports whether the flags that were given take the place of a remembered one.
+func (f *syncFlags) overrides(cmd *cobra.Command, s setting, recalledPath string) bool {
+	// A list is added to, so that naming a second private column does not let the first out.
+	lists := map[string][]string{"ignore": f.Ignore, "omit": f.Omit, "write-only": f.WriteOnly, "accept-stored": f.AcceptStored}
+	if given, isList := lists[s.flag]; isList {
+		return slices.Contains(given, s.value)
+	}
+	switch {
+	case s.flag == "column":
+		_, isGiven := f.Columns[s.value[:strings.LastIndexByte(s.value, '=')]]
+		return isGiven
+	case s.flag == "update-path" && f.Path != "" && withoutQuery(f.Path) != withoutQuery(recalledPath):
+		return true // It would lead to the old path's records.
+	}
+	return isGiven(cmd, s)
+}
+
+func withoutQuery(path string) string {
+	path, _, _ = strings.Cut(path, "?")
+	return path
+}
+
+// isGiven reports whether the command line has a setting's flag or, for a style of paging, any other.
+func isGiven(cmd *cobra.Command, s setting) bool {
+	if slices.Contains(pagingStyles(), s.flag) {
+		return slices.ContainsFunc(pagingStyles(), cmd.Flags().Changed)
+	}
+	return cmd.Flags().Changed(s.flag)
+}
+
+// forget returns the settings without those that --forget names.
+func forget(settings []setting, names []string) ([]setting, error) {
+	for _, name := range names {
+		flag, value, hasValue := strings.Cut(strings.TrimPrefix(name, "--"), "=")
+		remembered := []string{"path", "key", "items", "update-path", "update-method", "id-field", "sheet", "encoding", "column", "ignore", "omit", "write-only", "accept-stored"}
+		if !slices.Contains(remembered, flag) && !slices.Contains(pagingStyles(), flag) {
+			return nil, fmt.Errorf("--forget takes the name of a flag that is remembered, as in ignore=notes, and %s is none", plain.Quote(flag))
+		}
+		settings = slices.DeleteFunc(settings, func(s setting) bool {
+			return s.flag == flag && (!hasValue || s.value == value || flag == "column" && strings.HasPrefix(s.value, value+"="))
+		})
+	}
+	return settings, nil
+}
+
+// apply sets the flags that a base remembers, and prints them.
+func (a *app) apply(cmd *cobra.Command, base string, settings []setting) error {
+	var words []string
+	for _, s := range settings {
+		words = append(words, s.String())
+		if cmd.Flags().Lookup(s.flag) == nil { // It is an operand.
+			continue
+		}
+		if err := cmd.Flags().Set(s.flag, s.value); err != nil {
+			return fmt.Errorf("%s remembers %v: %w", base, s, err)
+		}
+	}
+	if words != nil {
+		a.screen.note("Recalled from %s: %s", base, strings.Join(words, " "))
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/fake"
+)
+
+func TestTheBaseRemembersHowAFileIsSynced(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.records.Paginate(1, fake.PageByCursor)
+		r.write("links.csv", "Nazwa,notes,cost\na,private,secret\n")
+		r.run(exitUsage, "sync links.csv").says("first sync needs --path and --key")
+		r.run(exitOK, syncLinks+" --cursor next_cursor:cursor --column Nazwa=slug --ignore notes --ignore cost --overwrite"+deleting)
+
+		r.write("links.csv", "Nazwa,notes,cost,more\nb,private,secret,private\nc,,,\n")
+		const recalled = "Recalled from links.csv.base: --path /demo/records --key slug --cursor next_cursor:cursor --column Nazwa=slug --ignore notes --ignore cost\n"
+		r.run(exitOK, "sync links.csv --ignore more").says(recalled).shows("2 done")
+		r.run(exitOK, "sync links.csv --forget ignore=cost").shows("1 done")
+		r.run(exitOK, "sync links.csv").says("--ignore more --ignore notes\n").shows("; 0 requests")
+		r.wantWrites(`POST  {"slug":"a"}`, `POST  {"slug":"b"}`, `POST  {"slug":"c"}`, `PATCH /rec_2 {"cost":"secret"}`)
+		r.run(exitUsage, "sync links.csv --forget delete").says(`"delete" is none`)
+		r.run(exitUsage, "sync links.csv --forget cursor").says("next_cursor")
+	})
+}
+
+func TestAnIgnoredColumnMayGoButNotBeRenamed(t *testing.T) {
+	withExport(t, func(r *rig) {
+		r.edit(`"T1"`, `"T1","notes":"private"`)
+		r.run(exitOK, "sync links.jsonl --key slug --ignore notes")
+		r.edit(`"notes"`, `"remarks"`)
+		r.run(exitUsage, "sync links.jsonl").says(`no column "notes"`)
+		r.run(exitUsage, "list --out links.jsonl").says(`"remarks"`, "--overwrite")
+		r.run(exitOK, "list --out links.jsonl --overwrite").says("Recalled from links.jsonl.base: --path /demo/records")
+		r.run(exitOK, "sync links.jsonl")
+		r.edit(`"T1"`, `"T1","notes":"private again"`)
+		r.run(exitOK, "sync links.jsonl")
+		r.wantNoWrites()
+	})
+}
+
+func TestARememberedSettingThatNoLongerFitsIsNotUsed(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("links.csv", "slug\ncaf\xe9\n")
+		r.run(exitOK, syncLinks+" --encoding windows-1252 --update-path "+demoPath+"/{id}")
+		r.harbor.Collection("/demo/others")
+		r.run(exitOK, "sync links.csv --path /demo/others --dry-run").hides("--update-path")
+		if out := r.run(exitOK, "sync links.csv --dry-run").stderr; !strings.Contains(out, "--update-path") {
+			r.Error(out)
+		}
+		r.write("links.csv", "slug\ncafé\n")
+		r.run(exitUsage, "sync links.csv").says("now looks like UTF-8")
+		r.run(exitOK, "sync links.csv --encoding utf-8").shows("1 unchanged")
+		r.run(exitOK, "sync links.csv").shows("1 unchanged")
+	})
+}
+
+func TestHistoryListsTheSyncsAndUndoGoesBackToOne(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.run(exitOK, "history links.csv --json").prints("[]\n")
+		for _, rows := range []string{"a,A\nb,B\n", "a,A2\nb,B\n", "a,A2\n"} {
+			r.write("links.csv", "slug,title\n"+rows)
+			r.run(exitOK, syncLinks+deleting+" --budget-name shop")
+		}
+		syncs := decode[[]bulk.PastSync](r.T, r.run(exitOK, "history links.csv --json").stdout)
+		r.run(exitOK, "history links.csv "+syncs[1].ID).prints("update \"a\" in /demo/records\n  title: \"A\" -> \"A2\"\n")
+		r.run(exitOK, "history links.csv --json "+syncs[2].ID).shows(`"action":"delete"`, `{"field":"title","old":"B"}`)
+		r.run(exitUsage, "history links.csv nonsense").says(`no sync "nonsense"`)
+		r.run(exitUsage, "undo links.csv --to=").says("--to is empty")
+		r.run(exitOK, "undo links.csv --json --to "+syncs[1].ID).shows(`"done":2`)
+
+		r.Setenv("LH_KEY_ID", "")
+		table := r.run(exitOK, "history links.csv").stdout
+		if !regexp.MustCompile(`(?s)UNDONE\n\w{12} .* shop at .* 2 +0 +0 +no\n.* 0 +1 +0 +yes\n.* 0 +0 +1 +yes\n$`).MatchString(table) {
+			r.Error(table)
+		}
+	})
+}
+
+func TestSyncsHelpHasEachFlagOnceWithTheEverydayOnesFirst(t *testing.T) {
+	withRig(t, func(r *rig) {
+		_, flags, _ := strings.Cut(r.run(exitOK, "sync --help").stdout, "Everyday flags:\n      --path path")
+		new(app).syncCommand().Flags().VisitAll(func(f *pflag.Flag) {
+			if n := strings.Count(flags, "      --"+f.Name+" "); n != 1 && f.Name != "path" {
+				r.Errorf("--%s is there %d times", f.Name, n)
+			}
+		})
+	})
+}
+
+func TestALongPlanIsCutShortUnlessItIsADryRun(t *testing.T) {
+	withRig(t, func(r *rig) {
+		file := "slug\n"
+		for n := range maxShown + 5 {
+			file += fmt.Sprint("k", n, "\n")
+		}
+		r.write("links.csv", file)
+		r.run(exitOK, syncLinks+" --dry-run").shows(`"k54"`)
+		r.run(exitOK, syncLinks).shows(`"k49"`, "and 5 more, which --dry-run lists", "55 to create").hides(`"k50"`)
+	})
+}
