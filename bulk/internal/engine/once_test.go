@@ -44,6 +44,12 @@ func TestNothingIsDoubledAndEverythingSettles(t *testing.T) {
 		}
 		r.sync("slug\nspring-sale\n").is("0 done")
 	})
+	scene(t, "a row that comes back, after the server rewrote its key", func(r *rig) {
+		r.storing("slug", func(key string) any { return strings.ReplaceAll(key, " ", "-") })
+		r.sync("slug\nspring sale\n").is("1 done")
+		r.sync("slug\n").is("0 done")
+		r.sync("slug\nspring sale\n").is("0 done")
+	})
 	scene(t, "a link that the listing hides", func(r *rig) {
 		r.server.HidesInvisible = true
 		const shown, hidden = "slug,visible:bool\na,true\nb,true\n", "slug,visible:bool\na,false\nb,true\n"

@@ -69,12 +69,18 @@ func (m *matcher) indexBase() {
 			m.byRowID[id] = e.id
 		}
 		switch {
-		case e.NoRow && m.Record(e.id) == nil:
-			m.byRemovedKey[e.key] = e.id // It may only be hidden.
+		case e.NoRow && !m.isRenamed(e):
+			m.byRemovedKey[e.key] = e.id
 		case !e.NoRow && (m.byRowKey[e.key] == "" || m.holder(e.key) == e.id):
 			m.byRowKey[e.key] = e.id
 		}
 	}
+}
+
+// isRenamed reports whether an entry's record is known to have another key now.
+func (m *matcher) isRenamed(e *Entry) bool {
+	rec := m.Record(e.id)
+	return rec != nil && rec.Key != record.Key(record.Parse(e.Record)[m.Key])
 }
 
 // pass gives each row that has no record yet the one that find names, unless that is taken.

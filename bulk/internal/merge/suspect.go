@@ -45,5 +45,8 @@ func isReadAsNumber(old, wanted json.RawMessage) bool {
 
 // isCutShort reports whether a stored text is the start of the one that was sent.
 func isCutShort(sent, stored json.RawMessage) bool {
-	return record.IsText(sent) && record.IsText(stored) && strings.HasPrefix(strings.ToLower(record.Plain(sent)), strings.ToLower(record.Plain(stored)))
+	if !record.IsText(sent) || !record.IsText(stored) || record.IsBlank(stored) {
+		return false
+	}
+	return strings.HasPrefix(strings.ToLower(record.Plain(sent)), strings.ToLower(record.Plain(stored)))
 }

@@ -66,8 +66,8 @@ func (v *verification) value(s sentValue) {
 	}
 
 	isUpdate := v.write.Action == Update
-	wasAccepted := v.write.State == Applied || !isUpdate
 	isUnchanged := isUpdate && record.Equal(s.old, s.now)
+	wasAccepted := v.write.State == Applied || !isUpdate || !isUnchanged && isCutShort(s.sent, s.now)
 	responseAgrees := v.response[s.path[0]] != nil && record.Equal(s.response, s.now)
 	isRemoval := s.sent == nil
 	switch {
