@@ -138,15 +138,15 @@ func (c *Client) newPacer() *pace.Pacer {
 	if cfg.budgetName != "" {
 		budget = namedBudget(c.BaseURL(), cfg.budgetName)
 	}
-	brake := cfg.retryConfig
+	breaker := cfg.retryConfig
 	if w.kind == pace.RollingHour { // Each probe costs a slot.
-		brake.backoffMax = min(brake.backoffMax, time.Hour) * 10
+		breaker.backoffMax = min(breaker.backoffMax, time.Hour) * 10
 	}
 	return pace.New(pace.Config{
 		Main: c.service.bucket, Budget: budget, Link: c.link, Clock: cfg.clock,
 		Policy: pace.Policy{
 			Kind: w.kind, Limit: w.limit, Threshold: cfg.threshold, Reserve: cfg.reserve,
-			SpreadAll: cfg.thresholdSet, BackgroundLimit: cfg.backgroundLimit, Backoff: brake.backoff,
+			SpreadAll: cfg.thresholdSet, BackgroundLimit: cfg.backgroundLimit, Backoff: breaker.backoff,
 			Grace: min(cfg.jitter, time.Minute) + time.Second, // By then the call that got the 429 is back.
 		},
 	})

@@ -8,8 +8,8 @@
 // The journal is a local file, or is kept in a [State] that several machines share.
 //
 // [Reconcile] plans the writes that bring a collection in line with your records, and keeps
-// what others have changed there. It checks its work, and [Undo] reverses it. [Sync] is the
-// plain two-way sync, in which the wanted records always win and you make the calls.
+// what others have changed there. It checks its work, [History] lists it, and [Undo] reverses it.
+// [Sync] is the lower-level tool, in which the wanted records always win and you make the calls.
 // Neither needs a journal, as the listing shows what is done.
 //
 // # What counts as sent

@@ -27,7 +27,7 @@ func isOutage(err error) bool {
 // isUnusable reports an outage, or a service that still refuses after all the retries for a 429.
 func isUnusable(err error) bool { return isOutage(err) || errors.Is(err, harborkit.ErrRateLimited) }
 
-// streaks follows runs of items that fail alike. The client's brake deals with a service
+// streaks follows runs of items that fail alike. The client's circuit breaker deals with a service
 // that is down; these are failures of one that is up.
 type streaks struct {
 	gate      *semaphore.Weighted // held by an item that runs alone

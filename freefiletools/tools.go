@@ -30,11 +30,15 @@ func (c *Client) CompressImage(ctx context.Context, f File, p CompressParams) (*
 	if p.Quality < 0 || p.Quality > 100 {
 		return nil, refuse(fmt.Errorf("the quality is %d; it must be from 1 to 100, or 0 for none", p.Quality))
 	}
+	return c.run(ctx, compressRequest(f, p), acceptImage)
+}
+
+func compressRequest(f File, p CompressParams) Request {
 	req := Request{Path: "/api/image-compress", Files: []Part{{Field: "file", File: f}}}
 	if p.Quality != 0 {
 		req.Fields = url.Values{"quality": {strconv.Itoa(p.Quality)}}
 	}
-	return c.run(ctx, req, acceptImage)
+	return req
 }
 
 // A Request is the input of [Client.Call], which does not modify it.

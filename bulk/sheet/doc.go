@@ -31,9 +31,10 @@
 // is so where the listed records have the field style, as an object or only as null, and no
 // field named style.color. Such a column cannot be the key, or stand beside a column style.
 //
-// Only the file's columns are compared, an empty cell is neither compared nor sent, and
-// CRLF is the same as LF. In JSON Lines, values keep their types, an absent field is not
-// compared, and a row is a line.
+// Only the file's columns are compared, and CRLF is the same as LF. A cell that has been
+// emptied since the last sync sends null, and one that was always empty leaves its field
+// alone. In JSON Lines a row is a line, values keep their types, and the columns are the
+// fields that any line has.
 //
 // # What is refused
 //

@@ -38,7 +38,7 @@
 // undo add conflict, creates, updates, deletes, unchanged, kept, keyless, uncleared, hidden,
 // duplicates, digest, and differences, which lists what stays as the server has it.
 // history gives a list of syncs with the fields of bulk.PastSync, or for an id a list of items.
-// compress adds ignored, and input_bytes, output_bytes and saved_bytes, which cover earlier runs too.
+// compress adds ignored, any orphans, and input_bytes, output_bytes and saved_bytes, which cover earlier runs too.
 //
 // doctor's JSON has version, checks, any error, and with --path the settings: list,
 // sync and routes. A check has name, result (ok, mismatch or skipped), expected, saw,

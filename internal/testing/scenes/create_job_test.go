@@ -118,7 +118,7 @@ func TestAJobOfCreates(t *testing.T) {
 			extra := server.Stats().Requests - n
 			t.Logf("%d extra requests", extra)
 			if extra < 10 || extra > 100 {
-				t.Error("want the brake's few probes, and some looks")
+				t.Error("want the circuit breaker's few probes, and some looks")
 			}
 		})
 	}
