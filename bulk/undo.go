@@ -19,9 +19,12 @@ import (
 //
 // It touches only what that sync wrote, and goes by the records' ids. A field that somebody
 // has changed since is a conflict, and so is a created record that anybody has changed. A
-// deleted record is made again with a new id: whole, less r.Ignore and the times that the
-// server sets. If the server refuses that, it is made from the fields that were synced, and
-// its error names the rest.
+// deleted record is made again with a new id: whole, less r.Ignore and any times outside
+// the synced fields, which the plan names. If the server refuses that, it is made from the fields
+// that were synced, and its error names the rest. The next undo puts those back, less r.Ignore.
+//
+// A write-only value is never put back, as nothing keeps it, and the plan has a note of that.
+// Where updates are PUTs, which may clear such a value, its record is a conflict.
 //
 // Afterwards the sync's changes count as not yet made, so the next one makes them again.
 // A second undo only finishes the first. If there is no sync to undo, the error is [ErrInvalid].

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/harborkit/harborkit"
@@ -113,7 +114,7 @@ func (s *Session) addWrittenTo(runs []*ledger.Run) error {
 		routes := harborkit.Routes{Path: run.Path, ItemPath: run.ItemPath, UpdateMethod: run.UpdateMethod, IDField: run.IDField, Key: run.Key, Paging: run.Paging}
 		if endpoints[routes] == nil {
 			endpoints[routes] = newEndpoint(routes, &merge.Rules{
-				IDField: run.IDField, ForceConflicts: s.ForceConflicts,
+				IDField: run.IDField, ForceConflicts: s.ForceConflicts, UpdatesReplace: run.UpdateMethod == http.MethodPut,
 				Table: merge.Table{Key: run.Key, Shape: record.Columns{}, Unsent: s.Ignore, Omit: run.Omit, AcceptStored: s.AcceptStored},
 			})
 		}

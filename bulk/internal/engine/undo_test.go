@@ -30,6 +30,10 @@ func (r *rig) refusing(field string) {
 	}
 }
 
+func ignoring(fields ...string) option {
+	return func(o *sheet.Options) { o.Ignore = fields }
+}
+
 func TestUndoIsExact(t *testing.T) {
 	scene(t, "a run with other rows is a new sync", func(r *rig) {
 		r.sync(numbered(300, "x"), r.stopAfter(175)).fails(bulk.ErrStopped)
@@ -82,9 +86,56 @@ func TestUndoIsExact(t *testing.T) {
 		r.sync("slug,title\na,A\n").is("0 done")
 		r.sync("slug,title\n", deleting).is("1 done")
 		r.refusing("clicks")
-		r.undo().is("1 failed").says(`back without "clicks", "description"`)
-		r.undo().is("0 done")
+		r.undo().is("1 failed").says(`back without "clicks", "description"`, "Ignore")
 		r.has(`{"slug":"a","title":"A"}`)
+		r.undo().is("1 failed")
+		r.colleague("r2", `{"title":"theirs"}`)
+		r.undo(ignoring("clicks")).is("1 done")
+		r.has(`{"slug":"a","title":"theirs","description":"long"}`)
+		r.colleague("r2", `{"title":"A"}`)
+		r.undo().is("0 done")
+		r.sync("slug,title\n", deleting).is("1 done")
+	})
+	scene(t, "the rest of it does not replace what somebody has put there", func(r *rig) {
+		r.seed(whole)
+		r.server.Unlisted = []string{"description"}
+		r.sync("slug,title\na,A\n").is("0 done")
+		r.sync("slug,title\n", deleting).is("1 done")
+		r.refusing("clicks")
+		r.undo().is("1 failed")
+		r.colleague("r2", `{"description":"theirs"}`)
+		r.sync("slug,title\na,A2\n").is("1 done")
+		r.undo(ignoring("clicks")).is("1 done")
+		r.opts.Ignore = []string{"clicks"}
+		r.undoTo(r.history()[0].ID).is("1 conflict").says("description")
+		r.has(`{"slug":"a","title":"A","description":"theirs"}`)
+	})
+	scene(t, "a field that the listing leaves out is put back too", func(r *rig) {
+		r.seed(`{"slug":"a"}`, `{"slug":"b","description":"old"}`)
+		r.server.Unlisted = []string{"description"}
+		r.sync("slug,description\na,\nb,old\n").is("0 done")
+		r.sync("slug,description\na,mine\nb,mine\n").is("2 done")
+		r.undo().is("2 done")
+		r.has(`{"slug":"a","description":null}`, `{"slug":"b","description":"old"}`)
+	})
+	scene(t, "a PUT does not clear a write-only value", func(r *rig) {
+		r.opts.UpdateMethod, r.opts.WriteOnly = http.MethodPut, []string{"password"}
+		const file = "slug,title,password\na,A,secret\nb,B,\n"
+		r.sync(file).is("2 done")
+		r.sync(r.edited(file, "A", "A2", "B", "B2")).is("2 done")
+		r.undo().is("1 done, 1 conflict").says(`"password"`).hides("secret")
+		r.has(`{"slug":"a","title":"A2","password":"secret"}`, `{"slug":"b","title":"B"}`)
+		r.undo(forcing).is("1 done")
+		r.sync(file).is("1 done")
+		r.has(`{"slug":"a","title":"A","password":"secret"}`, `{"slug":"b","title":"B"}`)
+	})
+	scene(t, "a stopped sync that an export has overtaken is not in the way", func(r *rig) {
+		r.seed(`{"slug":"a","title":"A"}`, `{"slug":"b","title":"B"}`)
+		r.sync(r.edited(r.export(), `"A"`, `"A2"`, `"B"`, `"B2"`), r.stopAfter(1)).fails(bulk.ErrStopped)
+		r.sync(r.edited(r.export(), `"B"`, `"B3"`)).is("1 done")
+		r.undo().is("1 done")
+		r.has(`{"slug":"a","title":"A2"}`, `{"slug":"b","title":"B"}`)
+		r.undoTo(r.history()[0].ID).is("1 done")
 	})
 	scene(t, "a second undo changes nothing", func(r *rig) {
 		r.sync("slug,title\na,A\nb,B\nc,C\nd,D\n").is("4 done")

@@ -10,7 +10,10 @@ import (
 )
 
 // A History is the runs that have been read, in the order in which they began.
-type History struct{ runs []*Run }
+type History struct {
+	runs      []*Run
+	wholeFrom int64 // a write before this offset has been read without its records
+}
 
 // A Sync is a run, together with the later runs that had the same rows and finished its work.
 type Sync struct {
@@ -64,14 +67,14 @@ func syncOfFormat1(run *Run, earlier []*Run) string {
 	return last.Sync
 }
 
-// Pending returns the writes at a path whose effect its base may lack: those that were never
+// Pending returns the whole writes at a path whose effect its base may lack: those that were never
 // settled and, if the base has a mark, those after it.
 func (h *History) Pending(path string, mark *merge.Mark) (pending []*merge.Write) {
 	isValid := mark != nil && slices.ContainsFunc(h.runs, func(run *Run) bool { return run.ID == mark.Run })
 	for _, run := range h.runs {
 		for i, w := range run.Writes {
 			isAfterMark := isValid && run.offsets[i] >= mark.Offset && w.State != merge.NotApplied
-			if w.Path == path && (!w.Settled || isAfterMark) {
+			if w.Path == path && run.offsets[i] >= h.wholeFrom && (!w.Settled || isAfterMark) {
 				pending = append(pending, w)
 			}
 		}

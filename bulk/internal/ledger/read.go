@@ -19,7 +19,6 @@ import (
 type reader struct {
 	history   *History
 	workspace *Workspace // nil for all
-	wholeFrom int64      // a write before this offset is read without its records
 
 	runs   map[string]*Run
 	writes map[string]*merge.Write
@@ -60,7 +59,7 @@ func (l Ledger) ReadTail(ctx context.Context, w Workspace, from *merge.Mark) (*H
 var errMoved = errors.New("the history has been edited or replaced, and the mark is not at its run")
 
 func (l Ledger) read(ctx context.Context, w *Workspace, from *merge.Mark, wholeFrom int64) (*History, error) {
-	r := &reader{history: new(History), workspace: w, wholeFrom: wholeFrom, runs: map[string]*Run{}, writes: map[string]*merge.Write{}}
+	r := &reader{history: &History{wholeFrom: wholeFrom}, workspace: w, runs: map[string]*Run{}, writes: map[string]*merge.Write{}}
 	if l.Name == "" {
 		return r.history, nil
 	}
@@ -144,7 +143,7 @@ func (r *reader) addWrite(w *merge.Write, offset int64) {
 	if run == nil {
 		return
 	}
-	if offset < r.wholeFrom {
+	if offset < r.history.wholeFrom {
 		w = &merge.Write{ID: w.ID, Time: w.Time, Action: w.Action, Path: w.Path, Key: w.Key}
 	}
 	if run.format1 && w.Base != nil {
@@ -165,7 +164,7 @@ func (r *reader) addResult(result *merge.Result, offset int64) {
 	w.Until = cmp.Or(result.Until, w.Until)
 	w.Settled, w.Partial = result.Settled, result.Partial
 	isUnclear := result.State == merge.Unclear // Then the record of an earlier result is not known to be the write's.
-	if offset >= r.wholeFrom && (result.Record != nil || isUnclear) {
+	if offset >= r.history.wholeFrom && (result.Record != nil || isUnclear) {
 		w.Record = result.Record
 	}
 }

@@ -46,9 +46,9 @@ type Change struct {
 	match    *match
 	reversal *reversal
 
-	entry   *Entry   // the record's, or the one that it will get
-	forced  bool     // it is a delete that would otherwise be a conflict
-	notBack []string // the fields that an undo cannot restore
+	entry   *Entry        // the record's, or the one that it will get
+	forced  bool          // it is a delete that would otherwise be a conflict
+	leftOut record.Fields // of a deleted record that the server refuses to take whole
 }
 
 // A Field is a value that differs. Old is the server's, New the one to send, and Base the

@@ -88,6 +88,11 @@ var (
 	errMayBeOthers  = conflict("the sync may have created it, or somebody else", undoAnyway, optionForce)
 )
 
+func errWouldClear(secrets []string) error {
+	return conflict("a PUT may clear the write-only "+plain.QuoteAll(secrets)+", whose value an undo does not have",
+		"to keep a write-only value, put the old values in the row and sync it, and "+undoAnyway, optionForce)
+}
+
 // err says why a row is held.
 func (h Hold) err() error {
 	switch h.Why {

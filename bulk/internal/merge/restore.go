@@ -2,7 +2,6 @@ package merge
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/harborkit/harborkit/internal/record"
 )
@@ -20,6 +19,9 @@ func (c *Collection) restoredEntry(r *reversal) *Entry {
 		} else {
 			e = before
 		}
+	}
+	if e != nil && c.UpdatesReplace { // An undo has no write-only value to send, so the next sync must.
+		e = e.with(func(e *Entry) { e.Secrets = nil })
 	}
 	return e
 }
@@ -78,9 +80,4 @@ func (c *Collection) recreated(e *Entry, w *Write) *Entry {
 		e.Gone = false
 		e.Secrets = nil // The new record has none.
 	})
-}
-
-// idIn returns the id in a [Subject], if that is of this collection.
-func (c *Collection) idIn(subject string) (id string, ok bool) {
-	return strings.CutPrefix(subject, Subject(c.Path, ""))
 }

@@ -48,6 +48,8 @@ type Rules struct {
 	ClearEmpty, Delete, ForceConflicts, Overwrite, SkipDuplicates, Check bool
 	// NoBase means that none is named, so rows without ids win.
 	NoBase bool
+	// UpdatesReplace tells an undo that an update replaces the whole record, as a PUT does.
+	UpdatesReplace bool
 
 	// What the engine has found out about the route:
 	Detail     Detail

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
@@ -38,17 +39,13 @@ func (c *Collection) Reverse(writes []*Write, undos []PastUndo) {
 	}
 	writes = slices.DeleteFunc(slices.Clone(writes), func(w *Write) bool { return c.recordOf(w) == "" })
 	latest := c.followRestores(writes, undos)
-	var finished []func(sync, id string) bool
 	for _, undo := range undos {
-		finished = append(finished, c.finishedBy(undo, latest))
+		writes = c.leftBy(undo, writes, latest)
 	}
 
 	byID := map[string]*reversal{}
 	for _, w := range writes {
 		id := latest(c.recordOf(w))
-		if slices.ContainsFunc(finished, func(isFinished func(sync, id string) bool) bool { return isFinished(w.Sync, id) }) {
-			continue
-		}
 		if byID[id] == nil {
 			byID[id] = &reversal{id: id}
 			c.reversals = append(c.reversals, byID[id])
@@ -104,21 +101,49 @@ func (c *Collection) followRestores(writes []*Write, undos []PastUndo) func(id s
 	}
 }
 
-// finishedBy returns a test of whether an undo has dealt with what a sync did to a record.
-func (c *Collection) finishedBy(undo PastUndo, latest func(string) string) func(sync, id string) bool {
-	todo, done := map[string]bool{}, map[string]bool{}
+// leftBy returns the writes that are still to be reversed after an earlier undo.
+func (c *Collection) leftBy(undo PastUndo, writes []*Write, latest func(string) string) (left []*Write) {
+	todo, done := map[string]bool{}, map[string]*Write{}
 	for _, subject := range undo.Todo {
-		if id, ok := c.idIn(subject); ok {
+		if id, ok := strings.CutPrefix(subject, Subject(c.Path, "")); ok {
 			todo[latest(id)] = true
 		}
 	}
 	for _, w := range undo.Writes {
 		if id := c.recordOf(w); id != "" && w.State == Applied && !w.Partial {
-			done[latest(id)] = true
+			done[latest(id)] = w
 		}
 	}
-	return func(sync, id string) bool {
-		return slices.Contains(undo.Syncs, sync) && (undo.Complete || done[id] || undo.Todo != nil && !todo[id])
+	for _, w := range writes {
+		if !slices.Contains(undo.Syncs, w.Sync) {
+			left = append(left, w)
+			continue
+		}
+		id := latest(c.recordOf(w))
+		foundNoWork := undo.Todo != nil && !todo[id]
+		switch {
+		case done[id] != nil && done[id].LeftOut != nil:
+			left = append(left, done[id].remainder(w.Sync))
+		case done[id] == nil && !foundNoWork && !undo.Complete:
+			left = append(left, w)
+		}
+	}
+	return left
+}
+
+// remainder returns what is left of a sync's delete once this create has restored part of
+// the record. That is as if the sync had only emptied the fields which the create left out.
+func (w *Write) remainder(sync string) *Write {
+	whole := record.Parse(w.Record)
+	emptied := record.Fields{}
+	for name, value := range w.LeftOut {
+		whole[name] = value
+		emptied[name] = record.Null
+	}
+	return &Write{
+		Action: Update, Path: w.Path, Key: w.Key, Sync: sync,
+		Old: record.Encode(whole), Base: w.Restores, Sent: emptied,
+		Result: Result{State: Applied, Record: w.Record},
 	}
 }
 
@@ -136,6 +161,77 @@ func (c *Collection) planUndo(p *Plan) {
 	c.orderByKeys(changes, byKey)
 }
 
+func (c *Collection) planReversal(p *Plan, r *reversal) {
+	newest := r.writes[len(r.writes)-1]
+	if c.mustFetch(r) {
+		known := record.Parse(newest.latestCopy())
+		if c.idOf(record.Encode(known)) != r.id { // An undo has made it again.
+			known[c.IDField] = record.Encode(r.id)
+		}
+		p.read(c, r.id, record.Encode(known))
+		return
+	}
+
+	ch := &Change{Collection: c, Key: newest.Key, Record: c.Record(r.id), reversal: r}
+	back := c.rewind(r)
+	back.describe(ch)
+	if r.mayBeBack {
+		back.conflict(errNeverShown)
+	}
+	if secrets := c.secretsOf(r); ch.Action == Update && c.UpdatesReplace && secrets != nil {
+		back.conflict(errWouldClear(secrets))
+	}
+	switch {
+	case ch.Action == "":
+		p.Unchanged++
+	case back.why != nil && !c.forced():
+		ch.becomeConflict(back.why, back.conflicts)
+		p.add(ch)
+	default:
+		p.add(ch)
+	}
+	if len(back.secrets) > 0 && back.state != nil {
+		why := fmt.Errorf("the old value of %s is not known, as it is write-only", plain.QuoteAll(slices.Sorted(maps.Keys(back.secrets))))
+		p.add(&Change{Action: Note, Collection: c, Key: ch.Key, Why: why, reversal: r})
+	}
+}
+
+// mustFetch reports whether only a read by id can show all of a record that a reversal is about.
+func (c *Collection) mustFetch(r *reversal) bool {
+	rec := c.Record(r.id)
+	switch {
+	case rec == nil:
+		return r.writes[len(r.writes)-1].Action != Delete && c.isUnread(r.id)
+	case rec.Fetched, c.NoReadByID:
+		return false
+	case c.Detail == DetailPartial:
+		return true
+	}
+	for _, w := range r.writes {
+		for name := range w.Sent {
+			if c.isUnlisted(rec, name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// secretsOf returns the write-only fields that a sync is known to have set in a reversal's record.
+func (c *Collection) secretsOf(r *reversal) []string {
+	hashes := map[string]string{}
+	if e := c.entries[r.id]; e != nil {
+		maps.Copy(hashes, e.Secrets)
+	}
+	for _, w := range r.writes {
+		maps.Copy(hashes, w.Secrets)
+		if w.Base != nil {
+			maps.Copy(hashes, w.Base.Secrets)
+		}
+	}
+	return slices.Sorted(maps.Keys(hashes))
+}
+
 // isRestoredByOthers reports whether somebody has already made a deleted record again, with the same columns.
 func (ch *Change) isRestoredByOthers(holders []*Record, reversals []*reversal) bool {
 	if ch.Action != Create || len(holders) == 0 || slices.ContainsFunc(reversals, func(r *reversal) bool { return r.id == holders[0].ID }) {
@@ -147,154 +243,6 @@ func (ch *Change) isRestoredByOthers(holders []*Record, reversals []*reversal) b
 	})
 }
 
-// A rewind takes a copy of a record back through the writes of a reversal, newest first.
-type rewind struct {
-	*Collection
-	rec       *Record       // as it is on the server, or nil
-	state     record.Fields // as it was before the writes so far, or nil if it did not exist
-	why       error         // of the first conflict
-	conflicts []Field
-	secrets   []string // the write-only fields that were set, and whose old values nobody knows
-}
-
-func (c *Collection) planReversal(p *Plan, r *reversal) {
-	newest := r.writes[len(r.writes)-1]
-	rec := c.Record(r.id)
-	isPartial := rec != nil && !rec.Fetched && c.Detail == DetailPartial
-	if isPartial || newest.Action != Delete && c.isUnread(r.id) {
-		known := record.Parse(newest.latestCopy())
-		if c.idOf(record.Encode(known)) != r.id {
-			known[c.IDField] = record.Encode(r.id)
-		}
-		p.read(c, r.id, record.Encode(known))
-		return
-	}
-
-	back := &rewind{Collection: c, rec: rec}
-	if rec != nil {
-		back.state = record.Parse(rec.JSON)
-	}
-	for _, w := range slices.Backward(r.writes) {
-		back.step(w)
-	}
-
-	if r.mayBeBack {
-		back.conflict(errNeverShown)
-	}
-
-	ch := &Change{Collection: c, Key: newest.Key, Record: rec, reversal: r}
-	back.describe(ch)
-	switch {
-	case ch.Action == "":
-		p.Unchanged++
-	case back.why != nil && !c.forced():
-		ch.becomeConflict(back.why, back.conflicts)
-		p.add(ch)
-	default:
-		p.add(ch)
-	}
-	if back.secrets != nil && back.state != nil {
-		why := fmt.Errorf("the old value of %s is not known, as it is write-only", plain.QuoteAll(slices.Compact(slices.Sorted(slices.Values(back.secrets)))))
-		p.add(&Change{Action: Note, Collection: c, Key: ch.Key, Why: why, reversal: r})
-	}
-}
-
-func (b *rewind) step(w *Write) {
-	switch {
-	case w.Action == Delete && b.state == nil:
-		b.state = record.Parse(w.Old)
-		if w.Base != nil {
-			b.secrets = slices.AppendSeq(b.secrets, maps.Keys(w.Base.Secrets))
-		}
-	case w.Action == Update:
-		b.undoUpdate(w)
-	case w.Action == Create && b.state != nil:
-		b.undoCreate(w)
-	}
-}
-
-func (b *rewind) conflict(why error, fields ...Field) {
-	b.why = cmp.Or(b.why, why)
-	b.conflicts = append(b.conflicts, fields...)
-}
-
-func (b *rewind) undoUpdate(w *Write) {
-	if b.state == nil {
-		b.conflict(errDeletedSince)
-		b.state = record.Parse(w.latestCopy())
-	}
-	b.secrets = slices.AppendSeq(b.secrets, maps.Keys(w.Secrets))
-	edits := w.Changes()
-	for _, f := range differences(nil, record.Parse(w.Old), record.Parse(w.Record)) {
-		if !touches(edits, f.Path) || !b.compares(f.Path[0]) {
-			continue
-		}
-		before, after, now := f.Base, f.Old, b.state.At(f.Path)
-		if !record.Equal(now, before) && !record.Equal(now, after) {
-			b.conflict(errChangedSince, Field{Path: f.Path, Base: after, Old: now, New: before})
-		}
-		b.state.Set(f.Path, before)
-	}
-}
-
-func (b *rewind) undoCreate(w *Write) {
-	created := record.Parse(w.Record)
-	created.Set(record.Path{b.IDField}, b.state[b.IDField])
-	isColumn := func(f Field) bool {
-		isServersTime := w.Sent[f.Path[0]] == nil && record.IsTime(f.Base)
-		return b.shapeAt(f.Path) != nil && b.compares(f.Path[0]) && !isServersTime
-	}
-	rewound := &Record{JSON: record.Encode(b.state), Fetched: b.rec == nil || b.rec.Fetched}
-	if changed := b.othersWork(created, rewound, isColumn); len(changed) > 0 {
-		b.conflict(errChangedSince, changed...)
-	}
-	if w.State == Unclear {
-		b.conflict(errMayBeOthers)
-	}
-	b.state = nil
-}
-
-// describe gives a change the write that turns the record into the rewound one, if they differ.
-func (b *rewind) describe(ch *Change) {
-	if b.state != nil {
-		ch.Key = record.Key(b.state[b.Key])
-	}
-	switch {
-	case b.rec == nil && b.state == nil:
-	case b.rec == nil:
-		b.describeRestore(ch)
-	case b.state == nil:
-		ch.Action, ch.Key = Delete, b.rec.Key
-		ch.forced = b.why != nil
-	default:
-		for _, f := range differences(nil, record.Parse(b.rec.JSON), b.state) {
-			if b.shapeAt(f.Path) != nil {
-				ch.Action = Update
-				ch.Fields = append(ch.Fields, Field{Path: f.Path, Old: f.Base, New: f.Old, row: f.Old, forced: b.why != nil})
-			}
-		}
-	}
-}
-
-// describeRestore makes a deleted record again: whole, less its id and the times outside the file's columns.
-func (b *rewind) describeRestore(ch *Change) {
-	ch.Action = Create
-	var times []string
-	for _, name := range record.Names(b.state) {
-		value, path := b.state[name], record.Path{name}
-		switch {
-		case name != b.Key && (name == b.IDField || record.IsNull(value) || slices.Contains(b.Unsent, name)):
-		case record.IsTime(value) && b.shapeAt(path) == nil:
-			times = append(times, name)
-		default:
-			ch.Fields = append(ch.Fields, Field{Path: path, New: value, row: value})
-		}
-	}
-	if times != nil {
-		ch.Why = fmt.Errorf("without the old %s, which the server sets", plain.QuoteAll(times))
-	}
-}
-
 // OnlyColumns returns an undo's create without the fields outside the file's columns, for
 // a server that has refused the whole record. It returns nil if there are none to leave out.
 func (ch *Change) OnlyColumns() *Change {
@@ -303,14 +251,15 @@ func (ch *Change) OnlyColumns() *Change {
 	}
 	reduced := *ch
 	reduced.Fields = nil
+	reduced.leftOut = record.Fields{}
 	for _, f := range ch.Fields {
 		if ch.Collection.shapeAt(f.Path) != nil {
 			reduced.Fields = append(reduced.Fields, f)
 		} else {
-			reduced.notBack = append(reduced.notBack, f.Path.String())
+			reduced.leftOut[f.Path[0]] = f.New
 		}
 	}
-	if len(reduced.Fields) == len(ch.Fields) {
+	if len(reduced.leftOut) == 0 {
 		return nil
 	}
 	return &reduced
@@ -318,10 +267,11 @@ func (ch *Change) OnlyColumns() *Change {
 
 // NotBack returns an error that names the fields which [Change.OnlyColumns] left out, or nil.
 func (ch *Change) NotBack() error {
-	if ch.notBack == nil {
+	if ch.leftOut == nil {
 		return nil
 	}
-	return fmt.Errorf("the server refused the whole record, so it is back without %s; the history has the old values", plain.QuoteAll(ch.notBack))
+	return plain.Errorf("the server refused the whole record, so it is back without %s; to put those back, undo again, and name each that is read-only with %s",
+		plain.QuoteAll(record.Names(ch.leftOut)), optionIgnore)
 }
 
 // AddColumns gives the rules of an undo, whose Shape is [record.Columns], the columns that the file had at a write.

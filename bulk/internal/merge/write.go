@@ -36,6 +36,8 @@ type Write struct {
 	// An undo's write names the record that it puts back, and the base that this then gets.
 	Reverses string `json:"reverses,omitzero"`
 	Restores *Entry `json:"restores,omitzero"`
+	// LeftOut has the fields of a deleted record that this create does not put back, and a later undo may.
+	LeftOut record.Fields `json:"left_out,omitzero"`
 
 	Result `json:"-"`
 	// These come from the write's run: the sync that it is part of, or those that it undoes.
@@ -86,6 +88,7 @@ func (ch *Change) Write(whole bool) (w *Write, body record.Fields) {
 	if ch.reversal != nil {
 		w.Reverses = ch.reversal.id
 		w.Restores = c.restoredEntry(ch.reversal)
+		w.LeftOut = ch.leftOut
 	}
 	if ch.Action == Create {
 		for _, rec := range c.listing.byFold()[fold(ch.Key)] {
