@@ -16,9 +16,10 @@ type spot struct{ tag, field string }
 
 // An oracle knows who wrote and saw what, and judges a sync by its five promises.
 type oracle struct {
-	ours   map[spot]string // the user's edits that have not been seen on the server
-	filled map[spot]bool   // what the file has had, as far as the base can know
-	unseen map[spot]string // the colleague's values that the file has never had
+	ours     map[spot]string // the user's edits that have not been seen on the server
+	replaced map[spot]string // what the file had before each of those
+	filled   map[spot]bool   // what the file has had, as far as the base can know
+	unseen   map[spot]string // the colleague's values that the file has never had
 	// adopted has those of unseen that a record had when it got its base. Removing its row removes them too.
 	adopted   map[spot]string
 	everThere map[spot]map[string]bool // each value that the server has had
@@ -26,6 +27,7 @@ type oracle struct {
 	settled       map[string]bool // the tags whose records a whole sync has seen
 	contested     map[string]bool // those that may be in conflict
 	unadopted     map[string]bool // those whose records have had no base since it was lost
+	createdHidden map[string]bool // those whose records no listing has shown since their create
 	forced        map[string]bool
 	tagsByKey     map[string]string
 	wasExported   bool
@@ -40,7 +42,8 @@ type oracle struct {
 
 func newOracle() oracle {
 	return oracle{
-		ours: map[spot]string{}, filled: map[spot]bool{}, unseen: map[spot]string{}, adopted: map[spot]string{}, everThere: map[spot]map[string]bool{},
+		ours: map[spot]string{}, replaced: map[spot]string{}, createdHidden: map[string]bool{},
+		filled: map[spot]bool{}, unseen: map[spot]string{}, adopted: map[spot]string{}, everThere: map[spot]map[string]bool{},
 		settled: map[string]bool{}, contested: map[string]bool{}, unadopted: map[string]bool{}, tagsByKey: map[string]string{}, disturbed: map[string]bool{},
 	}
 }
@@ -109,8 +112,13 @@ func (m *model) inFile() map[spot]string {
 func (m *model) userChanged(before, after row) {
 	m.isFreshExport = false
 	for s, value := range changes(before, after) {
+		if _, isPending := m.ours[s]; !isPending {
+			m.replaced[s] = spots(before)[s]
+		}
 		m.ours[s] = value
-		if value == "" && !m.filled[s] || after == nil && s.field != "tag" { // No sync has had it, or its row is gone.
+		isTakenBack := value == m.replaced[s] && m.byTag()[s.tag] == nil // An edit to a deleted record cannot have arrived.
+		neverSynced := value == "" && !m.filled[s]
+		if isTakenBack && value != "" || neverSynced || after == nil && s.field != "tag" {
 			delete(m.ours, s)
 		}
 		if s.field == "slug" && value != "" {
@@ -156,6 +164,7 @@ func (m *model) noteArrivals() {
 func (m *model) baseLost() {
 	maps.DeleteFunc(m.ours, func(_ spot, value string) bool { return value == "" })
 	clear(m.filled)
+	m.isFreshExport = false
 	maps.Copy(m.adopted, m.unseen)
 	for _, r := range m.rows {
 		m.contested[tagOf(r)], m.unadopted[tagOf(r)] = true, true
@@ -173,6 +182,10 @@ func (m *model) judgeWrite(old, record untidy.Record) {
 	m.writes++
 	if old == nil && record["visible"] == false && m.server.HidesInvisible { // No listing can show that it arrived.
 		m.disturbed[tagOf(record)], m.contested[tagOf(record)] = true, true
+		m.createdHidden[tagOf(record)] = true
+	}
+	if old == nil && m.faults && m.cuts && len(fmt.Sprint(record["title"])) == maxTitle { // With its response lost, it may be another's.
+		m.disturbed[tagOf(record)] = true
 	}
 	if record == nil && old["visible"] == false && m.server.HidesInvisible && m.recording {
 		m.disturbed[tagOf(old)] = true

@@ -418,6 +418,7 @@ func (m *model) cutShort(plan planner) {
 	m.apply(ctx, plan, opts)
 	synctest.Wait()
 	m.life, m.faults = nil, false
+	m.noteArrivals()
 	m.judgeDoubles()
 }
 
@@ -447,12 +448,26 @@ func (m *model) check() {
 func (m *model) force() {
 	res := m.finish(m.planSync)
 	m.judgeSync(res)
+	if m.hasUnlistedCreate(res) {
+		return
+	}
 	m.forced = res.notDone
 	m.opts.ForceConflicts = true
 	res = m.apply(m.Context(), m.planSync, m.opts)
 	m.opts.ForceConflicts = false
 	m.forced = nil
 	m.judgeSync(res)
+}
+
+// hasUnlistedCreate is the user's look at the server, which a conflict asks for before a create is forced.
+func (m *model) hasUnlistedCreate(res result) bool {
+	records := m.byTag()
+	for tag := range res.notDone {
+		if m.createdHidden[tag] && records[tag] != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // outage holds up a sync's first update or delete for minutes, while a colleague goes on working.
@@ -548,7 +563,8 @@ func (m *model) copyAndReturn() {
 	m.finish(m.planSync)
 	m.judgeNothingTakenBack(later)
 
-	m.rows = append(latest, m.rows[len(m.rows)-1])
+	added := m.rows[len(m.rows)-1:]
+	m.rows = slices.Concat(latest, added)
 	m.ours = ours
 	m.sync()
 }
