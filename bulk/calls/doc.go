@@ -22,7 +22,9 @@
 // since left the file, has written to its path. So if you change a body from on to off and
 // back, each run sends it. The PUTs, PATCHes and DELETEs of that path further down the file
 // are then sent again too, to keep their order, unless a DELETE among them still stands.
-// A POST is never sent again in this way.
+// A POST is never sent again in this way. So neither is a PUT or a DELETE that could wipe
+// out a POST to its path further down the file, nor a DELETE of a path below which a later
+// line has written.
 //
 // A finished POST or PATCH that has an id and is changed is [bulk.Edited]. Any other
 // method is sent again.

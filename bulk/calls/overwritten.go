@@ -3,7 +3,6 @@ package calls
 import (
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -85,19 +84,57 @@ func overwritten(list []Call, base *url.URL, past []bulk.PastItem) []string {
 	}
 	h := newHistory(past, writes)
 
-	again := map[string][]string{} // keys, by path
+	again := resends{}
 	for _, c := range list {
-		w := writes[c.Key]
-		earlier := h.present[c.Key]
+		earlier, wasSent := h.present[c.Key]
+		if !wasSent || !c.isWrite() {
+			continue
+		}
+		path := c.resource(base)
+		again.protect(c, path)
 		switch {
 		case !c.changesRecord() || !earlier.done:
-		case h.isOverwritten(w, earlier.order):
-			again[w.path] = append(again[w.path], c.Key)
+		case h.isOverwritten(writes[c.Key], earlier.order):
+			again[path] = append(again[path], c)
 		case c.Method == http.MethodDelete: // It still stands, so the calls before it no longer matter.
-			delete(again, w.path)
-		case len(again[w.path]) > 0: // An earlier line is sent again, and would overwrite this one.
-			again[w.path] = append(again[w.path], c.Key)
+			delete(again, path)
+		case len(again[path]) > 0: // An earlier line is sent again, and would overwrite this one.
+			again[path] = append(again[path], c)
 		}
 	}
-	return slices.Concat(slices.Collect(maps.Values(again))...)
+	return again.keys()
+}
+
+// resends are the calls that are to be sent again, by path and in the file's order.
+type resends map[string][]Call
+
+// protect drops the resends that would wipe out the work of a later line, which has been sent to a path.
+func (r resends) protect(later Call, path string) {
+	if later.Method == http.MethodPost {
+		r.dropIfAny(path, http.MethodPut)
+		r.dropIfAny(path, http.MethodDelete)
+	}
+	for i := range len(path) - 1 {
+		if path[i] == '/' { // A path above, with or without its last slash.
+			r.dropIfAny(path[:i], http.MethodDelete)
+			r.dropIfAny(path[:i+1], http.MethodDelete)
+		}
+	}
+}
+
+// dropIfAny drops all of a path's resends if one has a method. To send only the others would change their order.
+func (r resends) dropIfAny(path, method string) {
+	if slices.ContainsFunc(r[path], func(c Call) bool { return c.Method == method }) {
+		delete(r, path)
+	}
+}
+
+func (r resends) keys() []string {
+	var keys []string
+	for _, calls := range r {
+		for _, c := range calls {
+			keys = append(keys, c.Key)
+		}
+	}
+	return keys
 }
