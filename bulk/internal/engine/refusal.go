@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"encoding/json"
 	"errors"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/harborkit/harborkit"
@@ -52,17 +54,24 @@ func adviseIgnoring(refusal error, ch *merge.Change) error {
 	return plain.Errorf(format, args...)
 }
 
-// hideSecrets keeps the write-only values of a change out of the text of an error, which may be nil.
-func hideSecrets(err error, ch *merge.Change) error {
+// hideSecrets keeps the secrets in the body of a change's request out of the text of an error, which may be nil.
+func hideSecrets(err error, ch *merge.Change, body record.Fields) error {
 	if err == nil {
 		return nil
 	}
-	text := err.Error()
+	var secrets []json.RawMessage
 	for _, f := range ch.Fields {
-		if f.IsSecret() && !record.IsBlank(f.New) {
-			text = strings.ReplaceAll(text, strings.Trim(string(f.New), `"`), "[redacted]")
-			text = strings.ReplaceAll(text, record.Plain(f.New), "[redacted]")
+		if f.IsSecret() {
+			secrets = append(secrets, f.New)
 		}
+	}
+	for _, name := range ch.Collection.WriteOnly { // A PUT has those that have not changed, too.
+		secrets = append(secrets, body[name])
+	}
+	text := err.Error()
+	for _, secret := range slices.DeleteFunc(secrets, record.IsBlank) {
+		text = strings.ReplaceAll(text, strings.Trim(string(secret), `"`), "[redacted]")
+		text = strings.ReplaceAll(text, record.Plain(secret), "[redacted]")
 	}
 	if text == err.Error() {
 		return err

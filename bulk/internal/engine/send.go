@@ -111,7 +111,7 @@ func (r *Run) write(ctx context.Context, t *Task, allowed allowance) error {
 		}, nil
 	}})
 	response, err := r.request(hooked, c, ch, body)
-	err = hideSecrets(err, ch)
+	err = hideSecrets(err, ch, body)
 
 	switch {
 	case w.Time.IsZero(): // It never entered the history.

@@ -222,6 +222,7 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		}
 		r.server.Store = func(record, _ untidy.Record) error { return fmt.Errorf("%v is too weak", record["Password"]) }
 		r.sync(file).is("1 failed").says("too weak").hides("hunter")
+		r.sync(r.edited(file, "hunter2,A", "hunter3,C")).is("1 failed").says("too weak").hides("hunter") // A PUT carries it unchanged.
 	})
 	scene(t, "not named", func(r *rig) {
 		sent := masked(r)
