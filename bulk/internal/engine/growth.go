@@ -30,15 +30,13 @@ func (r *Run) createChecked(ctx context.Context, t *Task) error {
 		e.firstCreate.Release(1)
 	}
 	if cutShort != nil {
-		return cutShort
+		return FatalError{cutShort}
 	}
 
 	if err := r.write(ctx, t, allowance{}); err != nil || !isInDoubt {
 		return err
 	}
-	if err := r.checkGrowth(ctx, c, before, t.write); err != nil {
-		e.cutShort = FatalError{err}
-	}
+	e.cutShort = r.checkGrowth(ctx, c, before, t.write)
 	return nil
 }
 

@@ -1,12 +1,14 @@
 package engine_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/internal/testing/untidy"
 )
@@ -128,6 +130,64 @@ func TestNothingIsDoubledAndEverythingSettles(t *testing.T) {
 		r.seed(`{"slug":"a"}`, `{"slug":"b"}`, `{"slug":"c"}`, `{"slug":"d"}`)
 		r.server.PageSize = 2
 		r.sync("slug\na\nb\nc\nd\n").fails(harborkit.ErrTruncated).says(`"c" was created`).costs("GET POST GET GET")
+	})
+	scene(t, "the only create is the one that shows such a page", func(r *rig) {
+		r.seed(`{"slug":"a"}`, `{"slug":"b"}`, `{"slug":"c"}`)
+		r.server.PageSize = 2
+		r.sync("slug\na\nb\nc\n").fails(harborkit.ErrTruncated).says(`"c" was created`)
+	})
+	scene(t, "a record that is addressed by its key, and has been made again", func(r *rig) {
+		r.opts.UpdatePath = links + "/{slug}"
+		r.server.BeforeRequest = func(req *http.Request) {
+			for _, record := range r.server.Records(links) {
+				if req.URL.Path == fmt.Sprint(links, "/", record["slug"]) {
+					req.URL.Path = fmt.Sprint(links, "/", record["id"])
+				}
+			}
+		}
+		r.sync("slug,title\na,A\n").is("1 done")
+		r.server.Put("r1", nil)
+		r.seed(`{"slug":"a","title":"A"}`)
+		r.sync("slug,title\na,mine\n").is("1 done")
+		r.wantCheck("slug,title\na,mine\n", true)
+	})
+	scene(t, "the time of our own update, as a number", func(r *rig) {
+		r.seed(`{"slug":"a","title":"A","updated":900000000,"updated_ms":900000000000}`)
+		r.server.Store = func(record, _ untidy.Record) error {
+			record["updated"], record["updated_ms"] = time.Now().Unix(), time.Now().UnixMilli()
+			return nil
+		}
+		file := r.edited(r.export(), `"A"`, `"mine"`)
+		r.sync(file).is("1 done")
+		r.wantCheck(file, true)
+	})
+	scene(t, "an etag that our own update has moved", func(r *rig) {
+		r.server.Store = func(record, _ untidy.Record) error {
+			record["etag"] = fmt.Sprint("of ", record["title"])
+			return nil
+		}
+		r.sync("slug,title\na,A\n").is("1 done")
+		r.sync("slug,title\na,B\n").is("1 done")
+		r.sync("slug,title\n", deleting).is("1 conflict").says("AcceptStored")
+		r.opts.AcceptStored = []string{"etag"}
+		r.sync("slug,title\n", deleting).is("1 done")
+	})
+	scene(t, "an exported key with spaces around it is no edit", func(r *rig) {
+		r.seed(`{"slug":" a "}`)
+		r.sync(r.export()).is("0 done")
+		r.file += ".xlsx"
+		r.sync(r.export()).is("0 done")
+	})
+	scene(t, "a struct that spells the key otherwise than the server", func(r *rig) {
+		type untagged struct{ Slug string }
+		r.seed(`{"slug":"a"}`)
+		for _, key := range []string{"slug", "Slug"} {
+			c := harborkit.NewCollection[untagged](r.client, harborkit.Routes{Path: links, Key: key})
+			r.run(func() (*bulk.Merge, error) {
+				return bulk.Reconcile(r.Context(), c, []untagged{{"a"}}, r.reconciler(nil))
+			}).fails(bulk.ErrInvalid).says("json tag").hides("column")
+		}
+		r.has(`{"slug":"a"}`)
 	})
 	scene(t, "a first page of a usual size", func(r *rig) {
 		r.seedNumbered(45)

@@ -15,6 +15,7 @@ import (
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 // readListing reads all of a collection's records.
@@ -94,6 +95,9 @@ func (s *Session) get(ctx context.Context, c *collection, known json.RawMessage)
 	data = c.RecordIn(r.Body, known, nil)
 	if data == nil {
 		return nil, began, errNoRecord
+	}
+	if id := record.Plain(record.Parse(known)[c.IDField]); id != "" && id != record.Plain(record.Parse(data)[c.IDField]) {
+		return nil, began, harborkit.ErrNotFound // The path goes by the key, which another record has now.
 	}
 	return data, began, nil
 }

@@ -137,6 +137,9 @@ func (r *Run) continuedSync(own string) string {
 // Next checks the writes of the last round, and returns the tasks that can be sent now. Pass
 // each to Send and then to Sent. When it returns none, every task has ended and all is saved.
 func (r *Run) Next(ctx context.Context) ([]*Task, error) {
+	if err := r.route.cutShort; err != nil { // The last create has shown it, so no other was left to fail.
+		return nil, err
+	}
 	if err := r.checkRound(ctx); err != nil {
 		return nil, fmt.Errorf("checking the writes: %w", err)
 	}

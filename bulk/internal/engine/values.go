@@ -2,6 +2,8 @@ package engine
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -30,7 +32,26 @@ type values struct {
 
 func (v *values) Collections() []route.Params { return v.params }
 
-func (v *values) Read([]json.RawMessage) (*merge.Table, error) { return &v.table, nil }
+// Read refuses a key that the server spells in another letter case. Go decodes such a field, so
+// the mistake is easy to make, and every listed record would be created again.
+func (v *values) Read(listed []json.RawMessage) (*merge.Table, error) {
+	spelling := ""
+	for _, data := range listed {
+		for name := range record.Parse(data) {
+			if name == v.table.Key {
+				return &v.table, nil
+			}
+			if strings.EqualFold(name, v.table.Key) {
+				spelling = name
+			}
+		}
+	}
+	if spelling != "" {
+		return nil, merge.Invalid(fmt.Errorf("the server spells the key %s as %s: spell it so in Routes.Key and in the field's json tag",
+			plain.Quote(v.table.Key), plain.Quote(spelling)))
+	}
+	return &v.table, nil
+}
 
 // Values returns Go values as rows, which count from 1. The table has the settings of their fields.
 func Values[T any](wanted []T, routes harborkit.Routes, fixed route.Params, table merge.Table) (Source, error) {
@@ -42,6 +63,10 @@ func Values[T any](wanted []T, routes harborkit.Routes, fixed route.Params, tabl
 	v.table.Key = routes.Key
 	v.table.Unsent = slices.DeleteFunc(slices.Concat(table.Unsent, inValues, []string{routes.IDField}), func(name string) bool { return name == routes.Key })
 
+	v.table.Shape = record.ShapeOf[T]()
+	if v.table.Shape.Field(routes.Key) == nil {
+		return nil, merge.Invalid(fmt.Errorf("no field of the wanted records has the json tag %s, which Routes.Key names", plain.Quote(routes.Key)))
+	}
 	if len(inValues) == 0 {
 		params, faulty, err := v.paramsOf(nil)
 		if err != nil {
@@ -59,7 +84,6 @@ func Values[T any](wanted []T, routes harborkit.Routes, fixed route.Params, tabl
 	}
 
 	v.table.Columns = slices.Sorted(maps.Keys(v.columns))
-	v.table.Shape = record.ShapeOf[T]()
 	isStruct := v.table.Shape.Field("") == nil
 	v.checkWriteOnly(isStruct)
 	if !isStruct { // It could hold any field, so only its values say which are synced.
@@ -97,11 +121,11 @@ func (v *values) add(number int, fields record.Fields) {
 	name := [2]string{params.Fill(v.routes.Path), row.Key}
 	switch {
 	case err != nil:
-		v.faults.At(number, faulty, "%w", err)
+		v.fault(number, faulty, err)
 	case row.Key == "":
-		v.faults.At(number, v.routes.Key, "the key is empty")
+		v.fault(number, v.routes.Key, errors.New("the key is empty"))
 	case v.byKey[name] > 0:
-		v.faults.At(number, v.routes.Key, "%w: %s is in row %d too", merge.ErrDuplicateKey, plain.Quote(row.Key), v.byKey[name])
+		v.fault(number, v.routes.Key, fmt.Errorf("%w: %s is in row %d too", merge.ErrDuplicateKey, plain.Quote(row.Key), v.byKey[name]))
 	default:
 		v.byKey[name] = number
 	}
@@ -114,6 +138,10 @@ func (v *values) add(number int, fields record.Fields) {
 	}
 	i := v.collection(params)
 	v.table.Rows[i] = append(v.table.Rows[i], row)
+}
+
+func (v *values) fault(row int, field string, err error) {
+	v.faults.Add("row %d, field %s: %w", row, plain.Quote(field), err)
 }
 
 // checkWriteOnly refuses a name that would hide nothing, as the secret would then be stored and printed.

@@ -136,7 +136,9 @@ func (d *comparison) leaf(path record.Path, shape record.Shape, v values) {
 	}
 	isHeld = isHeld && (rowChanged || hold.Why == NotStored)
 	// An edit from null to "", or in a fraction of a second, is meant, though the two values agree.
-	isFineEdit := !recordChanged && v.had != nil && record.Identical(v.had, v.was) && !record.Identical(v.wanted, shape.Read(v.now))
+	// But a key's cell is read without the spaces around it.
+	isTrimmed := d.HasCells && d.isKey(path)
+	isFineEdit := !recordChanged && !isTrimmed && v.had != nil && record.Identical(v.had, v.was) && !record.Identical(v.wanted, shape.Read(v.now))
 	isAccepted := hold.Why == NotStored && d.acceptsStored(path) && record.Equal(hold.Stored, v.now)
 	isKeyInOtherCase := d.entry == nil && d.isKey(path) && d.matchedByKey && strings.EqualFold(record.Key(v.wanted), record.Key(v.now))
 	if isAccepted || isKeyInOtherCase || d.agrees(path, v.wanted, v.now) && (isHeld || !isFineEdit) {

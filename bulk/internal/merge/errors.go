@@ -64,6 +64,9 @@ var (
 	errRemovedEdit = conflict("removed from the file, but changed on the server", agreeOrForce, optionForce)
 	errNeverHad    = conflict("the server has a value there that the file never had", agreeOrForce, optionForce)
 
+	errRemovedOtherEdit = conflict("removed from the file, but changed on the server outside the file's columns",
+		"to keep such a record, give it a row, to delete it, use %s, and if the server changes the field by itself, name it with %s",
+		optionForce, optionAcceptStored)
 	errKeyTaken = conflict("another record has this key", "to free a key, rename or delete the record that has it")
 	errNoBase   = conflict("it differs from its record, and no base shows which side has changed",
 		"with no base, take the server's values, name the right base with %s, or let the file win with %s", optionBase, optionOverwrite)

@@ -306,10 +306,18 @@ func (c *Collection) objectToDelete(e *Entry, rec *Record) ([]Field, error) {
 	case slices.ContainsFunc(e.Holds, func(h Hold) bool { return h.Path == nil }):
 		return nil, errOlderCopy
 	}
-	if changed := c.othersWork(record.Parse(e.Record), rec, c.columnsOf(e)); len(changed) > 0 {
+	had, was := e.values()
+	isColumn := c.columnsOf(e)
+	isRows := func(f Field) bool { return isColumn(f) || !e.Format1 && had.At(f.Path) != nil }
+	isServers := func(f Field) bool { return !isRows(f) && c.acceptsStored(f.Path) }
+	changed := slices.DeleteFunc(c.othersWork(was, rec, isColumn), isServers)
+	switch {
+	case len(changed) == 0:
+		return nil, nil
+	case slices.ContainsFunc(changed, isRows):
 		return changed, errRemovedEdit
 	}
-	return nil, nil
+	return changed, errRemovedOtherEdit
 }
 
 // columnsOf returns a test of whether a field is one of the file's columns. With no header

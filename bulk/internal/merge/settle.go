@@ -1,8 +1,10 @@
 package merge
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/harborkit/harborkit/internal/record"
@@ -251,13 +253,22 @@ func (c *Collection) sideEffects(w *Write, rec *Record) (effects []Field) {
 	}
 	edits := w.Changes()
 	for _, f := range differences(nil, record.Parse(w.Old), after) {
-		at, isTime := record.Time(f.Old)
-		isOurs := isTime && at.Sub(w.Time).Abs() < maxSkew || c.acceptsStored(f.Path)
+		isOurs := isAbout(w.Time, f.Old) || c.acceptsStored(f.Path)
 		if isOurs && !touches(edits, f.Path) {
 			effects = append(effects, f)
 		}
 	}
 	return effects
+}
+
+// isAbout reports whether a value is close to a time: as text, or as seconds or milliseconds since 1970.
+func isAbout(t time.Time, value json.RawMessage) bool {
+	isClose := func(other time.Time) bool { return other.Sub(t).Abs() < maxSkew }
+	if number, err := strconv.ParseFloat(record.Plain(value), 64); err == nil {
+		return isClose(time.Unix(int64(number), 0)) || isClose(time.UnixMilli(int64(number)))
+	}
+	at, isTime := record.Time(value)
+	return isTime && isClose(at)
 }
 
 func touches(edits []Edit, path record.Path) bool {
