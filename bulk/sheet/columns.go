@@ -97,11 +97,8 @@ func (t *Table) optionColumn(written []column, text string, option plain.Option)
 	if i < 0 {
 		i = findColumn(t.columns, wanted.name)
 	}
-	if i < 0 && t.mayLack(text) {
-		return new(column), nil
-	}
 	if i < 0 || wanted.header == "" {
-		return nil, plain.Errorf("the file has no column %s, which %s names", plain.Quote(text), option)
+		return new(column), t.checkLacking(text, option)
 	}
 	return &t.columns[i], nil
 }

@@ -118,6 +118,10 @@ func (e Export) settings(s settings, records []json.RawMessage) settings {
 		s.UpdatePath = ""
 	}
 	s.Path, s.Paging = e.Path, e.Paging
+	// An export's headers are the fields' own names.
+	s.Ignore = s.fieldsOf(s.Ignore)
+	s.WriteOnly = s.fieldsOf(s.WriteOnly)
+	s.AcceptStored = s.fieldsOf(s.AcceptStored)
 	s.Sheet, s.Encoding, s.Columns = "", "", nil
 	fields := record.Fields{}
 	for _, data := range records {
@@ -133,9 +137,9 @@ func samePath(a, b string) bool {
 	return a == b
 }
 
-// checkReplaceable fails unless replacing the file with data would lose nothing. The section
-// is the base of the collection that is being exported, if it has one.
-func (e Export) checkReplaceable(data []byte, base *ledger.Base, section *merge.Section, server string) error {
+// checkReplaceable fails unless replacing the file with data would lose nothing. Own is
+// the base of the collection that is being exported, if it has one.
+func (e Export) checkReplaceable(data []byte, base *ledger.Base, own *merge.Section, server string) error {
 	if e.Overwrite {
 		return nil
 	}
@@ -147,20 +151,33 @@ func (e Export) checkReplaceable(data []byte, base *ledger.Base, section *merge.
 		return err
 	}
 
-	sections := []*merge.Section{section}
-	if section == nil { // It may be an export under another key, or of another path.
-		if sections, err = base.Sections(); err != nil {
-			return err
-		}
-		sections = slices.DeleteFunc(sections, func(s *merge.Section) bool { return s.Server != server && !s.Exported })
-	}
 	loss := errors.New("no base shows that what it holds is on the server")
+	if own != nil {
+		loss = e.wouldLose(file, base, own)
+	}
+	if loss == nil {
+		return nil
+	}
+
+	sections, err := base.Sections() // The file may have come from another path, or under another key.
+	if err != nil {
+		return err
+	}
 	for _, s := range sections {
-		if loss = e.wouldLose(file, base, s); loss == nil {
+		isOwn := own != nil && s.Server == own.Server && s.Path == own.Path && slices.Equal(s.Clients, own.Clients)
+		if isOwn || s.Server != server && !s.Exported {
+			continue
+		}
+		otherLoss := e.wouldLose(file, base, s)
+		if otherLoss == nil {
 			return nil
 		}
+		if own == nil {
+			loss = otherLoss
+		}
 	}
-	return merge.Invalid(plain.Errorf("%w. Sync it first, save to another name, or discard what it holds with %s", loss, plain.Option("Export.Overwrite")))
+	return merge.Invalid(plain.Errorf("%w. Save to another name, or first sync what belongs on the server, or discard what it holds with %s",
+		loss, plain.Option("Export.Overwrite")))
 }
 
 // wouldLose names something that a file holds, and that a section does not show to be on the server.

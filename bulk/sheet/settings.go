@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -64,8 +65,9 @@ func Recall(ctx context.Context, state bulk.State, base string) (Options, error)
 	return opts, err
 }
 
-// Recalling returns o for a caller who has chosen among the options that [Recall] gave. It has
-// their Base and State, and like them lets the file lack a column that they name.
+// Recalling is for a caller who cannot build on the result of [Recall], as a command's flags
+// are set before its base is known, and who has copied what it wants from that into o. It returns
+// o with their Base and State. Like them, it lets the file lack a column that they name.
 func (o Options) Recalling(recalled Options) Options {
 	o.Base, o.State, o.recalled = recalled.Base, recalled.State, recalled.recalled
 	return o
@@ -119,19 +121,53 @@ func (t *Table) headers() (names []string) {
 	return names
 }
 
-// mayLack reports whether the file may lack a column that a remembered setting names. It may
-// not if it has a new column in its place, which could be the same private one under another name.
-func (t *Table) mayLack(name string) bool {
-	s := t.opts.recalled
-	_, isMapped := s.Columns[name]
-	if !isMapped && !slices.Contains(s.Ignore, name) && !slices.Contains(s.WriteOnly, name) {
-		return false
+// fieldsOf returns some columns' names, and the fields that Columns maps any of them to.
+func (s settings) fieldsOf(names []string) []string {
+	all := slices.Clone(names)
+	for _, header := range slices.Sorted(maps.Keys(s.Columns)) {
+		field := parseHeader(s.Columns[header]).name
+		if hasColumn(names, header) && !hasColumn(all, field) {
+			all = append(all, field)
+		}
 	}
-	isNew := func(header string) bool {
-		return !slices.ContainsFunc(s.Headers, func(old string) bool { return strings.EqualFold(old, header) })
-	}
-	return isNew(parseHeader(name).name) || !slices.ContainsFunc(t.headers(), isNew)
+	return all
 }
+
+// namedColumns returns those that the settings treat in a way of their own, and that a file must therefore have.
+func (s settings) namedColumns() []string {
+	return slices.Concat(slices.Collect(maps.Keys(s.Columns)), s.Ignore, s.WriteOnly)
+}
+
+// hasColumn reports whether one of some headers names a column, whatever its type and letter case.
+func hasColumn(headers []string, column string) bool {
+	name := parseHeader(column).name
+	return slices.ContainsFunc(headers, func(header string) bool { return strings.EqualFold(parseHeader(header).name, name) })
+}
+
+// checkLacking decides about a column that an option names, and that the file lacks. One that
+// is remembered may have been removed. But if a new column has come at the same time, and no
+// option names that, it could be the same private one under another name.
+func (t *Table) checkLacking(name string, option plain.Option) error {
+	lacking := plain.Errorf("the file has no column %s, which %s names", plain.Quote(name), option)
+	recalled := t.opts.recalled
+	if !slices.Contains(recalled.namedColumns(), name) {
+		return lacking
+	}
+	if !hasColumn(recalled.Headers, name) { // It was already gone at the last sync.
+		return nil
+	}
+	known := slices.Concat(recalled.Headers, t.settings().namedColumns())
+	for _, header := range t.headers() {
+		if !hasColumn(known, header) {
+			return plain.Errorf("%w from an earlier sync, and it has a new column %s: name that too if it needs the same, and otherwise drop the old name with %s",
+				lacking, plain.Quote(header), optionForget)
+		}
+	}
+	return nil
+}
+
+// optionForget is how a remembered option is dropped. The command shows its flag in place of these words.
+const optionForget plain.Option = "a change to the recalled options"
 
 // checkEncoding refuses a remembered encoding for a file that has since been saved as UTF-8.
 // Nearly any bytes are valid in the others, so its text would be garbled in silence.

@@ -37,6 +37,8 @@ var flagNames = map[plain.Option]string{
 	"Options.Path":     "--path",
 	"Options.Sheet":    "--sheet",
 
+	"a change to the recalled options": "--forget",
+
 	"All and ByCursor, ByPage or ByOffset": "--cursor FIELD:PARAM, --page-param or --offset-param",
 	"ByLastID":                             "--after-param",
 	`ByPage("page")`:                       "--page-param page",

@@ -83,7 +83,7 @@ func (a *app) prepareExport(ctx context.Context, cmd *cobra.Command, export *she
 	if withoutQuery(export.Path) == withoutQuery(recalled.Path) {
 		settings = append(settings, pagingSettings(recalled.Paging)...)
 	}
-	return a.apply(cmd, export.Base, slices.DeleteFunc(settings, func(s setting) bool { return isGiven(cmd, s) }))
+	return a.setRecalled(cmd, export.Base, slices.DeleteFunc(settings, func(s setting) bool { return isGiven(cmd, s) }))
 }
 
 func (a *app) list(ctx context.Context, export sheet.Export) error {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -85,12 +84,19 @@ func (a *app) recallSync(ctx context.Context, cmd *cobra.Command, file string, f
 		return err
 	}
 	settings = slices.DeleteFunc(settings, func(s setting) bool { return f.overrides(cmd, s, recalled.Path) })
-	if err := a.apply(cmd, base, settings); err != nil {
+	if err := a.setRecalled(cmd, base, settings); err != nil {
 		return err
 	}
 	f.Options = f.Recalling(recalled)
-	if f.Path == "" || f.Key == "" {
-		return errors.New("a file's first sync needs --path and --key, which its base then remembers")
+	var missing []string
+	if f.Path == "" {
+		missing = append(missing, "--path")
+	}
+	if f.Key == "" {
+		missing = append(missing, "--key")
+	}
+	if missing != nil {
+		return fmt.Errorf("a file's first sync needs %s, which its base then remembers", strings.Join(missing, " and "))
 	}
 	return nil
 }
@@ -102,12 +108,15 @@ func (f *syncFlags) overrides(cmd *cobra.Command, s setting, recalledPath string
 	if given, isList := lists[s.flag]; isList {
 		return slices.Contains(given, s.value)
 	}
+	isNewPath := f.Path != "" && withoutQuery(f.Path) != withoutQuery(recalledPath)
 	switch {
 	case s.flag == "column":
 		_, isGiven := f.Columns[s.value[:strings.LastIndexByte(s.value, '=')]]
 		return isGiven
-	case s.flag == "update-path" && f.Path != "" && withoutQuery(f.Path) != withoutQuery(recalledPath):
-		return true // It would lead to the old path's records.
+	case s.flag == "update-path" && isNewPath: // It would lead to the old path's records.
+		return true
+	case s.flag == "unpaged" && isNewPath: // It would hide the later pages of the new one.
+		return true
 	}
 	return isGiven(cmd, s)
 }
@@ -140,8 +149,8 @@ func forget(settings []setting, names []string) ([]setting, error) {
 	return settings, nil
 }
 
-// apply sets the flags that a base remembers, and prints them.
-func (a *app) apply(cmd *cobra.Command, base string, settings []setting) error {
+// setRecalled sets the flags that a base remembers, and prints them.
+func (a *app) setRecalled(cmd *cobra.Command, base string, settings []setting) error {
 	var words []string
 	for _, s := range settings {
 		words = append(words, s.String())

@@ -45,12 +45,88 @@ func TestAnIgnoredColumnMayGoButNotBeRenamed(t *testing.T) {
 	})
 }
 
+func TestARenamedColumnIsNamedAnewOrForgotten(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("links.csv", "slug,Name,notes\na,A,private\n")
+		r.run(exitOK, syncLinks+" --column Name=title --ignore notes")
+		r.write("links.csv", "slug,Label,remarks\na,A,private\n")
+		r.run(exitUsage, "sync links.csv --column Label=title").says(`no column "notes"`, `"remarks"`, "--forget")
+		r.run(exitOK, "sync links.csv --column Label=title --ignore remarks")
+		r.write("links.csv", "slug,title,remarks\na,A,private\n")
+		r.run(exitUsage, "sync links.csv").says(`no column "Label"`, "--forget")
+		r.run(exitOK, "sync links.csv --forget column=Label")
+		r.wantWrites(`POST  {"slug":"a","title":"A"}`)
+	})
+}
+
+func TestAFieldStaysWriteOnlyWhenAnExportRenamesItsColumn(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("links.jsonl", `{"slug":"a","Code":"first"}`)
+		r.run(exitOK, "sync links.jsonl --path /demo/records --key slug --column Code=password --write-only Code")
+		r.run(exitOK, "list --out links.jsonl --overwrite")
+		r.edit("first", "second")
+		r.run(exitOK, "sync links.jsonl").shows("1 done").hides("second")
+	})
+}
+
+func TestAFileMayBeExportedFromTwoPathsInTurn(t *testing.T) {
+	withExport(t, func(r *rig) {
+		r.harbor.Collection("/demo/others")
+		r.run(exitOK, `api POST /demo/others --data {"slug":"other"}`)
+		r.run(exitOK, "list /demo/others --out links.jsonl")
+		r.edit(`"other"`, `"mine"`)
+		r.run(exitUsage, "list /demo/records --out links.jsonl")
+		r.run(exitUsage, "sync links.jsonl").says("first sync needs --key,")
+		r.run(exitOK, "sync links.jsonl --key slug")
+		r.run(exitOK, "list /demo/records --out links.jsonl")
+	})
+}
+
+func TestUndoGoesByTheHistoryOfItsKey(t *testing.T) {
+	withExport(t, func(r *rig) {
+		r.edit(`"T1"`, `"mine"`)
+		r.run(exitOK, "sync links.jsonl --key slug")
+		r.Setenv("LH_KEY_ID", secondKeyID)
+		r.run(exitUsage, "undo links.jsonl").says("--adopt").hides("--restart")
+		r.run(exitOK, "list --out links.jsonl") // After this the base knows only the second key.
+		r.Setenv("LH_KEY_ID", fake.KeyID)
+		r.run(exitOK, "undo links.jsonl").shows("1 done").hides("--to")
+		r.run(exitOK, "undo links.jsonl").says("Nothing is left", "--to")
+	})
+}
+
+func TestAnUndoCanDeleteAfterAFailure(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for _, row := range []string{"a", "b"} {
+			r.write("links.csv", "slug\n"+row+"\n")
+			r.run(exitOK, syncLinks+deleting)
+		}
+		refusal := fake.Fault{Method: "POST", Path: demoPath, Status: 403}
+		r.harbor.Inject(refusal)
+		r.run(exitFailed, "undo links.csv").says("--delete-after-failure")
+		r.harbor.Inject(refusal)
+		r.run(exitFailed, "undo links.csv --delete-after-failure")
+		r.wantRecords(0)
+	})
+}
+
+func TestTheRemedyForABaseOrAHistoryLosesNothing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("links.csv.base", "<<<<<<< HEAD\n")
+		r.run(exitUsage, "sync links.csv").says("remove it", "--ignore")
+		r.write("links.csv.base", `{"harborkit_base":99}`)
+		r.run(exitUsage, "sync links.csv").says("use that release").hides("remove")
+		r.write("links.csv.base.history", `{"harborkit_history":99}`)
+		r.run(exitUsage, "history links.csv").says("use that release").hides("remove")
+	})
+}
+
 func TestARememberedSettingThatNoLongerFitsIsNotUsed(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.write("links.csv", "slug\ncaf\xe9\n")
-		r.run(exitOK, syncLinks+" --encoding windows-1252 --update-path "+demoPath+"/{id}")
+		r.run(exitOK, syncLinks+" --encoding windows-1252 --unpaged --update-path "+demoPath+"/{id}")
 		r.harbor.Collection("/demo/others")
-		r.run(exitOK, "sync links.csv --path /demo/others --dry-run").hides("--update-path")
+		r.run(exitOK, "sync links.csv --path /demo/others --dry-run").hides("--update-path", "--unpaged")
 		if out := r.run(exitOK, "sync links.csv --dry-run").stderr; !strings.Contains(out, "--update-path") {
 			r.Error(out)
 		}

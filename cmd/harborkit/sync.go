@@ -81,7 +81,7 @@ paging: take them from its reference.`,
 func (f *syncFlags) register(cmd *cobra.Command) {
 	f.registerCommon(cmd)
 	registerPaging(cmd, &f.Paging)
-	registerMerge(cmd, &f.Base, &f.ForceConflicts, &f.Adopt)
+	registerMerge(cmd, &f.Base, &f.ForceConflicts, &f.Adopt, &f.DeleteAfterFailure)
 	flags := cmd.Flags()
 	flags.StringVar(&f.Path, "path", "", "the collection's `path`, listed by GET and added to by POST (remembered)")
 	flags.StringVar(&f.Key, "key", "", "the `column` that matches a row to a record (remembered)")
@@ -108,7 +108,6 @@ func (f *syncFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.expect, "expect", "", "write only if the plan has this `digest`, which --dry-run prints")
 	flags.BoolVar(&f.Overwrite, "overwrite", false, "let the file win everywhere, even where only the server has changed")
 	flags.BoolVar(&f.ClearEmpty, "clear-empty", false, "set the field of an empty cell to null, even if the cell was always empty")
-	flags.BoolVar(&f.DeleteAfterFailure, "delete-after-failure", false, "go on with deletes after a write has failed")
 	flags.BoolVar(&f.SkipDuplicates, "skip-duplicates", false, "leave alone the keys that the server holds twice")
 	flags.BoolVar(&f.Unordered, "unordered", false, "let the creates in one collection overlap, and so lose the file's order")
 }
@@ -126,12 +125,13 @@ func (f *syncFlags) addColumn(text string) error {
 }
 
 // registerMerge adds the flags that sync and undo share.
-func registerMerge(cmd *cobra.Command, base *string, force, adopt *bool) {
+func registerMerge(cmd *cobra.Command, base *string, force, adopt, deleteAfterFailure *bool) {
 	flags := cmd.Flags()
 	flags.Lookup("dry-run").Usage = "print the whole plan and its cost, and write nothing"
 	registerBase(cmd, base)
 	flags.BoolVar(force, "force-conflicts", false, "write even what is in conflict")
 	flags.BoolVar(adopt, "adopt", false, "say that this API key, which the base does not know, is of the same workspace")
+	flags.BoolVar(deleteAfterFailure, "delete-after-failure", false, "go on with deletes after a write has failed")
 }
 
 func registerBase(cmd *cobra.Command, base *string) {

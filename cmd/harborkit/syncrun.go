@@ -89,7 +89,7 @@ func (r *mergeRun) advise(report bulk.Report, err error) (advice []string) {
 		advice = append(advice, "A change with no clear response may have been applied. The next run sees whether it was, and sends it only if not.")
 	}
 	if r.withheld {
-		advice = append(advice, "Deletes are withheld after a failure. To let them go on, add --delete-after-failure to a sync.")
+		advice = append(advice, "Deletes are withheld after a failure. To let them go on, add --delete-after-failure.")
 	}
 	return advice
 }

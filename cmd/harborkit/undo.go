@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +29,11 @@ A field that somebody has changed since is a conflict, and so is a created recor
 that anybody has changed. Run again, it only finishes the same undo. To go further
 back, take an id from "harborkit history FILE", and give it to --to.
 
-A deleted record is made again whole, and gets a new id. FILE itself is not touched,
-so the next sync makes its changes again.`,
+A deleted record is made again with a new id, and without any times outside the file's
+columns. If the server refuses one of its fields, undo again, and name that with --ignore.
+
+FILE itself is not touched, so the next sync makes its changes again. To take them out
+of an export, use "harborkit list --out FILE --overwrite".`,
 		Example: `  harborkit undo links.xlsx --dry-run
   harborkit undo links.xlsx --ignore clicks
   harborkit undo links.xlsx --to MYEQYEOOH3EA`,
@@ -42,7 +46,7 @@ so the next sync makes its changes again.`,
 		return inFlags(a.undo(ctx, args[0], f))
 	})
 	f.registerCommon(cmd)
-	registerMerge(cmd, &f.Base, &f.ForceConflicts, &f.Adopt)
+	registerMerge(cmd, &f.Base, &f.ForceConflicts, &f.Adopt, &f.DeleteAfterFailure)
 	cmd.Flags().StringVar(&f.to, "to", "", "reverse the sync with this `id`, and all after it")
 	cmd.Flags().StringArrayVar(&f.Ignore, "ignore", nil, "leave this `field` out of every request; may be repeated")
 	return cmd
@@ -81,6 +85,10 @@ func (a *app) undo(ctx context.Context, file string, f undoFlags) error {
 		plan, err := makePlan(ctx)
 		if plan == nil {
 			return nil, "", err
+		}
+		hasWork := plan.Requests > 0 || slices.Collect(plan.Conflicts()) != nil
+		if !hasWork && !a.json {
+			a.screen.note(`Nothing is left to undo of %s. To go further back, take an id from "harborkit history", and give it to --to.`, what)
 		}
 		return plan, plan.Summary(), err
 	})

@@ -19,20 +19,7 @@ import (
 func NewUndo(ctx context.Context, client Client, to string, opts Options) (*Session, error) {
 	s := &Session{Options: opts, client: client}
 	s.Restart, s.Overwrite = false, false
-	base, err := s.Ledger.ReadBase(ctx)
-	if err != nil {
-		return nil, err
-	}
-	workspaces, err := s.candidates(base)
-	if err != nil {
-		return nil, err
-	}
-	if len(workspaces) > 1 {
-		return nil, s.mismatch(errAdoptWhich)
-	}
-	s.workspace = workspaces[0]
-
-	outline, err := s.Ledger.ReadOutline(ctx, &s.workspace)
+	outline, err := s.findWorkspace(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +39,31 @@ func NewUndo(ctx context.Context, client Client, to string, opts Options) (*Sess
 	return s, nil
 }
 
+// findWorkspace sets the workspace of an undo, and returns its history in outline. A key that
+// has synced needs no base, which may have been removed, or replaced by an export under another key.
+func (s *Session) findWorkspace(ctx context.Context) (*ledger.History, error) {
+	base, err := s.Ledger.ReadBase(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.workspace = base.WorkspaceOf(s.client.BaseURL(), s.client.Identity())
+	outline, err := s.Ledger.ReadOutline(ctx, &s.workspace)
+	if err != nil || len(outline.Syncs()) > 0 {
+		return outline, err
+	}
+
+	workspaces, err := s.candidates(base)
+	switch {
+	case err != nil: // Its advice is for a sync.
+		return nil, s.mismatch(plain.Errorf("check the key, and if it is a new one for the same workspace, use %s", plain.Option("Adopt")))
+	case len(workspaces) > 1:
+		return nil, s.mismatch(errAdoptWhich)
+	}
+	s.workspace = workspaces[0]
+	return s.Ledger.ReadOutline(ctx, &s.workspace)
+}
+
+// chosen returns the syncs that an undo reverses.
 func chosen(h *ledger.History, to string) []*ledger.Sync {
 	if to == "" {
 		return h.Last()

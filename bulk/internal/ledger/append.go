@@ -178,9 +178,7 @@ func encodeLines(lines ...Line) (data []byte) {
 }
 
 func (l Ledger) wrapHistory(err error) error {
-	if errors.Is(err, ErrDamaged) {
-		err = fmt.Errorf("%w; mend or remove that line (of a merge, remove the marks and keep both sides), "+
-			"or move the history aside, after which the syncs so far cannot be undone", err)
-	}
-	return fmt.Errorf("the history %s: %w", plain.Line(l.HistoryName()), err)
+	remedy := errors.New("mend or remove that line (of a merge, remove the marks and keep both sides), " +
+		"or move the history aside, after which the syncs so far cannot be undone")
+	return fmt.Errorf("the history %s: %w", plain.Line(l.HistoryName()), withRemedy(err, remedy))
 }

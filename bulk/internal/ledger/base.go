@@ -71,10 +71,9 @@ func (l Ledger) readBase(ctx context.Context) (_ *Base, data []byte, err error) 
 }
 
 func (b *Base) wrap(err error) error {
-	if errors.Is(err, ErrDamaged) {
-		err = fmt.Errorf("%w; put back a sound copy, or remove it: every row that differs from its record is then a conflict", err)
-	}
-	return fmt.Errorf("the base %s: %w", plain.Line(b.name), err)
+	remedy := plain.Errorf("put back a sound copy, or remove it: every row that differs from its record is then a conflict, "+
+		"and you must give again the options that it remembered, such as %s", plain.Option("Ignore"))
+	return fmt.Errorf("the base %s: %w", plain.Line(b.name), withRemedy(err, remedy))
 }
 
 func (b *Base) parse(data []byte) error {

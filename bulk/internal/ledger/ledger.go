@@ -15,6 +15,19 @@ import (
 // ErrDamaged means that a base or a history cannot be read. Package bulk exports it.
 var ErrDamaged = errors.New("it is damaged")
 
+var errNewer = fmt.Errorf("%w, or from a later release", ErrDamaged)
+
+// withRemedy adds to an error what to do about it, if it is one of damage.
+func withRemedy(err, remedy error) error {
+	switch {
+	case errors.Is(err, errNewer):
+		return fmt.Errorf("%w; use that release", err)
+	case errors.Is(err, ErrDamaged):
+		return fmt.Errorf("%w; %w", err, remedy)
+	}
+	return err
+}
+
 // A Ledger is a base and its history in a state. With no Name it is empty, and keeps nothing.
 type Ledger struct {
 	State store.State
@@ -44,7 +57,7 @@ func (f format) check(line []byte) (int, error) {
 	version := versions[f.name]
 	switch {
 	case version > f.version:
-		return 0, fmt.Errorf("%w, or from a later release: its format is %d, and this release reads %d", ErrDamaged, version, f.version)
+		return 0, fmt.Errorf("%w: its format is %d, and this release reads %d", errNewer, version, f.version)
 	case version < 1:
 		return 0, fmt.Errorf("%w, or another kind of file: its first line is not %s", ErrDamaged, bytes.TrimSpace(f.firstLine()))
 	}

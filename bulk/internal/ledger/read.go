@@ -37,10 +37,14 @@ func (l Ledger) ReadFrom(ctx context.Context, w *Workspace, first *Sync) (*Histo
 // ReadSync returns the sync with an id at any workspace, with whole writes, or nil.
 func (l Ledger) ReadSync(ctx context.Context, id string) (*Sync, error) {
 	h, err := l.ReadOutline(ctx, nil)
-	if err != nil || h.Find(id) == nil {
+	if err != nil {
 		return nil, err
 	}
-	h, err = l.ReadFrom(ctx, nil, h.Find(id))
+	outlined := h.Find(id)
+	if outlined == nil {
+		return nil, nil
+	}
+	h, err = l.ReadFrom(ctx, nil, outlined)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +115,7 @@ func (r *reader) add(text []byte, offset int64) error {
 	var line Line
 	err := json.NewDecoder(bytes.NewReader(bytes.TrimSpace(text[lastNUL+1:]))).Decode(&line)
 	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), err != nil && lastNUL >= 0:
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), err != nil && lastNUL >= 0: // It is empty or torn.
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	case line.Run != nil:
