@@ -49,6 +49,7 @@
 //     webhook_secret, passcode, access_code or webhook_url, or that [Cassette.Redact] names.
 //     A header with such a name is dropped. A passcode that is a JSON number becomes 0.
 //   - The value in an object such as {"name": "Authorization", "value": "..."}.
+//   - A URL at any depth of a field such as slack_webhook or webhooks.
 //   - A bearer token, Basic credentials and a URL's password.
 //   - Those values and your own credentials wherever else they appear, if they have 8 bytes or more.
 //

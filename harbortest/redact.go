@@ -16,23 +16,14 @@ import (
 	"unicode/utf8"
 
 	"gopkg.in/dnaeon/go-vcr.v4/pkg/cassette"
+
+	"github.com/harborkit/harborkit/internal/sensitive"
 )
 
 const (
 	redacted = "REDACTED"
 	// A shorter secret is removed only where its name marks it, as it also occurs by chance.
 	minSecret = 8
-)
-
-// The names of headers, JSON fields and parameters that hold secrets.
-var (
-	credentialName = regexp.MustCompile(`(?i)(^sig|^auth|[-_]auth|token|jwt|secret|signature|pass(word|wd|phrase)|credential|cookie|authorization|` +
-		`(key|session)[-_]?id|(api|access|private|secret|signing)[-_]?key|hook[-_]?(ur[li]|endpoint))s?([-_]?(value|hash|plain(text)?))?$`)
-	// A paging token is named like a credential, but a replay needs it.
-	pagingTokenName = regexp.MustCompile(`(?i)(next|prev|previous|page|cursor|continuation|pagination)[-_]?token$`)
-	// A code that somebody types in is a secret even when it is a JSON number.
-	codeName = regexp.MustCompile(`(?i)((^|[-_[])(pin|otp)|` +
-		`(pass|pin|access|auth|login|unlock|invite|reset|recovery|backup|security|verification)[-_]?codes?)$`)
 )
 
 // The places in a text where a secret can stand. They are found by pattern and not by
@@ -49,6 +40,7 @@ var (
 	// name=value, in a query, a URL's fragment or a summarized form.
 	parameter = regexp.MustCompile(`(?m)(?:^|[?&;#]|\\u0026)([\w.%\[\]-]+)=([^\s&;?#"'<>\\]+)`)
 
+	webhookName = regexp.MustCompile(`(?i)web[-_]?hooks?$`)
 	urlPassword = regexp.MustCompile(`(:\\?/\\?/[\w.%-]*:)([^\s/?#@"\\]+)@`)
 	bearerToken = regexp.MustCompile(`Bearer ([\w.~+/=-]{16,})`)
 	basicAuth   = regexp.MustCompile(`Basic ([A-Za-z0-9+/]+=*)`)
@@ -75,13 +67,13 @@ func (r *redactor) rememberEnv() {
 }
 
 // remember adds a secret as it is, and as JSON or a URL would spell it.
-func (r *redactor) remember(secret string) {
-	if len(secret) < minSecret {
+func (r *redactor) remember(value string) {
+	if len(value) < minSecret {
 		return
 	}
-	quoted, _ := json.Marshal(secret) // A string cannot fail.
+	quoted, _ := json.Marshal(value) // A string cannot fail.
 	inJSON := string(quoted[1 : len(quoted)-1])
-	for _, spelling := range []string{secret, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), url.QueryEscape(secret), url.PathEscape(secret)} {
+	for _, spelling := range []string{value, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), url.QueryEscape(value), url.PathEscape(value)} {
 		r.secrets[spelling] = true
 	}
 }
@@ -89,14 +81,14 @@ func (r *redactor) remember(secret string) {
 // isSecret reports whether a header, a JSON field or a parameter of that name holds a secret.
 func (r *redactor) isSecret(name string) bool {
 	name = strings.TrimSuffix(name, "]") // As in user[password].
-	return r.isSecretNumber(name) || credentialName.MatchString(name) && !pagingTokenName.MatchString(name)
+	return r.isSecretNumber(name) || sensitive.IsName(name)
 }
 
 // isSecretNumber reports whether even a number under that name is a secret. One under a name
 // such as max_tokens is not.
 func (r *redactor) isSecretNumber(name string) bool {
 	innermost := name[strings.LastIndex(name, "[")+1:]
-	return codeName.MatchString(name) || slices.ContainsFunc(r.extraNames, func(extra string) bool {
+	return sensitive.IsCodeName(name) || slices.ContainsFunc(r.extraNames, func(extra string) bool {
 		return strings.EqualFold(strings.TrimSuffix(extra, "]"), name) || strings.EqualFold(extra, innermost)
 	})
 }
@@ -117,14 +109,14 @@ func (r *redactor) maskRequest(req *cassette.Request) {
 // maskHeader removes the headers that are named as secrets, and masks the others.
 func (r *redactor) maskHeader(h http.Header) {
 	for name, values := range h {
-		secret := r.isSecret(name)
+		isSecret := r.isSecret(name)
 		for i, value := range values {
 			values[i] = r.mask(value)
-			if secret {
+			if isSecret {
 				r.rememberHeader(name, value)
 			}
 		}
-		if secret {
+		if isSecret {
 			delete(h, name)
 		}
 	}
@@ -149,6 +141,7 @@ func (r *redactor) mask(text string) string {
 	}
 	text = r.maskFields(text, func(field string) string { return field })
 	text = r.maskPairs(text)
+	text = maskWebhooks(text)
 	text = replaceStrings(text, func(value string) string {
 		if strings.Contains(value, `"`) { // It may itself be JSON.
 			return r.mask(value)
@@ -165,23 +158,21 @@ func isBinary(text string) bool {
 
 // maskFields masks the value of each JSON field that holds a secret. nameOf gives the name to judge a field by.
 func (r *redactor) maskFields(text string, nameOf func(field string) string) string {
-	var masked strings.Builder
-	copied := 0 // how much of text has gone into masked
-	for _, m := range jsonField.FindAllStringSubmatchIndex(text, -1) {
-		fieldStart, valueStart := m[0], m[1]
-		name := nameOf(text[m[2]:m[3]])
-		if fieldStart < copied || !r.isSecret(name) {
-			continue
-		}
-		var value json.RawMessage
-		if err := json.NewDecoder(strings.NewReader(text[valueStart:])).Decode(&value); err != nil {
-			continue
-		}
-		masked.WriteString(text[copied:valueStart])
-		masked.WriteString(r.maskValue(name, string(value)))
-		copied = valueStart + len(value)
-	}
-	return masked.String() + text[copied:]
+	isSecret := func(field string) bool { return r.isSecret(nameOf(field)) }
+	return replaceFields(text, isSecret, func(field, value string) string { return r.maskValue(nameOf(field), value) })
+}
+
+// maskWebhooks masks the URLs at any depth of a field such as "slack_webhook" or "webhooks".
+// They are not remembered, as one may be the webhook's own place in the API, which a replay must match.
+func maskWebhooks(text string) string {
+	return replaceFields(text, webhookName.MatchString, func(_, value string) string {
+		return replaceStrings(value, func(s string) string {
+			if strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://") {
+				return redacted
+			}
+			return s
+		})
+	})
 }
 
 // maskValue removes the strings, at any depth, from the JSON value of a secret field. Times and
@@ -219,13 +210,13 @@ func (r *redactor) maskPairs(text string) string {
 		var pair struct{ Name, Key, Header string }
 		_ = json.Unmarshal([]byte(object), &pair) // What does not decode names nothing.
 		names := []string{pair.Name, pair.Key, pair.Header}
-		secret := slices.IndexFunc(names, r.isSecret)
-		if secret < 0 {
+		at := slices.IndexFunc(names, r.isSecret)
+		if at < 0 {
 			return object
 		}
 		return r.maskFields(object, func(field string) string {
 			if strings.EqualFold(field, "value") || strings.EqualFold(field, "values") {
-				return names[secret]
+				return names[at]
 			}
 			return field
 		})
@@ -274,8 +265,8 @@ func (r *redactor) maskUnnamed(text string) string {
 func (r *redactor) scrubber() *strings.Replacer {
 	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) } // One may begin with another.
 	var pairs []string
-	for _, secret := range slices.SortedFunc(maps.Keys(r.secrets), longestFirst) {
-		pairs = append(pairs, secret, redacted)
+	for _, value := range slices.SortedFunc(maps.Keys(r.secrets), longestFirst) {
+		pairs = append(pairs, value, redacted)
 	}
 	return strings.NewReplacer(pairs...)
 }
@@ -301,6 +292,27 @@ func scrubRequest(scrubber *strings.Replacer, req cassette.Request) cassette.Req
 	req.URL = scrubber.Replace(req.URL)
 	req.Body = scrubber.Replace(req.Body)
 	return req
+}
+
+// replaceFields replaces the JSON value of each field in text whose name matches.
+func replaceFields(text string, matches func(name string) bool, replace func(name, value string) string) string {
+	var replaced strings.Builder
+	copied := 0 // how much of text has gone into replaced
+	for _, m := range jsonField.FindAllStringSubmatchIndex(text, -1) {
+		fieldStart, valueStart := m[0], m[1]
+		name := text[m[2]:m[3]]
+		if fieldStart < copied || !matches(name) {
+			continue
+		}
+		var value json.RawMessage
+		if err := json.NewDecoder(strings.NewReader(text[valueStart:])).Decode(&value); err != nil {
+			continue
+		}
+		replaced.WriteString(text[copied:valueStart])
+		replaced.WriteString(replace(name, string(value)))
+		copied = valueStart + len(value)
+	}
+	return replaced.String() + text[copied:]
 }
 
 // replaceStrings replaces the values of the JSON strings in text, but not the names of fields.

@@ -259,6 +259,7 @@ func TestCodesWebhooksAndNamedValuesAreRedacted(t *testing.T) {
 		"passcode": "leak-1", "access_code": "leak-2", "recoveryCodes": ["leak-3"], "pin": 4915726, "door_pin": "leak-4",
 		"webhook_url": "https://hooks.invalid/leak-5", "note": "posts to https://hooks.invalid/leak-5",
 		"slackWebhookURL": "https://hooks.invalid/leak-6", "brace": "kept-{",
+		"slack_webhook": "https://hooks.invalid/leak-b", "webhooks": [{"url": "https://hooks.invalid/leak-c", "event": "kept-event"}],
 		"headers": [
 			{"name": "Authorization", "value": "Token leak-7"}, {"value": "leak-8}", "key": "X-Api-Key"},
 			{"name": "Accept", "value": "kept-accept"}, ["Proxy", "Basic bWU6bGVhay05"]
@@ -276,7 +277,7 @@ func TestCodesWebhooksAndNamedValuesAreRedacted(t *testing.T) {
 			t.Errorf("the cassette holds %q:\n%s", secret, tape)
 		}
 	}
-	if strings.Count(tape, "kept-") != 2*6 || strings.Count(tape, "8675309") != 2 {
+	if strings.Count(tape, "kept-") != 2*7 || strings.Count(tape, "8675309") != 2 {
 		t.Errorf("the cassette has lost ordinary values:\n%s", tape)
 	}
 }
