@@ -478,6 +478,7 @@ func (c *call) read(resp *http.Response, err error) outcome {
 	case resp.StatusCode/100 != 2: // The status decides, however much of the body came.
 		o.resp.redact(c.secrets())
 		o.fail(c.name(parseAPIError(o.resp)))
+		o.api.hide(c.req.Body.secrets())
 	default:
 		unusable := o.decode(&c.req)
 		if unusable == nil {

@@ -98,12 +98,15 @@ type APIError struct {
 	Method, Path string
 	// Header holds the response's headers.
 	Header http.Header
-	// Body is the first 4 KiB of the response's body, with secrets redacted.
+	// Body is the first 4 KiB of the response's body. Secrets are redacted in it, as they are
+	// in Message and Details: the client's own, and any that the request sent in a JSON
+	// field with a name such as "password".
 	Body []byte
 
-	cause     error
-	waitGiven bool // RetryAfter is the server's word, even if it is 0
-	exchange  bool // the response is the token exchange's, not that of the user's call
+	cause      error
+	documented bool // the body has only the documented fields, so the others here say all that it does
+	waitGiven  bool // RetryAfter is the server's word, even if it is 0
+	exchange   bool // the response is the token exchange's, not that of the user's call
 }
 
 // Error gives the method, path, status, code, message, details, wait and request id, as
@@ -114,7 +117,7 @@ func (e *APIError) Error() string {
 	add := func(s string) {
 		s = strings.TrimSpace(s)
 		if s != "" {
-			parts = append(parts, plain.Short(s, 300))
+			parts = append(parts, plain.Short(e.withoutOwnQuery(s), 300))
 		}
 	}
 	add(e.Method + " " + e.Path)
@@ -142,12 +145,22 @@ func (e *APIError) Error() string {
 	return text
 }
 
+// withoutOwnQuery removes the query from each place where text quotes the request's URL.
+func (e *APIError) withoutOwnQuery(text string) string {
+	start := e.Path + "?"
+	if e.Path == "" || !strings.Contains(text, start) {
+		return text
+	}
+	quotedURL := regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(start, "")) + `[^\s"]+`)
+	return quotedURL.ReplaceAllLiteralString(text, start+"...")
+}
+
 // echoedQuery matches the query of a URL that a body quotes, which may be private.
 var echoedQuery = regexp.MustCompile(`\?[^\s"]+=[^\s"]*`)
 
 // excerpt returns the start of a refusal's body, if that is text and says more than e's fields.
 func (e *APIError) excerpt() string {
-	if e.Message != "" || e.StatusCode/100 == 2 || e.bodyIsKnown() {
+	if e.Message != "" || e.StatusCode/100 == 2 || e.documented {
 		return ""
 	}
 	text := string(e.Body)
@@ -164,11 +177,11 @@ func (e *APIError) excerpt() string {
 	return plain.Short(echoedQuery.ReplaceAllString(text, "?..."), 200)
 }
 
-// bodyIsKnown reports whether the body is a JSON object with no more than the documented fields, each of its documented type.
-func (e *APIError) bodyIsKnown() bool {
-	decoder := json.NewDecoder(bytes.NewReader(e.Body))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(new(errorBody)) == nil
+// hide removes secrets that the request has sent from what the server says about it.
+func (e *APIError) hide(secrets []string) {
+	e.Message = string(redact([]byte(e.Message), secrets))
+	e.Details = redactStrings(e.Details, secrets)
+	e.Body = redactStrings(e.Body, secrets)
 }
 
 // Unwrap returns why a 2xx was unusable, or why a request was held back.
@@ -261,6 +274,14 @@ type errorBody struct {
 	RetryAfter    json.RawMessage `json:"retryAfter"`
 }
 
+// isDocumented reports whether a body is a JSON object with no more than the documented
+// fields, each of its documented type.
+func isDocumented(body []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(new(errorBody)) == nil
+}
+
 // parseAPIError reads a response that is not a 2xx. A body that is not the
 // documented JSON costs only the fields that it would have given.
 func parseAPIError(r *Response) *APIError {
@@ -280,6 +301,7 @@ func parseAPIError(r *Response) *APIError {
 		MaxBytes:   details.MaxBytes,
 		Details:    body.Details,
 		Header:     r.Header,
+		documented: isDocumented(r.Body),
 	}
 	if r.StatusCode/100 == 3 {
 		e.Message = strings.TrimSpace(plain.Short(e.Message, 50) + " " + explainRedirect(r.Header))
@@ -357,6 +379,17 @@ func redact(data []byte, secrets []string) []byte {
 		}
 	}
 	return data
+}
+
+// redactStrings is [redact], and also removes a short secret where it is a whole JSON string.
+func redactStrings(data []byte, secrets []string) []byte {
+	for _, s := range secrets {
+		quoted := []byte(strconv.Quote(s))
+		if bytes.Contains(data, quoted) {
+			data = bytes.ReplaceAll(data, quoted, []byte(`"[redacted]"`))
+		}
+	}
+	return redact(data, secrets)
 }
 
 // redactError returns err, unless it quotes a secret. What then stands in for it

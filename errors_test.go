@@ -108,6 +108,39 @@ func TestABodyOfAnotherShapeIsKept(t *testing.T) {
 	expect.Equal(t, "the body of a grant", string(expect.APIError(t, rig.Get(t.Context(), rig.Connect(t, s))).Body), "")
 }
 
+func TestALargeBodyOfTheDocumentedShapeIsShownOnce(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("x", 5000)
+	for _, body := range []string{`{"details": ["needle", "` + long + `"]}`, `{"error": "needle ` + long + `"}`} {
+		err := rig.Get(t.Context(), rig.Connect(t, rig.NewScript(rig.Reply(422, body))))
+		expect.Equal(t, "mentions", strings.Count(err.Error(), "needle"), 1)
+	}
+}
+
+func TestARefusalDoesNotEchoTheRequestsSecrets(t *testing.T) {
+	t.Parallel()
+	const sent = `{"slug":"kept","password":"leak-long&1","users":[{"pin":"leak"}]}`
+	for _, body := range []string{
+		`{"detail":[{"input":` + sent + `}]}`,
+		`{"error":"validation_failed","details":{"field":"kept","value":"leak"}}`,
+		`{"message":"leak-long\u00261 is too weak to be kept"}`,
+		`kept: bad value leak-long&1`,
+	} {
+		err := rig.Connect(t, rig.NewScript(rig.Reply(422, body))).Do(t.Context(), "POST", "/v1/links", []byte(sent), nil)
+		expect.Mentions(t, err, "kept", "[redacted]")
+		if shown := err.Error() + string(expect.APIError(t, err).Body); strings.Contains(shown, "leak") {
+			t.Errorf("the error and its body show %s", shown)
+		}
+	}
+}
+
+func TestAMessageDoesNotEchoTheRequestsQuery(t *testing.T) {
+	t.Parallel()
+	lh := rig.Connect(t, rig.NewScript(rig.Reply(404, `{"message":"Route GET:/v1/links?private=1 not found, see /help?topic=routes"}`)))
+	err := lh.Do(t.Context(), "GET", "/v1/links?private=1", nil, nil)
+	expect.Equal(t, "text", err.Error(), "GET /v1/links: 404 Not Found: Route GET:/v1/links?... not found, see /help?topic=routes")
+}
+
 func TestRetryAfter(t *testing.T) {
 	t.Parallel()
 	const never, unknownWait = 0, 5 * time.Second

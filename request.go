@@ -18,6 +18,7 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
+	"github.com/harborkit/harborkit/internal/sensitive"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
@@ -312,6 +313,23 @@ func (b Body) hasContent() bool {
 	defer r.Close() //nolint:errcheck // It is only read.
 	n, _ := io.CopyN(io.Discard, r, 1)
 	return n > 0
+}
+
+// secrets returns the values of b's secret fields, such as a password, if it is JSON.
+func (b Body) secrets() []string { return sensitive.ValuesIn(b.json()) }
+
+// json returns b's content if that is JSON, and otherwise nil.
+func (b Body) json() []byte {
+	if b.ContentType != jsonType || b.Open == nil || b.Length > maxHeldBody {
+		return nil
+	}
+	r, err := b.Open()
+	if err != nil {
+		return nil
+	}
+	defer r.Close()                                    //nolint:errcheck // It is only read.
+	data, _ := io.ReadAll(io.LimitReader(r, b.Length)) // A part of JSON does not parse.
+	return data
 }
 
 // bodyOf returns the body that [Client.Do] sends for in.
