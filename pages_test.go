@@ -291,6 +291,13 @@ func TestACursorThatMeansNoneMayBeRefused(t *testing.T) {
 	expect.Equal(t, "the status, where there is more", expect.APIError(t, err).StatusCode, 400)
 }
 
+func TestACursorThatSpellsFalseIsSentBack(t *testing.T) {
+	lh, _ := serveListing(t, `{"items":[1],"next":"false"}`, `{"items":[2],"next":false}`)
+	items, err := rig.Drain(harborkit.All[int](t.Context(), lh, "/l", harborkit.ByCursor("next", "c")))
+	expect.NoError(t, err)
+	expect.Equal(t, "items", fmt.Sprint(items), "[1 2]")
+}
+
 // A sync's history holds these.
 func TestAPagingsTextIsPinned(t *testing.T) {
 	for text, paging := range map[string]harborkit.Paging{

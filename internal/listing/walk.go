@@ -151,7 +151,7 @@ func (w *Walk) admit(page []Item, fields Fields, header http.Header) ([]int, err
 func (w *Walk) note(page []Item, fields Fields, header http.Header) {
 	var signs Signs
 	if w.Style != Unpaged {
-		signs = ReadSigns(Response{Path: w.sent, Header: header, Fields: fields, In: w.In, Items: len(page)})
+		signs = ReadSigns(Response{Path: w.sent, Header: header, Fields: w.withoutFalseCursor(fields), In: w.In, Items: len(page)})
 	}
 	if w.signs.Pages.Found() && signs.Pages.N != w.signs.Pages.N {
 		w.changed = true
@@ -164,6 +164,18 @@ func (w *Walk) note(page []Item, fields Fields, header http.Header) {
 	w.page = page
 	w.fields = fields
 	w.signs = signs
+}
+
+// withoutFalseCursor leaves out a cursor that is the string "false", which would be read as a sign of the end.
+func (w *Walk) withoutFalseCursor(fields Fields) Fields {
+	if w.Style != ByCursor {
+		return fields
+	}
+	cursor, rest := fields.cut(w.Field)
+	if string(cursor) == `"false"` {
+		return rest
+	}
+	return fields
 }
 
 // noteTotal keeps the latest response's total, if that is about the whole listing. It fails if that has fallen.
