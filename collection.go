@@ -53,15 +53,18 @@ type Routes struct {
 //
 // A write takes any body that [Client.Do] does, such as a struct, a map or a [Form].
 // A struct's zero id is left out. A response may wrap the record, as in {"data": {...}}.
-// If a write's does not hold it, as {"ok": true, "id": 7} does not, it is fetched.
-// If that fails, the error is [ErrBadResponse], and the write was applied.
+// If the response to a write is only a receipt, such as {"ok": true, "id": 7}, or lacks a value
+// that was sent, the record is fetched. If that fails, the error is [ErrBadResponse], and the
+// write was applied.
 type Collection[T any] struct{ *resource }
 
 // NewCollection returns the collection that c reaches at r. It does no I/O.
 //
 // If c is not a client of this package and does not embed one, [Collection.Create]
 // waits and retries by the default settings.
-func NewCollection[T any](c Doer, r Routes) *Collection[T] { return &Collection[T]{newResource(c, r)} }
+func NewCollection[T any](c Doer, r Routes) *Collection[T] {
+	return &Collection[T]{newResource(c, r, record.ShapeOf[T]())}
+}
 
 // Doer returns what the collection makes its calls with.
 func (c *Collection[T]) Doer() Doer { return c.doer }
@@ -131,6 +134,7 @@ func (c *Collection[T]) Create(ctx context.Context, fields any, opts ...CallOpti
 //     [ErrInvalidRequest], and nothing is written.
 //   - If a key that was removed from a map is still there afterwards, as where a PATCH
 //     merges objects, a second write sets it to null. An [Opt] made absent is left alone.
+//   - A time that was set to zero is sent as null.
 //
 // Edit does not lock the record, so it overwrites what others change in the fields that
 // it sends, between its read and its write. A header such as If-Match goes only on the write.
@@ -162,8 +166,7 @@ func (c *Collection[T]) Edit(ctx context.Context, id string, change func(*T) err
 		return none, c.refuse(errors.New("the changed record is not a JSON object"))
 	}
 
-	shape := record.ShapeOf[T]()
-	edit := record.NewEdit(stored, shape.Read(readable), after, shape, c.routes.IDField)
+	edit := record.NewEdit(stored, c.shape.Read(readable), after, c.shape, c.routes.IDField)
 	if len(edit.Lost) > 0 {
 		return none, c.refuse(fmt.Errorf("the change would lose %s, which %T lacks; add that to the type, or change one element of a list at a time",
 			plain.QuoteAll(edit.Lost), value))
@@ -239,12 +242,13 @@ func withOtherKindOfID(data json.RawMessage, idField string) json.RawMessage {
 // A resource is a [Collection] whose records are still JSON.
 type resource struct {
 	doer    Doer
-	routes  Routes // with the defaults
-	invalid error  // what is wrong with those
+	routes  Routes       // with the defaults
+	invalid error        // what is wrong with those
+	shape   record.Shape // of the collection's type
 	creates creates
 }
 
-func newResource(d Doer, r Routes) *resource {
+func newResource(d Doer, r Routes, shape record.Shape) *resource {
 	if r.IDField != "" {
 		r.Paging = r.Paging.IDField(r.IDField)
 	}
@@ -252,7 +256,7 @@ func newResource(d Doer, r Routes) *resource {
 	r.ItemPath = cmp.Or(r.ItemPath, defaultItemPath(r.Path))
 	r.UpdateMethod = cmp.Or(strings.ToUpper(r.UpdateMethod), http.MethodPatch)
 
-	res := &resource{doer: d, routes: r}
+	res := &resource{doer: d, routes: r, shape: shape}
 	switch {
 	case d == nil:
 		res.invalid = errors.New("the collection's Doer is nil")
@@ -337,13 +341,29 @@ func (r *resource) update(ctx context.Context, id string, changes any, opts []Ca
 	}
 	data := r.recordIn(response, id, sent)
 	if !record.IsReceipt(data, r.routes.IDField, sent) {
-		return data, nil
+		return r.fillIn(ctx, id, data, sent, append(opts, asRead))
 	}
 	data, err = r.get(ctx, id, append(opts, asRead))
 	if err != nil {
 		return nil, r.applied(err)
 	}
 	return data, nil
+}
+
+// fillIn returns the record in a write's response, and fetches it first if the response has only
+// a part of it. If the route refuses to be read by id, that part is all that there is to return.
+func (r *resource) fillIn(ctx context.Context, id string, data json.RawMessage, sent record.Fields, reads []CallOption) (json.RawMessage, error) {
+	if id == "" || !record.IsPartial(data, sent, r.shape) {
+		return data, nil
+	}
+	whole, err := r.get(ctx, id, reads)
+	switch {
+	case isRefusal(err):
+		return data, nil
+	case err != nil:
+		return nil, r.applied(err)
+	}
+	return whole, nil
 }
 
 // edit sends e, and then a null for each key that e removes and the server has kept.

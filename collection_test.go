@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jarcoal/httpmock"
 
@@ -201,6 +202,47 @@ func TestAWriteWithNoRecordInItsResponseFetchesIt(t *testing.T) {
 	})
 }
 
+func TestAWriteWhoseResponseLacksAValueThatWasSentFetchesIt(t *testing.T) {
+	type account struct {
+		link
+		Password string `json:"password,omitzero"`
+		Admin    bool   `json:"admin"`
+	}
+	const partial, whole = `{"id":7,"slug":"shop"}`, `{"id":7,"slug":"shop","url":"u"}`
+	for name, tc := range map[string]struct {
+		sent     string
+		then     httpmock.Responder
+		url      string
+		requests int
+		err      error
+	}{
+		"to fill it in":                   {sent: `"url":"u"`, then: rig.Reply(200, whole), url: "u", requests: 2},
+		"if the route can be read":        {sent: `"url":"u"`, then: rig.Reply(405, ""), requests: 2},
+		"or says that it could not":       {sent: `"url":"u"`, then: rig.Reply(500, ""), requests: 2, err: harborkit.ErrBadResponse},
+		"but not for a secret":            {sent: `"password":"p"`, then: rig.Okay, requests: 1},
+		"or for a zero value":             {sent: `"admin":false`, then: rig.Okay, requests: 1},
+		"or for a field that is not in T": {sent: `"notify":true`, then: rig.Okay, requests: 1},
+	} {
+		for _, write := range []string{"Create", "Update"} {
+			rig.Virtual(t, write+" "+name, func(t *testing.T) {
+				s := rig.NewScript(rig.Reply(200, partial), tc.then)
+				accounts := harborkit.NewCollection[account](rig.Connect(t, s, harborkit.WithMaxRetries(0)), linkRoutes)
+				body := []byte(`{"slug":"shop",` + tc.sent + `}`)
+				var got account
+				var err error
+				if write == "Create" {
+					got, err = accounts.Create(t.Context(), body)
+				} else {
+					got, err = accounts.Update(t.Context(), "7", body)
+				}
+				expect.Is(t, err, tc.err)
+				expect.Equal(t, "url", got.URL, tc.url)
+				expect.Equal(t, "requests", len(s.Requests), tc.requests)
+			})
+		}
+	}
+}
+
 func TestAResponseIsTheRecordOrWrapsIt(t *testing.T) {
 	for response, found := range map[string]bool{
 		`{"id":7,"slug":"shop","owner":{"id":7}}`:          true,
@@ -371,6 +413,44 @@ func TestEditWritesOnlyWhatDiffers(t *testing.T) {
 		expect.NoError(t, err)
 		expect.Equal(t, "writes", writes, `PATCH {"a":null,"c":false}`)
 	})
+}
+
+func TestEditSendsAChangeOfSpelling(t *testing.T) {
+	type note struct {
+		Text     string                `json:"text"`
+		Values   []any                 `json:"values"`
+		At       time.Time             `json:"at"`
+		Password harborkit.Opt[string] `json:"password,omitzero"`
+	}
+	const stored = `{"id":7,"text":"a\r\nb","values":[1.50,{"on":1}],"at":"2030-01-01T10:00:00.000+02:00"}`
+	for name, tc := range map[string]struct {
+		change func(*note)
+		writes string
+	}{
+		"but not the type's own":    {func(*note) {}, ""},
+		"of a line end":             {func(n *note) { n.Text = "a\nb" }, `PATCH {"text":"a\nb"}`},
+		"of a time's zone":          {func(n *note) { n.At = n.At.UTC() }, `PATCH {"at":"2030-01-01T08:00:00Z"}`},
+		"of a kind, in a list":      {func(n *note) { n.Values[1] = map[string]bool{"on": true} }, `PATCH {"values":[1.50,{"on":true}]}`},
+		"of a field never returned": {func(n *note) { n.Password = harborkit.Null[string]() }, `PATCH {"password":null}`},
+	} {
+		rig.Virtual(t, name, func(t *testing.T) {
+			_, writes, err := edit(t, stored, "", fake.Rules{}, tc.change)
+			expect.NoError(t, err)
+			expect.Equal(t, "writes", writes, tc.writes)
+		})
+	}
+}
+
+func TestEditClearsATimeWithNull(t *testing.T) {
+	type offer struct {
+		Starts time.Time `json:"starts"`
+		Ends   time.Time `json:"ends,omitzero"`
+		Seen   time.Time `json:"seen"`
+	}
+	const stored = `{"id":7,"starts":"2030-01-01T00:00:00Z","ends":"2030-02-01T00:00:00Z","seen":null}`
+	_, writes, err := edit(t, stored, "", fake.Rules{}, func(o *offer) { *o = offer{} })
+	expect.NoError(t, err)
+	expect.Equal(t, "writes", writes, `PATCH {"ends":null,"starts":null}`)
 }
 
 func TestEditRemovesAKeyWhereAPatchMergesObjects(t *testing.T) {

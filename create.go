@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
@@ -133,10 +134,11 @@ func (c *creation) post(ctx context.Context) (json.RawMessage, error) {
 		return nil, err
 	}
 	data = c.recordIn(data, "", c.lookup.Sent)
+	id := record.Parse(data).Text(c.routes.IDField)
 	if !record.IsReceipt(data, c.routes.IDField, c.lookup.Sent) {
-		return data, nil
+		return c.fillIn(forReads(ctx), id, data, c.lookup.Sent, c.reads)
 	}
-	data, err = c.fetch(ctx, record.Parse(data).Text(c.routes.IDField))
+	data, err = c.fetch(ctx, id)
 	if err != nil {
 		return nil, c.applied(err)
 	}
@@ -283,14 +285,13 @@ func (c *creation) checkSingle(ctx context.Context, created listed) error {
 
 // checkPair fails if other may be an earlier attempt's double of the record created.
 func (c *creation) checkPair(other, created listed) error {
-	hasValues := func() bool { return c.lookup.Differing(record.Parse(other.data), record.Respelled) == nil }
 	both := func() string { return c.lookup.Name(other.data) + " and " + c.lookup.Name(created.data) }
 	switch {
 	case other.key != "" && other.key == created.key:
 		return fmt.Errorf("the record is there twice, as %s", both())
-	case other.folded == c.folded && !c.mayBeRivals(other) && hasValues():
+	case other.folded == c.folded && !c.mayBeRivals(other) && c.hasValues(other):
 		return fmt.Errorf("the record may be there twice, as %s", both())
-	case created.folded != c.folded && hasValues(): // The looks were for a key that the server does not keep.
+	case created.folded != c.folded && c.hasValues(other): // The looks were for a key that the server does not keep.
 		return fmt.Errorf("the server has changed the %q, so the record may be there twice, as %s", c.routes.Key, both())
 	}
 	return nil
@@ -313,9 +314,33 @@ func (c *creation) search(ctx context.Context, wait, mayTake time.Duration, caus
 		}
 		// A second POST follows only a listing that had no near record, so any near one is new.
 		found.data, found.doubt = c.identify(ctx, s.near(c.folded), c.posts > 1)
+		if found.data == nil && found.doubt == nil {
+			found.doubt = c.checkCutKey(s)
+		}
 		return found.data != nil
 	})
 	return found, err
+}
+
+// checkCutKey fails if the server may have cut the key to a fixed length. A record then has
+// the values that were sent and the start of the key, and no listed key is longer.
+func (c *creation) checkCutKey(s snapshot) error {
+	longest := 20 // Assumption: no server cuts a key to fewer characters.
+	for _, r := range s.records {
+		longest = max(longest, utf8.RuneCountInString(r.key))
+	}
+	for _, r := range s.records {
+		mayBeCut := utf8.RuneCountInString(r.key) == longest && strings.HasPrefix(c.folded, r.folded)
+		if mayBeCut && c.hasValues(r) {
+			return fmt.Errorf("%s may be the record that was sent, with its %q cut short", c.lookup.Name(r.data), c.routes.Key)
+		}
+	}
+	return nil
+}
+
+// hasValues reports whether a record has the values that were sent, apart from the key.
+func (c *creation) hasValues(r listed) bool {
+	return c.lookup.Differing(record.Parse(r.data), record.Respelled) == nil
 }
 
 // identify returns the record that was sent, if it is among those with a near key. With

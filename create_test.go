@@ -302,6 +302,36 @@ func TestCreateDoesNotTakeAnOlderRecordThatLooksAlike(t *testing.T) {
 	}
 }
 
+func TestCreateAllowsForAKeyThatTheServerHasCut(t *testing.T) {
+	const long = "the-spring-sale-of-all-our-shops"
+	cut := func(record, _ fake.Record) error {
+		record["slug"] = long[:24]
+		return nil
+	}
+	rig.Virtual(t, "and sends nothing more", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		r.stored.SetRules(fake.Rules{Check: cut})
+		r.server.Inject(fake.Fault{Method: "POST", At: fake.AfterWrite, Status: 500})
+		_, err := r.Create(t.Context(), link{Slug: long})
+		expect.Is(t, err, harborkit.ErrOutcomeUnknown)
+		expect.Mentions(t, err, "id rec_1")
+		expect.Equal(t, "records", len(r.stored.Records()), 1)
+	})
+	for name, before := range map[string][]any{
+		"unless it keeps longer keys":   {link{Slug: long[:24]}, link{Slug: long + "-2"}},
+		"or the other key is too short": {link{Slug: long[:10]}},
+		"or the values differ":          {link{Slug: long[:24], URL: "other"}},
+	} {
+		rig.Virtual(t, name, func(t *testing.T) {
+			r := newLinks(t, linkRoutes)
+			expect.NoError(t, r.stored.Seed(before...))
+			r.server.Inject(fake.Fault{Method: "POST", Status: 500})
+			_, err := r.Create(t.Context(), map[string]any{"slug": long, "url": nil})
+			expect.NoError(t, err)
+		})
+	}
+}
+
 func TestCreateTrustsNumberedPagesOnlyTheSecondTime(t *testing.T) {
 	rig.Virtual(t, "as a delete between two pages hides a record", func(t *testing.T) {
 		r := newUnlistedLinks(t, harborkit.Routes{Path: "/links", Key: "slug", Paging: harborkit.ByPage("page")})

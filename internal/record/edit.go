@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -32,9 +33,40 @@ func NewEdit(stored, before, after json.RawMessage, shape Shape, idField string)
 		after = Encode(fields)
 	}
 	overlaid := Overlay("", stored, before, after, anyCase{shape})
-	e := editBetween(Parse(stored), Parse(overlaid.Value))
+	e := editBetween(Parse(stored), Parse(asWritten(overlaid.Value, before, after)))
 	e.Lost = overlaid.Lost
 	return e
+}
+
+// asWritten corrects an overlaid value in two ways. [Overlay] takes a new spelling for no change,
+// as a spreadsheet respells by itself, but a program that changes a line end or a time's zone
+// means it. And a time that was set to zero is cleared with null, and not set to the year 1.
+func asWritten(overlaid, before, after json.RawMessage) json.RawMessage {
+	switch {
+	case bytes.Equal(before, after):
+		return overlaid
+	case IsObject(overlaid) && IsObject(after):
+		fields, old, changed := Parse(overlaid), Parse(before), Parse(after)
+		for _, name := range Names(old, changed) {
+			fields.Set(Path{name}, asWritten(fields[name], old[name], changed[name]))
+		}
+		return Encode(fields)
+	case IsList(overlaid) && IsList(after):
+		list, old, changed := elements(overlaid), elements(before), elements(after)
+		origins := pair(changed, old, sameID, Identical)
+		pairTheOnlyOnesLeft(origins, changed, old)
+		for i, origin := range origins {
+			if origin != unpaired && i < len(list) {
+				list[i] = asWritten(list[i], old[origin], changed[i])
+			}
+		}
+		return Encode(list)
+	case IsZeroTime(overlaid) && IsTime(before):
+		return Null
+	case after != nil && Identical(before, after):
+		return after
+	}
+	return overlaid
 }
 
 // IsZeroID reports whether an id is absent, or is what a Go value has until the server gives it one.
@@ -46,7 +78,7 @@ func IsZeroID(id json.RawMessage) bool {
 func editBetween(stored, wanted Fields) Edit {
 	e := Edit{Whole: wanted, Changed: Fields{}, stored: stored}
 	for _, name := range Names(stored, wanted) {
-		if Identical(stored[name], wanted[name]) {
+		if isUnchanged(stored[name], wanted[name]) {
 			continue
 		}
 		e.Changed[name] = wanted[name]
@@ -55,6 +87,15 @@ func editBetween(stored, wanted Fields) Edit {
 		}
 	}
 	return e
+}
+
+// isUnchanged reports whether a field needs no write. A null for one that the server does
+// not show needs one, as that is how a password is cleared.
+func isUnchanged(stored, wanted json.RawMessage) bool {
+	if stored == nil {
+		return wanted == nil
+	}
+	return reflect.DeepEqual(decode(stored), decode(wanted))
 }
 
 // Leftovers returns the keys that e removes and that result, the record after e was

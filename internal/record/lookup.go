@@ -53,7 +53,8 @@ func (l Lookup) Find(records []json.RawMessage) (json.RawMessage, error) {
 		}
 		fit := l.fit(fields)
 		if fit > bestFit {
-			best, bestFit = nil, fit
+			best = nil
+			bestFit = fit
 		}
 		if fit == bestFit {
 			best = append(best, data)
