@@ -128,7 +128,8 @@ func (c *Collection[T]) Create(ctx context.Context, fields any, opts ...CallOpti
 //
 //   - A PATCH or a POST has the top-level fields that changed. An object or a list among
 //     them is the server's own, with the changes laid over it. A PUT has the whole record
-//     in that way, with its id and any other field that only the server sets.
+//     in that way, with its id and any other field that only the server sets. If the server
+//     refuses those, name them in [Omit].
 //   - An element of a list keeps the fields that T lacks if it has an id, is unchanged, or
 //     is the only one that changed. If a field would be lost all the same, the error is
 //     [ErrInvalidRequest], and nothing is written.

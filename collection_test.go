@@ -441,6 +441,34 @@ func TestEditSendsAChangeOfSpelling(t *testing.T) {
 	}
 }
 
+func TestOmitLeavesFieldsOutOfAWrite(t *testing.T) {
+	rig.Virtual(t, "so an Edit by PUT can pass a server that refuses read-only ones", func(t *testing.T) {
+		r := newLinks(t, harborkit.Routes{Path: "/links", UpdateMethod: "PUT"})
+		expect.NoError(t, r.stored.Seed(json.RawMessage(`{"id":7,"slug":"shop","clicks":3,"font":"serif"}`)))
+		r.stored.SetRules(fake.Rules{ReadOnly: []string{"id", "clicks"}})
+		rename := func(l *link) error {
+			l.Slug = "store"
+			return nil
+		}
+		_, err := r.Edit(t.Context(), "7", rename)
+		expect.Is(t, err, harborkit.ErrValidation)
+		_, err = r.Edit(t.Context(), "7", rename, harborkit.Omit("id"), harborkit.Omit("clicks"))
+		expect.NoError(t, err)
+		expect.Equal(t, "body", r.lastCall().Body, `{"font":"serif","slug":"store"}`)
+	})
+	rig.Virtual(t, "and Create does not look for them", func(t *testing.T) {
+		r := newLinks(t, linkRoutes)
+		r.server.Inject(fake.Fault{At: fake.AfterWrite, Status: 500})
+		got, err := r.Create(t.Context(), link{Slug: "shop", URL: "u"}, harborkit.Omit("url"))
+		expect.NoError(t, err)
+		expect.Equal(t, "record", got, link{ID: "rec_1", Slug: "shop"})
+	})
+	rig.Virtual(t, "or refuses a body that has no fields", func(t *testing.T) {
+		err := rig.Connect(t, rig.NewScript(rig.Okay)).Do(t.Context(), "POST", "/links", []int{1}, nil, harborkit.Omit("id"))
+		expect.Is(t, err, harborkit.ErrInvalidRequest)
+	})
+}
+
 func TestEditClearsATimeWithNull(t *testing.T) {
 	type offer struct {
 		Starts time.Time `json:"starts"`

@@ -68,6 +68,9 @@ func (r *resource) newCreation(ctx context.Context, fields any, opts []CallOptio
 	if err != nil {
 		return nil, err
 	}
+	for _, name := range call.omit {
+		delete(sent, name)
+	}
 
 	response := cmp.Or(call.capture, new(Response))
 	c := &creation{

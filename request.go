@@ -152,6 +152,7 @@ type CallOption func(*callConfig) error
 type callConfig struct {
 	req     Request
 	capture *Response
+	omit    []string // fields to leave out of the body
 
 	// For the calls of a [Collection]:
 	sibling string // its other path, whose parameters the options may also give
@@ -176,8 +177,11 @@ func (c *callConfig) build(in, out any, opts []CallOption) error {
 			return err
 		}
 	}
-	var err error
-	c.req.Body, err = bodyOf(in)
+	body, err := bodyOf(in)
+	if err != nil {
+		return err
+	}
+	c.req.Body, err = body.without(c.omit)
 	return err
 }
 
@@ -262,6 +266,15 @@ func Header(name, value string) CallOption {
 	}
 }
 
+// Omit leaves top-level fields out of the request's body, which must be a JSON object. Use it
+// with a [Collection.Edit] by PUT, if the server refuses the fields that only it sets.
+func Omit(fields ...string) CallOption {
+	return func(c *callConfig) error {
+		c.omit = append(c.omit, fields...)
+		return nil
+	}
+}
+
 // CaptureResponse stores the status, headers and body of the last attempt in r,
 // whether or not the call succeeded. If no response came, r is zero.
 func CaptureResponse(r *Response) CallOption {
@@ -315,12 +328,27 @@ func (b Body) hasContent() bool {
 	return n > 0
 }
 
+// without returns b less some fields of the JSON object that it holds.
+func (b Body) without(names []string) (Body, error) {
+	if len(names) == 0 || b.Length == 0 {
+		return b, nil
+	}
+	fields := record.Parse(b.json())
+	if fields == nil {
+		return Body{}, errors.New("the body is not a JSON object, so Omit cannot leave fields out")
+	}
+	for _, name := range names {
+		delete(fields, name)
+	}
+	return BytesBody(b.ContentType, record.Encode(fields)), nil
+}
+
 // secrets returns the values of b's secret fields, such as a password, if it is JSON.
 func (b Body) secrets() []string { return sensitive.ValuesIn(b.json()) }
 
 // json returns b's content if that is JSON, and otherwise nil.
 func (b Body) json() []byte {
-	if b.ContentType != jsonType || b.Open == nil || b.Length > maxHeldBody {
+	if !strings.Contains(b.ContentType, "json") || b.Open == nil || b.Length > maxHeldBody {
 		return nil
 	}
 	r, err := b.Open()

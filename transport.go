@@ -18,7 +18,7 @@ import (
 
 // HTTPClient returns an [http.Client] whose requests are paced, authenticated and
 // retried like those of [Client.Do], for code that wants one, such as a generated
-// client. The options apply to every request; [PathParam] and [CaptureResponse],
+// client. The options apply to every request; [PathParam], [Omit] and [CaptureResponse],
 // which are about one, are refused.
 //
 //   - A request's context carries its deadline, [Priority] and observers. A Timeout
@@ -83,8 +83,8 @@ func (t *transport) request(req *http.Request) (Request, error) {
 		}
 	}
 	err := cfg.build(nil, nil, t.opts)
-	if cfg.capture != nil {
-		err = errors.New("CaptureResponse cannot be used with HTTPClient")
+	if cfg.capture != nil || cfg.omit != nil {
+		err = errors.New("CaptureResponse and Omit cannot be used with HTTPClient")
 	}
 	if err == nil && req.Body != nil {
 		cfg.req.Body, err = resendable(req)

@@ -188,6 +188,7 @@ func TestHTTPClientRefusesWithoutSending(t *testing.T) {
 		{name: "a body that fails", body: unread, want: io.ErrNoProgress},
 		{name: "a short body", length: 3},
 		{name: "a nil option", opts: []harborkit.CallOption{nil}},
+		{name: "fields to omit", opts: []harborkit.CallOption{harborkit.Omit("id")}},
 		{name: "a capture", opts: []harborkit.CallOption{harborkit.CaptureResponse(new(harborkit.Response))}},
 	} {
 		rig.Virtual(t, tc.name, func(t *testing.T) {

@@ -46,7 +46,7 @@ func TestWithResponders(t *testing.T) {
 	t.Parallel()
 	client, mock := harbortest.MockLinkHarbor(t)
 	mock.RegisterResponder(http.MethodPost, linksPath, harbortest.Sequence(
-		httpmock.NewStringResponder(http.StatusCreated, `{"id": 7, "slug": "shop"}`),
+		httpmock.NewStringResponder(http.StatusCreated, `{"id": 7, "slug": "shop", "url": "https://shop.example"}`),
 		harbortest.ErrorResponder(http.StatusUnprocessableEntity, harborkit.CodeValidationFailed, map[string]string{"field": "url"}),
 	))
 	s := newShortener(client)
