@@ -4,7 +4,7 @@
 //	go run ./examples/bulksync records.json  # a JSON array of objects
 //
 // It needs no credentials: it starts a fake LinkHarbor on loopback, with the real
-// limits, and talks to it over HTTP.
+// limits, and talks to it over HTTP. The sync itself is in syncRecords.
 package main
 
 import (
@@ -13,11 +13,10 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/signal"
-	"reflect"
+	"path/filepath"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -27,6 +26,12 @@ import (
 
 // route exists only on the fake. LinkHarbor's own write routes are in its API reference.
 const route = "/example/records"
+
+// A link is what this program syncs. Any field that it lacks stays as the server has it.
+type link struct {
+	Slug string `json:"slug"`
+	URL  string `json:"url"`
+}
 
 func main() {
 	log.SetFlags(0)
@@ -55,12 +60,36 @@ func runOnLoopback(file string) error {
 	return run(ctx, os.Stdout, file, client, workspace)
 }
 
-// run sets the scene, syncs, and then asks the server what it saw.
+// run syncs the records of a file, or made-up links if there is none.
 func run(ctx context.Context, out io.Writer, file string, client *harborkit.LinkHarbor, workspace *fake.LinkHarbor) error {
-	wanted, err := loadRecords(file)
+	if file == "" {
+		return demonstrate(ctx, out, client, workspace, "slug", madeUpLinks(700))
+	}
+	records, err := loadRecords(file)
 	if err != nil {
 		return err
 	}
+	return demonstrate(ctx, out, client, workspace, "id", records)
+}
+
+func madeUpLinks(n int) []link {
+	links := make([]link, n)
+	for i := range links {
+		slug := fmt.Sprint("link-", i+1)
+		links[i] = link{Slug: slug, URL: "https://example.com/" + slug}
+	}
+	return links
+}
+
+// demonstrate sets the scene, syncs, and then asks the server what it saw.
+func demonstrate[T any](ctx context.Context, out io.Writer, client *harborkit.LinkHarbor, workspace *fake.LinkHarbor, key string, wanted []T) error {
+	// The fake's records end with this program, so their base may too. Keep yours between runs.
+	dir, err := os.MkdirTemp("", "bulksync")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // It is only a temporary folder.
+
 	stored := workspace.Collection(route)
 	workspace.SetSkew(time.Until(time.Now().Truncate(time.Minute).Add(48 * time.Second)))
 	fmt.Fprintf(out, `A fake LinkHarbor is at %s, with the real limit: 600 requests a minute.
@@ -69,7 +98,7 @@ Its clock starts at second 48, so that you need not wait long for the next minut
 
 `, client.BaseURL(), route)
 
-	err = syncRecords(ctx, out, client, wanted)
+	err = syncRecords(ctx, out, client, filepath.Join(dir, "records.base"), key, wanted)
 
 	stats := workspace.Stats()
 	fmt.Fprintf(out, `
@@ -81,21 +110,13 @@ Counted by the server:
 	return err
 }
 
-// syncRecords makes the server's records the wanted ones. It has no code for
-// tokens, pacing or retries: those are the client's business.
-func syncRecords(ctx context.Context, out io.Writer, client *harborkit.LinkHarbor, wanted []record) error {
-	existing := harborkit.All[record](ctx, client, route, harborkit.Paging{})
-	plan, err := bulk.Sync(ctx, existing, bulk.Values(wanted), bulk.Syncer[record]{
-		Client: client,
-		Key:    record.id,
-		Equal:  func(existing, wanted record) bool { return reflect.DeepEqual(existing, wanted) },
-		Create: func(ctx context.Context, r record) error {
-			// A create whose response is lost is not sent again. The next sync sees if it arrived.
-			return client.Do(ctx, http.MethodPost, route, r, nil)
-		},
-		Update: func(ctx context.Context, _, r record) error {
-			return client.Do(ctx, http.MethodPut, route+"/{id}", r, nil, harborkit.PathParam("id", r.id()))
-		},
+// syncRecords is the part to copy. It matches the wanted records to the server's by the field
+// named key. The file named base remembers the last sync, so the next one writes only what you
+// have changed since. There is no code for tokens, pacing, retries or lost responses.
+func syncRecords[T any](ctx context.Context, out io.Writer, client *harborkit.LinkHarbor, base, key string, wanted []T) error {
+	collection := harborkit.NewCollection[T](client, harborkit.Routes{Path: route, Key: key})
+	plan, err := bulk.Reconcile(ctx, collection, wanted, bulk.Reconciler{
+		Base:       base,
 		OnProgress: newNarrator(out, client).tell,
 	})
 	if err != nil {

@@ -1,7 +1,8 @@
 package main
 
 import (
-	"errors"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,7 +14,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
 )
@@ -46,33 +47,34 @@ func TestSyncsMoreThanAMinuteAllows(t *testing.T) {
 			t.Fatal(err)
 		}
 		wantInOrder(t, out.String(),
-			"an illustration", "700 to create", "full speed", "slowing down", "s to go",
+			"an illustration", "700 to create", "  full speed", "slowing down", "s to go",
 			"a new minute", "700/700 done", "records stored:  700\n", "429s:            0\n", "token exchanges: 1\n")
 	})
 }
 
-func TestLostCreateIsNeitherDoubledNorLost(t *testing.T) {
+func TestALostCreateIsNotDoubledAndTheNextSyncMerges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, workspace := harbortest.LinkHarbor(t)
 		stored := workspace.Collection(route)
 		workspace.Inject(fake.Fault{Method: "POST", At: fake.AfterWrite, Status: 502}, fake.Fault{Method: "POST", Status: 502})
-		wanted := madeUpRecords(5)
+		base := filepath.Join(t.TempDir(), "base")
+		wanted := madeUpLinks(5)
 
 		var out strings.Builder
-		if err := syncRecords(t.Context(), &out, client, wanted); !errors.Is(err, bulk.ErrIncomplete) {
-			t.Fatalf("the first sync: %v, want ErrIncomplete", err)
-		}
-		wanted = append(wanted, madeUpRecords(6)[5])
-		if err := syncRecords(t.Context(), &out, client, wanted); err != nil {
+		if err := syncRecords(t.Context(), &out, client, base, "slug", wanted); err != nil {
 			t.Fatal(err)
 		}
-		wanted[0]["url"] = "https://example.com/moved"
-		if err := syncRecords(t.Context(), &out, client, wanted); err != nil {
+		if err := stored.Edit("rec_1", fake.Record{"url": "https://example.com/theirs"}); err != nil {
 			t.Fatal(err)
 		}
-		wantInOrder(t, out.String(), "3 done, 2 unknown", "2 to create, 0 to update", "0 to create, 1 to update", "Result: 1 done")
-		if n := len(stored.Records()); n != 6 {
-			t.Errorf("%d records are stored, want 6", n)
+		wanted[4].URL = "https://example.com/ours"
+		if err := syncRecords(t.Context(), &out, client, base, "slug", wanted); err != nil {
+			t.Fatal(err)
+		}
+		wantInOrder(t, out.String(), "Result: 5 done", "0 to create, 1 to update", "1 changed by others and kept", "Result: 1 done")
+		wantInOrder(t, fmt.Sprintf("%s", stored.Records()), "/theirs", "/ours")
+		if n := len(stored.Records()); n != 5 {
+			t.Errorf("%d records are stored, want 5", n)
 		}
 	})
 }
@@ -85,9 +87,24 @@ func TestSyncsAFileOverLoopback(t *testing.T) {
 	}
 }
 
+func TestAFilesRecordsArriveWhole(t *testing.T) {
+	client, workspace := harbortest.LinkHarbor(t)
+	if err := run(t.Context(), new(strings.Builder), writeFile(t, sample), client, workspace); err != nil {
+		t.Fatal(err)
+	}
+	stored, err := harborkit.List[json.RawMessage](t.Context(), client, route)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `[{"id":12345678901234567890,"title":"Café ☕"} {"id":"record-2","title":"no id"}]`
+	if got := fmt.Sprintf("%s", stored.Items); got != want {
+		t.Errorf("the server has %s, want %s", got, want)
+	}
+}
+
 func TestEveryEncodingGivesTheSameRecords(t *testing.T) {
 	want, err := parseRecords([]byte(sample))
-	if err != nil || want[0].id() != "12345678901234567890" || want[0]["title"] != "Café ☕" || want[1].id() != "record-2" {
+	if err != nil || len(want) != 2 {
 		t.Fatalf("got %v, %v", want, err)
 	}
 	for name, e := range map[string]encoding.Encoding{
@@ -110,11 +127,11 @@ func TestBadFileIsRefusedBeforeAnyWrite(t *testing.T) {
 		``:                       "unexpected end",
 		`null`:                   "found null",
 		`{"id": 1}`:              "expected a JSON array of objects",
-		`[{"id": 1}, null]`:      `"null" is not an object`,
+		`[{"id": 1}, null]`:      "record 2 is null",
 		`[{"id": 1}] [`:          "after top-level value",
 		"[{\"id\": \"\xe9\"}]":   "invalid UTF-8",
-		`[{"id": ""}]`:           "record 1 has an empty key",
-		`[{"id": 1}, {"id": 1}]`: `duplicate key "1" in records 1 and 2`,
+		`[{"id": ""}]`:           "the key is empty",
+		`[{"id": 1}, {"id": 1}]`: `"1" is in row 1 too`,
 	} {
 		client, workspace := harbortest.LinkHarbor(t)
 		err := run(t.Context(), new(strings.Builder), writeFile(t, content), client, workspace)

@@ -20,11 +20,14 @@ type narrator struct {
 }
 
 func newNarrator(out io.Writer, client *harborkit.LinkHarbor) *narrator {
-	return &narrator{out: out, client: client, start: time.Now(), minuteEnds: client.Remaining().ResetAt}
+	return &narrator{out: out, client: client, start: time.Now()}
 }
 
 func (n *narrator) tell(p bulk.Progress) {
 	budget := n.client.Remaining()
+	if n.minuteEnds.IsZero() {
+		n.minuteEnds = budget.ResetAt
+	}
 	var news string
 	switch {
 	case budget.ResetAt.Sub(n.minuteEnds) > 30*time.Second:

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,26 +11,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// A record is any JSON object. Its "id" tells it from the others.
-type record map[string]any
+// A record is any JSON object of a file. Its "id" tells it from the others.
+type record map[string]json.RawMessage
 
-func (r record) id() string { return fmt.Sprint(r["id"]) }
-
-// UnmarshalJSON keeps every digit of a number, which a float64 would not.
-func (r *record) UnmarshalJSON(data []byte) error {
-	if !bytes.HasPrefix(data, []byte("{")) {
-		return fmt.Errorf("%.40q is not an object", data)
-	}
-	d := json.NewDecoder(bytes.NewReader(data))
-	d.UseNumber()
-	return d.Decode((*map[string]any)(r))
-}
-
-// loadRecords reads a file's records, or makes some up if there is no file.
 func loadRecords(file string) ([]record, error) {
-	if file == "" {
-		return madeUpRecords(700), nil
-	}
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return nil, err
@@ -57,18 +40,12 @@ func parseRecords(data []byte) ([]record, error) {
 		return nil, errors.New("found null")
 	}
 	for i, r := range records {
-		if r["id"] == nil {
-			r["id"] = fmt.Sprint("record-", i+1)
+		if r == nil {
+			return nil, fmt.Errorf("record %d is null", i+1)
+		}
+		if id := string(r["id"]); id == "" || id == "null" {
+			r["id"] = fmt.Appendf(nil, `"record-%d"`, i+1)
 		}
 	}
 	return records, nil
-}
-
-func madeUpRecords(n int) []record {
-	records := make([]record, n)
-	for i := range records {
-		id := fmt.Sprint("link-", i+1)
-		records[i] = record{"id": id, "url": "https://example.com/" + id}
-	}
-	return records
 }
