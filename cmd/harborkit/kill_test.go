@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -42,7 +43,8 @@ type killer struct {
 	*rig
 	random  *rand.Rand
 	arrived chan struct{} // a request, other than for a token
-	active  atomic.Int32  // requests being served
+	serving sync.RWMutex  // A request holds it for reading.
+	slow    atomic.Bool   // Each request takes 200 ms longer.
 }
 
 func newKiller(t *testing.T) *killer {
@@ -52,10 +54,13 @@ func newKiller(t *testing.T) *killer {
 	k.files = fake.NewFreeFileTools(fake.FreeFileToolsConfig{Limit: 100_000})
 	fakes := k.handler()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		k.active.Add(1)
-		defer k.active.Add(-1)
+		k.serving.RLock()
+		defer k.serving.RUnlock()
 		if r.URL.Path != "/v1/token" {
 			k.arrived <- struct{}{}
+		}
+		if k.slow.Load() {
+			time.Sleep(200 * time.Millisecond)
 		}
 		time.Sleep(rand.N(10 * time.Millisecond))
 		fakes.ServeHTTP(w, r)
@@ -99,9 +104,14 @@ func (k *killer) kill(line string, requests int) {
 	if err := <-ended; cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		k.Fatalf("it ended before the kill: %v\n%s", err, &stderr)
 	}
-	for k.active.Load() > 0 {
-		time.Sleep(time.Millisecond)
-	}
+	k.drain()
+}
+
+// drain returns once the requests that have been sent so far are served.
+func (k *killer) drain() {
+	time.Sleep(20 * time.Millisecond) // for those that are still in a socket
+	k.serving.Lock()
+	defer k.serving.Unlock()
 }
 
 // unknownLines runs a command with --json, and returns the lines that it reports as unknown.

@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,6 +34,7 @@ type chore struct {
 	name, line  string
 	file, input string
 	progress    func() int // counts its records on the server
+	endCode     int        // the exit code of a run that gets to the end
 	finished    atomic.Bool
 }
 
@@ -102,7 +104,7 @@ func (c *cluster) replica(ctx context.Context, ch *chore) {
 		switch code := p.cmd.ProcessState.ExitCode(); code {
 		case -1, exitTryLater:
 			time.Sleep(200*time.Millisecond + rand.N(600*time.Millisecond))
-		case exitOK, exitFailed: // The second is for unknown items, which the test then looks at.
+		case ch.endCode:
 			ch.finished.Store(true)
 		default:
 			c.Errorf("%s exited with %d:\n%s", p.name, code, &p.output)
@@ -154,7 +156,7 @@ func (c *cluster) freezeAndWake(ctx context.Context, ch *chore) {
 		return successor != nil && successor != p
 	})
 	c.Logf("%s: the frozen process lost its turn after %v", ch.name, time.Since(frozen).Round(100*time.Millisecond))
-	c.awaitProgress(ctx, ch, 100)
+	c.awaitProgress(ctx, ch, 5*workers)
 	_ = p.cmd.Process.Signal(syscall.SIGCONT)
 	<-p.exited
 	if code := p.cmd.ProcessState.ExitCode(); code != exitTryLater || !strings.Contains(p.output.String(), "lost its turn") {
@@ -162,30 +164,61 @@ func (c *cluster) freezeAndWake(ctx context.Context, ch *chore) {
 	}
 }
 
-// killAtRandom kills whichever process has a chore's turn, several times. To save a minute
-// for each kill, it then dates the dead process's leases back.
+// killHolder kills whichever process has a chore's turn, and returns it once its requests have ended.
+// It returns nil if the test has failed.
+func (c *cluster) killHolder(ctx context.Context, ch *chore) *process {
+	var p *process
+	c.await(ctx, ch.name+" is running", func() bool {
+		p = c.holder(ch)
+		return p != nil || ch.finished.Load()
+	})
+	if p == nil {
+		c.Errorf("%s ended before its kills", ch.name)
+		return nil
+	}
+	time.Sleep(rand.N(30 * time.Millisecond))
+	_ = p.cmd.Process.Kill()
+	<-p.exited
+	time.Sleep(200 * time.Millisecond) // for its last statement to end
+	c.drain()
+	return p
+}
+
+// endLeases makes the leases of a dead process run out, some time ago.
+func (c *cluster) endLeases(p *process, ago time.Duration) {
+	_, err := c.db.Exec(`UPDATE harborkit_leases SET expires = now() - make_interval(secs => $2) WHERE process = $1`, p.name, ago.Seconds())
+	if err != nil {
+		c.Error(err)
+	}
+}
+
+// killAtRandom kills a chore several times. To save a minute for each kill, it then
+// dates back the dead process's leases, and the writes in a sync's history.
 func (c *cluster) killAtRandom(ctx context.Context, ch *chore) {
 	for range replicaKills {
-		var p *process
-		held := func() bool {
-			p = c.holder(ch)
-			return p != nil || ch.finished.Load()
-		}
-		if !c.awaitProgress(ctx, ch, rand.N(100)) || !c.await(ctx, ch.name+" is running", held) {
-			return
-		}
+		c.awaitProgress(ctx, ch, 1+rand.N(100))
+		p := c.killHolder(ctx, ch)
 		if p == nil {
-			c.Errorf("%s finished before its kills", ch.name)
 			return
 		}
-		time.Sleep(rand.N(30 * time.Millisecond))
-		_ = p.cmd.Process.Kill()
-		<-p.exited
-		c.await(ctx, "the leases are dated back", func() bool {
-			time.Sleep(200 * time.Millisecond) // for its last requests and statements to end
-			_, err := c.db.Exec(`UPDATE harborkit_leases SET expires = now() - interval '1 minute' WHERE process = $1`, p.name)
-			return err == nil
-		})
+		_, err := c.db.Exec(`UPDATE harborkit_pieces SET data = convert_to(regexp_replace(convert_from(data, 'UTF8'), $2, $3, 'g'), 'UTF8')
+			WHERE key = sha256($1)`, []byte(ch.name+".history"), historyYear, longAgo)
+		if err != nil {
+			c.Error(err)
+		}
+		c.endLeases(p, time.Minute)
+	}
+}
+
+// killBeforeALateCreate kills a sync while the server sits on one of its creates, which takes
+// effect 20 s later. Nothing is dated back, so the successor must really wait, or double it.
+func (c *cluster) killBeforeALateCreate(ctx context.Context, ch *chore) {
+	c.awaitProgress(ctx, ch, 1)
+	// The fake answers only after the Delay, so the process dies with no response.
+	c.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: demoPath, Late: 20 * time.Second, Delay: 20 * time.Second, Drop: true})
+	c.await(ctx, "a create is held up", func() bool { return c.harbor.UnfiredFaults() == nil || ch.finished.Load() })
+	if p := c.killHolder(ctx, ch); p != nil {
+		c.endLeases(p, 0)
 	}
 }
 
@@ -198,29 +231,36 @@ func each(ctx context.Context, chores []*chore, step func(context.Context, *chor
 	steps.Wait()
 }
 
-// weather runs the chores to their ends, through a freeze, a crash of the database, and kills.
-func (c *cluster) weather(chores ...*chore) {
-	ctx, cancel := context.WithTimeout(c.Context(), 4*time.Minute)
-	var running sync.WaitGroup
-	defer running.Wait()
+// weather runs a job and a sync to their ends, through a freeze, a crash of the database, and kills.
+func (c *cluster) weather(job, rows *chore) {
+	ctx, cancel := context.WithTimeout(c.Context(), 5*time.Minute)
 	defer cancel()
-	c.harbor.SetSkew(time.Until(time.Now().Truncate(time.Minute).Add(35 * time.Second))) // The minute has 25 s left.
+	var running sync.WaitGroup
+	defer running.Wait() // A process that was killed now would leave its lease behind.
+	chores := []*chore{job, rows}
+	goOn := func(ctx context.Context, ch *chore) { c.awaitProgress(ctx, ch, 5*workers) }
+
+	c.slow.Store(true) // So that neither finishes while the test waits for the other.
 	for _, ch := range chores {
 		for range replicas {
 			running.Go(func() { c.replica(ctx, ch) })
 		}
 	}
-	each(ctx, chores, func(ctx context.Context, ch *chore) { c.awaitProgress(ctx, ch, 20) })
+	each(ctx, chores, goOn)
 
-	c.harbor.Spend(1 << 30) // Everyone waits for the next minute.
+	c.harbor.SetSkew(time.Until(time.Now().Truncate(time.Minute).Add(35 * time.Second))) // The minute has 25 s left.
+	c.harbor.Spend(1 << 30)                                                              // Everyone waits for the next.
 	time.Sleep(time.Second)
 	each(ctx, chores, c.freezeAndWake)
 
 	c.database.Stop()
 	time.Sleep(2 * time.Second)
 	c.database.Restart()
+	each(ctx, chores, goOn)
 
+	c.slow.Store(false)
 	each(ctx, chores, c.killAtRandom)
+	c.killBeforeALateCreate(ctx, rows)
 	each(ctx, chores, func(ctx context.Context, ch *chore) { c.await(ctx, ch.name+" has finished", ch.finished.Load) })
 }
 
@@ -232,6 +272,7 @@ func (c *cluster) postChore() (job *chore, copies func() map[int]int) {
 		collections = append(collections, c.harbor.Collection(fmt.Sprint("/posts/", i)))
 	}
 	job = &chore{name: "job", line: "run calls.jsonl --journal nightly --foreground", file: "calls.jsonl"}
+	job.endCode = exitFailed // for its unknown items, which the test then looks at
 	for n := 1; n <= replicaItems; n++ {
 		job.input += fmt.Sprintf(`{"method":"POST","path":"/posts/%d","body":{"n":%d}}`+"\n", n%paths, n)
 	}
@@ -252,12 +293,40 @@ func (c *cluster) postChore() (job *chore, copies func() map[int]int) {
 	}
 }
 
+// syncChore returns a sync of 1,700 creates, 300 updates and 100 deletes. Its base, from a first
+// sync that wrote nothing, has the chore's name.
+func (c *cluster) syncChore() *chore {
+	const updates, deletes = 300, 100
+	c.records = c.harbor.Collection(demoPath)
+	for n := range updates + deletes {
+		c.seed(fmt.Sprintf(`{"slug":"k%d","title":"old"}`, n))
+	}
+	rows := &chore{name: "links", line: syncLinks + " --base links", file: "links.csv", input: linkRows(0, updates+deletes, "old")}
+	first, err := c.start(c.Context(), rows)
+	c.must(err)
+	<-first.exited
+	if !first.cmd.ProcessState.Success() {
+		c.Fatalf("the first sync: %s", &first.output)
+	}
+
+	rows.line = "sync links.csv --base links --unordered --foreground --delete --max-deletes 100"
+	rows.input = linkRows(deletes, deletes+replicaItems, "new")
+	rows.progress = func() int { return c.countTitled("new") }
+	return rows
+}
+
 func TestReplicasWithNoDiskLoseAndDoubleNothing(t *testing.T) {
 	c := newCluster(t)
 	job, copies := c.postChore()
-	c.weather(job)
+	rows := c.syncChore()
+	before := c.links()
+	c.weather(job, rows)
 
-	// This process is the fourth, and has run nothing yet.
+	// This process is the fourth, and has run neither.
+	c.wantLinks(linksIn(rows.input))
+	c.run(exitOK, "undo links.csv --base links --foreground").shows("2100 done")
+	c.wantLinks(before)
+
 	c.write(job.file, job.input)
 	unknown := c.unknownLines(exitFailed, job.line)
 	times := copies()
