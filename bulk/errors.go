@@ -9,8 +9,8 @@ import (
 	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/bulk/internal/ledger"
 	"github.com/harborkit/harborkit/bulk/internal/merge"
+	"github.com/harborkit/harborkit/bulk/internal/trylater"
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/store"
 )
 
 // How a job can end. See [Run].
@@ -22,7 +22,7 @@ var (
 	// ErrTryLater means that the service cannot be used for now: the key is locked,
 	// no token came, a wait is too long, or there is an outage. Or else another run
 	// has the turn, or the [State] cannot be reached. It wraps the cause.
-	ErrTryLater = errors.New("try again later")
+	ErrTryLater = trylater.Err
 	// ErrFatal is for [Job.Do] to wrap in an error that every item would meet. The
 	// job then stops, and returns that error.
 	ErrFatal = errors.New("the job cannot go on")
@@ -65,16 +65,6 @@ var (
 	// ErrBaseDamaged means that the base or its history cannot be read. It is left as it is.
 	ErrBaseDamaged = ledger.ErrDamaged
 )
-
-// asTryLater makes err match ErrTryLater if its cause is another run, or a State that cannot be reached.
-func asTryLater(err error) error {
-	for _, cause := range []error{ErrJournalBusy, store.ErrBusy, store.ErrTurnLost, store.ErrUnavailable} {
-		if errors.Is(err, cause) && !errors.Is(err, ErrTryLater) {
-			return fmt.Errorf("%w: %w", ErrTryLater, err)
-		}
-	}
-	return err
-}
 
 var errUnbound = fmt.Errorf("%w: it has a journal and calls a harborkit client, so it needs Job.Client", ErrFatal)
 

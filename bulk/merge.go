@@ -13,6 +13,7 @@ import (
 
 	"github.com/harborkit/harborkit/bulk/internal/engine"
 	"github.com/harborkit/harborkit/bulk/internal/merge"
+	"github.com/harborkit/harborkit/bulk/internal/trylater"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -149,7 +150,7 @@ func (m *Merge) Apply(ctx context.Context) (Report, error) {
 		err = namingWithheld(m.tally.incomplete(), report)
 	}
 	if err != nil {
-		return report, fmt.Errorf("bulk: %w", asTryLater(err))
+		return report, fmt.Errorf("bulk: %w", trylater.Mark(err))
 	}
 	return report, nil
 }

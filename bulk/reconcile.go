@@ -14,6 +14,7 @@ import (
 	"github.com/harborkit/harborkit/bulk/internal/filestate"
 	"github.com/harborkit/harborkit/bulk/internal/ledger"
 	"github.com/harborkit/harborkit/bulk/internal/merge"
+	"github.com/harborkit/harborkit/bulk/internal/trylater"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/route"
 )
@@ -66,7 +67,9 @@ type Reconciler struct {
 	// Check is DryRun, but also reads each record that the listing hides or shows only in
 	// part. The two sides then agree if the plan has no changes, conflicts or differences.
 	Check bool
-	// LockDir is the folder through which syncs with no State take turns: by default, one in the user's cache.
+	// LockDir is the folder through which syncs with no State take turns: by default, one in the
+	// user's cache, or else in the temporary folder. A client of harbortest's needs none, and nor
+	// does a sync with no Base.
 	LockDir string
 
 	// Workers, Stop and OnProgress are as in [Job]. Stop also ends planning, with [ErrStopped].
@@ -151,7 +154,7 @@ func (r Reconciler) plan(ctx context.Context, d harborkit.Doer, begin func(conte
 		err = session.Plan(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("bulk: %w", asTryLater(err))
+		return nil, fmt.Errorf("bulk: %w", trylater.Mark(err))
 	}
 	m.take(ctx, session)
 	return m, m.checkDeletes()

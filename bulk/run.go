@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit/bulk/internal/journal"
+	"github.com/harborkit/harborkit/bulk/internal/trylater"
 	"github.com/harborkit/harborkit/internal/callctx"
 )
 
@@ -55,14 +56,14 @@ func runStages[T any](ctx context.Context, job Job[T], stages ...iter.Seq2[T, er
 	}
 	r, err := newRunner(ctx, job)
 	if err != nil {
-		return Report{Total: job.Total}, fmt.Errorf("bulk: %w", asTryLater(err))
+		return Report{Total: job.Total}, fmt.Errorf("bulk: %w", trylater.Mark(err))
 	}
 	var unread error // why some items were not read
 	// Deferred, so that a panic in the caller's iterator leaves nothing running or locked.
 	defer func() {
 		report, err = r.finish(unread)
 		if err != nil {
-			err = fmt.Errorf("bulk: %w", asTryLater(err))
+			err = fmt.Errorf("bulk: %w", trylater.Mark(err))
 		}
 	}()
 	for _, items := range stages {

@@ -10,6 +10,7 @@ import (
 	"github.com/harborkit/harborkit/bulk/internal/engine"
 	"github.com/harborkit/harborkit/bulk/internal/ledger"
 	"github.com/harborkit/harborkit/bulk/internal/merge"
+	"github.com/harborkit/harborkit/bulk/internal/trylater"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -70,7 +71,7 @@ type PastSync struct {
 func History(ctx context.Context, r Reconciler) ([]PastSync, error) {
 	history, err := r.ledger(nil).ReadOutline(ctx, nil)
 	if err != nil {
-		return nil, fmt.Errorf("bulk: %w", asTryLater(err))
+		return nil, fmt.Errorf("bulk: %w", trylater.Mark(err))
 	}
 	var syncs []PastSync
 	for _, sync := range history.Syncs() {
@@ -94,7 +95,7 @@ func pastSyncOf(sync *ledger.Sync) PastSync {
 func HistoryOf(ctx context.Context, id string, r Reconciler) ([]Edit, error) {
 	sync, err := r.ledger(nil).ReadSync(ctx, id)
 	if err != nil {
-		return nil, fmt.Errorf("bulk: %w", asTryLater(err))
+		return nil, fmt.Errorf("bulk: %w", trylater.Mark(err))
 	}
 	if sync == nil {
 		return nil, fmt.Errorf("bulk: %w", merge.Invalid(fmt.Errorf("the history of %s has no sync %s", plain.Quote(r.Base), plain.Quote(id))))

@@ -19,10 +19,10 @@ import (
 	"github.com/harborkit/harborkit/bulk/internal/engine"
 	"github.com/harborkit/harborkit/bulk/internal/ledger"
 	"github.com/harborkit/harborkit/bulk/internal/merge"
+	"github.com/harborkit/harborkit/bulk/internal/trylater"
 	"github.com/harborkit/harborkit/internal/atomicfile"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
-	"github.com/harborkit/harborkit/store"
 )
 
 // An Export is a file to edit and sync.
@@ -45,13 +45,9 @@ type Export struct {
 // A file that exists is replaced only if its base shows that all which it holds can be made
 // again: no edit that is not synced, no column of notes, no other sheet, no formula. Otherwise
 // the error matches [ErrInvalid], and nothing is written. While a sync of the path is running,
-// the error is [bulk.ErrTryLater].
+// or the State cannot be reached, the error is [bulk.ErrTryLater].
 func (e Export) Save(client Client, records []json.RawMessage) error {
-	err := e.save(context.Background(), client, records)
-	if errors.Is(err, store.ErrBusy) {
-		return fmt.Errorf("%w: %w", bulk.ErrTryLater, err)
-	}
-	return err
+	return trylater.Mark(e.save(context.Background(), client, records))
 }
 
 func (e Export) save(ctx context.Context, client Client, records []json.RawMessage) error {

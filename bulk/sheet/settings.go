@@ -15,6 +15,7 @@ import (
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/internal/filestate"
 	"github.com/harborkit/harborkit/bulk/internal/ledger"
+	"github.com/harborkit/harborkit/bulk/internal/trylater"
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
@@ -57,7 +58,7 @@ func BaseOf(file string) string {
 func Recall(ctx context.Context, state bulk.State, base string) (Options, error) {
 	b, err := newLedger(state, nil, base).ReadBase(ctx)
 	if err != nil {
-		return Options{}, err
+		return Options{}, trylater.Mark(err)
 	}
 	s, err := settingsOf(b)
 	opts := s.options()
