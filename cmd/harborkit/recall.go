@@ -31,6 +31,14 @@ func (s setting) String() string {
 	return "--" + s.flag + " " + plain.ShellQuote(s.value)
 }
 
+func joinSettings(settings []setting) string {
+	var words []string
+	for _, s := range settings {
+		words = append(words, s.String())
+	}
+	return strings.Join(words, " ")
+}
+
 func pagingStyles() []string {
 	return []string{"cursor", "page-param", "offset-param", "after-param", "unpaged"}
 }
@@ -98,6 +106,9 @@ func (a *app) recallSync(ctx context.Context, cmd *cobra.Command, file string, f
 	if missing != nil {
 		return fmt.Errorf("a file's first sync needs %s, which its base then remembers", strings.Join(missing, " and "))
 	}
+	if state != nil && recalled.Path == "" {
+		return a.checkForBaseInFile(ctx, file, f)
+	}
 	return nil
 }
 
@@ -151,9 +162,7 @@ func forget(settings []setting, names []string) ([]setting, error) {
 
 // setRecalled sets the flags that a base remembers, and prints them.
 func (a *app) setRecalled(cmd *cobra.Command, base string, settings []setting) error {
-	var words []string
 	for _, s := range settings {
-		words = append(words, s.String())
 		if cmd.Flags().Lookup(s.flag) == nil { // It is an operand.
 			continue
 		}
@@ -161,8 +170,8 @@ func (a *app) setRecalled(cmd *cobra.Command, base string, settings []setting) e
 			return fmt.Errorf("%s remembers %v: %w", base, s, err)
 		}
 	}
-	if words != nil {
-		a.screen.note("Recalled from %s: %s", base, strings.Join(words, " "))
+	if len(settings) > 0 {
+		a.screen.note("Recalled from %s: %s", base, joinSettings(settings))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/calls"
+	"github.com/harborkit/harborkit/bulk/sheet"
 	"github.com/harborkit/harborkit/store"
 	"github.com/harborkit/harborkit/store/postgres"
 )
@@ -111,4 +113,31 @@ func checkForWorkInFile(ctx context.Context, state bulk.State, name, file, baseU
 	}
 	return fmt.Errorf("nothing was sent, as this file has run with the journal %s, and nothing is imported into a state\n"+
 		"To finish that job, add --state none and leave out --journal. To send every call again, add --restart", usual)
+}
+
+// checkForBaseInFile comes before the first sync in a State, of a file that may have been synced without one.
+// A new base loses nobody's work, so that sync may go on, unless it would let out a column that was kept private.
+func (a *app) checkForBaseInFile(ctx context.Context, file string, f *syncFlags) error {
+	for _, path := range slices.Compact([]string{f.Base, sheet.BaseOf(file)}) {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		old, err := sheet.Recall(ctx, nil, path)
+		if err != nil { // It may be any file that happens to have the name.
+			continue
+		}
+		private, err := forget(settingsOf(sheet.Options{Ignore: old.Ignore, WriteOnly: old.WriteOnly}), f.forget)
+		if err != nil {
+			return err
+		}
+		given := settingsOf(f.Options)
+		lacking := slices.DeleteFunc(private, func(s setting) bool { return slices.Contains(given, s) })
+		if len(lacking) > 0 {
+			return fmt.Errorf("nothing was sent, as the file %s remembers %s, and nothing is imported into a state\n"+
+				"Give each of those flags again, or drop it with --forget. To go on with that base, use --state none --base %s",
+				path, joinSettings(lacking), path)
+		}
+		a.screen.note("The state has no base %s, so this sync begins one. The file %s is not imported.", f.Base, path)
+	}
+	return nil
 }

@@ -28,15 +28,25 @@ func newLoopbackRig(t *testing.T) *rig {
 func TestState(t *testing.T) {
 	server := pgtest.Start(t)
 	for name, test := range map[string]func(r *rig, url string){
-		"another machine resumes a run":       testRunResumesElsewhere,
-		"a run needs a journal's name":        testRunNeedsAName,
-		"a second run is to try later":        testSecondRun,
-		"work in a file is not done again":    testWorkInAFile,
-		"a database that cannot be used":      testUnusableDatabase,
-		"the state holds no credential":       testNoCredentialInState,
-		"doctor checks it, and makes tables":  testDoctorChecksState,
-		"a damaged journal names its remedy":  testDamagedJournalInState,
-		"compress keeps its progress at home": testCompressIgnoresState,
+		"another machine resumes a run":        testRunResumesElsewhere,
+		"a run needs a journal's name":         testRunNeedsAName,
+		"a second run is to try later":         testSecondRun,
+		"work in a file is not done again":     testWorkInAFile,
+		"a database that cannot be used":       testUnusableDatabase,
+		"the state holds no credential":        testNoCredentialInState,
+		"doctor checks it, and makes tables":   testDoctorChecksState,
+		"a damaged journal names its remedy":   testDamagedJournalInState,
+		"compress keeps its progress at home":  testCompressIgnoresState,
+		"machines share a sync's base":         testPriceGoesBack,
+		"any machine undoes and shows a sync":  testUndoElsewhere,
+		"an export is synced from elsewhere":   testExportElsewhere,
+		"a sync needs a base's name":           testSyncNeedsAName,
+		"a second sync is to try later":        testSecondSync,
+		"a base in a file is not imported":     testBaseInAFile,
+		"a private column stays so in a state": testPrivateColumnsOfABaseInAFile,
+		"a sync cannot use the database":       testSyncWithUnusableDatabase,
+		"a sync stores no credential":          testNoCredentialInBase,
+		"a sync's names and keys are data":     testOddNamesAndKeys,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newLoopbackRig(t)
@@ -116,10 +126,16 @@ func testUnusableDatabase(r *rig, url string) {
 
 func testNoCredentialInState(r *rig, url string) {
 	r.run(exitOK, runInState)
+	r.stored(url).shows(`"state":"done"`).hides(fake.KeyID, fake.KeySecret, pgtest.Password)
+}
+
+// stored returns all that the state holds, as if it were printed.
+func (r *rig) stored(url string) output {
+	r.Helper()
 	var stored string
 	r.must(pgtest.Open(r.T, url).QueryRow(`SELECT string_agg(encode(data, 'escape'), '') FROM (
 		SELECT data FROM harborkit_values UNION ALL SELECT data FROM harborkit_pieces) AS all_data`).Scan(&stored))
-	output{t: r.T, stdout: stored}.shows(`"state":"done"`).hides(fake.KeyID, fake.KeySecret, pgtest.Password)
+	return output{t: r.T, stdout: stored}
 }
 
 func testDoctorChecksState(r *rig, url string) {
