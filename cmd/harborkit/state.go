@@ -59,7 +59,8 @@ func stateHas(ctx context.Context, state bulk.State, name string) (bool, error) 
 // which errors quote. That is what an "@", "/", "?" or "#" in it would do.
 var stateURL = regexp.MustCompile(`^postgres(ql)?://([^@/?#]*@)?[^@#]*$`)
 
-var errStateURL = errors.New("the state's URL is not valid: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
+// errStateURL shows the form in two parts, as [withoutPasswords] would redact it whole.
+var errStateURL = errors.New("the state's URL is not valid: write postgres:// and then USER:PASSWORD@HOST:PORT/DATABASE, " +
 	"with any special character in a password percent-encoded")
 
 // newState is openState without its checks. It does no I/O with the database.

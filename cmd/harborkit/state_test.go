@@ -200,7 +200,7 @@ func TestAStatesPasswordIsNeverPrinted(t *testing.T) {
 		"postgres://me:open@sesame@ADDR/db?host=HOST", "postgres://ADDR/db?password=sesame&sslmode=mistyped",
 		"password=sesame", "redis://:sesame@ADDR",
 	} {
-		r.run(exitUsage, runInState+" --state "+at(url)).says("not valid").hides("sesame")
+		r.run(exitUsage, runInState+" --state "+at(url)).says("not valid", "USER:PASSWORD@HOST").hides("sesame")
 		r.run(exitUsage, "doctor --state "+at(url)).says("not valid").hides("sesame")
 	}
 	r.run(exitUsage, runInState+at(" --state postgres://me:sesame@ADDR/db?sslmode=verify-full&sslrootcert=ca.pem")).says("ca.pem").hides("sesame")
