@@ -27,6 +27,8 @@ type Options struct {
 	KeepTimes bool
 	// RetryRefused uploads again the files that are [File.Refused].
 	RetryRefused bool
+	// Restart sets [bulk.Job.Restart]. Set it here for the estimate to allow for the cached results of finished files.
+	Restart bool
 }
 
 // Job returns the job that compresses t.Files, with its journal in the output
@@ -43,7 +45,7 @@ type Options struct {
 func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
 	c := compressor{Tree: t, Options: opts, client: client, recordSource: sync.OnceValue(t.RecordSource)}
 	return bulk.Job[*File]{
-		Client: client, Describe: c.describe, Do: c.do, Total: len(t.Files),
+		Client: client, Describe: c.describe, Do: c.do, Total: len(t.Files), Restart: opts.Restart,
 		Journal: filepath.Join(t.out, stateFolder, fmt.Sprintf("%.8s.journal", client.Identity())),
 	}
 }
@@ -86,7 +88,8 @@ func (c compressor) describe(f *File) bulk.Item {
 	f.Refused = errors.Is(err, errRefused)
 	f.NotImage = errors.Is(err, errNotImage)
 	f.needsTime = isCurrent && c.KeepTimes && !f.hasInputTime()
-	f.Cached = !isCurrent && err == nil && c.client.HasCompressed(context.Background(), freefiletools.FromPath(f.Input), c.params())
+	needsResult := !isCurrent || c.Restart
+	f.Cached = needsResult && err == nil && c.client.HasCompressed(context.Background(), freefiletools.FromPath(f.Input), c.params())
 
 	// Files whose outputs may collide are one group, so that the later finds the earlier one's output.
 	item := bulk.Item{Key: f.name, Group: f.folded, Repeatable: true, Redo: !isCurrent || f.needsTime}

@@ -75,11 +75,11 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 		return errors.Join(append([]error{errors.New("no images were found")}, tree.Unreadable...)...)
 	}
 
+	f.Restart = f.restart
 	f.RetryRefused = f.RetryRefused || f.restart
 	job := tree.Job(client, f.Options)
 	job.Workers = f.workers
 	job.DryRun = f.dryRun
-	job.Restart = f.restart
 	items := []fileResult{}
 	job.OnResult = func(file *compress.File, r bulk.Result) {
 		switch {

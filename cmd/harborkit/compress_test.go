@@ -29,6 +29,7 @@ func TestCompressReportsWhatItSaved(t *testing.T) {
 		r.run(exitOK, "compress in -o elsewhere --dry-run").shows("1 planned; 0 requests", "(cached)")
 		r.run(exitOK, "compress in -o elsewhere --dry-run --quality 50").shows("1 planned; 1 request")
 		r.run(exitOK, "compress in -o elsewhere").shows("(cached)")
+		r.run(exitOK, "compress in -o out --restart --dry-run").shows("1 planned; 0 requests", "(cached)")
 		r.run(exitOK, "compress in -o out --restart").shows("(cached)")
 		if n := r.files.Stats().Requests; n != 1 {
 			r.Errorf("%d requests", n)
