@@ -53,6 +53,9 @@ func parseListedDate(text string, listed *listedField) (string, error) {
 	if !isISODate(text) {
 		return parseDate(text)
 	}
+	if isOnDayZero(text) && !listed.hasDayZero { // Otherwise it may have come from an export.
+		return "", grid.ErrDayZero
+	}
 	const separator = len(time.DateOnly)
 	if len(text) > separator && !listed.hasSpace {
 		return text[:separator] + "T" + text[separator+1:], nil
@@ -73,6 +76,11 @@ func parseDay(text string) (string, error) {
 		return "", grid.ErrDayZero
 	}
 	return iso, nil
+}
+
+// isOnDayZero reports whether text begins with the ISO date of the number 0.
+func isOnDayZero(text string) bool {
+	return grid.IsDayZero(text[:min(len(text), len(time.DateOnly))])
 }
 
 func parseTime(text string, layouts ...string) (time.Time, bool) {

@@ -17,10 +17,11 @@ type survey map[string]*listedField
 
 // A listedField is what the listed records show of one field.
 type listedField struct {
-	kind     kind // of its values other than text
-	hasDates bool // some values are dates or times in ISO 8601
-	hasSpace bool // and some of those have a space in place of the T
-	hasText  bool // some are other text
+	kind       kind // of its values other than text
+	hasDates   bool // some values are dates or times in ISO 8601
+	hasSpace   bool // and some of those have a space in place of the T
+	hasDayZero bool // or are the number 0 shown as a date
+	hasText    bool // some are other text
 
 	objects []json.RawMessage // the values that are objects
 	inner   survey            // of those objects, once a header has led into them
@@ -125,6 +126,7 @@ func (f *listedField) add(value json.RawMessage) {
 	case isISODate(record.Plain(value)):
 		f.hasDates = true
 		f.hasSpace = f.hasSpace || strings.Contains(record.Plain(value), " ")
+		f.hasDayZero = f.hasDayZero || isOnDayZero(record.Plain(value))
 	default:
 		f.hasText = true
 	}
