@@ -48,13 +48,16 @@
 // Totals and notes under a table must not become records. These rows are refused, unless
 // they have an id or a cell with no digit:
 //
-//   - one whose key has a word such as Total, and one of whose figures is the sum of the rows above;
+//   - one whose key has a word such as Total, and one of whose figures is the sum of the rows above,
+//     give or take 2% for rounding;
 //   - a last one with such a key, if it leaves empty a column that the others fill;
 //   - a last one whose figures are all sums, if it also leaves such a gap, or has the only key
-//     with a capital, or has a word for its key and at least three rows above it.
+//     with a capital, or has a word for its key and at least three rows above it. If its only figures
+//     are 1, 2 and 3, it needs both the gap and the capital. It is a record if the server has its key.
 //
-// So is a row at the end that has only a key, if it follows a total, or if its key has a space
-// while the rows above have none and are all filled in. The first row is always a record.
+// So is a row at the end that has only a key, if it follows a total. With no total above it, it
+// is refused if its key has a space and is new to the server, the rows above are all filled in,
+// and either their keys have no space or an empty row sets it apart. The first row is always a record.
 //
 // # Limits
 //

@@ -38,7 +38,6 @@ func (t *Table) resolve(listed survey, found *faults.List) *view {
 	for _, r := range t.rows {
 		v.add(r, found)
 	}
-	v.checkFooter(found)
 	return v
 }
 

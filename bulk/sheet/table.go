@@ -93,7 +93,9 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 	}
 	isCheckable := t.nameColumns(&found)
 	if isCheckable { // Most faults show without a listing, and so cost no request.
-		t.collections = t.resolve(nil, &found).collections
+		v := t.resolve(nil, &found)
+		v.checkFooter(func(string) bool { return false }, &found) // No key is known to be new yet.
+		t.collections = v.collections
 	}
 	if err != nil {
 		found.Add("%w", err)

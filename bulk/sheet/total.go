@@ -1,16 +1,19 @@
 package sheet
 
 import (
+	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 // People end a table with totals and notes, which must not become records. This file
@@ -18,14 +21,15 @@ import (
 
 const howToKeep = "delete the row or, if it is a record, move it to the top of the table"
 
-// totalWords are what people call a total, in the languages of Europe that most write in.
+// totalWords are what people call a total, in the languages that most write in.
 var totalWords = strings.Fields(`total totals subtotal sum razem suma łącznie ogółem summe zwischensumme gesamt gesamtsumme
 	gesamtergebnis insgesamt ergebnis celkem součet spolu somme totaux sous-total totale somma soma totaal totalt summa
-	yhteensä összesen toplam итого всего разом`)
+	yhteensä összesen toplam итого всего разом 合計 総計 合计 总计 합계`)
 
 // checkFooter refuses each row that looks like a total, or like a note under the table.
-// The first row is always a record.
-func (v *view) checkFooter(found *faults.List) {
+// The first row is always a record. So is one that could be either, unless isNew says
+// that the server lacks its key.
+func (v *view) checkFooter(isNew func(key string) bool, found *faults.List) {
 	if v.isJSON {
 		return
 	}
@@ -34,21 +38,38 @@ func (v *view) checkFooter(found *faults.List) {
 		end--
 	}
 	body, footer := v.records[:end], v.records[end:]
-	endsInTotal := v.checkTotals(body, found)
-
-	// With no total above it, a note is told by its spaces, in a table whose other rows are all unlike it.
-	if !endsInTotal && (len(body) < 2 || slices.ContainsFunc(body, v.hasOnlyKey) || slices.ContainsFunc(body, hasSpacedKey)) {
-		return
-	}
+	endsInTotal := v.checkTotals(body, isNew, found)
+	standsOut := v.standsOut(footer, body)
 	for _, r := range footer {
-		if endsInTotal || hasSpacedKey(r) {
+		if endsInTotal || standsOut && hasSpacedKey(r) && isNew(r.key) {
 			found.At(r.row.Number, v.key, "%s could be a record or a note under the table: %s", plain.Quote(r.key), howToKeep)
 		}
 	}
 }
 
+// standsOut reports whether last rows that have only a key, with spaces in it, are unlike the rest of the table.
+func (v *view) standsOut(footer, body []*keyedRow) bool {
+	if len(footer) == 0 || len(body) < 2 || slices.ContainsFunc(body, v.hasOnlyKey) {
+		return false
+	}
+	followsEmptyRow := footer[0].row.Number > body[len(body)-1].row.Number+1
+	return followsEmptyRow || !slices.ContainsFunc(body, hasSpacedKey)
+}
+
+// lacksKey returns a function that tells whether no listed record has a key. Few files call it.
+func (v *view) lacksKey(listed []json.RawMessage) func(key string) bool {
+	keys := sync.OnceValue(func() map[string]bool {
+		keys := make(map[string]bool, len(listed))
+		for _, data := range listed {
+			keys[record.Key(record.Parse(data)[v.key])] = true
+		}
+		return keys
+	})
+	return func(key string) bool { return !keys()[key] }
+}
+
 // checkTotals refuses the totals and subtotals among rows, and reports whether the last row is one.
-func (v *view) checkTotals(rows []*keyedRow, found *faults.List) (endsInTotal bool) {
+func (v *view) checkTotals(rows []*keyedRow, isNew func(key string) bool, found *faults.List) (endsInTotal bool) {
 	var above []*keyedRow // the rows so far that are records
 	groupStart := 0       // the index in above of the first row that a subtotal would add up
 	for i, r := range rows {
@@ -59,7 +80,7 @@ func (v *view) checkTotals(rows []*keyedRow, found *faults.List) (endsInTotal bo
 			isLabelled && isLast && (v.sumsIn(r, above) > 0 || len(v.figures(r)) > 0 && leavesGap(r, above)):
 			found.At(r.row.Number, v.key, "%s looks like a total of the rows above: %s", plain.Quote(r.key), howToKeep)
 			endsInTotal = isLast
-		case isLast && v.mayBeTotal(r, above):
+		case isLast && v.mayBeTotal(r, above) && isNew(r.key):
 			found.At(r.row.Number, v.key, "%s could be a record or a total, as its figures are the sums of the rows above: %s", plain.Quote(r.key), howToKeep)
 			endsInTotal = true
 		default:
@@ -75,13 +96,21 @@ func (v *view) checkTotals(rows []*keyedRow, found *faults.List) (endsInTotal bo
 // mayBeTotal reports whether all of a row's figures are sums, and something else sets it
 // apart from the rows above. It is for a row whose key is no word for a total that we know.
 func (v *view) mayBeTotal(r *keyedRow, above []*keyedRow) bool {
-	sums := v.sumsIn(r, above)
-	if len(above) < 2 || sums == 0 || sums < len(v.figures(r)) { // The sum of one row is only the same value again.
+	figures := v.figures(r)
+	if len(above) < 2 || len(figures) == 0 || v.sumsIn(r, above) < len(figures) { // The sum of one row is only the same value again.
 		return false
 	}
 	isOnlyCapital := hasCapitalKey(r) && !slices.ContainsFunc(above, hasCapitalKey)
+	if !slices.ContainsFunc(figures, isTelling) {
+		return leavesGap(r, above) && isOnlyCapital
+	}
 	isWord := len(r.key) > 2 && !strings.ContainsFunc(r.key, unicode.IsDigit)
 	return leavesGap(r, above) || isOnlyCapital || isWord && len(above) > 2 // Three rows seldom add up to a fourth by chance.
+}
+
+// isTelling reports whether a figure would seldom be a sum by chance, as 1, 2 and 3 often are among ranks and flags.
+func isTelling(figure grid.Cell) bool {
+	return !slices.Contains([]string{"1", "2", "3"}, strings.TrimSpace(figure.Text))
 }
 
 // figures returns a row's cells other than its key, if each has a digit. A row with an
@@ -106,9 +135,13 @@ func (v *view) figures(r *keyedRow) []grid.Cell {
 
 // sumsIn counts the figures of a row that are the sums of their columns in other rows.
 func (v *view) sumsIn(r *keyedRow, others []*keyedRow) int {
+	tolerance := 1e-9
+	if hasTotalWord(r.key) && len(others) > 1 {
+		tolerance = 0.02 // A CSV has the figures as they were shown, and so rounded.
+	}
 	sums := 0
 	for _, c := range v.figures(r) {
-		if isSum(c, others, decimalPoint) || isSum(c, others, decimalComma) {
+		if isSum(c, others, decimalPoint, tolerance) || isSum(c, others, decimalComma, tolerance) {
 			sums++
 		}
 	}
@@ -116,7 +149,8 @@ func (v *view) sumsIn(r *keyedRow, others []*keyedRow) int {
 }
 
 // isSum reports whether a cell holds the sum of its column in other rows, and is not 0.
-func isSum(total grid.Cell, rows []*keyedRow, n notation) bool {
+// It may be off by a share of itself, which is the tolerance.
+func isSum(total grid.Cell, rows []*keyedRow, n notation, tolerance float64) bool {
 	want := amount(total.Text, n)
 	if want == 0 {
 		return false
@@ -125,7 +159,7 @@ func isSum(total grid.Cell, rows []*keyedRow, n notation) bool {
 	for _, r := range rows {
 		sum += amount(r.row.Text(int(total.Column)), n)
 	}
-	return math.Abs(sum-want) <= 1e-9*math.Abs(want)
+	return math.Abs(sum-want) <= tolerance*math.Abs(want)
 }
 
 // amount reads a number that may have a currency beside it. Other text is 0, as it is in a spreadsheet's sum.
