@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -225,6 +227,56 @@ func (c *Client) newCall(ctx context.Context, req Request) *call {
 	}
 }
 
+// HTTPClient returns an [http.Client] whose requests are paced, authenticated and
+// retried like those of [Client.Do], for code that wants one, such as a generated
+// client. The options apply to every request; [PathParam], [Omit] and [CaptureResponse],
+// which are about one, are refused.
+//
+//   - A request's context carries its deadline, [Priority] and observers. A Timeout
+//     on the http.Client would include the waits for budget.
+//   - The client's credential replaces the request's. A URL of another origin than
+//     [Client.BaseURL] gives [ErrInvalidRequest], and is not sent.
+//   - The request's Body is held in memory for resending. One over 32 MiB needs a
+//     GetBody that gives the same bytes, or it gives [ErrTooLarge], and is not sent.
+//   - When retries are over, the last response is returned, whatever its status.
+//     Redirects are not followed. A failed token exchange, a lost response, a
+//     permit that is too far off, and a refusal after an attempt that may have been
+//     applied are errors, as they are from Do.
+//   - A response is decompressed, and any echo of the secret or the token in it is
+//     redacted. If the body of a non-2xx was cut off or is over 1 MiB, reading it fails.
+func (c *Client) HTTPClient(opts ...CallOption) *http.Client {
+	return &http.Client{
+		Transport:     &transport{c, slices.Clone(opts)},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// emit passes e to the client's hooks and its logger, after any news of the store.
+func (c *Client) emit(ctx context.Context, e Event) {
+	c.emitStoreChanges(ctx)
+	c.emitting.Add(1)
+	defer c.emitting.Add(-1)
+	for _, hook := range c.cfg.hooks {
+		hook(ctx, e)
+	}
+	if c.cfg.logger == nil {
+		return
+	}
+	level, msg, attrs := e.record()
+	attrs = append(attrs, slog.String("service", c.service.Name))
+	if c.workspace != "" {
+		attrs = append(attrs, slog.String("workspace", c.workspace))
+	}
+	c.cfg.logger.LogAttrs(ctx, level, msg, attrs...)
+}
+
+// emitStoreChanges reports that trouble with the store has begun or ended, if it has.
+func (c *Client) emitStoreChanges(ctx context.Context) {
+	for _, err := range c.link.Changes() {
+		c.emit(ctx, StoreEvent{err, c.workspace})
+	}
+}
+
 // do checks the request, unless it is known to be invalid, makes attempts until
 // one is final, and tells the listeners what the call cost.
 func (c *call) do(invalid error) error {
@@ -423,7 +475,7 @@ func (c *call) conclude(resp *http.Response, err error) decision {
 	if isOutage(o.err) {
 		c.client.lastFailure.Store(new(o.err))
 	}
-	c.permit.Report(c.ctx, c.client.service.report(o, c.sentAt, endedAt))
+	c.permit.Report(c.ctx, pacerReport(&c.client.service, o, c.sentAt, endedAt))
 	if c.token != nil && o.api != nil {
 		c.client.tokens.Report(c.ctx, c.token, o.api)
 	}

@@ -240,7 +240,7 @@ func withOtherKindOfID(data json.RawMessage, idField string) json.RawMessage {
 	return record.Encode(fields)
 }
 
-// A resource is a [Collection] whose records are still JSON.
+// A resource is the part of a [Collection] that is not generic. Its records are JSON.
 type resource struct {
 	doer    Doer
 	routes  Routes       // with the defaults
@@ -288,8 +288,8 @@ func (r *resource) errorf(format string, args ...any) error {
 
 func (r *resource) refuse(cause error) error { return r.errorf("%w: %w", ErrInvalidRequest, cause) }
 
-// applied is the error of a write whose record is missing. It does not wrap its cause,
-// which would be taken for the write's.
+// applied is the error of a write that worked, but whose record could not be fetched. It does
+// not wrap the read's error, or a caller would take its 404 or 500 for a failure of the write.
 func (r *resource) applied(cause error) error {
 	return r.errorf("%w: the write was applied, but its record was not in the response, and could not be fetched: %s", ErrBadResponse, cause.Error())
 }
@@ -389,8 +389,9 @@ func (r *resource) edit(ctx context.Context, id string, e record.Edit, opts []Ca
 	return data, nil
 }
 
-// sendEdit makes one update. Its request is safe to resend, but the edit is not safe to
-// make again, as it may add to what it has read. So that is what a job and the caller are told.
+// sendEdit makes one update. Resending that request is safe, as it sets the same values. Running
+// the whole Edit again is not: a function that adds 1 would add 2. So a job is told that the write
+// is not repeatable, and a failure that may have been applied is an [ErrOutcomeUnknown].
 func (r *resource) sendEdit(ctx context.Context, id string, e record.Edit, opts []CallOption) (json.RawMessage, error) {
 	body := e.Changed
 	if r.routes.UpdateMethod == http.MethodPut {
@@ -423,7 +424,8 @@ func emptyOK(c *callConfig) error {
 	return nil
 }
 
-// asRead takes from a write's options what does not suit the reads that follow it.
+// asRead lets a write's options serve the reads around it. It undoes those that are only
+// for the write, such as an If-Match header.
 func asRead(c *callConfig) error {
 	c.capture = nil
 	c.emptyOK = false
@@ -462,6 +464,17 @@ func (r *resource) encode(value any) (in any, sent record.Fields, err error) {
 		data, err = json.Marshal(sent)
 	}
 	return json.RawMessage(data), sent, err
+}
+
+func (r *resource) create(ctx context.Context, fields any, opts []CallOption) (json.RawMessage, error) {
+	c, err := newCreation(ctx, r, fields, opts)
+	if err != nil {
+		return nil, r.refuse(err)
+	}
+	leave := r.creates.join(c, callctx.IsBackground(ctx))
+	defer leave()
+	defer c.report(callctx.MaybeApplied) // Unless it has been settled.
+	return c.run(ctx)
 }
 
 // An Opt is a field that is absent, null or a value, as a PATCH needs to leave a field

@@ -44,18 +44,7 @@ type creation struct {
 	pending func(callctx.Effect) // tells the hooks what became of the latest POST
 }
 
-func (r *resource) create(ctx context.Context, fields any, opts []CallOption) (json.RawMessage, error) {
-	c, err := r.newCreation(ctx, fields, opts)
-	if err != nil {
-		return nil, r.refuse(err)
-	}
-	leave := r.creates.join(c, callctx.IsBackground(ctx))
-	defer leave()
-	defer c.report(callctx.MaybeApplied) // Unless it has been settled.
-	return c.run(ctx)
-}
-
-func (r *resource) newCreation(ctx context.Context, fields any, opts []CallOption) (*creation, error) {
+func newCreation(ctx context.Context, r *resource, fields any, opts []CallOption) (*creation, error) {
 	if r.invalid != nil {
 		return nil, r.invalid
 	}
@@ -459,8 +448,9 @@ func (c *creation) wait(ctx context.Context, d time.Duration, cause error) error
 	return callctx.Sleep(ctx, d)
 }
 
-// holdResult keeps a POST's result from the hooks if a look may change it. To a job the
-// attempt is still in flight, and [creation.report] then tells it whether the record was created.
+// holdResult stands in for the hooks' Send during a POST. If the outcome is in doubt, it does not
+// tell them the result yet, so a job's journal goes on showing the write as in flight. Once the
+// listing has shown whether the record was created, [creation.report] tells them.
 func (c *creation) holdResult(a callctx.Attempt) (func(callctx.Result), error) {
 	done, err := c.hooks.Send(a)
 	if err != nil {

@@ -184,29 +184,3 @@ func (o Observer) begin(a callctx.Attempt) (func(callctx.Result), error) {
 		}
 	}, nil
 }
-
-// emit passes e to the client's hooks and its logger, after any news of the store.
-func (c *Client) emit(ctx context.Context, e Event) {
-	c.emitStoreChanges(ctx)
-	c.emitting.Add(1)
-	defer c.emitting.Add(-1)
-	for _, hook := range c.cfg.hooks {
-		hook(ctx, e)
-	}
-	if c.cfg.logger == nil {
-		return
-	}
-	level, msg, attrs := e.record()
-	attrs = append(attrs, slog.String("service", c.service.Name))
-	if c.workspace != "" {
-		attrs = append(attrs, slog.String("workspace", c.workspace))
-	}
-	c.cfg.logger.LogAttrs(ctx, level, msg, attrs...)
-}
-
-// emitStoreChanges reports that trouble with the store has begun or ended, if it has.
-func (c *Client) emitStoreChanges(ctx context.Context) {
-	for _, err := range c.link.Changes() {
-		c.emit(ctx, StoreEvent{err, c.workspace})
-	}
-}

@@ -268,8 +268,8 @@ var waitReasons = map[pace.Reason]WaitReason{
 	pace.BackingOff: WaitBackoff,
 }
 
-// report returns what an attempt tells the pacer.
-func (s *Service) report(o outcome, sentAt, endedAt time.Time) pace.Response {
+// pacerReport returns what an attempt at a service tells the pacer.
+func pacerReport(s *Service, o outcome, sentAt, endedAt time.Time) pace.Response {
 	if o.resp == nil {
 		return pace.Response{Charged: !o.unsent, Failed: o.lost && !errors.Is(o.interrupted, context.Canceled)}
 	}

@@ -8,37 +8,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/wire"
 )
-
-// HTTPClient returns an [http.Client] whose requests are paced, authenticated and
-// retried like those of [Client.Do], for code that wants one, such as a generated
-// client. The options apply to every request; [PathParam], [Omit] and [CaptureResponse],
-// which are about one, are refused.
-//
-//   - A request's context carries its deadline, [Priority] and observers. A Timeout
-//     on the http.Client would include the waits for budget.
-//   - The client's credential replaces the request's. A URL of another origin than
-//     [Client.BaseURL] gives [ErrInvalidRequest], and is not sent.
-//   - The request's Body is held in memory for resending. One over 32 MiB needs a
-//     GetBody that gives the same bytes, or it gives [ErrTooLarge], and is not sent.
-//   - When retries are over, the last response is returned, whatever its status.
-//     Redirects are not followed. A failed token exchange, a lost response, a
-//     permit that is too far off, and a refusal after an attempt that may have been
-//     applied are errors, as they are from Do.
-//   - A response is decompressed, and any echo of the secret or the token in it is
-//     redacted. If the body of a non-2xx was cut off or is over 1 MiB, reading it fails.
-func (c *Client) HTTPClient(opts ...CallOption) *http.Client {
-	return &http.Client{
-		Transport:     &transport{c, slices.Clone(opts)},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
 
 // A transport makes a call of each request.
 type transport struct {

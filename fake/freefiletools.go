@@ -8,6 +8,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -166,4 +167,27 @@ func (*FreeFileTools) refuse(w http.ResponseWriter, status int, code, message st
 		Message    string `json:"message"`
 		RetryAfter int    `json:"retryAfter,omitempty"`
 	}{code, message, seconds(wait)})
+}
+
+// compress serves POST /api/image-compress.
+func (f *FreeFileTools) compress(w http.ResponseWriter, r *http.Request) {
+	_ = r.ParseMultipartForm(f.maxBody) // With room for it all, nothing goes to disk. FormFile reports a failure.
+	file, header, err := r.FormFile("file")
+	if err != nil {
+		f.refuse(w, http.StatusBadRequest, "", `The form needs a named file in the field "file".`, 0)
+		return
+	}
+	quality, err := strconv.Atoi(cmp.Or(r.PostFormValue("quality"), "80"))
+	if err != nil || quality < 1 || quality > 100 {
+		f.refuse(w, http.StatusBadRequest, "", "The quality must be a whole number from 1 to 100.", 0)
+		return
+	}
+	contentType := header.Header.Get("Content-Type")
+	result, err := reencode(io.NewSectionReader(file, 0, header.Size), contentType, quality)
+	if err != nil {
+		f.refuse(w, http.StatusUnsupportedMediaType, "", "The file cannot be compressed: "+err.Error(), 0)
+		return
+	}
+	w.Header().Set("Content-Type", contentType)
+	_, _ = w.Write(result) // The writer is a response, which cannot fail.
 }

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -83,4 +84,29 @@ func encodeSeeds(values []any) ([]json.RawMessage, error) {
 		encoded[i] = data
 	}
 	return encoded, nil
+}
+
+// record decodes o for the user. A nil object gives a nil Record.
+func (o object) record() (r Record) {
+	dec := json.NewDecoder(bytes.NewReader(encode(o)))
+	dec.UseNumber()
+	_ = dec.Decode(&r) // It has just been encoded.
+	return r
+}
+
+// takeString moves a required string out of o.
+func (o object) takeString(name string, to *string) *harborError {
+	if json.Unmarshal(o[name], to) != nil || *to == "" {
+		return invalid(name, "required", 0)
+	}
+	delete(o, name)
+	return nil
+}
+
+// leftOver refuses a field that remains in o.
+func (o object) leftOver() *harborError {
+	for name := range o {
+		return invalid(name, "unknown", 0)
+	}
+	return nil
 }

@@ -1,7 +1,9 @@
 package fake
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"time"
@@ -119,4 +121,85 @@ func (l *LinkHarbor) refuseTooLarge(w *response, r *request) {
 		code = codePayload
 	}
 	l.refuse(w, http.StatusRequestEntityTooLarge, code, "The body is too large.", 0)
+}
+
+// AddWorkspace returns a new, empty workspace, which needs [Workspace.AddKey].
+// The name is for [Call.Workspace].
+func (l *LinkHarbor) AddWorkspace(name string) *Workspace {
+	user := &bucket{name: "user", limit: l.limit}
+	ws := &Workspace{
+		name: name, harbor: l, user: user, pages: []json.RawMessage{},
+		buckets: map[string]*bucket{user.name: user, l.token.name: l.token}, charges: map[string]*bucket{},
+	}
+	ws.routes.documented.HandleFunc("GET /v1/pages", ws.listPages)
+	return ws
+}
+
+// RevokeKey makes exchanges of a key fail with a 401, and count towards a lockout.
+// Assumption: its tokens get a 401 at once.
+func (l *LinkHarbor) RevokeKey(id string) {
+	l.keys.mu.Lock()
+	defer l.keys.mu.Unlock()
+	delete(l.keys.byID, id)
+}
+
+// RevokeTokens makes every token issued so far get a 401.
+func (l *LinkHarbor) RevokeTokens() {
+	l.keys.mu.Lock()
+	defer l.keys.mu.Unlock()
+	clear(l.keys.tokens)
+}
+
+// LockOut refuses exchanges with api_key_locked for d from now, as too many
+// failures do. A d of zero ends a lockout.
+//
+// Assumption: the status is 423, and tokens already issued keep working. Every key
+// is refused.
+func (l *LinkHarbor) LockOut(d time.Duration) {
+	l.keys.mu.Lock()
+	defer l.keys.mu.Unlock()
+	l.keys.lockedUntil = time.Now().Add(d)
+}
+
+// exchange serves POST /v1/token.
+func (l *LinkHarbor) exchange(w *response, r *request) {
+	fields, ok := readObject(w, bytes.NewReader(r.body.Bytes()))
+	if !ok {
+		return
+	}
+	var id, secret string
+	idProblem := fields.takeString("key_id", &id)
+	secretProblem := fields.takeString("key_secret", &secret)
+	if problem := cmp.Or(idProblem, secretProblem, fields.leftOver()); problem != nil {
+		problem.write(w, http.StatusUnprocessableEntity)
+		return
+	}
+	token, locked := l.keys.issue(id, secret)
+	switch {
+	case locked > 0:
+		l.refuse(w, http.StatusLocked, codeLocked, "Too many exchanges have failed.", locked)
+	case token == "":
+		l.refuse(w, http.StatusUnauthorized, "", "The key's id or secret is wrong.", 0)
+	default:
+		l.count(&l.stats.Exchanges)
+		writeJSON(w, http.StatusOK, struct {
+			Token     string `json:"token"`
+			ExpiresIn int    `json:"expires_in"`
+		}{token, seconds(l.keys.lifetime)})
+	}
+}
+
+// authorize returns the workspace of r's token, or responds with 401 and returns nil.
+func (l *LinkHarbor) authorize(w *response, r *request) *Workspace {
+	t, ok := l.keys.find(bearer(r))
+	switch {
+	case !ok:
+		l.refuse(w, http.StatusUnauthorized, "", "The token is missing, unknown or revoked.", 0)
+	case !time.Now().Before(t.expiry):
+		l.count(&l.stats.ExpiredTokens)
+		l.refuse(w, http.StatusUnauthorized, "", "The token has expired.", 0)
+	default:
+		return t.key.workspace
+	}
+	return nil
 }

@@ -3,9 +3,7 @@ package fake
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 )
@@ -41,50 +39,6 @@ type Stats struct {
 	Unauthorized  int // 401s, injected ones included
 	Exchanges     int // tokens issued by LinkHarbor
 	ExpiredTokens int // requests to LinkHarbor with a token past its lifetime
-}
-
-// Calls returns the log, in the order in which the responses were decided.
-func (s *server) Calls() []Call {
-	return s.calls.all()
-}
-
-// Stats returns the counters.
-func (s *server) Stats() Stats {
-	s.statsMu.Lock()
-	defer s.statsMu.Unlock()
-	return s.stats
-}
-
-// count adds one to a field of s.stats.
-func (s *server) count(counter *int) {
-	s.statsMu.Lock()
-	defer s.statsMu.Unlock()
-	*counter++
-}
-
-func (s *server) countStatus(status int) {
-	switch status {
-	case http.StatusTooManyRequests:
-		s.count(&s.stats.RateLimited)
-	case http.StatusUnauthorized:
-		s.count(&s.stats.Unauthorized)
-	}
-}
-
-func (s *server) record(r *request, w *response) {
-	s.count(&s.stats.Requests)
-	if s.calls.off() {
-		return
-	}
-	body := r.body.Bytes()
-	if strings.HasSuffix(r.URL.Path, tokenPath) { // Also under a mistaken base URL.
-		body = nil
-	}
-	s.calls.add(Call{
-		Time: r.arrived, Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery,
-		Status: w.status, Code: w.code(), Workspace: w.workspace, Bucket: w.bucket, Charged: w.charged,
-		Body: string(body[:min(len(body), maxLoggedBody)]), BodySize: r.body.Len(), BodySHA256: digest(r.body.Bytes()),
-	})
 }
 
 func digest(data []byte) string {

@@ -1,46 +1,12 @@
 package fake
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
 )
-
-// Inject adds faults to the end of the queue. Each request meets the first
-// queued fault that matches it, if any. Inject panics if a fault makes no sense.
-func (s *server) Inject(faults ...Fault) {
-	s.faults.mu.Lock()
-	defer s.faults.mu.Unlock()
-	for _, f := range faults {
-		if problem := f.problem(); problem != "" {
-			panic(fmt.Sprintf("fake: %s: %+v", problem, f))
-		}
-		f.Header = f.Header.Clone()
-		s.faults.queue = append(s.faults.queue, queuedFault{Fault: f})
-	}
-}
-
-// ClearFaults empties the queue of faults, as at the end of an outage.
-func (s *server) ClearFaults() {
-	s.faults.mu.Lock()
-	defer s.faults.mu.Unlock()
-	s.faults.queue = nil
-}
-
-// UnfiredFaults returns the queued faults that no request has met.
-func (s *server) UnfiredFaults() (faults []Fault) {
-	s.faults.mu.Lock()
-	defer s.faults.mu.Unlock()
-	for _, f := range s.faults.queue {
-		if f.hits == 0 {
-			faults = append(faults, f.Fault)
-		}
-	}
-	return faults
-}
 
 type faultQueue struct {
 	spared string // a path that a fault hits only by naming it

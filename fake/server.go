@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -153,6 +154,83 @@ func (s *server) SetSkew(d time.Duration) {
 
 func (s *server) now() time.Time {
 	return time.Now().Add(time.Duration(s.skew.Load()))
+}
+
+// Inject adds faults to the end of the queue. Each request meets the first
+// queued fault that matches it, if any. Inject panics if a fault makes no sense.
+func (s *server) Inject(faults ...Fault) {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	for _, f := range faults {
+		if problem := f.problem(); problem != "" {
+			panic(fmt.Sprintf("fake: %s: %+v", problem, f))
+		}
+		f.Header = f.Header.Clone()
+		s.faults.queue = append(s.faults.queue, queuedFault{Fault: f})
+	}
+}
+
+// ClearFaults empties the queue of faults, as at the end of an outage.
+func (s *server) ClearFaults() {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	s.faults.queue = nil
+}
+
+// UnfiredFaults returns the queued faults that no request has met.
+func (s *server) UnfiredFaults() (faults []Fault) {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	for _, f := range s.faults.queue {
+		if f.hits == 0 {
+			faults = append(faults, f.Fault)
+		}
+	}
+	return faults
+}
+
+// Calls returns the log, in the order in which the responses were decided.
+func (s *server) Calls() []Call {
+	return s.calls.all()
+}
+
+// Stats returns the counters.
+func (s *server) Stats() Stats {
+	s.statsMu.Lock()
+	defer s.statsMu.Unlock()
+	return s.stats
+}
+
+// count adds one to a field of s.stats.
+func (s *server) count(counter *int) {
+	s.statsMu.Lock()
+	defer s.statsMu.Unlock()
+	*counter++
+}
+
+func (s *server) countStatus(status int) {
+	switch status {
+	case http.StatusTooManyRequests:
+		s.count(&s.stats.RateLimited)
+	case http.StatusUnauthorized:
+		s.count(&s.stats.Unauthorized)
+	}
+}
+
+func (s *server) record(r *request, w *response) {
+	s.count(&s.stats.Requests)
+	if s.calls.off() {
+		return
+	}
+	body := r.body.Bytes()
+	if strings.HasSuffix(r.URL.Path, tokenPath) { // Also under a mistaken base URL.
+		body = nil
+	}
+	s.calls.add(Call{
+		Time: r.arrived, Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery,
+		Status: w.status, Code: w.code(), Workspace: w.workspace, Bucket: w.bucket, Charged: w.charged,
+		Body: string(body[:min(len(body), maxLoggedBody)]), BodySize: r.body.Len(), BodySHA256: digest(r.body.Bytes()),
+	})
 }
 
 // withRoom adds to a limit without overflow, as math.MaxInt64 is a likely limit.

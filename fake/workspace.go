@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 )
 
@@ -20,18 +21,6 @@ type Workspace struct {
 	pages   []json.RawMessage
 	buckets map[string]*bucket // by name
 	charges map[string]*bucket // by pattern, for routes outside the user bucket
-}
-
-// AddWorkspace returns a new, empty workspace, which needs [Workspace.AddKey].
-// The name is for [Call.Workspace].
-func (l *LinkHarbor) AddWorkspace(name string) *Workspace {
-	user := &bucket{name: "user", limit: l.limit}
-	ws := &Workspace{
-		name: name, harbor: l, user: user, pages: []json.RawMessage{},
-		buckets: map[string]*bucket{user.name: user, l.token.name: l.token}, charges: map[string]*bucket{},
-	}
-	ws.routes.documented.HandleFunc("GET /v1/pages", ws.listPages)
-	return ws
 }
 
 // SeedPages adds pages to the response of GET /v1/pages. A page's fields are not
@@ -90,4 +79,44 @@ func (ws *Workspace) listPages(w http.ResponseWriter, _ *http.Request) {
 	pages := ws.pages
 	ws.mu.Unlock()
 	writeItems(w, pages)
+}
+
+// AddKey gives the workspace another key. One that had the same id is revoked.
+func (ws *Workspace) AddKey(id, secret string) {
+	k := ws.harbor.keys
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.byID[id] = &key{id, secret, ws}
+}
+
+// Collection mounts a new, empty collection at path, as [Workspace.Handle] would.
+// A path with wildcards, such as /v1/pages/{page}/links, is nested: it keeps the
+// records of each parent apart.
+func (ws *Workspace) Collection(path string) *Collection {
+	c := &Collection{table: &table{byID: map[string][]*record{}}}
+	path = strings.TrimSuffix(path, "/")
+	for segment := range strings.SplitSeq(path, "/") {
+		if isWildcard(segment) {
+			c.wildcards = append(c.wildcards, strings.Trim(segment, "{}"))
+		}
+	}
+	item := path + "/{" + idWildcard + "}"
+	handlers := map[string]func(*Collection, http.ResponseWriter, *http.Request){
+		"GET " + path:    (*Collection).list,
+		"POST " + path:   (*Collection).create,
+		"GET " + item:    (*Collection).get,
+		"PUT " + item:    (*Collection).update,
+		"PATCH " + item:  (*Collection).update,
+		"DELETE " + item: (*Collection).delete,
+	}
+	for pattern, serve := range handlers {
+		ws.Handle(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var parent []string
+			for _, name := range c.wildcards {
+				parent = append(parent, r.PathValue(name))
+			}
+			serve(c.Under(parent...), w, r)
+		}))
+	}
+	return c
 }

@@ -104,6 +104,9 @@ func (e Event) body() ([]byte, error) {
 	return body, p.err()
 }
 
+// UnmarshalJSON is [ParseEvent], except that null does nothing.
+func (e *Event) UnmarshalJSON(data []byte) error { return unmarshal(data, e, readEvent) }
+
 // encode is json.Marshal without the escapes for HTML, which would count against maxBody.
 func encode(v any) ([]byte, error) {
 	var buf bytes.Buffer

@@ -32,9 +32,6 @@ const maxInput = 1 << 20
 // can come first.
 func ParseEvent(data []byte) (Event, error) { return parse(data, readEvent) }
 
-// UnmarshalJSON is [ParseEvent], except that null does nothing.
-func (e *Event) UnmarshalJSON(data []byte) error { return unmarshal(data, e, readEvent) }
-
 // parse reads a JSON object with read. A field that read does not take is an error.
 func parse[T any](data []byte, read func(object) T) (T, error) {
 	var zero T

@@ -47,8 +47,8 @@ type Attempt struct {
 	Number                  int // from 1
 
 	Write bool
-	// Repeatable means that the client would resend it after a lost response, and
-	// Declared that the caller said so, whatever the method.
+	// Repeatable means that the client would resend it after a lost response. Declared
+	// means that this is so by the option harborkit.Repeatable, and not just by its method.
 	Repeatable, Declared bool
 	// Waited is how long the call was held up for this attempt.
 	Waited time.Duration

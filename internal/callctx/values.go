@@ -64,8 +64,8 @@ func BackgroundByDefault(ctx context.Context) context.Context {
 // An Item is one run of an item of a job, as the job's client sees it.
 type Item struct {
 	Job *pace.Job
-	// OutlastOutage means that the item met an outage in the last run too. The fault may be its
-	// own, and the job must get past it.
+	// OutlastOutage means that the item met an outage in the last run too. It may be the item
+	// itself that makes the server fail, so the job must not end at it a second time.
 	OutlastOutage bool
 	// Again means that the item is being run again, as it was out of time.
 	Again bool

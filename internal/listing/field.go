@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
 
@@ -18,11 +19,11 @@ type field struct {
 	name        string // dotted, for people to read
 	parent, key string // folded
 	value       any
-	foreign     bool // it is below a name that is not about paging
+	foreign     bool // it is inside an object that is not about paging, as "total" is in "stats.total"
 }
 
 // visit calls fn for each field, the outer ones first, and looks into those for which fn is true.
-func (f Fields) visit(fn func(field) bool) {
+func visit(f record.Fields, fn func(field) bool) {
 	root := map[string]any{}
 	for name, value := range f {
 		root[name] = decode(value)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"hash/maphash"
+
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 var seed = maphash.MakeSeed()
@@ -49,7 +51,7 @@ func idOf(item json.RawMessage, idField string) json.RawMessage {
 	if idField == "" {
 		return firstFilled(usual.ID, usual.Underscored, usual.UUID, usual.GUID)
 	}
-	var fields Fields
+	var fields record.Fields
 	_ = json.Unmarshal(item, &fields)
 	return firstFilled(fields[idField], usual.ID)
 }
@@ -65,7 +67,7 @@ func firstFilled(ids ...json.RawMessage) json.RawMessage {
 
 // hashOfText returns a hash of an item's text fields, or of all of it if it has none.
 func hashOfText(item json.RawMessage) (hash uint64) {
-	var fields Fields
+	var fields record.Fields
 	_ = json.Unmarshal(item, &fields) // What is not an object has no fields.
 	for name, value := range fields {
 		if value[0] == '"' {

@@ -14,26 +14,25 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-)
 
-// Fields are those of a response outside its list.
-type Fields map[string]json.RawMessage
+	"github.com/harborkit/harborkit/internal/record"
+)
 
 // Split returns the list of a response, and its other fields. The list is the
 // body itself, or else is at the dotted name in, which is "items" if empty.
-func Split(body []byte, in string) (json.RawMessage, Fields, error) {
+func Split(body []byte, in string) (json.RawMessage, record.Fields, error) {
 	body = bytes.TrimSpace(body)
 	if isList(body) {
 		return body, nil, nil
 	}
-	var fields Fields
+	var fields record.Fields
 	if err := json.Unmarshal(body, &fields); err != nil {
 		return nil, nil, errors.New("expected a list, or an object that holds one")
 	}
 	in = cmp.Or(in, "items")
-	list, rest := fields.cut(in)
+	list, rest := cut(fields, in)
 	if !isList(list) {
-		return nil, nil, &NoListError{in, fields.lists()}
+		return nil, nil, &NoListError{in, listNames(fields)}
 	}
 	return list, rest, nil
 }
@@ -54,25 +53,25 @@ func (e *NoListError) Error() string {
 func isList(value []byte) bool { return len(value) > 0 && value[0] == '[' }
 
 // cut returns the value at a dotted name, if there is one, and the other fields.
-func (f Fields) cut(name string) (json.RawMessage, Fields) {
+func cut(f record.Fields, name string) (json.RawMessage, record.Fields) {
 	rest := maps.Clone(f)
 	delete(rest, name)
 	outer, inner, dotted := strings.Cut(name, ".")
 	if f[name] != nil || !dotted {
 		return f[name], rest
 	}
-	var nested Fields
+	var nested record.Fields
 	if err := json.Unmarshal(f[outer], &nested); err != nil {
 		return nil, rest
 	}
-	value, nested := nested.cut(inner)
+	value, nested := cut(nested, inner)
 	rest[outer], _ = json.Marshal(nested) // It has been parsed.
 	return value, rest
 }
 
-// lists returns the names of the outermost lists.
-func (f Fields) lists() (names []string) {
-	f.visit(func(at field) bool {
+// listNames returns the names of the outermost lists.
+func listNames(f record.Fields) (names []string) {
+	visit(f, func(at field) bool {
 		_, list := at.value.([]any)
 		if list {
 			names = append(names, at.name)

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
 )
 
@@ -67,7 +68,7 @@ func (c Count) Reached(n int) bool { return c.Found() && !c.AtLeast && c.N == n 
 type Response struct {
 	Path   string // of its request
 	Header http.Header
-	Fields Fields
+	Fields record.Fields
 	In     string // the name of its list
 	Items  int    // the length of its list
 }
@@ -79,15 +80,15 @@ func ReadSigns(r Response) Signs {
 	noun := fold(cmp.Or(listName, path.Base(r.Path)))
 	s := reader{Response: r, noun: strings.TrimSuffix(noun, "s")}
 	s.readLinkHeader()
-	r.Fields.visit(s.read)
+	visit(r.Fields, s.read)
 	s.inHeaders = true
-	headerFields(r.Header).visit(s.read)
+	visit(headerFields(r.Header), s.read)
 	return s.finish()
 }
 
 // headerFields returns the headers as fields. One that holds a JSON object has fields of its own.
-func headerFields(h http.Header) Fields {
-	fields := Fields{}
+func headerFields(h http.Header) record.Fields {
+	fields := record.Fields{}
 	for name := range h {
 		value := h.Get(name)
 		if name == "Content-Range" && !strings.HasPrefix(value, "bytes") { // items 0-24/319

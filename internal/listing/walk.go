@@ -6,9 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 const (
@@ -41,7 +45,7 @@ type Walk struct {
 	// Of the latest response:
 	sent     string // its request's path
 	page     []Item
-	fields   Fields
+	fields   record.Fields
 	signs    Signs
 	sameNext bool // it gives the same next position as the one before
 
@@ -109,7 +113,7 @@ func BadLink(refusal error) error {
 
 // Admit returns the indexes of the new items in a response's list, unless the response
 // shows that some were missed.
-func (w *Walk) Admit(list json.RawMessage, fields Fields, header http.Header) ([]int, error) {
+func (w *Walk) Admit(list json.RawMessage, fields record.Fields, header http.Header) ([]int, error) {
 	page := Items(list, w.IDField)
 	if w.onTrial && w.startsOver(page) { // The cursor did mean that there is no more.
 		return w.admit(nil, nil, nil)
@@ -117,7 +121,7 @@ func (w *Walk) Admit(list json.RawMessage, fields Fields, header http.Header) ([
 	return w.admit(page, fields, header)
 }
 
-func (w *Walk) admit(page []Item, fields Fields, header http.Header) ([]int, error) {
+func (w *Walk) admit(page []Item, fields record.Fields, header http.Header) ([]int, error) {
 	before := w.signs
 	w.note(page, fields, header)
 	if err := w.noteTotal(); err != nil {
@@ -148,7 +152,7 @@ func (w *Walk) admit(page []Item, fields Fields, header http.Header) ([]int, err
 }
 
 // note makes a response the latest.
-func (w *Walk) note(page []Item, fields Fields, header http.Header) {
+func (w *Walk) note(page []Item, fields record.Fields, header http.Header) {
 	var signs Signs
 	if w.Style != Unpaged {
 		signs = ReadSigns(Response{Path: w.sent, Header: header, Fields: w.withoutFalseCursor(fields), In: w.In, Items: len(page)})
@@ -167,18 +171,19 @@ func (w *Walk) note(page []Item, fields Fields, header http.Header) {
 }
 
 // withoutFalseCursor leaves out a cursor that is the string "false", which would be read as a sign of the end.
-func (w *Walk) withoutFalseCursor(fields Fields) Fields {
+func (w *Walk) withoutFalseCursor(fields record.Fields) record.Fields {
 	if w.Style != ByCursor {
 		return fields
 	}
-	cursor, rest := fields.cut(w.Field)
+	cursor, rest := cut(fields, w.Field)
 	if string(cursor) == `"false"` {
 		return rest
 	}
 	return fields
 }
 
-// noteTotal keeps the latest response's total, if that is about the whole listing. It fails if that has fallen.
+// noteTotal keeps the latest response's total, unless that may count only its own page. It fails
+// if the total has fallen, because a deleted item shifts another onto a page that has been read.
 func (w *Walk) noteTotal() error {
 	total := w.signs.Total
 	aboutWhole := total.N > len(w.page) || w.responses == 1 && total.Reached(len(w.page)) // Any other may count only this page.
@@ -288,8 +293,9 @@ func (w *Walk) checkEnd(proof Sign) error {
 	}
 
 	s := w.signs
-	standsStill := w.empty > 0 && w.sameNext
-	// A cursor may echo the request's, and any last page may be full. So those count only in a first response.
+	standsStill := w.empty > 0 && w.sameNext // Some servers end with an empty page that repeats its own cursor.
+	// A cursor, a link to the last page and a full page are weak signs, as the last of several
+	// pages may have them too. So they count only if this was the only response.
 	unexplained := w.responses == 1 && !w.showsEnd()
 	switch {
 	case w.total.N > w.items:
@@ -315,6 +321,142 @@ func (w *Walk) Report() Report {
 	return r
 }
 
+// Aim returns the path and the query of the next request, given the caller's. It may change query.
+func (w *Walk) Aim(path string, query url.Values) (string, url.Values) {
+	switch {
+	case w.FollowsLink(): // A link is complete.
+		path = w.position
+		query = nil
+	case w.Style == ByPage || w.position != "":
+		path = route.WithoutParam(path, w.Param)
+		query = withParam(query, w.Param, w.position)
+	}
+	w.sent = path
+	return path, query
+}
+
+// next returns the position after the latest response, or "" if there is none. With
+// mustGoOn, there is known to be more.
+func (w *Walk) next(mustGoOn bool) (string, error) {
+	w.onTrial = false
+	switch w.Style {
+	case ByLink:
+		return w.nextLink()
+	case ByCursor:
+		return w.nextCursor(mustGoOn)
+	case Unpaged:
+		return "", nil
+	}
+
+	// In the other styles the client works out the position, so it can always ask for more.
+	if !mustGoOn && !w.mayGoOn() {
+		return "", nil
+	}
+	switch w.Style {
+	case ByPage:
+		return w.nextPage(), nil
+	case ByOffset:
+		return w.nextOffset(), nil
+	default:
+		return w.lastID()
+	}
+}
+
+// mayGoOn reports whether the listing has yet to show its end.
+func (w *Walk) mayGoOn() bool {
+	s := w.signs
+	switch {
+	case w.empty > 0:
+		return s.Next.Found() && !w.sameNext
+	case s.Next.Found() || w.total.N > w.items:
+		return true
+	case s.NoNext || w.total.Reached(w.items):
+		return false
+	}
+	// A count of pages does not hold for pages that overlap, or once it has moved.
+	return w.Style == ByOffset || w.changed || !s.Pages.Reached(w.pages)
+}
+
+func (w *Walk) nextLink() (string, error) {
+	if !w.signs.Link.Found() {
+		return "", nil
+	}
+	return route.Follow(w.baseURL, w.sent, w.signs.Link.Value)
+}
+
+// nextCursor takes any string for a cursor. Some servers write "0" or "null" at the end,
+// and to others that is a position, so the response to such a cursor decides.
+func (w *Walk) nextCursor(mustGoOn bool) (string, error) {
+	raw, _ := cut(w.fields, w.Field)
+	value := decode(raw)
+	cursor := text(value)
+	_, isString := value.(string)
+	switch {
+	case !isEmpty(value) && cursor == "":
+		return "", fmt.Errorf("the cursor %q is not a string or a number", w.Field)
+	case !isEmpty(value), mustGoOn && cursor == "0":
+		return cursor, nil
+	case w.signs.Link.Found():
+		w.Style = ByLink
+		return w.nextLink()
+	case isString:
+		w.onTrial = !mustGoOn
+		return cursor, nil
+	}
+	return "", nil
+}
+
+func (w *Walk) nextPage() string {
+	page, _ := strconv.Atoi(w.position) // A first request with no number is followed by page 1.
+	return strconv.Itoa(page + 1)
+}
+
+func (w *Walk) nextOffset() string {
+	w.overlap = len(w.page) > 1 // Pages of one item cannot overlap.
+	if w.overlap {
+		return strconv.Itoa(w.items - 1)
+	}
+	return strconv.Itoa(w.items)
+}
+
+func (w *Walk) lastID() (string, error) {
+	if len(w.page) == 0 {
+		return "", nil
+	}
+	id := text(decode(w.page[len(w.page)-1].ID))
+	if id == "" {
+		return "", errors.New("the last item has no id to go on from")
+	}
+	return id, nil
+}
+
+// positionCounts reports whether the position counts pages or items, with no overlap.
+func (w *Walk) positionCounts() bool {
+	var n int
+	var counts bool
+	switch w.Style {
+	case ByPage, ByOffset:
+		return !w.overlap
+	case ByLink:
+		n, counts = countIn(w.position)
+	case ByCursor:
+		n, counts = countOf(w.Param, w.position)
+	}
+	return counts && n <= w.items+1 // A larger number is an id.
+}
+
 func doubt(remedy error, format string, args ...any) error {
 	return fmt.Errorf("%s; %w", fmt.Sprintf(format, args...), remedy)
+}
+
+// withParam sets a parameter, or removes it if value is empty.
+func withParam(query url.Values, name, value string) url.Values {
+	if query == nil {
+		query = url.Values{}
+	}
+	query.Del(name)
+	if value != "" {
+		query.Set(name, value)
+	}
+	return query
 }

@@ -135,6 +135,7 @@ func (p prober) compare(body json.RawMessage) answer {
 			again++
 		}
 	}
+	// A second page has something new, and repeats less than half of the first.
 	if again < len(items) && 2*again < len(p.first.Items) {
 		return more
 	}

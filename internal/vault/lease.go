@@ -28,43 +28,6 @@ type Lease struct {
 	ended      bool
 }
 
-// Acquire waits for the right to replace old, which may be nil. It returns no
-// lease and no error if another token has come meanwhile, and a [*LockoutError] while
-// exchanges are forbidden.
-func (v *Vault) Acquire(ctx context.Context, old *Token) (*Lease, error) {
-	me := rand.Text()
-	var watch leaseWatch
-	for {
-		var replaced, acquired bool
-		var locked *LockoutError
-		err := v.record.Update(ctx, func(r *record) bool {
-			current := v.unseal(r.Token)
-			replaced = current != nil && (old == nil || current.id != old.id)
-			locked = v.lockedOut(r)
-			age := watch.age(r.Lease, v.clock)
-			free := r.Lease.Holder == "" || r.Lease.Holder == me || age >= leaseTime
-			acquired = free && !replaced && locked == nil
-			if acquired {
-				r.Lease = lease{me, v.clock.Stamp()}
-			}
-			return acquired
-		})
-		switch {
-		case err != nil || replaced:
-			return nil, err
-		case locked != nil:
-			return nil, locked
-		case acquired:
-			return v.newLease(me), nil
-		}
-		select {
-		case <-time.After(pollLease):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
 // A leaseWatch times another process's lease on this machine's clock, so that the lease
 // runs out even if its holder's clock is ahead of ours.
 type leaseWatch struct {
@@ -79,17 +42,6 @@ func (w *leaseWatch) age(l lease, clock shared.Clock) time.Duration {
 	}
 	byItsStamp, _ := clock.Since(l.Since)
 	return max(byItsStamp, time.Since(w.firstSeen))
-}
-
-// Seize takes the lease at once, whatever the token, the lockout and the holder.
-func (v *Vault) Seize(ctx context.Context) *Lease {
-	me := rand.Text()
-	v.record.Write(ctx, func(r *record) { r.Lease = lease{me, v.clock.Stamp()} })
-	return v.newLease(me)
-}
-
-func (v *Vault) newLease(holder string) *Lease {
-	return &Lease{vault: v, holder: holder, mono: time.Now(), wall: v.clock.Now()}
 }
 
 // Renew extends the lease, and reports false if another process has taken it

@@ -1,11 +1,9 @@
 package vault
 
 import (
-	"context"
 	"fmt"
 	"time"
 
-	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -50,57 +48,3 @@ type LockoutError struct {
 }
 
 func (l *LockoutError) Error() string { return fmt.Sprintf("no exchange for %v more", l.Left) }
-
-// LockOut forbids exchanges for wait or for the cooldown, whichever is longer, and returns
-// for how long. A lockout that is in force is never shortened.
-func (v *Vault) LockOut(ctx context.Context, cause Refusal, wait time.Duration, c Cooldown) (left time.Duration) {
-	cause.Code = plain.Short(cause.Code, 100)
-	cause.Message = plain.Short(cause.Message, 300)
-	v.record.Write(ctx, func(r *record) {
-		inForce := v.lockedOut(r)
-		cooldown := r.countRefusal(c, inForce != nil)
-		left = max(wait, cooldown)
-		if inForce != nil && inForce.Left > left {
-			left = inForce.Left
-			return
-		}
-		r.Lockout = lockout{v.clock.Stamp(), left, cause}
-	})
-	return left
-}
-
-// countRefusal records a refusal, and returns its cooldown. A refusal that arrives during a
-// lockout is of a request that was already in flight, so it does not lengthen the cooldown.
-func (r *record) countRefusal(c Cooldown, lockedOut bool) time.Duration {
-	switch c {
-	case Doubling:
-		if !lockedOut {
-			r.Refusals++
-		}
-		doublings := min(max(0, r.Refusals-1), 10) // The cap prevents an overflow.
-		return min(FirstCooldown<<doublings, longestDoubling)
-	case Rejected:
-		if r.Rejected && !lockedOut {
-			return rejectedCooldown
-		}
-		r.Rejected = true
-		return FirstCooldown
-	}
-	return 0
-}
-
-// clearLockout ends a lockout, and forgets the refusals that led to it.
-func (r *record) clearLockout() {
-	r.Lockout = lockout{}
-	r.Refusals = 0
-	r.Rejected = false
-}
-
-// lockedOut returns the lockout that is in force, or nil.
-func (v *Vault) lockedOut(r *record) *LockoutError {
-	age, _ := v.clock.Since(r.Lockout.Since)
-	if age >= r.Lockout.For {
-		return nil
-	}
-	return &LockoutError{r.Lockout.Refusal, r.Lockout.For - age}
-}

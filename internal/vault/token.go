@@ -1,7 +1,6 @@
 package vault
 
 import (
-	"context"
 	"time"
 
 	"github.com/harborkit/harborkit/internal/shared"
@@ -69,88 +68,4 @@ func (t *Token) Stale() bool {
 		return false
 	}
 	return t.replacements < freeReplacements || t.Age() >= minStaleAge
-}
-
-// Current returns the token as last seen, which may have expired, or nil if there
-// is none. It does no I/O.
-func (v *Vault) Current() (t *Token) {
-	v.record.Peek(func(r *record) { t = v.unseal(r.Token) })
-	return t
-}
-
-// Reject forgets a token that the server refused. It does nothing if t has already been replaced.
-func (v *Vault) Reject(t *Token) {
-	v.record.Peek(func(r *record) {
-		if r.Token.ID == t.id {
-			v.mu.Lock()
-			defer v.mu.Unlock()
-			v.rejectedID = t.id
-		}
-	})
-}
-
-// MarkStale tells every process that a call lacked a scope with t. It does nothing if t
-// has already been marked or replaced.
-func (v *Vault) MarkStale(ctx context.Context, t *Token) {
-	var marked bool
-	v.record.Peek(func(r *record) { marked = r.Token.ID == t.id && r.Token.Stale })
-	if marked {
-		return
-	}
-	v.record.Write(ctx, func(r *record) {
-		if r.Token.ID == t.id {
-			r.Token.Stale = true
-		}
-	})
-}
-
-// replacementsAfter returns the Replacements of the token that takes old's place.
-func (v *Vault) replacementsAfter(old sealedToken) int {
-	age, _ := v.clock.Since(old.Issued)
-	if !old.Stale || age > replaceInterval {
-		return 0
-	}
-	return old.Replacements + 1
-}
-
-// seal returns the stored form of t.
-func (v *Vault) seal(t *Token) sealedToken {
-	return sealedToken{
-		ID:           t.id,
-		Sealed:       v.aead.Seal(nil, nil, []byte(t.value()), []byte(t.id)),
-		Issued:       shared.Stamp{Host: v.clock.Host(), At: t.wall},
-		Lifetime:     t.Lifetime,
-		Replacements: t.replacements,
-	}
-}
-
-// unseal decrypts a stored token. It returns nil if there is none, or it has been rejected.
-// A token from another machine is taken to be as old as that machine's clock allows.
-func (v *Vault) unseal(s sealedToken) *Token {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if s.ID == v.rejectedID {
-		return nil
-	}
-	if s.Stale {
-		v.staleID = s.ID
-	}
-	if v.cached != nil && v.cached.id == s.ID {
-		return v.cached
-	}
-	value, err := v.aead.Open(nil, nil, s.Sealed, []byte(s.ID))
-	if err != nil {
-		return nil
-	}
-	_, age := v.clock.Since(s.Issued)
-	v.cached = &Token{
-		Lifetime:     s.Lifetime,
-		id:           s.ID,
-		value:        func() string { return string(value) },
-		vault:        v,
-		replacements: s.Replacements,
-		mono:         time.Now().Add(-age),
-		wall:         v.clock.Now().Add(-age),
-	}
-	return v.cached
 }

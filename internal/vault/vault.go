@@ -10,14 +10,17 @@
 package vault
 
 import (
+	"context"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"sync"
 	"time"
 
+	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
@@ -80,4 +83,190 @@ func (r *record) merge(local *record) {
 	if r.Token.Issued.At.After(r.Lockout.Since.At) {
 		r.clearLockout()
 	}
+}
+
+// countRefusal records a refusal, and returns its cooldown. A refusal that arrives during a
+// lockout is of a request that was already in flight, so it does not lengthen the cooldown.
+func (r *record) countRefusal(c Cooldown, lockedOut bool) time.Duration {
+	switch c {
+	case Doubling:
+		if !lockedOut {
+			r.Refusals++
+		}
+		doublings := min(max(0, r.Refusals-1), 10) // The cap prevents an overflow.
+		return min(FirstCooldown<<doublings, longestDoubling)
+	case Rejected:
+		if r.Rejected && !lockedOut {
+			return rejectedCooldown
+		}
+		r.Rejected = true
+		return FirstCooldown
+	}
+	return 0
+}
+
+// clearLockout ends a lockout, and forgets the refusals that led to it.
+func (r *record) clearLockout() {
+	r.Lockout = lockout{}
+	r.Refusals = 0
+	r.Rejected = false
+}
+
+// Current returns the token as last seen, which may have expired, or nil if there
+// is none. It does no I/O.
+func (v *Vault) Current() (t *Token) {
+	v.record.Peek(func(r *record) { t = v.unseal(r.Token) })
+	return t
+}
+
+// Reject forgets a token that the server refused. It does nothing if t has already been replaced.
+func (v *Vault) Reject(t *Token) {
+	v.record.Peek(func(r *record) {
+		if r.Token.ID == t.id {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.rejectedID = t.id
+		}
+	})
+}
+
+// MarkStale tells every process that a call lacked a scope with t. It does nothing if t
+// has already been marked or replaced.
+func (v *Vault) MarkStale(ctx context.Context, t *Token) {
+	var marked bool
+	v.record.Peek(func(r *record) { marked = r.Token.ID == t.id && r.Token.Stale })
+	if marked {
+		return
+	}
+	v.record.Write(ctx, func(r *record) {
+		if r.Token.ID == t.id {
+			r.Token.Stale = true
+		}
+	})
+}
+
+// replacementsAfter returns the Replacements of the token that takes old's place.
+func (v *Vault) replacementsAfter(old sealedToken) int {
+	age, _ := v.clock.Since(old.Issued)
+	if !old.Stale || age > replaceInterval {
+		return 0
+	}
+	return old.Replacements + 1
+}
+
+// seal returns the stored form of t.
+func (v *Vault) seal(t *Token) sealedToken {
+	return sealedToken{
+		ID:           t.id,
+		Sealed:       v.aead.Seal(nil, nil, []byte(t.value()), []byte(t.id)),
+		Issued:       shared.Stamp{Host: v.clock.Host(), At: t.wall},
+		Lifetime:     t.Lifetime,
+		Replacements: t.replacements,
+	}
+}
+
+// unseal decrypts a stored token. It returns nil if there is none, or it has been rejected.
+// A token from another machine is taken to be as old as that machine's clock allows.
+func (v *Vault) unseal(s sealedToken) *Token {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if s.ID == v.rejectedID {
+		return nil
+	}
+	if s.Stale {
+		v.staleID = s.ID
+	}
+	if v.cached != nil && v.cached.id == s.ID {
+		return v.cached
+	}
+	value, err := v.aead.Open(nil, nil, s.Sealed, []byte(s.ID))
+	if err != nil {
+		return nil
+	}
+	_, age := v.clock.Since(s.Issued)
+	v.cached = &Token{
+		Lifetime:     s.Lifetime,
+		id:           s.ID,
+		value:        func() string { return string(value) },
+		vault:        v,
+		replacements: s.Replacements,
+		mono:         time.Now().Add(-age),
+		wall:         v.clock.Now().Add(-age),
+	}
+	return v.cached
+}
+
+// Acquire waits for the right to replace old, which may be nil. It returns no
+// lease and no error if another token has come meanwhile, and a [*LockoutError] while
+// exchanges are forbidden.
+func (v *Vault) Acquire(ctx context.Context, old *Token) (*Lease, error) {
+	me := rand.Text()
+	var watch leaseWatch
+	for {
+		var replaced, acquired bool
+		var locked *LockoutError
+		err := v.record.Update(ctx, func(r *record) bool {
+			current := v.unseal(r.Token)
+			replaced = current != nil && (old == nil || current.id != old.id)
+			locked = v.lockedOut(r)
+			age := watch.age(r.Lease, v.clock)
+			free := r.Lease.Holder == "" || r.Lease.Holder == me || age >= leaseTime
+			acquired = free && !replaced && locked == nil
+			if acquired {
+				r.Lease = lease{me, v.clock.Stamp()}
+			}
+			return acquired
+		})
+		switch {
+		case err != nil || replaced:
+			return nil, err
+		case locked != nil:
+			return nil, locked
+		case acquired:
+			return v.newLease(me), nil
+		}
+		select {
+		case <-time.After(pollLease):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// Seize takes the lease at once, whatever the token, the lockout and the holder.
+func (v *Vault) Seize(ctx context.Context) *Lease {
+	me := rand.Text()
+	v.record.Write(ctx, func(r *record) { r.Lease = lease{me, v.clock.Stamp()} })
+	return v.newLease(me)
+}
+
+func (v *Vault) newLease(holder string) *Lease {
+	return &Lease{vault: v, holder: holder, mono: time.Now(), wall: v.clock.Now()}
+}
+
+// LockOut forbids exchanges for wait or for the cooldown, whichever is longer, and returns
+// for how long. A lockout that is in force is never shortened.
+func (v *Vault) LockOut(ctx context.Context, cause Refusal, wait time.Duration, c Cooldown) (left time.Duration) {
+	cause.Code = plain.Short(cause.Code, 100)
+	cause.Message = plain.Short(cause.Message, 300)
+	v.record.Write(ctx, func(r *record) {
+		inForce := v.lockedOut(r)
+		cooldown := r.countRefusal(c, inForce != nil)
+		left = max(wait, cooldown)
+		if inForce != nil && inForce.Left > left {
+			left = inForce.Left
+			return
+		}
+		r.Lockout = lockout{v.clock.Stamp(), left, cause}
+	})
+	return left
+}
+
+// lockedOut returns the lockout that is in force, or nil.
+func (v *Vault) lockedOut(r *record) *LockoutError {
+	age, _ := v.clock.Since(r.Lockout.Since)
+	if age >= r.Lockout.For {
+		return nil
+	}
+	return &LockoutError{r.Lockout.Refusal, r.Lockout.For - age}
 }

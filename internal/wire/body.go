@@ -29,39 +29,6 @@ func Content(r io.Reader) ([]byte, error) {
 	return io.ReadAll(r)
 }
 
-// readBody reads a response's body, as far as it comes and the limit allows.
-func (t *Transport) readBody(req *http.Request, resp *http.Response, dog *watchdog) *body {
-	limit := t.MaxBody
-	if resp.StatusCode/100 != 2 {
-		limit = MaxErrorBody
-	}
-	length := resp.ContentLength
-	if req.Method == http.MethodHead {
-		length = 0
-	}
-	if length > limit {
-		return &body{failure: overLimit(limit)}
-	}
-
-	reserve := func(n int64) error {
-		if t.Reserve == nil {
-			return nil
-		}
-		resume := dog.pause()
-		defer resume()
-		return t.Reserve(req.Context(), n)
-	}
-	data, err := readAll(&progress{dog: dog, r: resp.Body}, length, limit+1, reserve)
-	b := &body{Reader: *bytes.NewReader(data), data: data}
-	switch {
-	case err != nil:
-		b.failure = &Error{Lost, fmt.Errorf("the body was cut off after %d bytes: %w", len(data), dog.explain(err))}
-	case int64(len(data)) > limit:
-		b.failure = overLimit(limit)
-	}
-	return b
-}
-
 func overLimit(limit int64) *Error {
 	return &Error{TooLong, fmt.Errorf("the body is over the limit of %d bytes", limit)}
 }

@@ -8,6 +8,7 @@ package redis
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -121,4 +122,45 @@ func (s *Store) update(ctx context.Context, key string, ttl time.Duration, chang
 			pause = min(2*pause, longestPause)
 		}
 	}
+}
+
+func (s *Store) read(ctx context.Context, key string) (reply, error) {
+	return s.run(ctx, eval(ctx, key, "read"))
+}
+
+// write stores value if the key still holds what last saw.
+func (s *Store) write(ctx context.Context, key string, last reply, value []byte, ttl time.Duration) (reply, error) {
+	ms := ttl.Milliseconds()
+	if ttl%time.Millisecond > 0 {
+		ms++
+	}
+	return s.run(ctx, sentOnce{eval(ctx, key, "write", last.ticket, last.seen, string(value), ms)})
+}
+
+// release gives up a claim. If that fails, the claim lapses by itself.
+func (s *Store) release(ctx context.Context, key string, last reply) {
+	_, _ = s.run(ctx, eval(ctx, key, "release", last.ticket))
+}
+
+// run returns as soon as ctx ends, which go-redis does not while it waits for a
+// reply. The command is then left to end by the client's own timeout.
+func (s *Store) run(ctx context.Context, cmd command) (reply, error) {
+	if err := ctx.Err(); err != nil {
+		return reply{}, err
+	}
+	done := make(chan error, 1)
+	go func() { done <- s.client.Process(ctx, cmd) }()
+	select {
+	case <-ctx.Done():
+		return reply{}, ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return reply{}, err
+		}
+	}
+	fields := cmd.Val()
+	if len(fields) != 3 {
+		return reply{}, fmt.Errorf("the server replied with %d fields instead of 3", len(fields))
+	}
+	return reply{fields[0], fields[1], fields[2]}, nil
 }

@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -26,23 +25,6 @@ func number(h http.Header, name string) (int, bool) {
 }
 
 var aboutLimits = regexp.MustCompile(`(?i)rate|limit|quota|remaining`)
-
-// unusable is the check of a header that is missing or malformed. It names the headers that may have taken its place.
-func (a assumption) unusable(r harborkit.Response, header, consequence string) Check {
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(r.Header)), func(name string) bool {
-		known := func(ours string) bool { return strings.EqualFold(name, ours) }
-		return !aboutLimits.MatchString(name) || slices.ContainsFunc([]string{limitHeader, remainingHeader, bucketHeader}, known)
-	})
-	switch {
-	case r.Header.Get(header) != "":
-		return a.mismatch("a value of another form", consequence)
-	case r.StatusCode/100 != 2:
-		return a.skipped("none, but the response was " + status(r.StatusCode))
-	case len(others) > 0:
-		return a.mismatch("no such header, but "+strings.Join(others[:min(len(others), 6)], ", "), consequence)
-	}
-	return a.mismatch("no such header", consequence)
-}
 
 func checkLimit(prefix string, r harborkit.Response, want int) Check {
 	a := assumption{prefix + "limit header", fmt.Sprintf("%s: %d", limitHeader, want)}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -95,6 +96,23 @@ func (a assumption) ok(saw string) Check      { return Check{a.name, OK, a.expec
 func (a assumption) skipped(saw string) Check { return Check{a.name, Skipped, a.expected, saw, ""} }
 func (a assumption) mismatch(saw, consequence string) Check {
 	return Check{a.name, Mismatch, a.expected, saw, consequence}
+}
+
+// unusable is the check of a header that is missing or malformed. It names the headers that may have taken its place.
+func (a assumption) unusable(r harborkit.Response, header, consequence string) Check {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(r.Header)), func(name string) bool {
+		known := func(ours string) bool { return strings.EqualFold(name, ours) }
+		return !aboutLimits.MatchString(name) || slices.ContainsFunc([]string{limitHeader, remainingHeader, bucketHeader}, known)
+	})
+	switch {
+	case r.Header.Get(header) != "":
+		return a.mismatch("a value of another form", consequence)
+	case r.StatusCode/100 != 2:
+		return a.skipped("none, but the response was " + status(r.StatusCode))
+	case len(others) > 0:
+		return a.mismatch("no such header, but "+strings.Join(others[:min(len(others), 6)], ", "), consequence)
+	}
+	return a.mismatch("no such header", consequence)
 }
 
 // isFinding reports whether err is a response to judge, and not a reason to stop.
