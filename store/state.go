@@ -18,7 +18,8 @@ import (
 type State interface {
 	// Read returns the bytes under a name from an offset on, as they were at one moment.
 	// An offset past the end gives none. If nothing was ever written under the name,
-	// the error matches [io/fs.ErrNotExist]. It needs no turn.
+	// the error matches [io/fs.ErrNotExist]. It needs no turn. The reader may go on using ctx,
+	// and may fail with [ErrBusy] if the bytes are swapped before it has given them all.
 	Read(ctx context.Context, name string, offset int64) (io.ReadCloser, error)
 
 	// Lock takes a turn, or returns [ErrBusy] at once if a rival has one. Two turns are

@@ -26,17 +26,12 @@
 package postgres
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -104,70 +99,6 @@ func New(db *sql.DB, opts ...Option) (*State, error) {
 		}
 	}
 	return s, nil
-}
-
-// Read implements [store.State]. It fetches all the bytes before it returns, so the reader
-// holds no connection. It makes no tables, and needs only the right to SELECT.
-func (s *State) Read(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
-	var data []byte
-	err := s.retry(ctx, func() (err error) {
-		data, err = s.read(ctx, name, offset)
-		return err
-	})
-	if errors.Is(err, sql.ErrNoRows) || errors.Is(err, errNoTables) {
-		err = fs.ErrNotExist
-	}
-	if err != nil {
-		return nil, wrap(err)
-	}
-	return io.NopCloser(bytes.NewReader(data)), nil
-}
-
-const sizeSQL = `SELECT size FROM {values} WHERE key = $1`
-
-// readSQL gives the part of each piece that lies past the offset $2. The bytes of the last swap come first.
-const readSQL = `
-	SELECT 0, substring(data FROM least($2::bigint, length(data))::int + 1) FROM {values} WHERE key = $1
-	UNION ALL
-	SELECT stop, substring(data FROM greatest($2 - stop + length(data), 0)::int + 1) FROM {pieces} WHERE key = $1 AND stop > $2`
-
-func (s *State) read(ctx context.Context, name string, offset int64) ([]byte, error) {
-	if err := s.checkFormat(ctx); err != nil {
-		return nil, err
-	}
-	var size int64 // It only sets the time limit.
-	if err := s.queryRow(ctx, sizeSQL, []any{digest(name)}, &size); err != nil {
-		return nil, err
-	}
-	ctx, cancel := s.limit(ctx, size-offset)
-	defer cancel()
-	rows, err := s.db.QueryContext(ctx, s.expand(readSQL), digest(name), offset)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close() //nolint:errcheck // Err reports what matters.
-
-	type piece struct {
-		stop int64
-		data []byte
-	}
-	var pieces []piece
-	for rows.Next() {
-		var p piece
-		if err := rows.Scan(&p.stop, &p.data); err != nil {
-			return nil, err
-		}
-		pieces = append(pieces, p)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	slices.SortFunc(pieces, func(a, b piece) int { return cmp.Compare(a.stop, b.stop) })
-	data := make([]byte, 0, max(0, size-offset))
-	for _, p := range pieces {
-		data = append(data, p.data...)
-	}
-	return data, nil
 }
 
 // digest is the key of a name. Unlike the name, it always fits into an index.

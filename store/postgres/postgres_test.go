@@ -117,6 +117,9 @@ func TestState(t *testing.T) {
 		"a write that was given up cannot come late":   testGivenUpWrite,
 		"a database that forgets a write ends the run": testForgottenWrite,
 		"a database that stays away ends the turn":     testLongOutage,
+		"a long log is read in batches":                testLongLog,
+		"a swap during a read is an error":             testSwapDuringRead,
+		"an outage during a read is not its end":       testOutageDuringRead,
 		"tables of format 1 are read":                  testFormat1,
 	} {
 		t.Run(name, func(t *testing.T) {
