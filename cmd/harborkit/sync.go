@@ -34,7 +34,8 @@ new rows are created, and a row that differs from its record is a conflict.
 
 The base also remembers where the file goes and how it is read, so the next sync
 needs only FILE. A flag that you give wins, and one that may be repeated is added to
-those remembered. No flag that permits a loss is ever remembered.
+those remembered. No flag that permits a loss is ever remembered, and a dry run or a
+check remembers nothing.
 
 Everything is checked before the first write, and the server's records are checked
 after the last. To finish after a failure or a kill, run the same command again. To

@@ -123,7 +123,7 @@ func TestUndoIsExact(t *testing.T) {
 		const file = "slug,title,password\na,A,secret\nb,B,\n"
 		r.sync(file).is("2 done")
 		r.sync(r.edited(file, "A", "A2", "B", "B2")).is("2 done")
-		r.undo().is("1 done, 1 conflict").says(`"password"`).hides("secret")
+		r.undo().is("1 done, 1 conflict").hides("secret").says(`"password"`)
 		r.has(`{"slug":"a","title":"A2","password":"secret"}`, `{"slug":"b","title":"B"}`)
 		r.undo(forcing).is("1 done")
 		r.sync(file).is("1 done")

@@ -1,16 +1,18 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/bulk/sheet"
 )
 
-// The bases and histories in testdata were written by commit 06ae4a4, and must never change.
+// The bases and histories in testdata must never change. Commit 06ae4a4 wrote all but format2.
 
-// inherit gives the rig a base and a history of format 1, and the records that they left.
+// inherit gives the rig a stored base and history, and the records that they left.
 func (r *rig) inherit(name string, records ...string) {
 	for _, suffix := range []string{"", ".history"} {
 		r.write(r.opts.Base+suffix, r.read("testdata/"+name+".base"+suffix))
@@ -91,5 +93,44 @@ func TestFormat1OpensWhole(t *testing.T) {
 		r.sync("slug\nx\n").is("1 done")
 		r.opts.Path = links
 		r.sync(file, deleting).is("1 conflict").fails(bulk.ErrIncomplete)
+	})
+}
+
+// The sample began as an export. Its syncs set a write-only value, deleted "d", which an undo
+// restored in part, made two edits and removed the row "c". The last was stopped before "f".
+func TestFormat2OpensWhole(t *testing.T) {
+	const file = "id,slug,title,password,notes\nr1,a,A2,secret,private\nr2,b,too long,,\nr5,d,D,,\n,e,E,,\n,f,F,,\n"
+	stopped := func(r *rig) {
+		r.inherit("format2", `{"slug":"a","title":"A2"}`, `{"slug":"b","title":"too"}`, `{"slug":"c","title":"C"}`,
+			`{"slug":"deleted"}`, `{"slug":"d","title":"D"}`, `{"slug":"e","title":"E"}`)
+		r.server.Put("r4", nil)
+		time.Sleep(time.Minute)
+		recalled, err := sheet.Recall(r.Context(), nil, r.opts.Base)
+		r.must(err)
+		r.opts = recalled
+	}
+	scene(t, "its sync goes on with its settings, hashes, holds and pending write", func(r *rig) {
+		stopped(r)
+		r.sync(file).is("1 done, 1 conflict").says(`create "f"`, "an earlier sync sent this value")
+		r.has(`{"slug":"a","title":"A2"}`, `{"slug":"b","title":"too"}`, `{"slug":"c","title":"C"}`,
+			`{"slug":"d","title":"D"}`, `{"slug":"e","title":"E"}`, `{"slug":"f","title":"F"}`)
+		r.undo().is("2 done").says(`delete "e"`, `delete "f"`)
+		r.sync(file, deleting).says(`delete "c"`)
+	})
+	scene(t, "its versions show an older copy", func(r *rig) {
+		stopped(r)
+		r.sync("id,slug,title,password,notes\nr1,a,A,secret,\nr2,b,B,,\nr3,c,C,,\n").says(`conflict "a" in /demo/links: the file looks like an older copy`)
+	})
+	scene(t, "its syncs are listed, and can be undone", func(r *rig) {
+		stopped(r)
+		var got string
+		for _, s := range r.history() {
+			got += fmt.Sprintln(s.Creates, s.Updates, s.Deletes, s.PartlyUndone)
+		}
+		if want := "0 1 0 false\n0 0 1 true\n0 2 0 false\n1 0 0 false\n"; got != want {
+			r.Errorf("the history is\n%s", got)
+		}
+		r.undoTo(r.history()[1].ID).is("4 done")
+		r.has(`{"slug":"a","title":"A"}`, `{"slug":"b","title":"B"}`, `{"slug":"c","title":"C"}`, `{"slug":"d","title":"D","clicks":3,"description":"long"}`)
 	})
 }
