@@ -21,6 +21,7 @@
 //	match.go, keys.go                     which record a row stands for
 //	older.go                              whether the file is an older copy
 //	compare.go, suspect.go                who has changed each field
-//	plan.go, change.go, undo.go           what to do about it
+//	plan.go, change.go                    what to do about it
+//	undo.go, rewind.go, restore.go        which writes an undo reverses, to what record, and to what base
 //	write.go, settle.go, verify.go, created.go   what was sent, and whether it arrived
 package merge
