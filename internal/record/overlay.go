@@ -67,7 +67,7 @@ func (o *Overlaid) layObject(name string, stored, before, after Fields, shape Sh
 
 func (o *Overlaid) layList(name string, stored, before, after []json.RawMessage, shape Shape) json.RawMessage {
 	onServer := pairWithStored(before, stored)
-	origins := pair(after, before, sameID, Identical)
+	origins := pair(decodeAll(after), decodeAll(before), sameID, identical)
 	pairTheOnlyOnesLeft(origins, after, before)
 
 	result := slices.Clone(after)
@@ -75,18 +75,18 @@ func (o *Overlaid) layList(name string, stored, before, after []json.RawMessage,
 	ambiguous := false // A new element may be an edit of one that seems to be removed.
 	for i, origin := range origins {
 		if origin == unpaired || onServer[origin] == unpaired {
-			ambiguous = ambiguous || idOf(after[i]) == nil
+			ambiguous = ambiguous || decodeElement(after[i]).id == ""
 			continue
 		}
 		at := onServer[origin]
 		kept[at] = true
 		result[i] = o.lay(index(name, at), stored[at], before[origin], after[i], shape)
 	}
-	for at, element := range stored {
+	for at, value := range stored {
 		if kept[at] {
 			continue
 		}
-		dropped := unseen(index(name, at), element, partnerOf(at, onServer, before), shape)
+		dropped := unseen(index(name, at), value, partnerOf(at, onServer, before), shape)
 		if ambiguous {
 			o.lose(dropped)
 		} else {
@@ -133,8 +133,8 @@ func unseen(name string, stored, had json.RawMessage, shape Shape) (values []nam
 	case IsList(stored):
 		list, hadList := elements(stored), elements(had)
 		onServer := pairWithStored(hadList, list)
-		for at, element := range list {
-			values = append(values, unseen(index(name, at), element, partnerOf(at, onServer, hadList), shape.Element())...)
+		for at, value := range list {
+			values = append(values, unseen(index(name, at), value, partnerOf(at, onServer, hadList), shape.Element())...)
 		}
 	case had == nil:
 		return []named{{name: name, value: stored}}
@@ -157,7 +157,7 @@ func fieldOf(shape Shape, name string) Shape {
 
 // pairWithStored returns the place on the server of each element that the user had.
 func pairWithStored(had, stored []json.RawMessage) []int {
-	return pair(had, stored, sameID, Identical, Respelled, noOtherID)
+	return pair(decodeAll(had), decodeAll(stored), sameID, identical, storedAs, noOtherID)
 }
 
 func partnerOf(at int, partners []int, list []json.RawMessage) json.RawMessage {
@@ -174,7 +174,7 @@ func pairTheOnlyOnesLeft(partners []int, a, b []json.RawMessage) {
 		return
 	}
 	for j := range b {
-		if !slices.Contains(partners, j) && noOtherID(a[i], b[j]) {
+		if !slices.Contains(partners, j) && noOtherID(decodeElement(a[i]), decodeElement(b[j])) {
 			partners[i] = j
 		}
 	}
@@ -182,26 +182,39 @@ func pairTheOnlyOnesLeft(partners []int, a, b []json.RawMessage) {
 
 var idFields = []string{"id", "_id", "uuid"}
 
-func idOf(element json.RawMessage) json.RawMessage {
-	if !IsObject(element) {
-		return nil
-	}
-	fields := Parse(element)
+// An element is one of a list, decoded once, as pairing may compare it with every other.
+type element struct {
+	value any
+	id    string // "" if it has none
+}
+
+func decodeElement(data json.RawMessage) element {
+	e := element{value: decode(data)}
+	fields := Parse(data)
 	for _, name := range idFields {
 		if id := Plain(fields[name]); id != "" && id != "0" {
-			return fields[name]
+			e.id = id
+			break
 		}
 	}
-	return nil
+	return e
 }
 
-func sameID(a, b json.RawMessage) bool {
-	id := idOf(a)
-	return id != nil && Equal(id, idOf(b))
+func decodeAll(list []json.RawMessage) (all []element) {
+	for _, data := range list {
+		all = append(all, decodeElement(data))
+	}
+	return all
 }
+
+func sameID(a, b element) bool { return a.id != "" && a.id == b.id }
 
 // noOtherID reports false if two elements are known to be different ones.
-func noOtherID(a, b json.RawMessage) bool { return idOf(a) == nil || idOf(b) == nil || sameID(a, b) }
+func noOtherID(a, b element) bool { return a.id == "" || b.id == "" || a.id == b.id }
+
+func identical(a, b element) bool { return equal(a.value, b.value, sameInstant) }
+
+func storedAs(had, stored element) bool { return respelled(had.value, stored.value) }
 
 func elements(list json.RawMessage) (all []json.RawMessage) {
 	_ = json.Unmarshal(list, &all) // Anything but a list has none.

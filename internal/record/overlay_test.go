@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -75,4 +76,18 @@ func names(list []string) string {
 		return ""
 	}
 	return fmt.Sprint(list)
+}
+
+// Pairing compares each element with many others, so it must not decode them each time.
+func TestOverlayDecodesAListsElementsOnlyAFewTimes(t *testing.T) {
+	const length = 300
+	var list []json.RawMessage
+	for i := range length {
+		list = append(list, fmt.Appendf(nil, `{"x":%d}`, i))
+	}
+	before, after := record.Encode(list[1:]), record.Encode(list)
+	allocations := testing.AllocsPerRun(1, func() { record.Overlay("points", before, before, after, record.Open) })
+	if allocations > 500*length {
+		t.Errorf("%.0f allocations for %d elements", allocations, length)
+	}
 }
