@@ -23,9 +23,10 @@ func isInvalid(err error) bool {
 // Assumption: these are the usual words for a field that a server sets, and for its refusal
 // to take one. They serve only for advice.
 var (
-	serversField = regexp.MustCompile(`(?i)^(created|updated|modified|inserted)(_?(at|on|by|time|date))?$|(clicks|views|visits|count)$`)
-	notWritable  = regexp.MustCompile(`(?i)read.?only|unknown|unexpected|not allowed|unrecogni`)
-	plainName    = regexp.MustCompile(`^[\w.-]+$`)
+	serversField = regexp.MustCompile(`(?i:^(created|updated|modified|inserted)(_?(at|on|by|time|date))?$)|` +
+		`(?i:(^|_)(clicks|views|visits|count)$)|[a-z](Clicks|Views|Visits|Count)$`)
+	notWritable = regexp.MustCompile(`(?i)read.?only|unknown|unexpected|not allowed|unrecogni`)
+	plainName   = regexp.MustCompile(`^[\w.-]+$`)
 )
 
 // adviseIgnoring adds to the refusal of a create the fields that it should probably leave to

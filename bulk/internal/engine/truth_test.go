@@ -146,6 +146,7 @@ func TestSuccessIsTrue(t *testing.T) {
 	scene(t, "a copied row's counters", func(r *rig) {
 		r.server.Store = func(untidy.Record, untidy.Record) error { return errors.New("clicks is read-only") }
 		r.sync("slug,title,clicks,created_at\na,A,3,2026-01-01T00:00:00Z\n").is("1 failed").says("Ignore clicks Ignore created_at")
+		r.sync("slug,discount,likeCount,page_views\na,5,1,1\n").is("1 failed").says("with Ignore likeCount Ignore page_views")
 	})
 	scene(t, "CR LF in a cell is no edit", func(r *rig) {
 		r.seed(`{"slug":"a","text":"one\r\ntwo"}`)
