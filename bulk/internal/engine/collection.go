@@ -23,7 +23,8 @@ type endpoint struct {
 	harborkit.Routes
 	rules *merge.Rules
 
-	readsByID bool // a GET of one record has worked
+	readsByID     bool // a GET of one record has worked
+	notedUnlisted bool // one has been made to see which fields the listing never has
 	// A response with no sign of paging may be a first page. It is not if a longer one has been seen.
 	longest     int
 	isWhole     bool                // a listing has grown by a create, or has had a second page
@@ -89,6 +90,14 @@ func errPagedUnseen(c *collection, sign error) error {
 func (c *collection) replaces(ch *merge.Change) bool {
 	return ch.Action == merge.Delete || c.route.UpdateMethod == http.MethodPut
 }
+
+// needsWhole reports whether a write could lose what its reading leaves out.
+func (c *collection) needsWhole(ch *merge.Change) bool {
+	return ch.Action == merge.Delete || ch.Action == merge.Update && (c.replaces(ch) || ch.ResendsValues())
+}
+
+// isDetailOpen reports whether it is still to be found out how much the listing shows.
+func (c *collection) isDetailOpen() bool { return c.Detail == merge.DetailUnknown && !c.NoReadByID }
 
 // itemParams returns the values that the path of a record needs.
 func (c *collection) itemParams(data json.RawMessage) (route.Params, error) {

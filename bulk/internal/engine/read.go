@@ -144,21 +144,41 @@ func (s *Session) tryReadByID(ctx context.Context, c *collection, exception stri
 	return err
 }
 
-// learnDetail finds out how much of each record the listing shows, by reading one of them by its id.
-func (s *Session) learnDetail(ctx context.Context, c *collection) error {
+// learnUnlisted finds out, once for a route, which fields its listing never has.
+func (s *Session) learnUnlisted(ctx context.Context, c *collection) error {
+	if c.route.notedUnlisted {
+		return nil
+	}
+	c.route.notedUnlisted = true
 	sample := c.sample("")
-	if sample == nil { // Every record has been read by its id, or is about to be.
-		c.Detail = merge.DetailPartial
+	if sample == nil {
 		return nil
 	}
 	whole, err := s.readSample(ctx, c, sample)
-	switch {
-	case whole != nil:
-		c.Detail = c.Listing().DetailBy(whole)
-	case err == nil && !c.NoReadByID: // It has just been deleted.
-		return s.learnDetail(ctx, c)
+	if whole != nil {
+		c.NoteUnlisted(whole)
 	}
 	return err
+}
+
+// learnDetail reads a listed record by its id, and notes whether the listing shows all of it.
+// It may settle the route's detail without that reading.
+func (s *Session) learnDetail(ctx context.Context, c *collection, unread merge.Unread) error {
+	before := c.Record(unread.ID)
+	if err := s.learnUnlisted(ctx, c); err != nil || !c.isDetailOpen() {
+		return err
+	}
+	whole := c.Record(unread.ID)
+	if whole == before { // It was not the one that has just been read.
+		var err error
+		if whole, err = s.readSample(ctx, c, &merge.Record{ID: unread.ID, JSON: unread.Known}); err != nil {
+			return err
+		}
+	}
+	if whole != nil {
+		c.Sample(whole)
+	}
+	return nil
 }
 
 // sample returns the listed record that was read last, and is not known to be deleted.

@@ -50,7 +50,7 @@ func (r *Run) refresh(ctx context.Context, t *Task, mustRead bool) (_ allowance,
 		ok = needsFetch || ch != nil && t.update(ch)
 		rec := t.change.Record
 		allowed := c.allowanceOf(rec)
-		needsWhole := c.Detail == merge.DetailPartial && (c.replaces(t.change) || rec.Fetched)
+		needsWhole := c.Detail == merge.DetailPartial && (c.needsWhole(t.change) || rec.Fetched)
 		byID := needsFetch || needsWhole || mustRead || tries > 0 || !c.Listing().Has(rec.ID)
 		seen := c.Listing()
 		r.mu.Unlock()

@@ -192,8 +192,11 @@ func (s *Session) readAll(ctx context.Context, records []merge.Unread, isFirst b
 	for _, unread := range records {
 		c := s.byCollection[unread.Collection]
 		isListed := c.Listing().Has(unread.ID)
-		if isListed && c.Detail == merge.DetailUnknown {
-			return s.learnDetail(ctx, c)
+		if isListed && c.isDetailOpen() {
+			if err := s.learnDetail(ctx, c, unread); err != nil || !c.isDetailOpen() {
+				return err
+			}
+			continue
 		}
 		if err := s.fetch(ctx, c, unread); err != nil || c.NoReadByID {
 			return err
@@ -237,17 +240,19 @@ func (s *Session) confirmAbsences(ctx context.Context) (listedAgain bool, err er
 	return listedAgain, nil
 }
 
-// prepareReplacing finds out how much a route's listing shows, if a write is to replace or delete a whole record.
+// prepareReplacing finds out how much a route's listing shows, if a write could lose what it leaves out.
 func (s *Session) prepareReplacing(ctx context.Context) error {
 	for _, ch := range s.plan.Changes {
-		if ch.Action != merge.Update && ch.Action != merge.Delete || ch.Collection.Detail != merge.DetailUnknown || ch.Collection.NoReadByID {
-			continue
-		}
 		c := s.byCollection[ch.Collection]
-		if !c.replaces(ch) || s.DryRun {
-			continue
+		var err error
+		switch {
+		case s.DryRun || c.NoReadByID || !c.needsWhole(ch):
+		case c.isDetailOpen() && !ch.Record.Fetched && (ch.Action == merge.Update || ch.HasUnlistedField()):
+			err = s.learnDetail(ctx, c, merge.Unread{ID: ch.Record.ID, Known: ch.Record.JSON})
+		case ch.Action == merge.Delete:
+			err = s.learnUnlisted(ctx, c)
 		}
-		if err := s.learnDetail(ctx, c); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -52,8 +52,9 @@ func (s *Session) satisfy(ctx context.Context, c *collection, needs []merge.Need
 	switch {
 	case len(needs) == 0:
 		return nil
-	case count[merge.ByDetail] > 0 && c.Detail == merge.DetailUnknown:
-		return s.learnDetail(ctx, c)
+	case count[merge.ByDetail] > 0 && c.isDetailOpen():
+		first := slices.IndexFunc(needs, func(n merge.Need) bool { return n.By == merge.ByDetail })
+		return s.learnDetail(ctx, c, needs[first].Unread)
 	case count[merge.ByTwoListings] > 0:
 		return s.listToConfirm(ctx, c)
 	case count[merge.ByListing] > 0, c.NoReadByID:

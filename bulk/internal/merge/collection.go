@@ -203,11 +203,6 @@ func (c *Collection) isUnread(id string) bool {
 	return c.fetched[id] == nil && !c.listing.Has(id) && !c.NoReadByID
 }
 
-// isUnlisted reports a field of which a reading may say nothing, as no listed record has it.
-func (c *Collection) isUnlisted(rec *Record, name string) bool {
-	return !rec.Fetched && c.Detail != DetailWhole && c.listing.fields[name] == 0
-}
-
 // records returns the latest reading of each record: the listed ones in order, and then the others.
 func (c *Collection) records() []*Record {
 	if len(c.fetched) == 0 {

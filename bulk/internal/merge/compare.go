@@ -275,7 +275,7 @@ func (c *Collection) othersWork(earlier record.Fields, rec *Record, isColumn fun
 	return slices.DeleteFunc(differences(nil, earlier, record.Parse(rec.JSON)), func(f Field) bool {
 		name := f.Path[0]
 		notShown := f.Old == nil && c.isUnlisted(rec, name)
-		neverShown := earlier[name] == nil && c.Detail == DetailPartial && c.listing.fields[name] == 0
+		neverShown := earlier[name] == nil && slices.Contains(c.neverListed, name) && !isColumn(f)
 		movesByItself := isNumberOrTime(f.Base) && isNumberOrTime(f.Old) && !isColumn(f)
 		return notShown || neverShown || movesByItself || record.IsBlank(f.Base) && record.IsBlank(f.Old)
 	})

@@ -17,6 +17,7 @@
 // The files, in the order of those steps:
 //
 //	table.go, collection.go, listing.go   the rows, the records and how they were read
+//	detail.go                             whether the listing shows whole records
 //	section.go, entry.go                  the base
 //	match.go, keys.go                     which record a row stands for
 //	older.go                              whether the file is an older copy

@@ -2,8 +2,6 @@ package merge
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -119,15 +117,6 @@ func (l *Listing) Confirm(earlier *Listing) {
 	}
 	l.At = earlier.At
 	l.MaySkip = false
-}
-
-// DetailBy returns how much the listing shows, judging by a record that has been read by its id.
-func (l *Listing) DetailBy(fetched *Record) Detail {
-	isUnlisted := func(name string) bool { return l.fields[name] == 0 }
-	if slices.ContainsFunc(slices.Collect(maps.Keys(record.Parse(fetched.JSON))), isUnlisted) {
-		return DetailPartial
-	}
-	return DetailWhole
 }
 
 // Shared returns how many of a section's records are listed, with the same id and key.

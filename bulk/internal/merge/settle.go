@@ -45,6 +45,7 @@ func (c *Collection) Await(writes []*Write) {
 	c.round++
 	for _, w := range writes {
 		w.round = c.round
+		c.doubtDetail(w)
 		if w.Old != nil {
 			delete(c.fetched, c.idOf(w.Old))
 		}

@@ -56,17 +56,10 @@ type Rules struct {
 	NoReadByID bool
 	// KnownElsewhere reports whether the base has a row with this id in any of the route's collections.
 	KnownElsewhere func(id string) bool
+
+	samples     int      // records that were read by id, and found to be listed whole
+	neverListed []string // see [Collection.NoteUnlisted]
 }
-
-// Detail is how much of each record a route's listing shows.
-type Detail int
-
-// The kinds of detail.
-const (
-	DetailUnknown Detail = iota
-	DetailWhole          // as much as a read by id
-	DetailPartial        // it leaves out some fields
-)
 
 func (r *Rules) forced() bool { return r.ForceConflicts || r.Overwrite }
 
