@@ -65,7 +65,7 @@ type Reconciler struct {
 	// DryRun gives a plan that cannot be applied, and so need not wait for another sync.
 	DryRun bool
 	// Check is DryRun, but also reads each record that the listing hides or shows only in
-	// part. The two sides then agree if the plan has no changes, conflicts or differences.
+	// part. The two sides then agree if the plan has no changes, conflicts, differences or duplicates.
 	Check bool
 	// LockDir is the folder through which syncs with no State take turns: by default, one in the
 	// user's cache, or else in the temporary folder. A client of harbortest's needs none, and nor

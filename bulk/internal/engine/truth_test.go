@@ -239,5 +239,6 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		r.opts.WriteOnly = []string{"pasword"}
 		r.sync(file).fails(bulk.ErrInvalid).costs("")
 		reconcile(r, []link{{Slug: "a"}}).fails(bulk.ErrInvalid).costs("")
+		reconcile(r, []map[string]string{{"slug": "a", "Pasword": "hunter2"}}).fails(bulk.ErrInvalid).costs("")
 	})
 }

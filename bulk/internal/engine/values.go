@@ -148,7 +148,9 @@ func (v *values) fault(row int, field string, err error) {
 func (v *values) checkWriteOnly(isStruct bool) {
 	for _, name := range v.table.WriteOnly {
 		outer, _, isDotted := strings.Cut(name, ".")
-		if isStruct && v.table.Shape.Field(name) == nil || isDotted && v.columns[outer] != nil {
+		isInOtherCase := slices.ContainsFunc(v.table.Columns, func(column string) bool { return strings.EqualFold(column, name) })
+		isMisspelt := v.columns[name] == nil && isInOtherCase
+		if isStruct && v.table.Shape.Field(name) == nil || isDotted && v.columns[outer] != nil || isMisspelt {
 			v.faults.Add("%w", plain.Errorf("the wanted records have no top-level field %s, which %s names", plain.Quote(name), plain.Option("WriteOnly")))
 		}
 	}
