@@ -53,9 +53,7 @@ func asWritten(overlaid, before, after json.RawMessage) json.RawMessage {
 		return Encode(fields)
 	case IsList(overlaid) && IsList(after):
 		list, old, changed := elements(overlaid), elements(before), elements(after)
-		origins := pair(changed, old, sameID, Identical)
-		pairTheOnlyOnesLeft(origins, changed, old)
-		for i, origin := range origins {
+		for i, origin := range pairWithOrigins(changed, old) {
 			if origin != unpaired && i < len(list) {
 				list[i] = asWritten(list[i], old[origin], changed[i])
 			}

@@ -67,8 +67,7 @@ func (o *Overlaid) layObject(name string, stored, before, after Fields, shape Sh
 
 func (o *Overlaid) layList(name string, stored, before, after []json.RawMessage, shape Shape) json.RawMessage {
 	onServer := pairWithStored(before, stored)
-	origins := pair(decodeAll(after), decodeAll(before), sameID, identical)
-	pairTheOnlyOnesLeft(origins, after, before)
+	origins := pairWithOrigins(after, before)
 
 	result := slices.Clone(after)
 	kept := make([]bool, len(stored))
@@ -153,6 +152,13 @@ func fieldOf(shape Shape, name string) Shape {
 		return field
 	}
 	return Open
+}
+
+// pairWithOrigins returns, for each element of the user's list, its place before the user's changes.
+func pairWithOrigins(after, before []json.RawMessage) []int {
+	origins := pair(decodeAll(after), decodeAll(before), sameID, identical)
+	pairTheOnlyOnesLeft(origins, after, before)
+	return origins
 }
 
 // pairWithStored returns the place on the server of each element that the user had.
