@@ -15,7 +15,7 @@ import (
 // matter which client wrote the journal, and a missing one records nothing. The file
 // is not changed. One that cannot be used gives an ErrJournal error, as in [Run].
 func HasSent(path string, keys []string) (sent bool, err error) {
-	return journal.HasSent(context.Background(), nil, path, keys)
+	return journal.HasSent(path, keys)
 }
 
 // openJournal opens the job's journal. failed is told if that can no longer be written.

@@ -230,13 +230,13 @@ func TestACallIsSentAgainOnceARemovedOneHasOverwrittenIt(t *testing.T) {
 		"not a POST":                 {{"POST /r/ 1|POST /r/ 2", "1 2"}, {"POST /r/ 1", ""}},
 		"not what was deleted since": {{"PATCH /r/a 1|PATCH /r/a 2|DELETE /r/a 3", "1 2 3"}, {"PATCH /r/a 1|DELETE /r/a 3", ""}},
 
-		"not a DELETE of what was posted since":   {{"DELETE /r/a 0|POST /r/a 1|POST /r/a 2", "0 1 2"}, {"DELETE /r/a 0|POST /r/a 1|POST /r/a 3", "3"}},
-		"not a PUT over what was posted since":    {{"PUT /r/a 0|POST /r/a 1|POST /r/a 2", "0 1 2"}, {"PUT /r/a 0|POST /r/a 1", ""}},
-		"nor one that follows":                    {{"PATCH /r/a 1|PATCH /r/a 2|PUT /r/a 3|POST /r/a 4", "1 2 3 4"}, {"PATCH /r/a 1|PUT /r/a 3|POST /r/a 4", ""}},
-		"not a DELETE of what was put below it":   {{"DELETE /r/a/ 0|PUT /r/a/ 1|PUT /r/a/b/c 2", "0 1 2"}, {"DELETE /r/a/ 0|PUT /r/a/ 3|PUT /r/a/b/c 2", "3"}},
-		"but a PUT above a POST":                  {{"PUT /r/a 1|POST /r/a/b 2", "1 2"}, {"PUT /r/a 0|POST /r/a/b 2", "0"}, {"PUT /r/a 1|POST /r/a/b 2", "1"}},
-		"and a PATCH before a POST":               {{"PATCH /r/a 1|POST /r/a 2", "1 2"}, {"PATCH /r/a 0|POST /r/a 2", "0"}, {"PATCH /r/a 1|POST /r/a 2", "1"}},
-		"and a DELETE before a POST that is new":  {{"DELETE /r/a 0|POST /r/a 1", "0 1"}, {"DELETE /r/a 0|POST /r/a 2", "0 2"}},
+		"not a DELETE of what was posted since":  {{"DELETE /r/a 0|POST /r/a 1|POST /r/a 2", "0 1 2"}, {"DELETE /r/a 0|POST /r/a 1|POST /r/a 3", "3"}},
+		"not a PUT over what was posted since":   {{"PUT /r/a 0|POST /r/a 1|POST /r/a 2", "0 1 2"}, {"PUT /r/a 0|POST /r/a 1", ""}},
+		"nor one that follows":                   {{"PATCH /r/a 1|PATCH /r/a 2|PUT /r/a 3|POST /r/a 4", "1 2 3 4"}, {"PATCH /r/a 1|PUT /r/a 3|POST /r/a 4", ""}},
+		"not a DELETE of what was put below it":  {{"DELETE /r/a/ 0|PUT /r/a/ 1|PUT /r/a/b/c 2", "0 1 2"}, {"DELETE /r/a/ 0|PUT /r/a/ 3|PUT /r/a/b/c 2", "3"}},
+		"but a PUT above a POST":                 {{"PUT /r/a 1|POST /r/a/b 2", "1 2"}, {"PUT /r/a 0|POST /r/a/b 2", "0"}, {"PUT /r/a 1|POST /r/a/b 2", "1"}},
+		"and a PATCH before a POST":              {{"PATCH /r/a 1|POST /r/a 2", "1 2"}, {"PATCH /r/a 0|POST /r/a 2", "0"}, {"PATCH /r/a 1|POST /r/a 2", "1"}},
+		"and a DELETE before a POST that is new": {{"DELETE /r/a 0|POST /r/a 1", "0 1"}, {"DELETE /r/a 0|POST /r/a 2", "0 2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {

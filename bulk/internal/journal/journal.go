@@ -324,9 +324,9 @@ func (j *Journal) wrap(err error) error {
 	return fmt.Errorf("journal %s: %w", plain.Line(j.opts.Name), err)
 }
 
-// HasSent reports whether a journal, of any client, has one of the keys as done or as perhaps applied.
-func HasSent(ctx context.Context, state store.State, name string, keys []string) (bool, error) {
-	j, err := Open(ctx, Options{Name: name, State: state, Adopt: true, ReadOnly: true})
+// HasSent reports whether a journal file, of any client, has one of the keys as done or as perhaps applied.
+func HasSent(path string, keys []string) (bool, error) {
+	j, err := Open(context.Background(), Options{Name: path, Adopt: true, ReadOnly: true})
 	if err != nil {
 		return false, err
 	}

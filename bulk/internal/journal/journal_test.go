@@ -273,25 +273,23 @@ func TestCompactingKeepsAJobThatIsSetAside(t *testing.T) {
 }
 
 func TestHasSentCountsWhatMayHaveBeenApplied(t *testing.T) {
-	inLog, _ := inState(t)
-	for _, opts := range []Options{{Name: filepath.Join(t.TempDir(), "journal")}, inLog} {
-		hasSent := func(keys ...string) bool {
-			sent, err := HasSent(t.Context(), opts.State, opts.Name, keys)
-			must(t, err)
-			return sent
-		}
-		if hasSent("done") {
-			t.Error("a missing journal has sent something")
-		}
-		opts.Client = "another"
-		j := mustOpen(t, opts)
-		for _, status := range []Status{Sent, Partial, Failed, Done} {
-			j.Put(string(status), Entry{Status: status})
-		}
-		must(t, j.Close())
-		if hasSent("failed", "absent") || !hasSent("failed", "sent") || !hasSent("partial") || !hasSent("done") {
-			t.Errorf("wrong for the journal %s", opts.Name)
-		}
+	opts := Options{Name: filepath.Join(t.TempDir(), "journal")}
+	hasSent := func(keys ...string) bool {
+		sent, err := HasSent(opts.Name, keys)
+		must(t, err)
+		return sent
+	}
+	if hasSent("done") {
+		t.Error("a missing journal has sent something")
+	}
+	opts.Client = "another"
+	j := mustOpen(t, opts)
+	for _, status := range []Status{Sent, Partial, Failed, Done} {
+		j.Put(string(status), Entry{Status: status})
+	}
+	must(t, j.Close())
+	if hasSent("failed", "absent") || !hasSent("failed", "sent") || !hasSent("partial") || !hasSent("done") {
+		t.Errorf("wrong for the journal %s", opts.Name)
 	}
 }
 
