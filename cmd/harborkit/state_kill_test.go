@@ -113,16 +113,15 @@ func (c *cluster) replica(ctx context.Context, ch *chore) {
 	}
 }
 
-// await polls until something holds, and reports whether it did in time.
-func (c *cluster) await(ctx context.Context, what string, holds func() bool) bool {
+// await polls until something holds, or fails the test.
+func (c *cluster) await(ctx context.Context, what string, holds func() bool) {
 	for ctx.Err() == nil {
 		if holds() {
-			return true
+			return
 		}
 		time.Sleep(5 * time.Millisecond)
 	}
 	c.Errorf("waited in vain until %s", what)
-	return false
 }
 
 // holder returns the process that has a chore's turn, or nil.
@@ -136,9 +135,9 @@ func (c *cluster) holder(ch *chore) *process {
 }
 
 // awaitProgress returns once a chore has n more records than now, or has finished.
-func (c *cluster) awaitProgress(ctx context.Context, ch *chore, n int) bool {
+func (c *cluster) awaitProgress(ctx context.Context, ch *chore, n int) {
 	want := ch.progress() + n
-	return c.await(ctx, ch.name+" has got further", func() bool { return ch.progress() >= want || ch.finished.Load() })
+	c.await(ctx, ch.name+" has got further", func() bool { return ch.progress() >= want || ch.finished.Load() })
 }
 
 // freezeAndWake stops the process that has a chore's turn, and wakes it when another has taken over
