@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -284,9 +285,10 @@ func (r *rig) edited(file string, pairs ...string) string {
 // stopAfter returns an option that stops a run gently at its nth write.
 func (r *rig) stopAfter(n int) option {
 	stop := make(chan struct{})
+	var writes atomic.Int64 // Later runs have several workers.
 	r.server.AfterWrite = func(_, _ untidy.Record) {
-		n--
-		if n == 0 {
+		count := writes.Add(1)
+		if count == int64(n) {
 			close(stop)
 		}
 	}
