@@ -35,8 +35,7 @@ func adviseIgnoring(refusal error, ch *merge.Change) error {
 	api, _ := errors.AsType[*harborkit.APIError](refusal)
 	response := api.Message + " " + string(api.Details) + " " + string(api.Body)
 
-	format := "%w; if the server sets some fields itself, leave them out with"
-	args := []any{refusal}
+	var options []any // each with its field
 	for _, f := range ch.Fields {
 		name := f.Path.String()
 		isNamed := strings.Contains(response, `"`+name+`"`) && notWritable.MatchString(response)
@@ -46,13 +45,13 @@ func adviseIgnoring(refusal error, ch *merge.Change) error {
 		if !plainName.MatchString(name) {
 			name = plain.ShellQuote(plain.Line(name))
 		}
-		format += " %s %s"
-		args = append(args, plain.Option("Ignore"), name)
+		options = append(options, plain.Option("Ignore"), name)
 	}
-	if len(args) == 1 {
+	if options == nil {
 		return refusal
 	}
-	return plain.Errorf(format, args...)
+	format := "%w; if the server sets some fields itself, leave them out with" + strings.Repeat(" %s", len(options))
+	return plain.Errorf(format, append([]any{refusal}, options...)...)
 }
 
 // hideSecrets keeps the secrets in the body of a change's request out of the text of an error, which may be nil.
