@@ -131,8 +131,9 @@ func (c *Collection[T]) Create(ctx context.Context, fields any, opts ...CallOpti
 //     in that way, with its id and any other field that only the server sets. If the server
 //     refuses those, name them in [Omit].
 //   - An element of a list keeps the fields that T lacks if it has an id, is unchanged, or
-//     is the only one that changed. If a field would be lost all the same, the error is
-//     [ErrInvalidRequest], and nothing is written.
+//     is the only one that changed and has kept its place. If a field would be lost all the
+//     same, the error is [ErrInvalidRequest], and nothing is written.
+//   - So it is if a secret that the server masks, such as "password": "********", would be sent back.
 //   - If a key that was removed from a map is still there afterwards, as where a PATCH
 //     merges objects, a second write sets it to null. An [Opt] made absent is left alone.
 //   - A time that was set to zero is sent as null.
@@ -410,7 +411,7 @@ func (r *resource) sendEdit(ctx context.Context, id string, e record.Edit, opts 
 			done(result)
 		}, err
 	})
-	data, err := r.update(ctx, id, record.Encode(body), opts)
+	data, err := r.update(ctx, id, record.Encode(body), append(slices.Clip(opts), noMasks))
 	knownApplied := errors.Is(err, ErrBadResponse) && !errors.Is(err, ErrNetwork) && !errors.Is(err, wire.ErrWebPage)
 	if err != nil && maybeApplied && !knownApplied && !errors.Is(err, ErrOutcomeUnknown) {
 		return nil, unknownError{err}
@@ -421,6 +422,12 @@ func (r *resource) sendEdit(ctx context.Context, id string, e record.Edit, opts 
 // emptyOK lets a write's response have no body.
 func emptyOK(c *callConfig) error {
 	c.emptyOK = true
+	return nil
+}
+
+// noMasks refuses a body in which a secret is only the server's mask of it.
+func noMasks(c *callConfig) error {
+	c.noMasks = true
 	return nil
 }
 

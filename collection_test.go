@@ -469,6 +469,31 @@ func TestOmitLeavesFieldsOutOfAWrite(t *testing.T) {
 	})
 }
 
+func TestEditDoesNotSendAMaskBackAsTheSecret(t *testing.T) {
+	rig.Virtual(t, "by PUT", func(t *testing.T) {
+		r := newLinks(t, harborkit.Routes{Path: "/links", UpdateMethod: "PUT"})
+		expect.NoError(t, r.stored.Seed(json.RawMessage(`{"id":7,"slug":"shop","password":"********","stars":"*****"}`)))
+		rename := func(l *link) error {
+			l.Slug = "store"
+			return nil
+		}
+		_, err := r.Edit(t.Context(), "7", rename)
+		expect.Is(t, err, harborkit.ErrInvalidRequest)
+		_, err = r.Edit(t.Context(), "7", rename, harborkit.Omit("password"))
+		expect.NoError(t, err)
+		expect.Equal(t, "body", r.lastCall().Body, `{"id":7,"slug":"store","stars":"*****"}`)
+	})
+}
+
+func TestEditSendsAZeroInTheFormOfItsTag(t *testing.T) {
+	type item struct {
+		Stock int `json:"stock,string,omitempty"`
+	}
+	_, writes, err := edit(t, `{"id":7,"stock":"5"}`, "", fake.Rules{}, func(i *item) { i.Stock = 0 })
+	expect.NoError(t, err)
+	expect.Equal(t, "writes", writes, `PATCH {"stock":"0"}`)
+}
+
 func TestEditClearsATimeWithNull(t *testing.T) {
 	type offer struct {
 		Starts time.Time `json:"starts"`

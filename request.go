@@ -153,6 +153,7 @@ type callConfig struct {
 	req     Request
 	capture *Response
 	omit    []string // fields to leave out of the body
+	noMasks bool     // the body is made from a record that was read, which may have masked secrets
 
 	// For the calls of a [Collection]:
 	sibling string // its other path, whose parameters the options may also give
@@ -182,7 +183,13 @@ func (c *callConfig) build(in, out any, opts []CallOption) error {
 		return err
 	}
 	c.req.Body, err = body.without(c.omit)
-	return err
+	if err != nil || !c.noMasks {
+		return err
+	}
+	if names := record.MaskedSecrets(record.Parse(c.req.Body.json())); names != nil {
+		return fmt.Errorf("the write would send the mask in %s as if it were the secret; set that field, or leave it out with Omit", plain.QuoteAll(names))
+	}
+	return nil
 }
 
 // decodeInto makes the request decode its response into out.

@@ -44,9 +44,6 @@ type Field struct {
 	New json.RawMessage `json:"new,omitzero"`
 }
 
-// hidden stands for a value that must not be shown.
-var hidden = json.RawMessage(`"(hidden)"`)
-
 func editOf(ch *merge.Change) Edit { return newEdit(ch.Collection.Path, ch) }
 
 func newEdit(path string, ch *merge.Change) Edit {
@@ -55,10 +52,9 @@ func newEdit(path string, ch *merge.Change) Edit {
 		e.Note = ch.Why.Error()
 	}
 	for _, f := range ch.Fields {
+		f = f.Shown()
 		shown := Field{Name: f.Path.String(), Old: f.Old, New: f.New}
-		if f.IsSecret() {
-			shown.New = hidden
-		} else if ch.Action == merge.Conflict {
+		if ch.Action == merge.Conflict {
 			shown.Base = f.Base
 		}
 		e.Fields = append(e.Fields, shown)

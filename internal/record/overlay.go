@@ -23,7 +23,7 @@ type Overlaid struct {
 //
 // Objects are changed key by key. A list becomes the user's, but each element keeps the
 // fields that only the server has. Elements are matched by id, or by being unchanged, or
-// as the only one that differs.
+// as the only one that differs, if it has kept its place.
 func Overlay(name string, stored, before, after json.RawMessage, shape Shape) Overlaid {
 	var o Overlaid
 	o.Value = o.lay(name, stored, before, after, shape)
@@ -173,16 +173,16 @@ func partnerOf(at int, partners []int, list []json.RawMessage) json.RawMessage {
 	return nil
 }
 
-// pairTheOnlyOnesLeft pairs the one element of a that has no partner with the one such of b.
-func pairTheOnlyOnesLeft(partners []int, a, b []json.RawMessage) {
+// pairTheOnlyOnesLeft pairs the one element of after that has no partner with the one such of
+// before, if it is in the same place and neither has an id. Otherwise it may be a new element,
+// which must not inherit the fields of one that was removed.
+func pairTheOnlyOnesLeft(partners []int, after, before []json.RawMessage) {
 	i := slices.Index(partners, unpaired)
-	if i < 0 || len(a) != len(b) || slices.Contains(partners[i+1:], unpaired) {
+	if i < 0 || len(after) != len(before) || slices.Contains(partners[i+1:], unpaired) {
 		return
 	}
-	for j := range b {
-		if !slices.Contains(partners, j) && noOtherID(decodeElement(a[i]), decodeElement(b[j])) {
-			partners[i] = j
-		}
+	if !slices.Contains(partners, i) && decodeElement(after[i]).id == "" && decodeElement(before[i]).id == "" {
+		partners[i] = i
 	}
 }
 

@@ -3,8 +3,10 @@ package record
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
@@ -68,11 +70,12 @@ type typeShape struct {
 	declared reflect.Type
 	inner    reflect.Type // behind any pointers and Opts
 	inMap    bool
+	quoted   bool                    // its tag has the string option
 	fields   func() map[string]Shape // of a struct
 	element  func() Shape            // of a list or a map
 }
 
-func newTypeShape(t reflect.Type, inMap bool) Shape {
+func newTypeShape(t reflect.Type, inMap bool) *typeShape {
 	s := &typeShape{declared: t, inner: unwrap(t), inMap: inMap}
 	s.fields = sync.OnceValue(func() map[string]Shape {
 		fields := map[string]Shape{}
@@ -100,7 +103,7 @@ func addFields(fields map[string]Shape, t reflect.Type) {
 	var embedded []reflect.Type
 	for f := range t.Fields() {
 		tag := f.Tag.Get("json")
-		name, _, _ := strings.Cut(tag, ",")
+		name, options, _ := strings.Cut(tag, ",")
 		if f.Anonymous && name == "" && unwrap(f.Type).Kind() == reflect.Struct {
 			embedded = append(embedded, unwrap(f.Type))
 			continue
@@ -109,7 +112,9 @@ func addFields(fields map[string]Shape, t reflect.Type) {
 			name = f.Name
 		}
 		if f.IsExported() && tag != "-" && fields[name] == nil {
-			fields[name] = newTypeShape(f.Type, false)
+			shape := newTypeShape(f.Type, false)
+			shape.quoted = slices.Contains(strings.Split(options, ","), "string")
+			fields[name] = shape
 		}
 	}
 	for _, inner := range embedded {
@@ -156,7 +161,7 @@ func (s *typeShape) Omitted() (json.RawMessage, bool) {
 	}
 	zero := reflect.Zero(s.declared)
 	switch { // Many servers refuse null for a list or an object.
-	case isPlainJSON(s.declared):
+	case isPlainJSON(s.declared), s.declared == reflect.TypeFor[time.Time](): // Nobody means the year 1.
 		return Null, true
 	case s.declared.Kind() == reflect.Slice:
 		zero = reflect.MakeSlice(s.declared, 0, 0)
@@ -164,6 +169,9 @@ func (s *typeShape) Omitted() (json.RawMessage, bool) {
 		zero = reflect.MakeMap(s.declared)
 	}
 	value, err := json.Marshal(zero.Interface())
+	if s.quoted && (IsNumber(value) || s.declared.Kind() == reflect.Bool) {
+		value = Encode(string(value))
+	}
 	return value, err == nil
 }
 

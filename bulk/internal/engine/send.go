@@ -96,7 +96,13 @@ func (r *Run) write(ctx context.Context, t *Task, allowed allowance) error {
 	r.mu.Lock()
 	w, body := ch.Write(c.replaces(ch))
 	r.mu.Unlock()
-	w.Run, w.Sync, w.Undoes = r.entry.ID, r.entry.Sync, r.entry.Reverses
+	t.conflict = ch.CheckMasks(body)
+	if t.conflict != nil {
+		return nil
+	}
+	w.Run = r.entry.ID
+	w.Sync = r.entry.Sync
+	w.Undoes = r.entry.Reverses
 
 	var maybeApplied bool
 	hooked := callctx.WithHooks(ctx, callctx.Hooks{Send: func(callctx.Attempt) (func(callctx.Result), error) {

@@ -49,6 +49,9 @@ func (s *Session) loadSync(ctx context.Context, base *ledger.Base, routes harbor
 	if err != nil {
 		return err
 	}
+	if err := merge.CheckPaths(slices.Collect(maps.Keys(s.byCollection))); err != nil {
+		return err
+	}
 	e.rules.KnownElsewhere = knownIDs(s.collections)
 	if err := s.probePaging(ctx); err != nil {
 		return err

@@ -200,6 +200,44 @@ func TestObjectsMergeKeyByKey(t *testing.T) {
 	})
 }
 
+func TestAMaskIsNotSentBackAsTheSecret(t *testing.T) {
+	scene(t, "by a PUT", func(r *rig) {
+		r.opts.UpdateMethod = "PUT"
+		r.seed(`{"slug":"a","title":"A","password":"********"}`, `{"slug":"b","title":"B","stars":"*****"}`)
+		r.sync("slug,title\na,A\nb,B\n").is("0 done")
+		r.sync("slug,title\na,A2\nb,B2\n").is("1 done, 1 conflict").says(`"password"`, "Omit")
+		r.opts.Omit = []string{"password"}
+		r.sync("slug,title\na,A2\nb,B2\n").is("1 done")
+		r.has(`{"slug":"a","title":"A2"}`, `{"slug":"b","title":"B2","stars":"*****"}`)
+	})
+	scene(t, "inside an object", func(r *rig) {
+		r.seed(`{"slug":"a","login":{"user":"x","api_key":"sk_****abcd"}}`)
+		r.sync("slug,login.user\na,x\n").is("0 done")
+		r.sync("slug,login.user\na,y\n").is("1 conflict").says(`"login.api_key"`)
+		r.sync("slug,login.user\na,y\n", forcing).is("1 done")
+	})
+	scene(t, "by the undo of a delete", func(r *rig) {
+		r.seed(`{"slug":"a"}`, `{"slug":"b","password":"********"}`)
+		r.sync("slug\na\nb\n").is("0 done")
+		r.sync("slug\na\n", deleting).is("1 done")
+		r.undo().is("1 done").says(`"password"`)
+		r.has(`{"slug":"a"}`, `{"slug":"b"}`)
+	})
+}
+
+func TestATimeThatIsSetToZeroIsCleared(t *testing.T) {
+	type offer struct {
+		Slug string    `json:"slug"`
+		Ends time.Time `json:"ends,omitzero"`
+	}
+	scene(t, "with null", func(r *rig) {
+		reconcile(r, []offer{{"a", time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}}).is("1 done")
+		reconcile(r, []offer{{Slug: "a"}}).is("1 done")
+		reconcile(r, []offer{{Slug: "a"}}).is("0 done")
+		r.has(`{"slug":"a","ends":null}`)
+	})
+}
+
 func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 	const file = "slug,Password,title\na,hunter2,A\n"
 	masked := func(r *rig) (sent *[]string) {
@@ -227,13 +265,18 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 	})
 	scene(t, "not named", func(r *rig) {
 		sent := masked(r)
-		r.sync(file).is("1 failed").says("WriteOnly")
+		r.sync(file).is("1 failed").says("WriteOnly").hides("hunter")
 		r.sync(file).is("1 conflict").says("WriteOnly").hides("hunter")
 		r.opts.WriteOnly = []string{"Password"}
 		r.sync(file).is("0 done")
 		if strings.Contains(r.read(r.opts.Base), "hunter") || len(*sent) != 1 {
 			r.Errorf("it sent %v, and stored %s", *sent, r.read(r.opts.Base))
 		}
+	})
+	scene(t, "not named, and given back", func(r *rig) {
+		r.storing("Password", func(text string) any { return text[:len("hunter")] })
+		r.sync(file).is("1 failed").hides("hunter")
+		r.sync(r.edited(file, "hunter2", "hunter3")).is("1 failed").hides("hunter")
 	})
 	scene(t, "misspelt", func(r *rig) {
 		r.opts.WriteOnly = []string{"pasword"}

@@ -99,6 +99,18 @@ func TestNothingUnseenIsLost(t *testing.T) {
 		r.sync("slug,zip,phone\na,00123,1\nb,1,+48600100200\n007,1,1\nd,123,1\n").is("4 done")
 		r.sync("slug,zip,phone\na,123,1\nb,1,48600100200\n7,1,1\nd,00123,1\n", deleting).is("1 done, 3 conflict").says("read as a number")
 	})
+	scene(t, "or has respelled a code", func(r *rig) {
+		r.sync("slug,code\na,1E5\nb,true\nc,x\n").is("3 done")
+		r.sync("slug,code\na,1.00E+05\nb,TRUE\nc,X\n").is("1 done, 2 conflict")
+	})
+	scene(t, "or has read a part of the path as a number", func(r *rig) {
+		r.opts.Path = "/demo/{page}/links"
+		r.sync("page,slug\n007,a\n").is("1 done")
+		r.sync("page,slug\n7,a\n", deleting).fails(bulk.ErrInvalid).says("read as a number")
+		r.hasAt("/demo/7/links")
+		r.sync("page,slug\n7,a\n", forcing).is("1 done")
+		r.sync("page,slug\n7,a\n").is("0 done")
+	})
 }
 
 // unmarkedWorkbook returns a workbook without its custom properties, as some libraries save it.

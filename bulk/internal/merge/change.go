@@ -63,7 +63,29 @@ type Field struct {
 }
 
 // IsSecret reports whether the row's values must not be shown. A server that masks a value takes it for a secret.
-func (f Field) IsSecret() bool { return f.secret || isMask(f.Old) }
+func (f Field) IsSecret() bool { return f.secret || record.IsMask(f.Old) }
+
+// Shown returns the field with each secret value replaced by the text "(hidden)".
+func (f Field) Shown() Field {
+	if f.IsSecret() {
+		f.Base = nil
+		f.New = hidden
+	}
+	f.Base = hideSecret(f.Path, f.Base)
+	f.Old = hideSecret(f.Path, f.Old)
+	f.New = hideSecret(f.Path, f.New)
+	return f
+}
+
+var hidden = json.RawMessage(`"(hidden)"`)
+
+// hideSecret replaces a value that its field's name shows to be a secret. A mask gives nothing away.
+func hideSecret(path record.Path, value json.RawMessage) json.RawMessage {
+	if value != nil && record.HoldsSecret(path[len(path)-1], value) && !record.IsMask(value) {
+		return hidden
+	}
+	return value
+}
 
 // Subject names what the change is about, alike in every plan of one run.
 func (ch *Change) Subject() string {

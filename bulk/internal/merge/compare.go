@@ -216,7 +216,7 @@ func (d *comparison) conflict(f Field, why error) {
 // secret compares a write-only field with the hash of what was last sent.
 func (d *comparison) secret(name string, wanted json.RawMessage) {
 	shape := d.Shape.Field(name)
-	if shape == nil || !d.compares(name) || isMask(wanted) {
+	if shape == nil || !d.compares(name) || record.IsMask(wanted) {
 		return
 	}
 	hash := ""

@@ -240,7 +240,7 @@ func (r *Rules) hideSecrets(e *Entry) *Entry {
 	found := false
 	for _, name := range r.WriteOnly {
 		found = found || had[name] != nil || was[name] != nil
-		if !record.IsEmpty(had[name]) && !isMask(had[name]) {
+		if !record.IsEmpty(had[name]) && !record.IsMask(had[name]) {
 			hashes[name] = saltedHash(had[name])
 		}
 		delete(had, name)

@@ -36,6 +36,7 @@ const (
 	optionBase         plain.Option = "Base"
 	optionForce        plain.Option = "ForceConflicts"
 	optionIgnore       plain.Option = "Ignore"
+	optionOmit         plain.Option = "Omit"
 	optionOverwrite    plain.Option = "Overwrite"
 	optionWriteOnly    plain.Option = "WriteOnly"
 )
@@ -109,7 +110,7 @@ func (h Hold) err() error {
 
 // remedyNotStored says what to do about a field that the server has stored otherwise than it was sent.
 func remedyNotStored(stored json.RawMessage) error {
-	if record.IsNull(stored) || isMask(stored) {
+	if record.IsNull(stored) || record.IsMask(stored) {
 		return plain.Errorf("check the field's spelling, or if the server never gives it back, name it with %s", optionWriteOnly)
 	}
 	return plain.Errorf("take the server's value, send yours again with %s, or if the server always rewrites the field, name it with %s",
@@ -134,6 +135,12 @@ func errMayExist(key string) error {
 func errWouldLose(names []string) error {
 	return conflict("it would remove "+plain.QuoteAll(names)+", which the row does not hold",
 		"to keep such values, add them to the row or change one element at a time, and to remove them, use %s", optionForce)
+}
+
+func errWouldSendMask(names []string) error {
+	return conflict("it would send the mask in "+plain.QuoteAll(names)+" as if it were the secret",
+		"give the row the secret and name it with %s, leave the field out with %s, or if the server ignores its own mask, use %s",
+		optionWriteOnly, optionOmit, optionForce)
 }
 
 func errSecretUnknown(name string) error {

@@ -246,7 +246,7 @@ func (c *Collection) fieldsToCreate(wanted record.Fields) (fields []Field) {
 	}
 	for _, name := range record.Names(wanted) {
 		isSecret := slices.Contains(c.WriteOnly, name)
-		if !isSecret || !isMask(wanted[name]) {
+		if !isSecret || !record.IsMask(wanted[name]) {
 			fields = append(fields, Field{Path: record.Path{name}, New: wanted[name], row: wanted[name], secret: isSecret})
 		}
 	}

@@ -118,6 +118,8 @@ func (b *rewind) describeRestore(ch *Change) {
 		value, path := b.state[name], record.Path{name}
 		switch {
 		case !b.maySend(name), record.IsNull(value):
+		case record.IsMask(value) && record.HoldsSecret(name, value):
+			b.secrets[name] = ""
 		case b.isOutsideTime(path, value):
 			times = append(times, name)
 		default:

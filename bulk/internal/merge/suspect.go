@@ -2,17 +2,16 @@ package merge
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/strictjson"
 )
-
-// mask matches what a server shows in place of a secret: a run of stars, perhaps between the secret's ends.
-var mask = regexp.MustCompile(`^"(\S{0,8}[*•●]{4,}\S{0,4}|[*•●]{3}|(?i:\[?(redacted|filtered)\]?))"$`)
-
-func isMask(value json.RawMessage) bool { return mask.Match(value) }
 
 var numberLike = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
 
@@ -34,13 +33,40 @@ func asSpreadsheetNumber(text string) string {
 	return number
 }
 
-// isReadAsNumber reports whether a new value is only an old text read as a number, as 123 is of 00123.
+// isReadAsNumber reports whether a new value is only an old text as a spreadsheet saves it
+// again: 123 for 00123, 1.00E+05 for 1E5, or TRUE for true.
 func isReadAsNumber(old, wanted json.RawMessage) bool {
-	if !record.IsText(old) || record.Plain(old) == record.Plain(wanted) {
+	return record.IsText(old) && isSavedAs(record.Plain(old), record.Plain(wanted))
+}
+
+func isSavedAs(old, saved string) bool {
+	switch {
+	case old == saved:
 		return false
+	case saved == "TRUE", saved == "FALSE":
+		return strings.EqualFold(old, saved)
+	case strings.Contains(saved, "E+"), strings.Contains(saved, "E-"):
+		saved = asSpreadsheetNumber(saved)
 	}
-	number := asSpreadsheetNumber(record.Plain(old))
-	return number != "" && number == strings.Replace(record.Plain(wanted), ",", ".", 1)
+	number := asSpreadsheetNumber(old)
+	return number != "" && number == strings.Replace(saved, ",", ".", 1)
+}
+
+// CheckPaths refuses a file in which a spreadsheet may have read part of a path as a number, as
+// that would move every row of /pages/007 to /pages/7.
+func CheckPaths(collections []*Collection) error {
+	for _, emptied := range collections {
+		if !emptied.IsFile || emptied.forced() || emptied.Rows != nil || !slices.ContainsFunc(emptied.orderedEntries(), hasRow) {
+			continue
+		}
+		for _, c := range collections {
+			isSaved := func(old, saved string) bool { return old == saved || isSavedAs(old, saved) }
+			if c.Rows != nil && maps.EqualFunc(emptied.Params, c.Params, isSaved) {
+				return Invalid(fmt.Errorf("the rows of %s would move to %s: %w", plain.Line(emptied.Path), plain.Line(c.Path), errReadAsNumber))
+			}
+		}
+	}
+	return nil
 }
 
 // isCutShort reports whether a stored text is the start of the one that was sent.

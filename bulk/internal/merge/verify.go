@@ -133,19 +133,20 @@ func (v *verification) fail(s sentValue) {
 // explain returns the value that our write is known to have left, and says what has happened.
 // Any other value may be somebody's change, so the base must not take it for ours.
 func (v *verification) explain(s sentValue) (ours json.RawMessage, what string) {
+	show := func(value json.RawMessage) string { return Show(hideSecret(s.path, value)) }
 	switch {
 	case record.IsNull(s.now):
 		return s.now, "the server did not store it"
-	case isMask(s.now):
+	case record.IsMask(s.now):
 		return s.now, "the server gives back a mask"
 	case v.write.Action == Update && record.Equal(s.old, s.now):
-		return s.now, "the server kept " + Show(s.now)
+		return s.now, "the server kept " + show(s.now)
 	case record.Equal(s.response, s.now), v.isKey(s.path), isCutShort(s.sent, s.now):
-		return s.now, fmt.Sprintf("%s was stored as %s", Show(s.sent), Show(s.now))
+		return s.now, fmt.Sprintf("%s was stored as %s", show(s.sent), show(s.now))
 	case s.response != nil:
-		return s.response, fmt.Sprintf("the server stored %s, but it has moved to %s since", Show(s.response), Show(s.now))
+		return s.response, fmt.Sprintf("the server stored %s, but it has moved to %s since", show(s.response), show(s.now))
 	}
-	return s.sent, fmt.Sprintf("%s was sent, but the server has %s", Show(s.sent), Show(s.now))
+	return s.sent, fmt.Sprintf("%s was sent, but the server has %s", show(s.sent), show(s.now))
 }
 
 func (v *verification) addError(err error) {

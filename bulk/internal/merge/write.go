@@ -111,6 +111,15 @@ func (ch *Change) Write(whole bool) (w *Write, body record.Fields) {
 	return w, body
 }
 
+// CheckMasks returns the conflict of a change whose request would have a body with a masked secret, or nil.
+func (ch *Change) CheckMasks(body record.Fields) error {
+	names := record.MaskedSecrets(body)
+	if names == nil || ch.Collection.ForceConflicts {
+		return nil
+	}
+	return errWouldSendMask(names)
+}
+
 // addFields fills in what a write sends, and returns the write-only values, which it must not hold.
 func (c *Collection) addFields(w *Write, fields []Field) (secrets record.Fields) {
 	old := record.Parse(w.Old)
@@ -162,7 +171,7 @@ func (ch *Change) wholeRecord() record.Fields {
 	}
 	wanted := ch.match.row.Fields()
 	for _, name := range c.WriteOnly {
-		if c.compares(name) && !isMask(wanted[name]) {
+		if c.compares(name) && !record.IsMask(wanted[name]) {
 			body.Set(record.Path{name}, wanted[name])
 		}
 	}
