@@ -197,7 +197,7 @@ func (e Export) wouldLose(file []byte, base *ledger.Base, section *merge.Section
 		c := merge.NewCollection(&merge.Rules{Table: *table, IDField: opts.idField()}, section.Path, nil)
 		c.Rows = table.Rows[0]
 		c.SetBase(section)
-		err = c.Unsynced()
+		err = merge.Unsynced(c)
 	}
 	if err != nil {
 		return fmt.Errorf("it has edits that are not synced: %w", err)

@@ -152,7 +152,8 @@ func respelledText(sent, stored string) bool {
 	if respelledTime(sent, stored) {
 		return true
 	}
-	sent, stored = tidy(sent), tidy(stored)
+	sent = tidy(sent)
+	stored = tidy(stored)
 	switch {
 	case sent == stored:
 		return true
@@ -161,7 +162,8 @@ func respelledText(sent, stored string) bool {
 	case strings.ReplaceAll(sent, " ", "") == stored, strings.ReplaceAll(stored, " ", "") == sent:
 		return true // As with a phone number. Spaces that have only moved may change the meaning.
 	}
-	sent, stored = strings.TrimSuffix(sent, "/"), strings.TrimSuffix(stored, "/")
+	sent = strings.TrimSuffix(sent, "/")
+	stored = strings.TrimSuffix(stored, "/")
 	return stored == sent || stored == "https://"+sent || stored == "http://"+sent
 }
 

@@ -46,13 +46,17 @@ func asWritten(overlaid, before, after json.RawMessage) json.RawMessage {
 	case bytes.Equal(before, after):
 		return overlaid
 	case IsObject(overlaid) && IsObject(after):
-		fields, old, changed := Parse(overlaid), Parse(before), Parse(after)
+		fields := Parse(overlaid)
+		old := Parse(before)
+		changed := Parse(after)
 		for _, name := range Names(old, changed) {
 			fields.Set(Path{name}, asWritten(fields[name], old[name], changed[name]))
 		}
 		return Encode(fields)
 	case IsList(overlaid) && IsList(after):
-		list, old, changed := elements(overlaid), elements(before), elements(after)
+		list := elements(overlaid)
+		old := elements(before)
+		changed := elements(after)
 		for i, origin := range pairWithOrigins(changed, old) {
 			if origin != unpaired && i < len(list) {
 				list[i] = asWritten(list[i], old[origin], changed[i])

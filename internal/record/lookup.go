@@ -72,7 +72,8 @@ func (l Lookup) Find(records []json.RawMessage) (json.RawMessage, error) {
 }
 
 func (l Lookup) fit(stored Fields) int {
-	sentKey, storedKey := Plain(l.Sent[l.KeyField]), Plain(stored[l.KeyField])
+	sentKey := Plain(l.Sent[l.KeyField])
+	storedKey := Plain(stored[l.KeyField])
 	equalValues := l.Differing(stored, Equal) == nil
 	switch {
 	case equalValues && Equal(l.Sent[l.KeyField], stored[l.KeyField]):

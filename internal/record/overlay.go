@@ -121,7 +121,8 @@ func unseen(name string, stored, had json.RawMessage, shape Shape) (values []nam
 	case IsEmpty(stored) || standsFor(shape, stored):
 		return nil
 	case IsObject(stored):
-		fields, hadFields := Parse(stored), Parse(had)
+		fields := Parse(stored)
+		hadFields := Parse(had)
 		for _, key := range Names(fields) {
 			inner := unseen(join(name, key), fields[key], hadFields[key], fieldOf(shape, key))
 			if len(inner) == 1 && slices.Contains(idFields, key) {
@@ -130,7 +131,8 @@ func unseen(name string, stored, had json.RawMessage, shape Shape) (values []nam
 			values = append(values, inner...)
 		}
 	case IsList(stored):
-		list, hadList := elements(stored), elements(had)
+		list := elements(stored)
+		hadList := elements(had)
 		onServer := pairWithStored(hadList, list)
 		for at, value := range list {
 			values = append(values, unseen(index(name, at), value, partnerOf(at, onServer, hadList), shape.Element())...)

@@ -121,6 +121,25 @@ func (c *collection) itemParams(data json.RawMessage) (route.Params, error) {
 	return params, nil
 }
 
+// sample returns the listed record that was read last, and is not known to be deleted.
+func (c *collection) sample(exception string) *merge.Record {
+	for _, rec := range slices.Backward(c.Listing().Records()) {
+		if _, err := c.itemParams(rec.JSON); rec.ID != exception && c.Record(rec.ID) != nil && err == nil {
+			return rec
+		}
+	}
+	return nil
+}
+
+// allowanceOf needs the lock.
+func (c *collection) allowanceOf(rec *merge.Record) allowance {
+	duration := c.listedAt.Sub(c.Listing().At)
+	if c.NoReadByID && !rec.Fetched && duration > maxReadingAge/2 { // It must leave as much time for writes as it takes.
+		return allowance{duration + max(duration, maxReadingAge), errSlowListing}
+	}
+	return allowance{maxAge: maxReadingAge}
+}
+
 func pathParams(path string, p route.Params) (opts []harborkit.CallOption) {
 	for _, name := range union(route.Placeholders(path), nil) {
 		opts = append(opts, harborkit.PathParam(name, p[name]))

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -18,8 +19,15 @@ import (
 	"github.com/harborkit/harborkit/internal/record"
 )
 
+// A reader gives collections their readings, and finds out what their routes can do.
+type reader struct {
+	client Client
+	// mu guards the collections and their routes while a job runs. It is never held across I/O.
+	mu sync.Mutex
+}
+
 // readListing reads all of a collection's records.
-func (s *Session) readListing(ctx context.Context, c *collection) (l rawListing, err error) {
+func (r *reader) readListing(ctx context.Context, c *collection) (l rawListing, err error) {
 	ctx = callctx.WithHooks(ctx, callctx.Hooks{
 		Listed: func(report listing.Report) { l.report = report },
 		Send: func(callctx.Attempt) (func(callctx.Result), error) {
@@ -27,8 +35,8 @@ func (s *Session) readListing(ctx context.Context, c *collection) (l rawListing,
 			if l.report.Responses == 0 { // A reading is as old as its first request that was answered.
 				l.began = sent
 			}
-			return func(r callctx.Result) {
-				if r.Sent && r.Err == nil {
+			return func(result callctx.Result) {
+				if result.Sent && result.Err == nil {
 					l.report.Responses++
 					l.took += time.Since(sent)
 				}
@@ -37,7 +45,7 @@ func (s *Session) readListing(ctx context.Context, c *collection) (l rawListing,
 	})
 	items, err := listing.CollectAll(func() iter.Seq2[json.RawMessage, error] {
 		l = rawListing{began: time.Now()}
-		return harborkit.All[json.RawMessage](ctx, s.client, c.route.Path, c.route.Paging, pathParams(c.route.Path, c.Params)...)
+		return harborkit.All[json.RawMessage](ctx, r.client, c.route.Path, c.route.Paging, pathParams(c.route.Path, c.Params)...)
 	})
 	l.items = items
 	l.ended = time.Now()
@@ -45,10 +53,10 @@ func (s *Session) readListing(ctx context.Context, c *collection) (l rawListing,
 }
 
 // list gives a collection a new listing.
-func (s *Session) list(ctx context.Context, c *collection) error {
-	l, err := s.readListing(ctx, c)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (r *reader) list(ctx context.Context, c *collection) error {
+	l, err := r.readListing(ctx, c)
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if err != nil {
 		c.shifts = c.shifts || errors.Is(err, listing.ErrChanged)
 		return err
@@ -58,9 +66,9 @@ func (s *Session) list(ctx context.Context, c *collection) error {
 }
 
 // listToConfirm lists numbered pages a second time, so that an absence is one from both listings.
-func (s *Session) listToConfirm(ctx context.Context, c *collection) error {
+func (r *reader) listToConfirm(ctx context.Context, c *collection) error {
 	earlier := c.Listing()
-	if err := s.list(ctx, c); err != nil {
+	if err := r.list(ctx, c); err != nil {
 		return err
 	}
 	c.Listing().Confirm(earlier)
@@ -71,7 +79,7 @@ func (s *Session) listToConfirm(ctx context.Context, c *collection) error {
 var errNoRecord = errors.New("the response did not hold it")
 
 // get reads a record by its id. It returns harborkit.ErrNotFound or errNoRecord if it gets none.
-func (s *Session) get(ctx context.Context, c *collection, known json.RawMessage) (data json.RawMessage, began time.Time, err error) {
+func (r *reader) get(ctx context.Context, c *collection, known json.RawMessage) (data json.RawMessage, began time.Time, err error) {
 	params, err := c.itemParams(known)
 	if err != nil {
 		return nil, began, fmt.Errorf("%w: %w", errNoRecord, err)
@@ -81,18 +89,18 @@ func (s *Session) get(ctx context.Context, c *collection, known json.RawMessage)
 		began = time.Now()
 		return nil, nil
 	}})
-	var r harborkit.Response
-	err = s.client.Do(ctx, http.MethodGet, c.route.ItemPath, nil, nil, append(pathParams(c.route.ItemPath, params), harborkit.CaptureResponse(&r))...)
+	var response harborkit.Response
+	err = r.client.Do(ctx, http.MethodGet, c.route.ItemPath, nil, nil, append(pathParams(c.route.ItemPath, params), harborkit.CaptureResponse(&response))...)
 	refusals := []int{http.StatusBadRequest, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}
 	switch {
-	case r.StatusCode == http.StatusGone:
+	case response.StatusCode == http.StatusGone:
 		return nil, began, harborkit.ErrNotFound
-	case slices.Contains(refusals, r.StatusCode), errors.Is(err, harborkit.ErrBadResponse), errors.Is(err, harborkit.ErrInvalidRequest):
+	case slices.Contains(refusals, response.StatusCode), errors.Is(err, harborkit.ErrBadResponse), errors.Is(err, harborkit.ErrInvalidRequest):
 		return nil, began, fmt.Errorf("%w: %s", errNoRecord, err.Error())
 	case err != nil:
 		return nil, began, err
 	}
-	data = c.RecordIn(r.Body, known, nil)
+	data = c.RecordIn(response.Body, known, nil)
 	if data == nil {
 		return nil, began, errNoRecord
 	}
@@ -103,20 +111,20 @@ func (s *Session) get(ctx context.Context, c *collection, known json.RawMessage)
 }
 
 // fetch gives a collection a new reading of a record, unless it turns out that the route has no read by id.
-func (s *Session) fetch(ctx context.Context, c *collection, unread merge.Unread) error {
-	data, began, err := s.get(ctx, c, unread.Known)
+func (r *reader) fetch(ctx context.Context, c *collection, unread merge.Unread) error {
+	data, began, err := r.get(ctx, c, unread.Known)
 	isNotFound := errors.Is(err, harborkit.ErrNotFound)
 	if err != nil && !isNotFound && !errors.Is(err, errNoRecord) {
 		return err
 	}
 	if err != nil { // It may be the route that does not exist, and not the record.
-		if err := s.tryReadByID(ctx, c, unread.ID); err != nil {
+		if err := r.tryReadByID(ctx, c, unread.ID); err != nil {
 			return err
 		}
 	}
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	c.route.readsByID = c.route.readsByID || err == nil
 	switch {
 	case c.NoReadByID:
@@ -132,20 +140,20 @@ func (s *Session) fetch(ctx context.Context, c *collection, unread merge.Unread)
 
 // tryReadByID finds out whether the route can read a record by its id, unless that is known.
 // It asks for the last listed one that is not the exception.
-func (s *Session) tryReadByID(ctx context.Context, c *collection, exception string) error {
-	s.mu.Lock()
+func (r *reader) tryReadByID(ctx context.Context, c *collection, exception string) error {
+	r.mu.Lock()
 	isKnown := c.route.readsByID || c.NoReadByID
 	sample := c.sample(exception)
-	s.mu.Unlock()
+	r.mu.Unlock()
 	if isKnown || sample == nil {
 		return nil
 	}
-	_, err := s.readSample(ctx, c, sample)
+	_, err := r.readSample(ctx, c, sample)
 	return err
 }
 
 // learnUnlisted finds out, once for a route, which fields its listing never has.
-func (s *Session) learnUnlisted(ctx context.Context, c *collection) error {
+func (r *reader) learnUnlisted(ctx context.Context, c *collection) error {
 	if c.route.notedUnlisted {
 		return nil
 	}
@@ -154,7 +162,7 @@ func (s *Session) learnUnlisted(ctx context.Context, c *collection) error {
 	if sample == nil {
 		return nil
 	}
-	whole, err := s.readSample(ctx, c, sample)
+	whole, err := r.readSample(ctx, c, sample)
 	if whole != nil {
 		c.NoteUnlisted(whole)
 	}
@@ -163,15 +171,16 @@ func (s *Session) learnUnlisted(ctx context.Context, c *collection) error {
 
 // learnDetail reads a listed record by its id, and notes whether the listing shows all of it.
 // It may settle the route's detail without that reading.
-func (s *Session) learnDetail(ctx context.Context, c *collection, unread merge.Unread) error {
+func (r *reader) learnDetail(ctx context.Context, c *collection, unread merge.Unread) error {
 	before := c.Record(unread.ID)
-	if err := s.learnUnlisted(ctx, c); err != nil || !c.isDetailOpen() {
+	if err := r.learnUnlisted(ctx, c); err != nil || !c.isDetailOpen() {
 		return err
 	}
 	whole := c.Record(unread.ID)
 	if whole == before { // It was not the one that has just been read.
 		var err error
-		if whole, err = s.readSample(ctx, c, &merge.Record{ID: unread.ID, JSON: unread.Known}); err != nil {
+		whole, err = r.readSample(ctx, c, &merge.Record{ID: unread.ID, JSON: unread.Known})
+		if err != nil {
 			return err
 		}
 	}
@@ -181,24 +190,14 @@ func (s *Session) learnDetail(ctx context.Context, c *collection, unread merge.U
 	return nil
 }
 
-// sample returns the listed record that was read last, and is not known to be deleted.
-func (c *collection) sample(exception string) *merge.Record {
-	for _, rec := range slices.Backward(c.Listing().Records()) {
-		if _, err := c.itemParams(rec.JSON); rec.ID != exception && c.Record(rec.ID) != nil && err == nil {
-			return rec
-		}
-	}
-	return nil
-}
-
 // readSample reads a listed record by its id, and notes what that shows of the route. It returns nil if it gets none.
-func (s *Session) readSample(ctx context.Context, c *collection, sample *merge.Record) (*merge.Record, error) {
-	data, began, err := s.get(ctx, c, sample.JSON)
+func (r *reader) readSample(ctx context.Context, c *collection, sample *merge.Record) (*merge.Record, error) {
+	data, began, err := r.get(ctx, c, sample.JSON)
 	if err != nil && !errors.Is(err, harborkit.ErrNotFound) && !errors.Is(err, errNoRecord) {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	switch {
 	case err == nil:
 		c.route.readsByID = true

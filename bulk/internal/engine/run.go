@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -59,44 +58,29 @@ type Task struct {
 
 // A Run applies a plan.
 type Run struct {
-	*Session
+	*sender
 	tasks    []*Task
 	round    []*Task // those that Next yielded last
 	onEnd    func(*merge.Change, Outcome, error)
 	ended    map[Outcome]int
-	entry    ledger.Run
 	digest   func() string // of the rows
 	prepared bool          // the history is ready for lines
 	logged   bool          // the history has the entry
-
-	singleFile atomic.Bool         // the budget is so tight that each refresh and its write must go together
-	pair       *semaphore.Weighted // held by the task whose turn that is
-	staleNoted bool
 }
 
-// Start takes the turn again, and returns the run that applies a plan's writes. It tells onEnd
-// of each of those and of each conflict, once its outcome is certain. Close the run at the end.
-//
-// If another sync has had the turn since, or the plan is over a minute old, Start plans again.
-// The run then makes only those writes that are still needed, and do no more than was planned.
-func (s *Session) Start(ctx context.Context, planned []*merge.Change, onEnd func(*merge.Change, Outcome, error)) (*Run, error) {
-	if err := s.takeTurns(ctx); err != nil {
-		return nil, err
+func newRun(s *Session, planned []*merge.Change, onEnd func(*merge.Change, Outcome, error)) *Run {
+	r := &Run{
+		sender: &sender{Session: s, pair: semaphore.NewWeighted(1)},
+		onEnd:  onEnd,
+		ended:  map[Outcome]int{},
+		digest: sync.OnceValue(func() string { return rowsDigest(s.collections) }),
 	}
-	cameBetween := s.turns.number() != s.turnNumber+int64(len(s.turns.paths))
-	if cameBetween || age(s.plannedAt) > maxReadingAge {
-		if err := s.open(ctx); err != nil {
-			s.turns.unlock()
-			return nil, err
-		}
-	}
-	r := &Run{Session: s, onEnd: onEnd, ended: map[Outcome]int{}, digest: sync.OnceValue(s.rowsDigest), pair: semaphore.NewWeighted(1)}
 	for _, ch := range planned {
 		r.tasks = append(r.tasks, &Task{Planned: ch})
 	}
 	r.entry = r.newEntry()
 	r.follow()
-	return r, nil
+	return r
 }
 
 func (r *Run) newEntry() ledger.Run {
@@ -112,7 +96,8 @@ func (r *Run) newEntry() ledger.Run {
 		entry.Sync = r.continuedSync(entry.ID)
 		return entry
 	}
-	entry.Reverses, entry.Todo = idsOf(r.undone), []string{}
+	entry.Reverses = idsOf(r.undone)
+	entry.Todo = []string{}
 	for _, ch := range r.plan.Changes {
 		if ch.Action != merge.Note {
 			entry.Todo = append(entry.Todo, ch.Subject())
@@ -154,7 +139,8 @@ func (r *Run) Next(ctx context.Context) ([]*Task, error) {
 		c.unsent = 0
 	}
 	for _, t := range r.round {
-		t.outcome, t.err = "", nil
+		t.outcome = ""
+		t.err = nil
 		if t.change.Action != merge.Create {
 			t.collection.unsent++
 		}
@@ -190,7 +176,8 @@ func (r *Run) ready() []*Task {
 
 // Sent notes how a try has ended, and ends its task unless a reading has yet to show what it did.
 func (r *Run) Sent(t *Task, outcome Outcome, err error) {
-	t.outcome, t.err = outcome, err
+	t.outcome = outcome
+	t.err = err
 	switch {
 	case t.write != nil:
 	case t.conflict != nil:
@@ -296,7 +283,8 @@ func (r *Run) follow() {
 func (t *Task) update(ch *merge.Change) bool {
 	switch {
 	case ch.Action == merge.Conflict:
-		t.Planned, t.conflict = ch, ch.Why
+		t.Planned = ch
+		t.conflict = ch.Why
 	case ch != t.Planned && !ch.Within(t.Planned):
 		t.conflict = errOvertaken
 	default:
@@ -320,4 +308,101 @@ func (r *Run) Close() {
 		}
 	}
 	r.turns.unlock()
+}
+
+// A kill between any two steps of saving loses nothing. What came of the writes enters the
+// history first, and then the base. Until the base is saved its mark stays before those
+// writes, so the next run would settle them again.
+
+// logEntry appends what has been settled and then the run's line, and returns the mark of that.
+func (r *Run) logEntry(ctx context.Context) (*merge.Mark, error) {
+	if err := r.prepareHistory(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.logVerdicts(ctx); err != nil {
+		return nil, err
+	}
+	r.logged = true
+	return r.Ledger.Begin(ctx, r.turns.writer(), &r.entry)
+}
+
+// prepareHistory comes before the run's first line.
+func (r *Run) prepareHistory(ctx context.Context) error {
+	if r.prepared {
+		return nil
+	}
+	r.prepared = true
+	return r.Ledger.Prepare(ctx, r.turns.writer())
+}
+
+func (r *Run) logVerdicts(ctx context.Context) error {
+	if r.verdicts == nil {
+		return nil
+	}
+	if err := r.prepareHistory(ctx); err != nil {
+		return err
+	}
+	var lines []ledger.Line
+	for _, v := range r.verdicts {
+		lines = append(lines, ledger.Line{Result: &v.Result})
+	}
+	r.verdicts = nil
+	return r.Ledger.Append(ctx, r.turns.writer(), lines...)
+}
+
+// save puts the run's sections into the base. The mark is nil if no write is to follow.
+func (r *Run) save(ctx context.Context, mark *merge.Mark, isUnfinished bool) error {
+	if r.Ledger.Name == "" {
+		return nil
+	}
+	var sections []*merge.Section
+	for _, c := range r.collections {
+		section := c.Section(r.entry.Sync)
+		section.History = mark
+		section.Unfinished = nil
+		if isUnfinished && r.undone == nil {
+			section.Unfinished = &merge.Unfinished{Sync: r.entry.Sync, Rows: r.digest()}
+		}
+		sections = append(sections, section)
+	}
+	return r.Ledger.UpdateBase(ctx, r.turns.writer(), func(base *ledger.Base) {
+		for _, section := range sections {
+			base.Put(r.workspace, section)
+		}
+		if settings := r.route.rules.Settings; settings != nil {
+			base.Settings = settings
+		}
+	})
+}
+
+// finish ends the tasks that can never be sent, and saves all that the run has learnt.
+func (r *Run) finish(ctx context.Context) error {
+	for _, t := range r.tasks {
+		switch {
+		case t.ended:
+		case t.change.Action == merge.Delete:
+			r.end(t, Blocked, ErrWithheld)
+		default:
+			r.end(t, Blocked, errKeyHeld)
+		}
+	}
+	isComplete := r.ended[Done] == len(r.tasks)
+	if r.otherExports && !r.logged && !isComplete {
+		return nil // The base may be the right one for another copy of the file.
+	}
+
+	// An undo that found nothing to write has still dealt with its syncs.
+	if !r.logged && slices.ContainsFunc(r.undone, func(s *ledger.Sync) bool { return !s.IsUndone() }) {
+		if _, err := r.logEntry(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.logVerdicts(ctx); err != nil {
+		return err
+	}
+	isContinued := r.entry.Sync != r.entry.ID
+	if err := r.save(ctx, nil, !isComplete && (r.logged || isContinued)); err != nil || !r.logged {
+		return err
+	}
+	return r.Ledger.Append(ctx, r.turns.writer(), ledger.Line{End: r.entry.ID, Complete: isComplete})
 }

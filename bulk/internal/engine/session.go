@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk/internal/ledger"
 	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 	"github.com/harborkit/harborkit/internal/route"
@@ -51,7 +51,7 @@ type Options struct {
 // A Session is one sync or undo, from its first listing to its last.
 type Session struct {
 	Options
-	client Client
+	reader
 	// load fills in the workspace and the collections: that is all in which a sync and an undo differ.
 	load   func(ctx context.Context, base *ledger.Base) error
 	paths  []string // the templates that it needs the turns of
@@ -61,8 +61,6 @@ type Session struct {
 	turnNumber int64
 	plannedAt  time.Time
 
-	// mu guards the collections and their routes while a job runs. It is never held across I/O.
-	mu           sync.Mutex
 	workspace    ledger.Workspace
 	route        *endpoint // the one that the history names
 	byCollection map[*merge.Collection]*collection
@@ -76,13 +74,36 @@ type Session struct {
 // Plan lists the collections, and works out the writes.
 func (s *Session) Plan(ctx context.Context) error {
 	if !s.DryRun {
-		if err := s.takeTurns(ctx); err != nil {
+		var err error
+		s.turns, err = takeTurns(ctx, s.client, s.Options, s.paths)
+		if err != nil {
 			return err
 		}
 		defer s.turns.unlock() // A plan may never be applied.
 		s.turnNumber = s.turns.number()
 	}
 	return s.open(ctx)
+}
+
+// Start takes the turn again, and returns the run that applies a plan's writes. It tells onEnd
+// of each of those and of each conflict, once its outcome is certain. Close the run at the end.
+//
+// If another sync has had the turn since, or the plan is over a minute old, Start plans again.
+// The run then makes only those writes that are still needed, and do no more than was planned.
+func (s *Session) Start(ctx context.Context, planned []*merge.Change, onEnd func(*merge.Change, Outcome, error)) (*Run, error) {
+	var err error
+	s.turns, err = takeTurns(ctx, s.client, s.Options, s.paths)
+	if err != nil {
+		return nil, err
+	}
+	cameBetween := s.turns.number() != s.turnNumber+int64(len(s.turns.paths))
+	if cameBetween || age(s.plannedAt) > maxReadingAge {
+		if err := s.open(ctx); err != nil {
+			s.turns.unlock()
+			return nil, err
+		}
+	}
+	return newRun(s, planned, onEnd), nil
 }
 
 // Latest returns the plan by the latest readings. Its writes come first, and then its conflicts.
@@ -93,7 +114,10 @@ func (s *Session) Notes() []*merge.Change { return s.notes }
 
 // open reads the base and the listings, settles what an earlier run left, and plans.
 func (s *Session) open(ctx context.Context) error {
-	s.route, s.collections, s.verdicts, s.notes = nil, nil, nil, nil
+	s.route = nil
+	s.collections = nil
+	s.verdicts = nil
+	s.notes = nil
 	s.byCollection = map[*merge.Collection]*collection{}
 	base, err := s.Ledger.ReadBase(ctx)
 	if err != nil {
@@ -120,6 +144,28 @@ func (s *Session) open(ctx context.Context) error {
 	s.plannedAt = time.Now()
 	s.checkTargets()
 	return merge.Invalid(s.plan.Faults.Err())
+}
+
+// setBases gives each collection its base, and returns the marks of those that may have pending writes.
+func (s *Session) setBases(base *ledger.Base) (map[*collection]*merge.Mark, error) {
+	marks := map[*collection]*merge.Mark{}
+	s.otherExports = false
+	for _, c := range s.collections {
+		section, err := base.Section(s.workspace, c.Path)
+		switch {
+		case err != nil:
+			return nil, err
+		case section == nil:
+			continue
+		case c.Stamp != "" && c.Stamp != section.Stamp:
+			s.otherExports = true
+			continue
+		case section.History != nil:
+			marks[c] = section.History
+		}
+		c.SetBase(section)
+	}
+	return marks, nil
 }
 
 // catchUp waits for a listing that shows the last run's writes, and settles those that it left pending.
@@ -162,7 +208,7 @@ func (s *Session) sleepUntil(ctx context.Context, until time.Time) error {
 func (s *Session) replan() {
 	s.plan = new(merge.Plan)
 	for _, c := range s.collections {
-		c.Plan(s.plan)
+		s.plan.Add(c.Collection)
 	}
 	order := []merge.Action{merge.Create, merge.Update, merge.Delete, merge.Conflict, merge.Keep, merge.Note}
 	slices.SortStableFunc(s.plan.Changes, func(a, b *merge.Change) int {
@@ -224,9 +270,10 @@ func (s *Session) confirmAbsences(ctx context.Context) (listedAgain bool, err er
 		case !creating[c.Collection]:
 			continue
 		case !c.HasBase() && c.Listing().At.Before(quiet):
-			if err = s.sleepUntil(ctx, quiet); err == nil {
-				err = s.list(ctx, c)
+			if err := s.sleepUntil(ctx, quiet); err != nil {
+				return false, err
 			}
+			err = s.list(ctx, c)
 		case c.Listing().MaySkip:
 			err = s.listToConfirm(ctx, c)
 		default:
@@ -291,7 +338,8 @@ func (s *Session) mismatch(why error) error {
 
 // candidates returns the workspace of the client's key, or those of which it is to adopt one.
 func (s *Session) candidates(base *ledger.Base) ([]ledger.Workspace, error) {
-	server, identity := s.client.BaseURL(), s.client.Identity()
+	server := s.client.BaseURL()
+	identity := s.client.Identity()
 	known := base.Workspaces(server)
 	isKnown := slices.ContainsFunc(known, func(w ledger.Workspace) bool { return w.Has(server, identity) })
 	switch {
@@ -305,4 +353,77 @@ func (s *Session) candidates(base *ledger.Base) ([]ledger.Workspace, error) {
 		known[i].Clients = append(slices.Clip(known[i].Clients), identity)
 	}
 	return known, nil
+}
+
+func (s *Session) addCollection(e *endpoint, params route.Params) (*collection, error) {
+	path, err := merge.Canonical(s.client.BaseURL(), params.Fill(e.Path))
+	if err != nil {
+		return nil, err
+	}
+	c := newCollection(e, path, params)
+	s.collections = append(s.collections, c)
+	s.byCollection[c.Collection] = c
+	return c, nil
+}
+
+var errRespelled = errors.New("stored in another form")
+
+// settle reads, and waits where it must, until it is known what came of each pending write.
+func (s *Session) settle(ctx context.Context, c *collection) error {
+	for c.Pending != nil {
+		verdicts, needs := merge.Settle(c.Collection)
+		s.verdicts = append(s.verdicts, verdicts...)
+		for _, v := range verdicts {
+			if v.Respelled != nil {
+				s.notes = append(s.notes, &merge.Change{Action: merge.Note, Collection: c.Collection, Key: v.Key, Fields: v.Respelled, Why: errRespelled})
+			}
+		}
+
+		due := slices.DeleteFunc(slices.Clone(needs), func(n merge.Need) bool { return n.After.After(time.Now()) })
+		if len(due) == 0 && needs != nil {
+			if s.DryRun { // The writes may be those of a sync that is running now.
+				return nil
+			}
+			last := slices.MaxFunc(needs, func(a, b merge.Need) int { return a.After.Compare(b.After) })
+			if err := s.sleepUntil(ctx, last.After); err != nil {
+				return err
+			}
+			due = needs
+		}
+		if err := s.satisfy(ctx, c, due); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// satisfy makes the readings that some writes need, or the first of them: one listing may serve for all.
+func (s *Session) satisfy(ctx context.Context, c *collection, needs []merge.Need) error {
+	count := map[merge.Means]int{}
+	for _, need := range needs {
+		count[need.By]++
+	}
+	// With no base, the next run has only the listing to tell it which records exist.
+	mustBeListed := c.NoBase && slices.ContainsFunc(c.Pending, func(w *merge.Write) bool { return w.Action != merge.Update })
+	switch {
+	case len(needs) == 0:
+		return nil
+	case count[merge.ByDetail] > 0 && c.isDetailOpen():
+		first := slices.IndexFunc(needs, func(n merge.Need) bool { return n.By == merge.ByDetail })
+		return s.learnDetail(ctx, c, needs[first].Unread)
+	case count[merge.ByTwoListings] > 0:
+		return s.listToConfirm(ctx, c)
+	case count[merge.ByListing] > 0, c.NoReadByID:
+		return s.list(ctx, c)
+	case count[merge.ByEither] > 0 && !c.shifts && (mustBeListed || c.report.Responses <= count[merge.ByEither]):
+		if err := s.list(ctx, c); !errors.Is(err, listing.ErrChanged) {
+			return err
+		}
+	}
+	for _, need := range needs {
+		if err := s.fetch(ctx, c, need.Unread); err != nil || c.NoReadByID {
+			return err
+		}
+	}
+	return nil
 }

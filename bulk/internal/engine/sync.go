@@ -13,18 +13,23 @@ import (
 	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/internal/probe"
 	"github.com/harborkit/harborkit/internal/record"
-	"github.com/harborkit/harborkit/internal/route"
 	"github.com/harborkit/harborkit/internal/shared"
 )
 
 // NewSync returns the session that merges a source's rows into the collections at some routes.
 func NewSync(client Client, routes harborkit.Routes, source Source, opts Options) *Session {
-	s := &Session{Options: opts, client: client, paths: []string{routes.Path}}
-	s.load = func(ctx context.Context, base *ledger.Base) error { return s.loadSync(ctx, base, routes, source) }
+	s := &Session{Options: opts, reader: reader{client: client}, paths: []string{routes.Path}}
+	s.load = func(ctx context.Context, base *ledger.Base) error {
+		loader := syncLoader{s}
+		return loader.fill(ctx, base, routes, source)
+	}
 	return s
 }
 
-func (s *Session) loadSync(ctx context.Context, base *ledger.Base, routes harborkit.Routes, source Source) error {
+// A syncLoader fills in the session of a sync: its workspace, and its collections with their rows and bases.
+type syncLoader struct{ *Session }
+
+func (s *syncLoader) fill(ctx context.Context, base *ledger.Base, routes harborkit.Routes, source Source) error {
 	workspaces, err := s.candidates(base)
 	if err != nil {
 		return err
@@ -36,7 +41,8 @@ func (s *Session) loadSync(ctx context.Context, base *ledger.Base, routes harbor
 	if err := s.readRows(ctx, e, source); err != nil {
 		return err
 	}
-	if s.workspace, err = s.choose(base, workspaces); err != nil {
+	s.workspace, err = s.choose(base, workspaces)
+	if err != nil {
 		return err
 	}
 	if s.Restart {
@@ -60,7 +66,7 @@ func (s *Session) loadSync(ctx context.Context, base *ledger.Base, routes harbor
 }
 
 // readRows lists each collection that has rows, and then reads those.
-func (s *Session) readRows(ctx context.Context, e *endpoint, source Source) error {
+func (s *syncLoader) readRows(ctx context.Context, e *endpoint, source Source) error {
 	var listings []rawListing
 	var all []json.RawMessage
 	for _, params := range source.Collections() {
@@ -89,7 +95,7 @@ func (s *Session) readRows(ctx context.Context, e *endpoint, source Source) erro
 }
 
 // choose returns the workspace whose base has most of the listed records.
-func (s *Session) choose(base *ledger.Base, workspaces []ledger.Workspace) (ledger.Workspace, error) {
+func (s *syncLoader) choose(base *ledger.Base, workspaces []ledger.Workspace) (ledger.Workspace, error) {
 	if len(workspaces) == 1 {
 		return workspaces[0], nil
 	}
@@ -113,7 +119,7 @@ func (s *Session) choose(base *ledger.Base, workspaces []ledger.Workspace) (ledg
 }
 
 // addEmptied lists the collections that the base knows under the path, and whose last row has gone.
-func (s *Session) addEmptied(ctx context.Context, base *ledger.Base, e *endpoint) error {
+func (s *syncLoader) addEmptied(ctx context.Context, base *ledger.Base, e *endpoint) error {
 	hasRows := map[string]bool{}
 	for _, c := range s.collections {
 		hasRows[c.Path] = true
@@ -138,28 +144,6 @@ func (s *Session) addEmptied(ctx context.Context, base *ledger.Base, e *endpoint
 	return nil
 }
 
-// setBases gives each collection its base, and returns the marks of those that may have pending writes.
-func (s *Session) setBases(base *ledger.Base) (map[*collection]*merge.Mark, error) {
-	marks := map[*collection]*merge.Mark{}
-	s.otherExports = false
-	for _, c := range s.collections {
-		section, err := base.Section(s.workspace, c.Path)
-		switch {
-		case err != nil:
-			return nil, err
-		case section == nil:
-			continue
-		case c.Stamp != "" && c.Stamp != section.Stamp:
-			s.otherExports = true
-			continue
-		case section.History != nil:
-			marks[c] = section.History
-		}
-		c.SetBase(section)
-	}
-	return marks, nil
-}
-
 // knownIDs returns a test of whether a row had an id in any of the collections, as one that has moved did.
 func knownIDs(collections []*collection) func(string) bool {
 	ids := sync.OnceValue(func() map[string]bool {
@@ -175,7 +159,7 @@ func knownIDs(collections []*collection) func(string) bool {
 }
 
 // probePaging asks for a second page, once for the route, if a first sync has met what may be a first one.
-func (s *Session) probePaging(ctx context.Context) error {
+func (s *syncLoader) probePaging(ctx context.Context) error {
 	for _, c := range s.collections {
 		if c.IsFirstSync() && c.mayBeCutShort() && probe.Suspect(c.report) {
 			return probe.Check(ctx, s.client, c.route.Path, c.report, pathParams(c.route.Path, c.Params)...)
@@ -185,12 +169,13 @@ func (s *Session) probePaging(ctx context.Context) error {
 }
 
 // catchUpAll settles the pending writes, for which it reads only the end of the history.
-func (s *Session) catchUpAll(ctx context.Context, marks map[*collection]*merge.Mark) error {
+func (s *syncLoader) catchUpAll(ctx context.Context, marks map[*collection]*merge.Mark) error {
 	history := new(ledger.History)
 	if len(marks) > 0 {
 		first := slices.MinFunc(slices.Collect(maps.Values(marks)), func(a, b *merge.Mark) int { return int(a.Offset - b.Offset) })
 		var err error
-		if history, err = s.Ledger.ReadTail(ctx, s.workspace, first); err != nil {
+		history, err = s.Ledger.ReadTail(ctx, s.workspace, first)
+		if err != nil {
 			return err
 		}
 	}
@@ -207,9 +192,9 @@ func (s *Session) catchUpAll(ctx context.Context, marks map[*collection]*merge.M
 }
 
 // rowsDigest is the same for two runs only if they have the same rows, in any order. It holds no write-only value.
-func (s *Session) rowsDigest() string {
+func rowsDigest(collections []*collection) string {
 	var digests []string
-	for _, c := range s.collections {
+	for _, c := range collections {
 		for _, row := range c.Rows {
 			fields := row.Fields()
 			words := []string{c.Path, row.ID}
@@ -223,15 +208,4 @@ func (s *Session) rowsDigest() string {
 	}
 	slices.Sort(digests)
 	return shared.Digest(digests...)
-}
-
-func (s *Session) addCollection(e *endpoint, params route.Params) (*collection, error) {
-	path, err := merge.Canonical(s.client.BaseURL(), params.Fill(e.Path))
-	if err != nil {
-		return nil, err
-	}
-	c := newCollection(e, path, params)
-	s.collections = append(s.collections, c)
-	s.byCollection[c.Collection] = c
-	return c, nil
 }

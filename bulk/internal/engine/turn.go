@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -27,32 +28,33 @@ type turns struct {
 	keys, paths []store.Turn // one of each for each path
 }
 
-func (s *Session) takeTurns(ctx context.Context) error {
-	var names []string
-	for _, template := range s.paths {
-		name, err := turnName(s.client.BaseURL(), template)
+func takeTurns(ctx context.Context, client Client, opts Options, paths []string) (*turns, error) {
+	byName := map[string]string{}
+	for _, template := range paths {
+		name, err := turnName(client.BaseURL(), template)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		names = append(names, name)
+		byName[name] = template
 	}
-	s.turns = new(turns)
-	for _, name := range union(names, nil) { // In one order, so that two runs cannot wait for each other.
-		if err := s.takeTurn(ctx, name); err != nil {
-			s.turns.unlock()
-			return err
+	t := new(turns)
+	for _, name := range slices.Sorted(maps.Keys(byName)) { // In one order, so that two runs cannot wait for each other.
+		if err := t.take(ctx, client, opts, name, byName[name]); err != nil {
+			t.unlock()
+			return nil, err
 		}
 	}
-	return nil
+	return t, nil
 }
 
 // Lock takes the turn of a sync of a path, for something else that writes its base.
 func Lock(ctx context.Context, client Client, path string, l ledger.Ledger) (_ store.Turn, unlock func(), _ error) {
-	s := &Session{client: client, paths: []string{path}, Options: Options{Ledger: l, OnWait: func(harborkit.WaitReason, time.Time) {}}}
-	if err := s.takeTurns(ctx); err != nil {
+	opts := Options{Ledger: l, OnWait: func(harborkit.WaitReason, time.Time) {}}
+	t, err := takeTurns(ctx, client, opts, []string{path})
+	if err != nil {
 		return nil, nil, err
 	}
-	return s.turns.writer(), s.turns.unlock, nil
+	return t.writer(), t.unlock, nil
 }
 
 // turnName is alike for all the ways to write a path, whatever its query and its placeholders' names.
@@ -66,28 +68,28 @@ func turnName(server, template string) (string, error) {
 	return server + " " + path, err
 }
 
-func (s *Session) takeTurn(ctx context.Context, name string) error {
-	state := s.Ledger.State
-	own, err := state.Lock(ctx, "sync "+name+" by "+s.client.Identity(), "")
+func (t *turns) take(ctx context.Context, client Client, opts Options, name, path string) error {
+	state := opts.Ledger.State
+	own, err := state.Lock(ctx, "sync "+name+" by "+client.Identity(), "")
 	if errors.Is(err, store.ErrBusy) {
-		return fmt.Errorf("another sync of %s is running: %w", plain.Quote(s.paths[0]), err)
+		return fmt.Errorf("another sync of %s is running: %w", plain.Quote(path), err)
 	}
 	if err != nil {
 		return err
 	}
-	s.turns.keys = append(s.turns.keys, own)
+	t.keys = append(t.keys, own)
 
 	const retry = 200 * time.Millisecond
 	for tries := 0; ; tries++ {
-		turn, err := state.Lock(ctx, "sync "+name, budgetName(s.client))
+		turn, err := state.Lock(ctx, "sync "+name, budgetName(client))
 		if err == nil {
-			s.turns.paths = append(s.turns.paths, turn)
+			t.paths = append(t.paths, turn)
 		}
 		if !errors.Is(err, store.ErrBusy) {
 			return err
 		}
 		if tries == 0 {
-			s.OnWait(WaitTurn, time.Time{})
+			opts.OnWait(WaitTurn, time.Time{})
 		}
 		if err := callctx.Sleep(ctx, retry); err != nil {
 			return err

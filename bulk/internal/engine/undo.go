@@ -17,8 +17,9 @@ import (
 // NewUndo returns the session that reverses the sync with an id and all after it or, if the
 // id is empty, the last one. It reads the base and the history, and makes no request.
 func NewUndo(ctx context.Context, client Client, to string, opts Options) (*Session, error) {
-	s := &Session{Options: opts, client: client}
-	s.Restart, s.Overwrite = false, false
+	opts.Restart = false
+	opts.Overwrite = false
+	s := &undoLoader{&Session{Options: opts, reader: reader{client: client}}}
 	outline, err := s.findWorkspace(ctx)
 	if err != nil {
 		return nil, err
@@ -35,13 +36,16 @@ func NewUndo(ctx context.Context, client Client, to string, opts Options) (*Sess
 	for _, run := range outline.Runs(s.undone) {
 		s.paths = append(s.paths, run.Path)
 	}
-	s.load = func(ctx context.Context, base *ledger.Base) error { return s.loadUndo(ctx, base, to) }
-	return s, nil
+	s.load = func(ctx context.Context, base *ledger.Base) error { return s.fill(ctx, base, to) }
+	return s.Session, nil
 }
+
+// An undoLoader fills in the session of an undo: its workspace, and the collections that its syncs wrote to.
+type undoLoader struct{ *Session }
 
 // findWorkspace sets the workspace of an undo, and returns its history in outline. A key that
 // has synced needs no base, which may have been removed, or replaced by an export under another key.
-func (s *Session) findWorkspace(ctx context.Context) (*ledger.History, error) {
+func (s *undoLoader) findWorkspace(ctx context.Context) (*ledger.History, error) {
 	base, err := s.Ledger.ReadBase(ctx)
 	if err != nil {
 		return nil, err
@@ -81,7 +85,7 @@ func idsOf(syncs []*ledger.Sync) (ids []string) {
 	return ids
 }
 
-func (s *Session) loadUndo(ctx context.Context, base *ledger.Base, to string) error {
+func (s *undoLoader) fill(ctx context.Context, base *ledger.Base, to string) error {
 	history, err := s.Ledger.ReadFrom(ctx, &s.workspace, s.undone[0])
 	if err != nil {
 		return err
@@ -113,13 +117,13 @@ func (s *Session) loadUndo(ctx context.Context, base *ledger.Base, to string) er
 		if err := s.catchUp(ctx, c, history.Pending(c.Path, marks[c])); err != nil {
 			return err
 		}
-		c.Reverse(writes, history.Undos())
+		merge.Reverse(c.Collection, writes, history.Undos())
 	}
 	return nil
 }
 
 // addWrittenTo adds the collections that some runs wrote to, each with the route of the last that did.
-func (s *Session) addWrittenTo(runs []*ledger.Run) error {
+func (s *undoLoader) addWrittenTo(runs []*ledger.Run) error {
 	endpoints := map[harborkit.Routes]*endpoint{}
 	byPath := map[string]*collection{}
 	for _, run := range slices.Backward(runs) {

@@ -1,7 +1,9 @@
 package merge
 
 import (
+	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/harborkit/harborkit/internal/plain"
@@ -102,7 +104,9 @@ func (ch *Change) Subject() string {
 func Subject(path, id string) string { return path + " record " + id }
 
 func (ch *Change) becomeConflict(why error, fields []Field) {
-	ch.Action, ch.Why, ch.Fields = Conflict, why, fields
+	ch.Action = Conflict
+	ch.Why = why
+	ch.Fields = fields
 }
 
 func (ch *Change) sets(path record.Path) bool {
@@ -126,11 +130,11 @@ func (ch *Change) Recheck() (latest *Change, needsFetch bool) {
 	c := ch.Collection
 	switch {
 	case ch.match != nil:
-		c.planRow(&p, ch.match)
+		planRow(c, &p, ch.match)
 	case ch.reversal != nil:
-		c.planReversal(&p, ch.reversal)
+		planReversal(c, &p, ch.reversal)
 	case c.Record(ch.Record.ID) != nil:
-		c.planUnwanted(&p, c.Record(ch.Record.ID))
+		planUnwanted(c, &p, c.Record(ch.Record.ID))
 	case c.isUnread(ch.Record.ID):
 		return nil, true
 	}
@@ -183,6 +187,133 @@ func (ch *Change) Fingerprint() string {
 		}
 	}
 	return shared.Digest(words...)
+}
+
+// ResendsValues reports whether an update sends back parts of the server's objects or lists.
+func (ch *Change) ResendsValues() bool {
+	return slices.ContainsFunc(ch.Fields, func(f Field) bool {
+		return len(f.Path) > 1 || record.IsObject(f.Old) || record.IsList(f.Old)
+	})
+}
+
+// HasUnlistedField reports whether the change's reading may say nothing of a column, or of a field in the base.
+func (ch *Change) HasUnlistedField() bool {
+	c := ch.Collection
+	names := c.Columns
+	if ch.entry != nil {
+		names = slices.Concat(names, record.Names(record.Parse(ch.entry.Record)))
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		return c.isUnlisted(ch.Record, name) && !slices.Contains(c.WriteOnly, name)
+	})
+}
+
+// Write returns the history's entry for a change, and the body of its request. If whole is
+// set, an update's body is the server's record with the changes laid over it.
+func (ch *Change) Write(whole bool) (w *Write, body record.Fields) {
+	c := ch.Collection
+	w = &Write{ID: rand.Text()[:12], Action: ch.Action, Path: c.Path, Params: c.Params, Key: ch.Key, Base: ch.entry, before: c.listing}
+	w.Of = w.ID
+	if ch.match != nil {
+		w.RowID = ch.match.row.ID
+	}
+	if ch.reversal != nil {
+		w.Reverses = ch.reversal.id
+		w.Restores = restoredEntry(c, ch.reversal)
+		w.LeftOut = ch.leftOut
+	}
+	if ch.Action == Create {
+		for _, rec := range c.listing.byFold()[fold(ch.Key)] {
+			w.Similar = append(w.Similar, rec.ID)
+		}
+	} else {
+		w.Old = ch.Record.JSON
+	}
+	if ch.Action == Delete {
+		return w, nil
+	}
+
+	secrets := addFields(c, w, ch.Fields)
+	body = record.Fields{}
+	if whole && ch.Action == Update {
+		body = ch.wholeRecord()
+	}
+	maps.Copy(body, w.Sent)
+	maps.Copy(body, secrets)
+	return w, body
+}
+
+// wholeRecord returns what a PUT must send in order to change nothing. For a write-only
+// field that is the row's value, as the server gives back at most a mask.
+func (ch *Change) wholeRecord() record.Fields {
+	c := ch.Collection
+	body := record.Parse(ch.Record.JSON)
+	for _, name := range c.Omit {
+		if name != c.Key {
+			delete(body, name)
+		}
+	}
+	if ch.match == nil {
+		return body
+	}
+	wanted := ch.match.row.Fields()
+	for _, name := range c.WriteOnly {
+		if c.compares(name) && !record.IsMask(wanted[name]) {
+			body.Set(record.Path{name}, wanted[name])
+		}
+	}
+	return body
+}
+
+// CheckMasks returns the conflict of a change whose request would have a body with a masked secret, or nil.
+func (ch *Change) CheckMasks(body record.Fields) error {
+	names := record.MaskedSecrets(body)
+	if names == nil || ch.Collection.ForceConflicts {
+		return nil
+	}
+	return errWouldSendMask(names)
+}
+
+// isRestoredByOthers reports whether somebody has already made a deleted record again, with the same columns.
+func (ch *Change) isRestoredByOthers(holders []*Record, reversals []*reversal) bool {
+	if ch.Action != Create || len(holders) == 0 || slices.ContainsFunc(reversals, func(r *reversal) bool { return r.id == holders[0].ID }) {
+		return false
+	}
+	stored := record.Parse(holders[0].JSON)
+	return !slices.ContainsFunc(ch.Fields, func(f Field) bool {
+		return ch.Collection.shapeAt(f.Path) != nil && !record.Equal(f.New, stored.At(f.Path))
+	})
+}
+
+// OnlyColumns returns an undo's create without the fields outside the file's columns, for
+// a server that has refused the whole record. It returns nil if there are none to leave out.
+func (ch *Change) OnlyColumns() *Change {
+	if ch.reversal == nil || ch.Action != Create {
+		return nil
+	}
+	reduced := *ch
+	reduced.Fields = nil
+	reduced.leftOut = record.Fields{}
+	for _, f := range ch.Fields {
+		if ch.Collection.shapeAt(f.Path) != nil {
+			reduced.Fields = append(reduced.Fields, f)
+		} else {
+			reduced.leftOut[f.Path[0]] = f.New
+		}
+	}
+	if len(reduced.leftOut) == 0 {
+		return nil
+	}
+	return &reduced
+}
+
+// NotBack returns an error that names the fields which [Change.OnlyColumns] left out, or nil.
+func (ch *Change) NotBack() error {
+	if ch.leftOut == nil {
+		return nil
+	}
+	return plain.Errorf("the server refused the whole record, so it is back without %s; to put those back, undo again, and name each that is read-only with %s",
+		plain.QuoteAll(record.Names(ch.leftOut)), optionIgnore)
 }
 
 // Show returns a value for a message, with text in any script readable.

@@ -89,7 +89,8 @@ func (c *Collection) Section(sync string) *Section {
 	clear(c.earlier)
 
 	s := *c.section
-	s.Key, s.IDField = c.Key, c.IDField
+	s.Key = c.Key
+	s.IDField = c.IDField
 	if c.Stamp != "" {
 		s.Stamp = c.Stamp
 		s.Exported = true
@@ -224,17 +225,98 @@ func (c *Collection) records() []*Record {
 	return all
 }
 
-// RecordIn returns the record that a response is or wraps, or nil for something like {"ok": true}.
-// Old is an earlier copy of it. For a create there is none, and the record may be only an id or a key.
-func (r *Rules) RecordIn(response, old json.RawMessage, sent record.Fields) json.RawMessage {
-	was := record.Parse(old)
-	rec, fields := r.describe(record.In(response, r.IDField, r.Key, was.Text(r.IDField), sent))
-	switch {
-	case fields[r.Key] == nil && (old != nil || fields[r.IDField] == nil):
-		return nil
-	case fields[r.IDField] == nil && was[r.IDField] != nil:
-		fields[r.IDField] = was[r.IDField]
-		return record.Encode(fields)
+// isUnlisted reports a field of which a reading may say nothing, as no listed record has it.
+func (c *Collection) isUnlisted(rec *Record, name string) bool {
+	return !rec.Fetched && c.Detail != DetailWhole && c.listing.fields[name] == 0
+}
+
+// unlistedIn returns the fields of a record that no listed one has.
+func (c *Collection) unlistedIn(fields record.Fields) []string {
+	return slices.DeleteFunc(record.Names(fields), func(name string) bool { return c.listing.fields[name] > 0 })
+}
+
+// NoteUnlisted takes any one record that has been read by its id. What the listing lacks of
+// it is taken to be in every record, and so to be nobody's change where the base lacks it.
+func (c *Collection) NoteUnlisted(fetched *Record) {
+	c.neverListed = c.unlistedIn(record.Parse(fetched.JSON))
+	if len(c.neverListed) > 0 {
+		c.Detail = DetailPartial
 	}
-	return rec.JSON
+}
+
+// Sample takes a listed record that a decision depends on, and that has been read by its id.
+func (c *Collection) Sample(fetched *Record) {
+	whole := record.Parse(fetched.JSON)
+	listed := record.Parse(c.listing.byID[fetched.ID].JSON)
+	isAbridged := func(f Field) bool { return !isNumberOrTime(f.Base) || !isNumberOrTime(f.Old) }
+	if len(c.unlistedIn(whole)) > 0 || slices.ContainsFunc(differences(nil, listed, whole), isAbridged) {
+		c.Detail = DetailPartial
+		return
+	}
+	c.samples++
+	if c.samples >= enoughSamples {
+		c.Detail = DetailWhole
+	}
+}
+
+// doubtDetail forgets that the listing is whole if a write sends a field that no sample can have had.
+func (c *Collection) doubtDetail(w *Write) {
+	if c.Detail == DetailWhole && len(c.unlistedIn(w.Sent)) > 0 {
+		c.Detail = DetailUnknown
+		c.samples = 0
+	}
+}
+
+// address returns as much of an unseen record as its path needs.
+func (c *Collection) address(id, key string) json.RawMessage {
+	fields := record.Fields{c.Key: record.Encode(key)}
+	fields[c.IDField] = record.Encode(id)
+	return record.Encode(fields)
+}
+
+// columnsOf returns a test of whether a field is one of the file's columns. With no header
+// to name them, those include the fields that only a removed row had. The entry may be nil.
+func (c *Collection) columnsOf(e *Entry) func(Field) bool {
+	var had record.Fields
+	if e != nil && !e.Format1 && !c.HasCells {
+		had, _ = e.values()
+	}
+	return func(f Field) bool {
+		return c.compares(f.Path[0]) && (c.shapeAt(f.Path) != nil || had.At(f.Path) != nil)
+	}
+}
+
+// othersWork returns what a delete would destroy unseen: each change since an earlier copy
+// of the record, but for numbers and times outside the columns, which a server moves by itself.
+func (c *Collection) othersWork(earlier record.Fields, rec *Record, isColumn func(Field) bool) []Field {
+	return slices.DeleteFunc(differences(nil, earlier, record.Parse(rec.JSON)), func(f Field) bool {
+		name := f.Path[0]
+		notShown := f.Old == nil && c.isUnlisted(rec, name)
+		neverShown := earlier[name] == nil && slices.Contains(c.neverListed, name) && !isColumn(f)
+		movesByItself := isNumberOrTime(f.Base) && isNumberOrTime(f.Old) && !isColumn(f)
+		return notShown || neverShown || movesByItself || record.IsBlank(f.Base) && record.IsBlank(f.Old)
+	})
+}
+
+// Await adds writes that have been sent to the pending ones. No reading so far can show them.
+func (c *Collection) Await(writes []*Write) {
+	c.round++
+	for _, w := range writes {
+		w.round = c.round
+		c.doubtDetail(w)
+		if w.Old != nil {
+			delete(c.fetched, c.idOf(w.Old))
+		}
+	}
+	c.Pending = append(c.Pending, writes...)
+}
+
+// restore replaces the entry of a record by e, which may be nil. That is no version of the rows.
+func (c *Collection) restore(id string, e *Entry) {
+	c.remove(id)
+	delete(c.earlier, id)
+	if e != nil {
+		c.put(e)
+		delete(c.earlier, e.id)
+	}
 }

@@ -30,7 +30,7 @@ type values struct {
 	was, now    json.RawMessage // the record's, in the base and now
 }
 
-func (c *Collection) compare(row *Row, wanted record.Fields, entry *Entry, rec *Record) *comparison {
+func compare(c *Collection, row *Row, wanted record.Fields, entry *Entry, rec *Record) *comparison {
 	d := &comparison{Collection: c, entry: entry, wins: c.Overwrite || c.NoBase && row.ID == "", matchedByKey: row.ID != rec.ID}
 	var had, was record.Fields
 	if entry != nil {
@@ -57,16 +57,6 @@ func (c *Collection) compare(row *Row, wanted record.Fields, entry *Entry, rec *
 		d.secret(name, wanted[name])
 	}
 	return d
-}
-
-// stillApplies reports whether a row has the value that one of its cells was held with.
-func (r *Rules) stillApplies(h Hold, wanted record.Fields) bool {
-	if h.Path == nil || r.shapeAt(h.Path) == nil {
-		return false
-	}
-	value := wanted.At(h.Path)
-	omitted, _ := r.shapeAt(h.Path).Omitted()
-	return hashMatches(h.Cell, value) || value == nil && hashMatches(h.Cell, omitted)
 }
 
 // value compares one field: an object key by key, and anything else as a whole.
@@ -98,7 +88,10 @@ func (d *comparison) object(path record.Path, shape record.Shape, v values) {
 	if bytes.Equal(v.had, v.wanted) && bytes.Equal(v.was, v.now) && len(d.holds) == 0 && !d.ClearEmpty {
 		return
 	}
-	had, wanted, was, now := record.Parse(v.had), record.Parse(v.wanted), record.Parse(v.was), record.Parse(v.now)
+	had := record.Parse(v.had)
+	wanted := record.Parse(v.wanted)
+	was := record.Parse(v.was)
+	now := record.Parse(v.now)
 	for _, name := range record.Names(had, wanted, now) {
 		if field := shape.Field(name); field != nil {
 			d.value(path.Child(name), field, values{had[name], wanted[name], was[name], now[name]})
@@ -117,7 +110,8 @@ func (d *comparison) neverFilled(path record.Path, shape record.Shape, v values)
 	case isKeyOfObject && (d.entry == nil || v.was == nil), hold.Why == NotStored:
 		d.leaf(path, shape, v)
 	case !isKeyOfObject && d.ClearEmpty:
-		v.had, v.wanted = v.was, record.Null
+		v.had = v.was
+		v.wanted = record.Null
 		d.leaf(path, shape, v)
 	case changed:
 		d.theirs = append(d.theirs, Field{Path: path, Base: v.was, Old: v.now, New: v.was})
@@ -267,18 +261,6 @@ func differences(path record.Path, earlier, later record.Fields) (fields []Field
 		}
 	}
 	return fields
-}
-
-// othersWork returns what a delete would destroy unseen: each change since an earlier copy
-// of the record, but for numbers and times outside the columns, which a server moves by itself.
-func (c *Collection) othersWork(earlier record.Fields, rec *Record, isColumn func(Field) bool) []Field {
-	return slices.DeleteFunc(differences(nil, earlier, record.Parse(rec.JSON)), func(f Field) bool {
-		name := f.Path[0]
-		notShown := f.Old == nil && c.isUnlisted(rec, name)
-		neverShown := earlier[name] == nil && slices.Contains(c.neverListed, name) && !isColumn(f)
-		movesByItself := isNumberOrTime(f.Base) && isNumberOrTime(f.Old) && !isColumn(f)
-		return notShown || neverShown || movesByItself || record.IsBlank(f.Base) && record.IsBlank(f.Old)
-	})
 }
 
 func isNumberOrTime(value json.RawMessage) bool {

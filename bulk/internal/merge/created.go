@@ -13,7 +13,7 @@ import (
 
 // exactKeysFirst puts the creates whose key is listed as it was sent before the other
 // writes. A rewritten key then counts only among the records that are left.
-func (c *Collection) exactKeysFirst(writes []*Write) []*Write {
+func exactKeysFirst(c *Collection, writes []*Write) []*Write {
 	var exact, others []*Write
 	for _, w := range writes {
 		hasKey := func(rec *Record) bool { return rec.Key == w.Key }
@@ -26,39 +26,40 @@ func (c *Collection) exactKeysFirst(writes []*Write) []*Write {
 	return append(exact, others...)
 }
 
-func (c *Collection) settleCreate(w *Write) (Verdict, *Need) {
+func settleCreate(c *Collection, w *Write) (Verdict, *Need) {
 	if w.State == Unclear {
 		return Verdict{Write: w, Err: ErrUnclear}, nil
 	}
 	response := record.Parse(w.Record)
 	id := record.Plain(response[c.IDField])
 	if id == "" {
-		return c.lookFor(w)
+		return lookFor(c, w)
 	}
-	if c.existedBefore(w, id) {
-		w.State, w.Record = Unclear, nil // So that undo does not delete it.
+	if existedBefore(c, w, id) {
+		w.State = Unclear
+		w.Record = nil // So that undo does not delete it.
 		return Verdict{Write: w, Err: fmt.Errorf("the server responded with the record %s, which it had before", plain.Quote(id))}, nil
 	}
-	rec, need := c.readingAfter(w, id)
+	rec, need := readingAfter(c, w, id)
 	switch {
 	case need != nil:
 		return Verdict{}, need
 	case rec.JSON != nil:
-		return c.enterCreate(w, rec, nil)
+		return enterCreate(c, w, rec, nil)
 	case response[c.Key] == nil: // The id may be the request's, and not the record's.
-		return c.lookFor(w)
+		return lookFor(c, w)
 	case rec.At.Before(w.Until):
-		return Verdict{}, c.needLater(w, id, ByEither)
+		return Verdict{}, needLater(c, w, id, ByEither)
 	}
 	var gone error
 	if rec.Fetched {
 		gone = errors.New("the server accepted it, but the record has been deleted since")
 	}
-	return c.enterCreate(w, &Record{ID: id, Key: w.Key, JSON: w.latestCopy(), At: rec.At, Fetched: true}, gone)
+	return enterCreate(c, w, &Record{ID: id, Key: w.Key, JSON: w.latestCopy(), At: rec.At, Fetched: true}, gone)
 }
 
 // existedBefore reports whether a record is known not to come from a create.
-func (c *Collection) existedBefore(w *Write, id string) bool {
+func existedBefore(c *Collection, w *Write, id string) bool {
 	e := c.entries[id]
 	isAnotherRows := e != nil && !e.Gone && e.key != w.Key && (w.Restores == nil || e.key != c.identified(w.Restores).key)
 	wasListed := slices.Contains(w.Similar, id) || w.before != nil && w.before.Has(id)
@@ -66,14 +67,14 @@ func (c *Collection) existedBefore(w *Write, id string) bool {
 }
 
 // lookFor searches the listing for a create whose response does not name its record.
-func (c *Collection) lookFor(w *Write) (Verdict, *Need) {
+func lookFor(c *Collection, w *Write) (Verdict, *Need) {
 	if c.listing.round < w.round {
 		return Verdict{}, &Need{By: ByListing}
 	}
-	found, doubt := c.find(w)
+	found, doubt := findCreated(c, w)
 	switch {
 	case found != nil:
-		return c.enterCreate(w, found, nil)
+		return enterCreate(c, w, found, nil)
 	case c.listing.At.Before(w.Until):
 		return Verdict{}, &Need{By: ByListing, After: w.Until}
 	case doubt == nil && c.listing.MaySkip:
@@ -81,7 +82,8 @@ func (c *Collection) lookFor(w *Write) (Verdict, *Need) {
 	}
 
 	wasAccepted := w.State == Applied
-	w.State, w.Record = Unclear, nil
+	w.State = Unclear
+	w.Record = nil
 	switch {
 	case doubt != nil:
 		w.Record = doubt.JSON
@@ -90,7 +92,7 @@ func (c *Collection) lookFor(w *Write) (Verdict, *Need) {
 	case wasAccepted:
 		c.section.Holds[w.Key] = Hold{Why: NeverShown}
 		return Verdict{Write: w, Err: errors.New("the server accepted it, but does not list it")}, nil
-	case c.mayBeHidden(w.Sent):
+	case mayBeHidden(c, w.Sent):
 		c.section.Holds[w.Key] = Hold{Why: NeverShown}
 		return Verdict{Write: w, Err: fmt.Errorf("the listing may leave out such a record: %w", ErrUnclear)}, nil
 	}
@@ -100,7 +102,7 @@ func (c *Collection) lookFor(w *Write) (Verdict, *Need) {
 
 // mayBeHidden reports whether a record's absence from the listing may say nothing: one of its
 // values is a usual sign of a hidden record, and the listed ones all have another there.
-func (c *Collection) mayBeHidden(sent record.Fields) bool {
+func mayBeHidden(c *Collection, sent record.Fields) bool {
 	for name, value := range sent {
 		if record.SuggestsHidden(name, value) && c.listing.fields[name] > 0 && c.listing.values()[[2]string{name, string(value)}] == 0 {
 			return true
@@ -109,14 +111,14 @@ func (c *Collection) mayBeHidden(sent record.Fields) bool {
 	return false
 }
 
-// find returns the listed record that a create made or, failing that, one that it may have made.
-func (c *Collection) find(w *Write) (found, doubt *Record) {
-	lookup := record.Lookup{Sent: c.listedPart(w.Sent), IDField: c.IDField, KeyField: c.Key}
+// findCreated returns the listed record that a create made or, failing that, one that it may have made.
+func findCreated(c *Collection, w *Write) (found, doubt *Record) {
+	lookup := record.Lookup{Sent: listedPart(c, w.Sent), IDField: c.IDField, KeyField: c.Key}
 	lookup.ExistedBefore = func(string) bool { return false } // Those are left out here.
 	var near []*Record
 	var candidates []json.RawMessage
 	for _, rec := range c.listing.byFold()[fold(w.Key)] {
-		if !c.existedBefore(w, rec.ID) {
+		if !existedBefore(c, w, rec.ID) {
 			near = append(near, rec)
 			candidates = append(candidates, rec.JSON)
 		}
@@ -134,16 +136,16 @@ func (c *Collection) find(w *Write) (found, doubt *Record) {
 	if c.listing.At.Before(w.Until) {
 		return nil, nil
 	}
-	return nil, c.findByValues(w, lookup)
+	return nil, findByValues(c, w, lookup)
 }
 
 // findByValues returns a new record that has all the values sent, as the server may have made up a key.
-func (c *Collection) findByValues(w *Write, lookup record.Lookup) *Record {
+func findByValues(c *Collection, w *Write, lookup record.Lookup) *Record {
 	if len(lookup.Sent) == 1 && w.before == nil { // Any record would do, and in a later run many may be new.
 		return nil
 	}
 	for _, rec := range c.listing.records {
-		if c.entries[rec.ID] == nil && !c.existedBefore(w, rec.ID) && lookup.Differing(record.Parse(rec.JSON), record.Respelled) == nil {
+		if c.entries[rec.ID] == nil && !existedBefore(c, w, rec.ID) && lookup.Differing(record.Parse(rec.JSON), record.Respelled) == nil {
 			return rec
 		}
 	}
@@ -151,7 +153,7 @@ func (c *Collection) findByValues(w *Write, lookup record.Lookup) *Record {
 }
 
 // listedPart returns the fields by which a listed record can be recognised.
-func (c *Collection) listedPart(sent record.Fields) record.Fields {
+func listedPart(c *Collection, sent record.Fields) record.Fields {
 	part := record.Fields{}
 	for name, value := range sent {
 		isShown := c.listing.fields[name] > 0 && !slices.Contains(c.Omit, name)
@@ -163,41 +165,43 @@ func (c *Collection) listedPart(sent record.Fields) record.Fields {
 }
 
 // enterCreate verifies the record that a create has made, and enters it in the base.
-func (c *Collection) enterCreate(w *Write, rec *Record, fault error) (Verdict, *Need) {
-	v := c.verify(w, rec)
+func enterCreate(c *Collection, w *Write, rec *Record, fault error) (Verdict, *Need) {
+	v := verify(c, w, rec)
 	if v.needsDetail {
 		return Verdict{}, &Need{Unread: Unread{ID: rec.ID, Known: rec.JSON}, By: ByDetail}
 	}
-	e := c.newEntry(c.asCreated(w, rec), w.RowID, nil)
+	e := c.newEntry(asCreated(c, w, rec), w.RowID, nil)
 	e.Created = true
 	e = v.enter(e).withSecrets(w.Secrets)
-	w.State, w.Record = Applied, e.Record
+	w.State = Applied
+	w.Record = e.Record
 
 	delete(c.section.Holds, w.Key)
 	switch {
 	case w.Undoes != nil:
-		c.restore(w.Reverses, c.recreated(c.identified(w.Restores), w))
+		c.restore(w.Reverses, recreated(c, c.identified(w.Restores), w))
 	case w.Base != nil:
 		c.remove(c.identified(w.Base).id)
 		c.put(e)
 	default:
 		c.put(e)
 	}
-	c.noteRecent(w, rec.ID, nil)
-	v.addError(c.checkSingle(w, rec))
+	noteRecent(c, w, rec.ID, nil)
+	v.addError(checkSingle(c, w, rec))
 	return v.verdict(fault), nil
 }
 
 // asCreated returns a record as its create left it, without what others may have added before the reading.
-func (c *Collection) asCreated(w *Write, rec *Record) json.RawMessage {
-	response, created := record.Parse(w.Record), record.Fields{}
+func asCreated(c *Collection, w *Write, rec *Record) json.RawMessage {
+	response := record.Parse(w.Record)
+	created := record.Fields{}
 	for name, value := range record.Parse(rec.JSON) {
 		switch {
 		case w.Sent[name] != nil, name == c.IDField:
 			created[name] = value
 		case response[name] != nil:
 			created[name] = response[name]
-		case c.isDefault(w, rec, name, value):
+		case isDefault(c, w, rec, name, value):
 			created[name] = value
 		}
 	}
@@ -206,7 +210,7 @@ func (c *Collection) asCreated(w *Write, rec *Record) json.RawMessage {
 
 // isDefault reports whether a field that was neither sent nor in the response is the server's own:
 // every record has it, and it was read at once or has the same value in another.
-func (c *Collection) isDefault(w *Write, rec *Record, name string, value json.RawMessage) bool {
+func isDefault(c *Collection, w *Write, rec *Record, name string, value json.RawMessage) bool {
 	if c.listing.fields[name] < c.listing.Len() {
 		return false
 	}
@@ -214,7 +218,7 @@ func (c *Collection) isDefault(w *Write, rec *Record, name string, value json.Ra
 }
 
 // checkSingle fails if another record has come to have the key of one that was created.
-func (c *Collection) checkSingle(w *Write, rec *Record) error {
+func checkSingle(c *Collection, w *Write, rec *Record) error {
 	if c.listing.round < w.round {
 		return nil
 	}

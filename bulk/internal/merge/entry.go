@@ -1,9 +1,9 @@
 package merge
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -64,6 +64,17 @@ const (
 
 // covers reports whether the hold is on a field, or on an object that it is in.
 func (h Hold) covers(path record.Path) bool { return h.Path != nil && hasPrefix(path, h.Path) }
+
+// err says why a row is held.
+func (h Hold) err() error {
+	switch h.Why {
+	case NeverShown:
+		return errNeverShown
+	case NotStored:
+		return fmt.Errorf("an earlier sync sent this value, and the server has another; %w", remedyNotStored(h.Stored))
+	}
+	return errOlderCopy
+}
 
 func hasPrefix(path, prefix record.Path) bool {
 	return len(path) >= len(prefix) && slices.Equal(path[:len(prefix)], prefix)
@@ -126,19 +137,6 @@ func (e *Entry) withRowID(id string) *Entry {
 	})
 }
 
-// withValues returns the entry with other values of the row and of the record.
-func (r *Rules) withValues(e *Entry, had, was record.Fields) *Entry {
-	rowID := e.rowID()
-	altered := e.with(func(e *Entry) {
-		if !maps.EqualFunc(was, record.Parse(e.Record), func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }) {
-			e.Record = record.Encode(was)
-		}
-		e.setRow(had, was)
-		r.identify(e, had, was)
-	})
-	return altered.withRowID(rowID)
-}
-
 // setRow stores the row's values as their differences from the record's.
 func (e *Entry) setRow(had, was record.Fields) {
 	e.Row = nil
@@ -159,54 +157,10 @@ func (e *Entry) setRow(had, was record.Fields) {
 	slices.Sort(e.NotInRow)
 }
 
-// identify works out what an entry does not store.
-func (r *Rules) identify(e *Entry, had, was record.Fields) {
-	e.id = record.Plain(was[r.IDField])
-	if e.id == "" {
-		e.id = noID + record.Key(was[r.Key])
-	}
-	e.key = record.Key(was[r.Key])
-	if had[r.Key] != nil {
-		e.key = record.Key(had[r.Key])
-	}
-}
-
-// identified returns a stored entry, ready for use.
-func (r *Rules) identified(e *Entry) *Entry {
-	if e == nil {
-		return nil
-	}
-	return e.with(func(e *Entry) { r.identify(e, e.Row, record.Parse(e.Record)) })
-}
-
-// newEntry returns the entry of a record whose row has these values.
-func (r *Rules) newEntry(data json.RawMessage, rowID string, had record.Fields) *Entry {
-	e := &Entry{Record: data}
-	was := record.Parse(data)
-	e.setRow(had, was)
-	r.identify(e, had, was)
-	return e.withRowID(rowID)
-}
-
 // An agreement says that a row's value at a path is stored as another, or as the same.
 type agreement struct {
 	path        record.Path
 	row, stored json.RawMessage
-}
-
-// agree returns the entry with the agreements entered, and without the holds that they end.
-func (r *Rules) agree(e *Entry, agreements []agreement) *Entry {
-	if len(agreements) == 0 {
-		return e
-	}
-	had, was := e.values()
-	holds := slices.Clone(e.Holds)
-	for _, a := range agreements {
-		had.Set(a.path, a.row)
-		was.Set(a.path, a.stored)
-		holds = slices.DeleteFunc(holds, func(h Hold) bool { return slices.Equal(h.Path, a.path) })
-	}
-	return r.withValues(e, had, was).withHolds(holds)
 }
 
 func (e *Entry) withHolds(holds []Hold) *Entry {
@@ -228,36 +182,6 @@ func (e *Entry) withSecrets(hashes map[string]string) *Entry {
 	maps.Copy(secrets, hashes)
 	maps.DeleteFunc(secrets, func(_, hash string) bool { return hash == "" })
 	return e.with(func(e *Entry) { e.Secrets = secrets })
-}
-
-// hideSecrets replaces by a hash each value that was stored before its field became write-only.
-func (r *Rules) hideSecrets(e *Entry) *Entry {
-	if r.WriteOnly == nil {
-		return e
-	}
-	had, was := e.values()
-	hashes := map[string]string{}
-	found := false
-	for _, name := range r.WriteOnly {
-		found = found || had[name] != nil || was[name] != nil
-		if !record.IsEmpty(had[name]) && !record.IsMask(had[name]) {
-			hashes[name] = saltedHash(had[name])
-		}
-		delete(had, name)
-		delete(was, name)
-	}
-	if !found {
-		return e
-	}
-	return r.withValues(e, had, was).withSecrets(hashes)
-}
-
-// upgrade gives an entry of format 1 the fields that its row has now. So a cell that is
-// empty now counts as always empty, and the first sync after an upgrade clears nothing.
-func (r *Rules) upgrade(e *Entry, wanted record.Fields) *Entry {
-	had, was := e.values()
-	upgraded := r.withValues(e, prune(had, wanted, r.Shape), was)
-	return upgraded.with(func(e *Entry) { e.Format1 = false })
 }
 
 // prune returns the values of had that wanted has too, at any depth, as a row would hold them.

@@ -97,17 +97,6 @@ func errWouldClear(secrets []string) error {
 		"to keep a write-only value, put the old values in the row and sync it, and "+undoAnyway, optionForce)
 }
 
-// err says why a row is held.
-func (h Hold) err() error {
-	switch h.Why {
-	case NeverShown:
-		return errNeverShown
-	case NotStored:
-		return fmt.Errorf("an earlier sync sent this value, and the server has another; %w", remedyNotStored(h.Stored))
-	}
-	return errOlderCopy
-}
-
 // remedyNotStored says what to do about a field that the server has stored otherwise than it was sent.
 func remedyNotStored(stored json.RawMessage) error {
 	if record.IsNull(stored) || record.IsMask(stored) {

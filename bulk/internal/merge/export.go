@@ -19,10 +19,13 @@ func Export(earlier *Section, path, stamp string, records []json.RawMessage) *Se
 	if earlier == nil {
 		return s
 	}
-	s.Key, s.IDField, s.Versions = earlier.Key, earlier.IDField, earlier.Versions
+	s.Key = earlier.Key
+	s.IDField = earlier.IDField
+	s.Versions = earlier.Versions
 
 	rules := &Rules{IDField: cmp.Or(s.IDField, "id"), Table: Table{Key: s.Key}}
-	before, after := map[string]*Entry{}, map[string]*Entry{}
+	before := map[string]*Entry{}
+	after := map[string]*Entry{}
 	for _, stored := range s.Entries {
 		e := rules.identified(stored)
 		after[e.id] = e
@@ -38,12 +41,13 @@ func Export(earlier *Section, path, stamp string, records []json.RawMessage) *Se
 
 // Unsynced returns an error that names something in the rows which the base does not show to
 // be on the server, or nil. It needs no listing.
-func (c *Collection) Unsynced() error {
+func Unsynced(c *Collection) error {
 	neverSynced := c.IsFirstSync()
-	m := c.match()
+	m := matchRows(c)
 	hasForeignIDs := m.baseHasForeignIDs()
 	for _, match := range m.matches {
-		row, entry := match.row, c.entries[match.id]
+		row := match.row
+		entry := c.entries[match.id]
 		if !hasRow(entry) {
 			return fmt.Errorf("row %d is new", row.Number)
 		}
@@ -54,7 +58,7 @@ func (c *Collection) Unsynced() error {
 		if entry.Format1 && !neverSynced { // An export had every field, but a sync may have left an emptied cell.
 			entry = c.upgrade(entry, wanted)
 		}
-		d := c.compare(row, wanted, entry, &Record{JSON: entry.Record, Fetched: true})
+		d := compare(c, row, wanted, entry, &Record{JSON: entry.Record, Fetched: true})
 		paths := slices.Concat(d.ours, d.conflicts)
 		for _, hold := range d.holds {
 			paths = append(paths, Field{Path: hold.Path})

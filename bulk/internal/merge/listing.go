@@ -2,7 +2,6 @@ package merge
 
 import (
 	"encoding/json"
-	"sync"
 	"time"
 
 	"github.com/harborkit/harborkit/internal/record"
@@ -21,27 +20,6 @@ type Record struct {
 // noID is put before a key, to make an id for a record that has none.
 const noID = "key:"
 
-// describe returns a record with its id and key, and without its write-only fields.
-func (r *Rules) describe(data json.RawMessage) (*Record, record.Fields) {
-	fields := record.Parse(data)
-	for _, name := range r.WriteOnly {
-		if fields[name] != nil {
-			delete(fields, name)
-			data = record.Encode(fields)
-		}
-	}
-	rec := &Record{ID: record.Plain(fields[r.IDField]), Key: record.Key(fields[r.Key]), JSON: data}
-	if rec.ID == "" {
-		rec.ID = noID + rec.Key
-	}
-	return rec, fields
-}
-
-func (r *Rules) idOf(data json.RawMessage) string {
-	rec, _ := r.describe(data)
-	return rec.ID
-}
-
 // A Listing is the records of a collection at one time.
 type Listing struct {
 	At time.Time // when it began
@@ -54,22 +32,6 @@ type Listing struct {
 	fields  map[string]int              // how many records have each field
 	byFold  func() map[string][]*Record // by record.Fold of the key
 	values  func() map[[2]string]int    // how many records have each field with each value
-}
-
-// NewListing indexes the records of a listing that began at a time.
-func (r *Rules) NewListing(items []json.RawMessage, at time.Time) *Listing {
-	l := &Listing{At: at, byID: make(map[string]*Record, len(items)), fields: map[string]int{}}
-	for _, data := range items {
-		rec, fields := r.describe(data)
-		rec.At = at
-		l.add(rec)
-		for name := range fields {
-			l.fields[name]++
-		}
-	}
-	l.byFold = sync.OnceValue(l.indexByFold)
-	l.values = sync.OnceValue(l.countValues)
-	return l
 }
 
 func (l *Listing) add(rec *Record) {
@@ -119,13 +81,16 @@ func (l *Listing) Confirm(earlier *Listing) {
 	l.MaySkip = false
 }
 
-// Shared returns how many of a section's records are listed, with the same id and key.
-func (r *Rules) Shared(l *Listing, s *Section) (n int) {
-	for _, e := range s.Entries {
-		old, _ := r.describe(e.Record)
-		if listed := l.byID[old.ID]; listed != nil && listed.Key == old.Key {
-			n++
-		}
-	}
-	return n
-}
+// Detail is how much of each record a route's listing shows.
+type Detail int
+
+// The kinds of detail.
+const (
+	DetailUnknown Detail = iota
+	DetailWhole          // as much as a read by id
+	DetailPartial        // it leaves out or shortens some fields
+)
+
+// enoughSamples is how many records must be listed whole before the rest are taken to be.
+// One would say little, as many servers leave out a field wherever it is empty.
+const enoughSamples = 10

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
 
@@ -27,9 +28,9 @@ type matcher struct {
 	byRowID, byRowKey, byRemovedKey map[string]string
 }
 
-// match goes by an id that the base knows, then by a listed id, then by the key that a row
+// matchRows goes by an id that the base knows, then by a listed id, then by the key that a row
 // had, and then by a listed key.
-func (c *Collection) match() *matcher {
+func matchRows(c *Collection) *matcher {
 	m := &matcher{Collection: c, taken: make(map[string]bool, len(c.Rows)), byKey: recordsByKey(c.records())}
 	for i := range c.Rows {
 		m.matches = append(m.matches, match{row: &c.Rows[i]})
@@ -131,7 +132,7 @@ func (m *matcher) equalInOtherCase(row *Row) string {
 		if !strings.EqualFold(rec.Key, row.Key) || m.taken[rec.ID] || m.entries[rec.ID] != nil || m.Record(rec.ID) == nil {
 			continue
 		}
-		if !m.compare(row, row.Fields(), nil, m.Record(rec.ID)).hasEdits() {
+		if !compare(m.Collection, row, row.Fields(), nil, m.Record(rec.ID)).hasEdits() {
 			return rec.ID
 		}
 	}
@@ -166,7 +167,8 @@ func (m *matcher) doubtIDs() {
 	foreign := m.baseHasForeignIDs()
 	for i := range m.matches {
 		match := &m.matches[i]
-		row, entry := match.row, m.entries[match.id]
+		row := match.row
+		entry := m.entries[match.id]
 		switch {
 		case row.ID == "":
 		case entry != nil && entry.rowID() == row.ID:
@@ -201,7 +203,8 @@ func (m *matcher) baseHasForeignIDs() bool {
 // followRecreated moves a row whose record is deleted to a new one with its key. The base's
 // values go with it, so what differs in the new record counts as somebody's change.
 func (m *matcher) followRecreated(p *Plan, match *match) {
-	entry, again := m.entries[match.id], m.holder(match.row.Key)
+	entry := m.entries[match.id]
+	again := m.holder(match.row.Key)
 	if entry == nil || m.Record(entry.id) != nil || again == "" || m.taken[again] || m.entries[again] != nil {
 		return
 	}
@@ -211,7 +214,109 @@ func (m *matcher) followRecreated(p *Plan, match *match) {
 		return
 	}
 	m.remove(entry.id)
-	moved := m.movedTo(entry, m.Record(again))
+	moved := movedTo(m.Collection, entry, m.Record(again))
 	m.put(moved.with(func(e *Entry) { e.Created = false }))
 	match.id = again
+}
+
+// upgradeEntries brings the entries of format 1 that have a row up to date. That is no change of the rows.
+func (m *matcher) upgradeEntries() {
+	for _, match := range m.matches {
+		switch e := m.entries[match.id]; {
+		case e == nil:
+		case e.Unsure:
+			delete(m.entries, e.id)
+		case e.Format1:
+			m.entries[e.id] = m.upgrade(e, match.row.Fields())
+		}
+	}
+}
+
+// holdOlderCopy holds each edit that would take back a later change, if the file may be an older copy.
+func (m *matcher) holdOlderCopy() {
+	if !m.IsFile || m.section.Versions == nil {
+		return
+	}
+	check := &copyCheck{matcher: m, rows: map[string]*Row{}, byKey: map[string]string{}, edited: map[cell]string{}}
+	check.findEdits()
+	if len(check.edited) == 0 {
+		return
+	}
+	for c := range check.changedSinceCopy() {
+		if _, isEdited := check.edited[c]; isEdited {
+			check.hold(c)
+		}
+	}
+}
+
+// holdNearKeys holds each new row whose record may exist under a key that the server rewrote.
+// With a base, which would know that record, only another letter case is suspect.
+func (m *matcher) holdNearKeys() {
+	for _, match := range m.matches {
+		if _, held := m.section.Holds[match.row.Key]; match.id != "" || held || m.listing.Len() == 0 {
+			continue
+		}
+		for _, rec := range m.listing.byFold()[fold(match.row.Key)] {
+			if !m.taken[rec.ID] && rec.Key != match.row.Key && (m.isNew || strings.EqualFold(rec.Key, match.row.Key)) {
+				m.section.Holds[match.row.Key] = Hold{Why: MayExist, Suspect: rec.ID}
+				break
+			}
+		}
+	}
+}
+
+// keepHolds ends the holds of rows that have gone or have found their record, and of those
+// whose suspect has. The other suspects count as taken, so that they are not deleted.
+func (m *matcher) keepHolds() {
+	holds := map[string]Hold{}
+	for _, match := range m.matches {
+		hold, held := m.section.Holds[match.row.Key]
+		if !held || m.Record(match.id) != nil {
+			continue
+		}
+		isDeleted := m.Record(hold.Suspect) == nil && !m.isUnread(hold.Suspect)
+		if hold.Why == MayExist && (isDeleted || m.taken[hold.Suspect]) {
+			continue
+		}
+		holds[match.row.Key] = hold
+	}
+	for _, hold := range holds {
+		if hold.Suspect != "" {
+			m.taken[hold.Suspect] = true
+		}
+	}
+	m.section.Holds = holds
+}
+
+// checkDuplicates returns the keys that several listed records have. One that its row has
+// renamed does not count, so two rows can swap their keys.
+func (m *matcher) checkDuplicates(p *Plan) (repeated map[string]bool) {
+	renamed := map[string]bool{}
+	for _, match := range m.matches {
+		e := m.entries[match.id]
+		rec := m.Record(match.id)
+		if e != nil && rec != nil && match.row.Key != e.key && match.row.Key != rec.Key {
+			renamed[rec.ID] = true
+		}
+	}
+	counts := func(rec *Record) bool { return rec.Key != "" && !renamed[rec.ID] && m.listing.Has(rec.ID) }
+
+	repeated = map[string]bool{}
+	var named []string
+	for _, rec := range m.records() {
+		twins := m.byKey[rec.Key]
+		if len(twins) == 1 || repeated[rec.Key] || !counts(rec) {
+			continue
+		}
+		if i := slices.IndexFunc(twins, func(other *Record) bool { return other != rec && counts(other) }); i >= 0 {
+			repeated[rec.Key] = true
+			p.Duplicates = append(p.Duplicates, rec.Key)
+			named = append(named, plain.Quote(rec.Key)+" (ids "+plain.QuoteAll([]string{rec.ID, twins[i].ID})+")")
+		}
+	}
+	if named != nil && !m.SkipDuplicates {
+		p.Faults.Add("%w", plain.Errorf("%w: several records in %s have %s; remove the extra ones, or leave those keys alone with %s",
+			ErrDuplicateKey, m.Path, strings.Join(named, ", "), plain.Option("SkipDuplicates")))
+	}
+	return repeated
 }

@@ -52,7 +52,7 @@ func collection(rules merge.Rules, base, rows, listed string) *merge.Collection 
 
 func plan(c *merge.Collection) []*merge.Change {
 	var p merge.Plan
-	c.Plan(&p)
+	p.Add(c)
 	return p.Changes
 }
 
@@ -167,11 +167,11 @@ func TestWhatAReadingShowsOfAWrite(t *testing.T) {
 			w, _ := plan(c)[0].Write(false)
 			w.Time, w.State, w.Until = noon, tc.state, noon.Add(30*time.Second)
 			c.Await([]*merge.Write{w})
-			if verdicts, _ := c.Settle(); verdicts != nil {
+			if verdicts, _ := merge.Settle(c); verdicts != nil {
 				t.Fatal("a listing from before the write has settled it")
 			}
 			c.Take(c.NewListing(objects(tc.listed), noon.Add(tc.after)))
-			verdicts, _ := c.Settle()
+			verdicts, _ := merge.Settle(c)
 			if got := describe(verdicts); got != tc.verdict {
 				t.Fatalf("the write is %s, want %s", got, tc.verdict)
 			}

@@ -64,61 +64,6 @@ func changedCells(before, after *Entry) map[string]string {
 
 func (v version) isEmpty() bool { return len(v.Cells)+len(v.Added)+len(v.Removed) == 0 }
 
-// versions returns the section's, oldest first.
-func (s *Section) versions() (all []version) {
-	_ = json.Unmarshal(s.Versions, &all) // The base's checksum has covered them.
-	return all
-}
-
-func (s *Section) setVersions(all []version) {
-	all = slices.DeleteFunc(all, version.isEmpty)
-	s.Versions = nil
-	if len(all) > 0 {
-		s.Versions, _ = json.Marshal(all[max(0, len(all)-maxVersions):]) // Strings cannot fail.
-	}
-}
-
-// addVersion appends v, or joins it to the last version if that is of the same sync.
-func (s *Section) addVersion(v version) {
-	if v.isEmpty() {
-		return
-	}
-	all := s.versions()
-	if n := len(all) - 1; n >= 0 && v.Sync != "" && all[n].Sync == v.Sync {
-		for id, cells := range all[n].Cells { // The older value is the way back.
-			if v.Cells[id] == nil {
-				v.Cells[id] = map[string]string{}
-			}
-			maps.Copy(v.Cells[id], cells)
-		}
-		maps.Copy(v.Added, all[n].Added)
-		v.Removed = append(v.Removed, all[n].Removed...)
-		all = all[:n]
-	}
-	s.setVersions(append(all, v))
-}
-
-// dropVersions forgets what syncs have changed in the rows of records that an undo has put back.
-func (s *Section) dropVersions(undone []*Write) {
-	if s.Versions == nil || undone == nil {
-		return
-	}
-	all := s.versions()
-	for i := range all {
-		v := &all[i]
-		restored := map[string]bool{}
-		for _, w := range undone {
-			if slices.Contains(w.Undoes, v.Sync) {
-				delete(v.Cells, w.Reverses)
-				delete(v.Added, w.Reverses)
-				restored[w.Key] = true
-			}
-		}
-		v.Removed = slices.DeleteFunc(v.Removed, func(key string) bool { return restored[key] })
-	}
-	s.setVersions(all)
-}
-
 // A cell is one column of a row, or with no column the row's being there. A row goes by
 // its record's id or, if the base has no entry for it, by its key.
 type cell struct{ row, column string }
@@ -132,23 +77,6 @@ type copyCheck struct {
 	rows   map[string]*Row   // the file's
 	byKey  map[string]string // the ids of the base's entries
 	edited map[cell]string   // the hash of each cell in which the file differs from the latest version
-}
-
-// holdOlderCopy holds each edit that would take back a later change, if the file may be an older copy.
-func (m *matcher) holdOlderCopy() {
-	if !m.IsFile || m.section.Versions == nil {
-		return
-	}
-	check := &copyCheck{matcher: m, rows: map[string]*Row{}, byKey: map[string]string{}, edited: map[cell]string{}}
-	check.findEdits()
-	if len(check.edited) == 0 {
-		return
-	}
-	for c := range check.changedSinceCopy() {
-		if _, isEdited := check.edited[c]; isEdited {
-			check.hold(c)
-		}
-	}
 }
 
 func (c *copyCheck) findEdits() {
@@ -175,7 +103,7 @@ func (c *copyCheck) findEdits() {
 }
 
 func (c *copyCheck) findEditedCells(row *Row, entry *Entry) {
-	d := c.compare(row, row.Fields(), entry, &Record{JSON: entry.Record, Fetched: true})
+	d := compare(c.Collection, row, row.Fields(), entry, &Record{JSON: entry.Record, Fetched: true})
 	edits := slices.DeleteFunc(slices.Concat(d.ours, d.conflicts), func(f Field) bool { return slices.Contains(c.WriteOnly, f.Path[0]) })
 	if len(edits) == 0 {
 		return
@@ -255,7 +183,8 @@ func (c *copyCheck) hold(cell cell) {
 	case cell.column == "":
 		c.section.Holds[row.Key] = Hold{Why: OlderCopy}
 	default:
-		wanted, path := row.Fields(), record.Path{cell.column}
+		wanted := row.Fields()
+		path := record.Path{cell.column}
 		isHeld := slices.ContainsFunc(entry.Holds, func(h Hold) bool { return h.covers(path) && c.stillApplies(h, wanted) })
 		if !isHeld {
 			c.put(entry.withHold(Hold{Why: OlderCopy, Path: path, Cell: saltedHash(wanted[cell.column])}))

@@ -8,7 +8,7 @@ import (
 	"github.com/harborkit/harborkit/internal/record"
 )
 
-// A Plan is what [Collection.Plan] finds, in one collection or several.
+// A Plan is what [Plan.Add] finds, in one collection or several.
 type Plan struct {
 	Changes                       []*Change
 	Unchanged, Keyless, Uncleared int
@@ -35,20 +35,22 @@ func (p *Plan) add(ch *Change) { p.Changes = append(p.Changes, ch) }
 // keep enters a difference that stays, about the same row or record as ch.
 func (p *Plan) keep(ch *Change, why error, fields []Field) {
 	kept := *ch
-	kept.Action, kept.Why, kept.Fields = Keep, why, fields
+	kept.Action = Keep
+	kept.Why = why
+	kept.Fields = fields
 	p.add(&kept)
 }
 
-// Plan adds the collection's differences to p. Where a row and its record have come to
+// Add enters a collection's differences. Where a row and its record have come to
 // agree, it notes that in the base. It may be called again after any new reading.
-func (c *Collection) Plan(p *Plan) {
+func (p *Plan) Add(c *Collection) {
 	if c.isUndo {
-		c.planUndo(p)
+		planUndo(c, p)
 		return
 	}
 	start := len(p.Changes)
-	c.checkIDs(&p.Faults)
-	m := c.match()
+	checkIDs(c, &p.Faults)
+	m := matchRows(c)
 	if !c.planned { // Later, the base has taken in some of the file's edits.
 		m.upgradeEntries()
 		m.holdOlderCopy()
@@ -64,12 +66,12 @@ func (c *Collection) Plan(p *Plan) {
 		m.followRecreated(p, match)
 		rec := c.Record(match.id)
 		if !repeated[match.row.Key] && (rec == nil || !repeated[rec.Key]) {
-			c.planRow(p, match)
+			planRow(c, p, match)
 		}
 	}
 	for _, e := range c.orderedEntries() {
 		if !m.taken[e.id] {
-			c.noteRemovedRow(p, e)
+			noteRemovedRow(c, p, e)
 		}
 	}
 	for _, rec := range c.records() {
@@ -78,35 +80,22 @@ func (c *Collection) Plan(p *Plan) {
 		case rec.Key == "":
 			p.Keyless++
 		default:
-			c.planUnwanted(p, rec)
+			planUnwanted(c, p, rec)
 		}
 	}
-	c.orderByKeys(p.Changes[start:], m.byKey)
-}
-
-// upgradeEntries brings the entries of format 1 that have a row up to date. That is no change of the rows.
-func (m *matcher) upgradeEntries() {
-	for _, match := range m.matches {
-		switch e := m.entries[match.id]; {
-		case e == nil:
-		case e.Unsure:
-			delete(m.entries, e.id)
-		case e.Format1:
-			m.entries[e.id] = m.upgrade(e, match.row.Fields())
-		}
-	}
+	orderByKeys(c, p.Changes[start:], m.byKey)
 }
 
 // planRow compares a row with its base and its record.
-func (c *Collection) planRow(p *Plan, m *match) {
+func planRow(c *Collection, p *Plan, m *match) {
 	ch := &Change{Collection: c, Row: m.row.Number, Key: m.row.Key, Record: c.Record(m.id), match: m, entry: c.entries[m.id]}
 	wanted := m.row.Fields()
 	if ch.Record == nil {
-		c.planAbsent(p, ch, wanted)
+		planAbsent(c, p, ch, wanted)
 		return
 	}
 
-	d := c.compare(m.row, wanted, ch.entry, ch.Record)
+	d := compare(c, m.row, wanted, ch.entry, ch.Record)
 	if d.dependsOnUnlisted() {
 		p.read(c, m.id, ch.Record.JSON)
 		return
@@ -116,7 +105,7 @@ func (c *Collection) planRow(p *Plan, m *match) {
 		p.add(ch)
 		return
 	}
-	ch.entry = c.noteAgreement(ch, d)
+	ch.entry = noteAgreement(c, ch, d)
 	p.Uncleared += d.uncleared
 
 	switch {
@@ -124,7 +113,8 @@ func (c *Collection) planRow(p *Plan, m *match) {
 		ch.becomeConflict(d.why, d.conflicts)
 		p.add(ch)
 	case d.ours != nil:
-		ch.Action, ch.Fields = Update, d.ours
+		ch.Action = Update
+		ch.Fields = d.ours
 		p.add(ch)
 	case d.theirs == nil:
 		p.Unchanged++
@@ -136,7 +126,7 @@ func (c *Collection) planRow(p *Plan, m *match) {
 
 // noteAgreement returns the record's entry, with the fields that have come to agree. A
 // record that the base lacks enters it only once it agrees with its row in full.
-func (c *Collection) noteAgreement(ch *Change, d *comparison) *Entry {
+func noteAgreement(c *Collection, ch *Change, d *comparison) *Entry {
 	rowID := ch.match.row.ID
 	if ch.entry == nil {
 		had := record.Fields{}
@@ -151,7 +141,10 @@ func (c *Collection) noteAgreement(ch *Change, d *comparison) *Entry {
 	}
 	e := c.agree(ch.entry, d.agreed).withRowID(rowID)
 	if e.NoRow || e.Gone {
-		e = e.with(func(e *Entry) { e.NoRow, e.Gone = false, false })
+		e = e.with(func(e *Entry) {
+			e.NoRow = false
+			e.Gone = false
+		})
 	}
 	// A value that was not stored stays held until its field agrees, in case the cell gets it again.
 	hasEnded := func(h Hold) bool {
@@ -164,13 +157,13 @@ func (c *Collection) noteAgreement(ch *Change, d *comparison) *Entry {
 }
 
 // planAbsent deals with a row whose record is not listed.
-func (c *Collection) planAbsent(p *Plan, ch *Change, wanted record.Fields) {
+func planAbsent(c *Collection, p *Plan, ch *Change, wanted record.Fields) {
 	entry := ch.entry
 	if entry == nil {
-		c.planCreate(p, ch, wanted)
+		planCreate(c, p, ch, wanted)
 		return
 	}
-	d := c.compare(ch.match.row, wanted, entry, &Record{JSON: entry.Record, Fetched: true})
+	d := compare(c, ch.match.row, wanted, entry, &Record{JSON: entry.Record, Fetched: true})
 	edits := slices.Concat(d.ours, d.conflicts)
 	wantsRecord := edits != nil || c.Overwrite || entry.NoRow
 	mayCreate := entry.NoRow || c.Overwrite || edits != nil && c.forced()
@@ -186,9 +179,9 @@ func (c *Collection) planAbsent(p *Plan, ch *Change, wanted record.Fields) {
 	case entry.NoRow: // The row has come back, and its record has not.
 		c.remove(entry.id)
 		ch.entry = nil
-		c.planCreate(p, ch, wanted)
+		planCreate(c, p, ch, wanted)
 	case mayCreate:
-		c.planCreate(p, ch, wanted)
+		planCreate(c, p, ch, wanted)
 	case wantsRecord:
 		for i := range edits {
 			edits[i].Old = nil
@@ -203,7 +196,7 @@ func (c *Collection) planAbsent(p *Plan, ch *Change, wanted record.Fields) {
 }
 
 // planCreate deals with a row that has no record.
-func (c *Collection) planCreate(p *Plan, ch *Change, wanted record.Fields) {
+func planCreate(c *Collection, p *Plan, ch *Change, wanted record.Fields) {
 	m := ch.match
 	hold, isHeld := c.section.Holds[ch.Key]
 	suspect := c.Record(hold.Suspect)
@@ -223,19 +216,13 @@ func (c *Collection) planCreate(p *Plan, ch *Change, wanted record.Fields) {
 		p.read(c, m.row.ID, c.address(m.row.ID, ch.Key))
 		return
 	default:
-		ch.Action, ch.Fields = Create, c.fieldsToCreate(wanted)
+		ch.Action = Create
+		ch.Fields = fieldsToCreate(c, wanted)
 	}
 	p.add(ch)
 }
 
-// address returns as much of an unseen record as its path needs.
-func (c *Collection) address(id, key string) json.RawMessage {
-	fields := record.Fields{c.Key: record.Encode(key)}
-	fields[c.IDField] = record.Encode(id)
-	return record.Encode(fields)
-}
-
-func (c *Collection) fieldsToCreate(wanted record.Fields) (fields []Field) {
+func fieldsToCreate(c *Collection, wanted record.Fields) (fields []Field) {
 	if c.ClearEmpty && c.HasCells { // Or the next sync would have the server's defaults to clear.
 		wanted = wanted.Clone()
 		for _, name := range c.Columns {
@@ -254,7 +241,7 @@ func (c *Collection) fieldsToCreate(wanted record.Fields) (fields []Field) {
 }
 
 // noteRemovedRow brings an entry that no row has up to date.
-func (c *Collection) noteRemovedRow(p *Plan, e *Entry) {
+func noteRemovedRow(c *Collection, p *Plan, e *Entry) {
 	isAbsent := c.Record(e.id) == nil
 	if isAbsent && (e.Gone || !c.isUnread(e.id)) {
 		c.remove(e.id)
@@ -269,10 +256,10 @@ func (c *Collection) noteRemovedRow(p *Plan, e *Entry) {
 }
 
 // planUnwanted deals with a record that no row has.
-func (c *Collection) planUnwanted(p *Plan, rec *Record) {
+func planUnwanted(c *Collection, p *Plan, rec *Record) {
 	e := c.entries[rec.ID]
 	ch := &Change{Action: Delete, Collection: c, Key: rec.Key, Record: rec, entry: e}
-	if e == nil && (!c.Delete || !c.rowsAreTheTruth()) {
+	if e == nil && (!c.Delete || !rowsAreTheTruth(c)) {
 		ch.Unwanted = true
 		p.keep(ch, errAdded, nil)
 		return
@@ -282,7 +269,7 @@ func (c *Collection) planUnwanted(p *Plan, rec *Record) {
 		p.keep(ch, errRemoved, nil)
 		return
 	}
-	fields, conflict := c.objectToDelete(e, rec)
+	fields, conflict := objectToDelete(c, e, rec)
 	if conflict != nil && !c.forced() {
 		ch.becomeConflict(conflict, fields)
 	} else {
@@ -292,12 +279,12 @@ func (c *Collection) planUnwanted(p *Plan, rec *Record) {
 }
 
 // rowsAreTheTruth reports whether even a record that never had a row may be deleted.
-func (c *Collection) rowsAreTheTruth() bool {
+func rowsAreTheTruth(c *Collection) bool {
 	return c.Overwrite || c.NoBase && !c.rowsHaveIDs
 }
 
 // objectToDelete returns why the record of a removed row must stay, if it must.
-func (c *Collection) objectToDelete(e *Entry, rec *Record) ([]Field, error) {
+func objectToDelete(c *Collection, e *Entry, rec *Record) ([]Field, error) {
 	switch {
 	case e == nil:
 		return nil, nil
@@ -318,16 +305,4 @@ func (c *Collection) objectToDelete(e *Entry, rec *Record) ([]Field, error) {
 		return changed, errRemovedEdit
 	}
 	return changed, errRemovedOtherEdit
-}
-
-// columnsOf returns a test of whether a field is one of the file's columns. With no header
-// to name them, those include the fields that only a removed row had. The entry may be nil.
-func (c *Collection) columnsOf(e *Entry) func(Field) bool {
-	var had record.Fields
-	if e != nil && !e.Format1 && !c.HasCells {
-		had, _ = e.values()
-	}
-	return func(f Field) bool {
-		return c.compares(f.Path[0]) && (c.shapeAt(f.Path) != nil || had.At(f.Path) != nil)
-	}
 }

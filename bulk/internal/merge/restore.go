@@ -10,12 +10,12 @@ import (
 // it then count as not yet synced.
 
 // restoredEntry returns the entry that a record had before a reversal's writes, or nil.
-func (c *Collection) restoredEntry(r *reversal) *Entry {
+func restoredEntry(c *Collection, r *reversal) *Entry {
 	e := c.entries[r.id]
 	for _, w := range slices.Backward(r.writes) {
 		before := c.identified(w.Base)
 		if w.Action == Update && e != nil && before != nil {
-			e = c.revert(e, before, w.Changes())
+			e = revert(c, e, before, w.Changes())
 		} else {
 			e = before
 		}
@@ -27,7 +27,7 @@ func (c *Collection) restoredEntry(r *reversal) *Entry {
 }
 
 // revert returns an entry with the edited fields as an earlier one has them.
-func (c *Collection) revert(e, before *Entry, edits []Edit) *Entry {
+func revert(c *Collection, e, before *Entry, edits []Edit) *Entry {
 	had, was := before.values()
 	var agreements []agreement
 	for _, edit := range edits {
@@ -43,18 +43,8 @@ func (c *Collection) revert(e, before *Entry, edits []Edit) *Entry {
 	return c.agree(e, agreements).withHolds(holds)
 }
 
-// restore replaces the entry of a record by e, which may be nil. That is no version of the rows.
-func (c *Collection) restore(id string, e *Entry) {
-	c.remove(id)
-	delete(c.earlier, id)
-	if e != nil {
-		c.put(e)
-		delete(c.earlier, e.id)
-	}
-}
-
 // movedTo returns the entry, which may be nil, under the id of a record.
-func (c *Collection) movedTo(e *Entry, rec *Record) *Entry {
+func movedTo(c *Collection, e *Entry, rec *Record) *Entry {
 	if e == nil {
 		return nil
 	}
@@ -65,7 +55,7 @@ func (c *Collection) movedTo(e *Entry, rec *Record) *Entry {
 
 // recreated returns the entry, which may be nil, for the record that an undo's create has made.
 // A field that others had changed before the delete keeps its old base, and so stays their change.
-func (c *Collection) recreated(e *Entry, w *Write) *Entry {
+func recreated(c *Collection, e *Entry, w *Write) *Entry {
 	if e == nil {
 		return nil
 	}

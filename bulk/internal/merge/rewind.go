@@ -21,7 +21,7 @@ type rewind struct {
 	secrets   map[string]string // by name, the write-only fields that were set, and whose old values nobody knows
 }
 
-func (c *Collection) rewind(r *reversal) *rewind {
+func newRewind(c *Collection, r *reversal) *rewind {
 	b := &rewind{Collection: c, rec: c.Record(r.id), secrets: map[string]string{}}
 	if b.rec != nil {
 		b.state = record.Parse(b.rec.JSON)
@@ -62,7 +62,9 @@ func (b *rewind) undoUpdate(w *Write) {
 		if !touches(edits, f.Path) || !b.compares(f.Path[0]) {
 			continue
 		}
-		before, after, now := f.Base, f.Old, b.state.At(f.Path)
+		before := f.Base
+		after := f.Old
+		now := b.state.At(f.Path)
 		if !record.Equal(now, before) && !record.Equal(now, after) {
 			b.conflict(errChangedSince, Field{Path: f.Path, Base: after, Old: now, New: before})
 		}
@@ -97,7 +99,8 @@ func (b *rewind) describe(ch *Change) {
 	case b.rec == nil:
 		b.describeRestore(ch)
 	case b.state == nil:
-		ch.Action, ch.Key = Delete, b.rec.Key
+		ch.Action = Delete
+		ch.Key = b.rec.Key
 		ch.forced = b.why != nil
 	default:
 		for _, f := range differences(nil, record.Parse(b.rec.JSON), b.state) {
@@ -115,7 +118,8 @@ func (b *rewind) describeRestore(ch *Change) {
 	ch.Action = Create
 	var times []string
 	for _, name := range record.Names(b.state) {
-		value, path := b.state[name], record.Path{name}
+		value := b.state[name]
+		path := record.Path{name}
 		switch {
 		case !b.maySend(name), record.IsNull(value):
 		case record.IsMask(value) && record.HoldsSecret(name, value):

@@ -2,6 +2,8 @@ package merge
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/harborkit/harborkit/internal/record"
@@ -81,4 +83,59 @@ func (s *Section) Records() (records []json.RawMessage) {
 		}
 	}
 	return records
+}
+
+// versions returns the section's, oldest first.
+func (s *Section) versions() (all []version) {
+	_ = json.Unmarshal(s.Versions, &all) // The base's checksum has covered them.
+	return all
+}
+
+func (s *Section) setVersions(all []version) {
+	all = slices.DeleteFunc(all, version.isEmpty)
+	s.Versions = nil
+	if len(all) > 0 {
+		s.Versions, _ = json.Marshal(all[max(0, len(all)-maxVersions):]) // Strings cannot fail.
+	}
+}
+
+// addVersion appends v, or joins it to the last version if that is of the same sync.
+func (s *Section) addVersion(v version) {
+	if v.isEmpty() {
+		return
+	}
+	all := s.versions()
+	if n := len(all) - 1; n >= 0 && v.Sync != "" && all[n].Sync == v.Sync {
+		for id, cells := range all[n].Cells { // The older value is the way back.
+			if v.Cells[id] == nil {
+				v.Cells[id] = map[string]string{}
+			}
+			maps.Copy(v.Cells[id], cells)
+		}
+		maps.Copy(v.Added, all[n].Added)
+		v.Removed = append(v.Removed, all[n].Removed...)
+		all = all[:n]
+	}
+	s.setVersions(append(all, v))
+}
+
+// dropVersions forgets what syncs have changed in the rows of records that an undo has put back.
+func (s *Section) dropVersions(undone []*Write) {
+	if s.Versions == nil || undone == nil {
+		return
+	}
+	all := s.versions()
+	for i := range all {
+		v := &all[i]
+		restored := map[string]bool{}
+		for _, w := range undone {
+			if slices.Contains(w.Undoes, v.Sync) {
+				delete(v.Cells, w.Reverses)
+				delete(v.Added, w.Reverses)
+				restored[w.Key] = true
+			}
+		}
+		v.Removed = slices.DeleteFunc(v.Removed, func(key string) bool { return restored[key] })
+	}
+	s.setVersions(all)
 }

@@ -40,28 +40,15 @@ const (
 	ByTwoListings
 )
 
-// Await adds writes that have been sent to the pending ones. No reading so far can show them.
-func (c *Collection) Await(writes []*Write) {
-	c.round++
-	for _, w := range writes {
-		w.round = c.round
-		c.doubtDetail(w)
-		if w.Old != nil {
-			delete(c.fetched, c.idOf(w.Old))
-		}
-	}
-	c.Pending = append(c.Pending, writes...)
-}
-
 // Settle checks the pending writes against the readings, and enters what arrived in the base.
 // That a write has arrived shows in any later reading. That it has not shows only in one
 // that began after the write's Until. The writes that it cannot decide stay pending.
-func (c *Collection) Settle() (verdicts []Verdict, needs []Need) {
-	pending := c.exactKeysFirst(c.Pending)
+func Settle(c *Collection) (verdicts []Verdict, needs []Need) {
+	pending := exactKeysFirst(c, c.Pending)
 	c.Pending = nil
 	var undone []*Write
 	for _, w := range pending {
-		v, need := c.settle(w)
+		v, need := settleWrite(c, w)
 		if need != nil {
 			need.Collection = c
 			needs = append(needs, *need)
@@ -79,23 +66,23 @@ func (c *Collection) Settle() (verdicts []Verdict, needs []Need) {
 	return verdicts, needs
 }
 
-func (c *Collection) settle(w *Write) (Verdict, *Need) {
+func settleWrite(c *Collection, w *Write) (Verdict, *Need) {
 	switch {
 	case w.State == NotApplied:
 		return Verdict{Write: w, Missing: true}, nil
 	case w.Action == Create:
-		return c.settleCreate(w)
+		return settleCreate(c, w)
 	case w.Action == Update:
-		return c.settleUpdate(w)
+		return settleUpdate(c, w)
 	}
-	return c.settleDelete(w)
+	return settleDelete(c, w)
 }
 
 // readingAfter returns the latest reading of a record that can show a write, or what is needed to get one.
 // The reading of a record that is not there has no JSON.
-func (c *Collection) readingAfter(w *Write, id string) (*Record, *Need) {
+func readingAfter(c *Collection, w *Write, id string) (*Record, *Need) {
 	fetched := c.fetched[id]
-	need := c.need(w, id, ByEither)
+	need := needReading(c, w, id, ByEither)
 	switch {
 	case fetched != nil && fetched.round >= w.round && !fetched.At.Before(c.listing.At):
 		return fetched, nil
@@ -114,13 +101,13 @@ func (c *Collection) readingAfter(w *Write, id string) (*Record, *Need) {
 	return nil, need
 }
 
-func (c *Collection) need(w *Write, id string, by Means) *Need {
+func needReading(c *Collection, w *Write, id string, by Means) *Need {
 	return &Need{Unread: Unread{ID: id, Known: w.latestCopy()}, By: by}
 }
 
 // needLater asks for a reading that is late enough to show an absence or an old value.
-func (c *Collection) needLater(w *Write, id string, by Means) *Need {
-	need := c.need(w, id, by)
+func needLater(c *Collection, w *Write, id string, by Means) *Need {
+	need := needReading(c, w, id, by)
 	need.After = w.Until
 	if by == ByEither && w.Action == Update && c.Detail == DetailPartial {
 		need.By = ByID
@@ -128,26 +115,26 @@ func (c *Collection) needLater(w *Write, id string, by Means) *Need {
 	return need
 }
 
-func (c *Collection) settleDelete(w *Write) (Verdict, *Need) {
+func settleDelete(c *Collection, w *Write) (Verdict, *Need) {
 	id := c.idOf(w.Old)
 	isListedSince := c.listing.round >= w.round
 	// After a 2xx the listing decides, as many servers still give a deleted record by its id.
 	hasLeftListing := w.State == Applied && isListedSince && !c.listing.Has(id)
 	if !hasLeftListing {
-		rec, need := c.readingAfter(w, id)
+		rec, need := readingAfter(c, w, id)
 		switch {
 		case need != nil:
 			return Verdict{}, need
 		case rec.JSON == nil:
 		case w.State == Applied && !isListedSince:
-			return Verdict{}, c.need(w, id, ByListing)
+			return Verdict{}, needReading(c, w, id, ByListing)
 		case w.State == Applied && c.listing.At.Before(w.Until):
-			return Verdict{}, c.needLater(w, id, ByListing)
+			return Verdict{}, needLater(c, w, id, ByListing)
 		case w.State == Applied:
 			w.State = Unclear
 			return Verdict{Write: w, Err: errors.New("the server accepted the delete, but still lists the record")}, nil
 		case rec.At.Before(w.Until):
-			return Verdict{}, c.needLater(w, id, ByEither)
+			return Verdict{}, needLater(c, w, id, ByEither)
 		default:
 			w.State = NotApplied
 			return Verdict{Write: w, Missing: true}, nil
@@ -159,23 +146,24 @@ func (c *Collection) settleDelete(w *Write) (Verdict, *Need) {
 	if w.Undoes != nil {
 		c.restore(id, c.identified(w.Restores))
 	}
-	c.noteRecent(w, id, nil)
+	noteRecent(c, w, id, nil)
 	return Verdict{Write: w}, nil
 }
 
-func (c *Collection) settleUpdate(w *Write) (Verdict, *Need) {
+func settleUpdate(c *Collection, w *Write) (Verdict, *Need) {
 	id := c.idOf(w.Old)
-	rec, need := c.readingAfter(w, id)
+	rec, need := readingAfter(c, w, id)
 	if need != nil {
 		return Verdict{}, need
 	}
 	var gone error
 	if rec.JSON == nil {
 		if rec.At.Before(w.Until) {
-			return Verdict{}, c.needLater(w, id, ByEither)
+			return Verdict{}, needLater(c, w, id, ByEither)
 		}
 		if w.State != Applied || w.Record == nil {
-			w.State, w.Record = Unclear, w.intended()
+			w.State = Unclear
+			w.Record = w.intended()
 			return Verdict{Write: w, Err: errors.New("the record has been deleted or hidden on the server meanwhile")}, nil
 		}
 		if rec.Fetched {
@@ -184,44 +172,46 @@ func (c *Collection) settleUpdate(w *Write) (Verdict, *Need) {
 		rec = &Record{JSON: w.latestCopy(), At: rec.At, Fetched: true} // The response is all that there is to go by.
 	}
 
-	v := c.verify(w, rec)
+	v := verify(c, w, rec)
 	switch {
 	case v.needsDetail:
-		return Verdict{}, c.need(w, id, ByDetail)
+		return Verdict{}, needReading(c, w, id, ByDetail)
 	case v.tooEarly:
-		return Verdict{}, c.needLater(w, id, ByEither)
+		return Verdict{}, needLater(c, w, id, ByEither)
 	}
-	c.enterUpdate(w, id, rec, v)
+	enterUpdate(c, w, id, rec, v)
 	return v.verdict(gone), nil
 }
 
 // enterUpdate notes in the write and in the base what a verification has found.
-func (c *Collection) enterUpdate(w *Write, id string, rec *Record, v *verification) {
-	left, replaced := record.Parse(w.Old), record.Fields{}
+func enterUpdate(c *Collection, w *Write, id string, rec *Record, v *verification) {
+	left := record.Parse(w.Old)
+	replaced := record.Fields{}
 	for _, a := range v.agreements {
 		left.Set(a.path, a.stored)
 	}
 	for _, f := range differences(nil, v.old, left) {
 		replaced[f.Path[0]] = v.old[f.Path[0]]
 	}
-	effects := c.sideEffects(w, rec)
+	effects := sideEffects(c, w, rec)
 	w.Record = record.Encode(left)
 	wasAccepted := w.State == Applied
 	switch {
 	case wasAccepted || v.agreements != nil:
 		w.State = Applied
 	case v.unexplained:
-		w.State, w.Record = Unclear, w.intended()
+		w.State = Unclear
+		w.Record = w.intended()
 		return
 	default:
 		w.State = NotApplied
 		return
 	}
-	c.noteRecent(w, id, replaced)
+	noteRecent(c, w, id, replaced)
 
 	if w.Undoes != nil {
 		if !v.missing && v.err == nil {
-			c.restore(id, c.absorb(c.movedTo(c.identified(w.Restores), rec), effects))
+			c.restore(id, absorb(c, movedTo(c, c.identified(w.Restores), rec), effects))
 		}
 		return
 	}
@@ -235,7 +225,7 @@ func (c *Collection) enterUpdate(w *Write, id string, rec *Record, v *verificati
 	if wasAccepted {
 		e = e.withSecrets(w.Secrets)
 	}
-	c.put(c.absorb(v.enter(e), effects))
+	c.put(absorb(c, v.enter(e), effects))
 }
 
 // maxSkew is how far the server's clock may be from ours.
@@ -243,7 +233,7 @@ const maxSkew = 5 * time.Minute
 
 // sideEffects returns the values that an update has changed without sending them, and that are
 // nobody else's work: a time that has moved to its own, such as updated_at, and those of AcceptStored.
-func (c *Collection) sideEffects(w *Write, rec *Record) (effects []Field) {
+func sideEffects(c *Collection, w *Write, rec *Record) (effects []Field) {
 	after := record.Parse(rec.JSON)
 	if response := record.Parse(w.Record); response != nil && !w.Settled {
 		for name := range after {
@@ -282,7 +272,7 @@ func touches(edits []Edit, path record.Path) bool {
 }
 
 // absorb returns the entry, which may be nil, with the row's old values standing for the record's new ones.
-func (c *Collection) absorb(e *Entry, effects []Field) *Entry {
+func absorb(c *Collection, e *Entry, effects []Field) *Entry {
 	if e == nil || effects == nil {
 		return e
 	}
@@ -294,7 +284,7 @@ func (c *Collection) absorb(e *Entry, effects []Field) *Entry {
 }
 
 // noteRecent remembers a write until every listing is sure to show it.
-func (c *Collection) noteRecent(w *Write, id string, replaced record.Fields) {
+func noteRecent(c *Collection, w *Write, id string, replaced record.Fields) {
 	if time.Now().Before(w.Until) {
 		isCreate := func(earlier RecentWrite) bool { return earlier.ID == id && earlier.Action == Create }
 		if w.Action != Create { // The record may no longer be listed.

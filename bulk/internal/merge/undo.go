@@ -30,22 +30,22 @@ type PastUndo struct {
 
 // Reverse turns the collection into the undoing of some syncs' writes, which are in order
 // and settled. It leaves out what earlier undos have dealt with.
-func (c *Collection) Reverse(writes []*Write, undos []PastUndo) {
+func Reverse(c *Collection, writes []*Write, undos []PastUndo) {
 	c.isUndo = true
 	for _, w := range writes {
 		if w.Path == c.Path && w.Action == Create && w.State == Unclear && w.Record == nil {
 			c.untraced = append(c.untraced, w.Key)
 		}
 	}
-	writes = slices.DeleteFunc(slices.Clone(writes), func(w *Write) bool { return c.recordOf(w) == "" })
-	latest := c.followRestores(writes, undos)
+	writes = slices.DeleteFunc(slices.Clone(writes), func(w *Write) bool { return recordOf(c, w) == "" })
+	latest := followRestores(c, writes, undos)
 	for _, undo := range undos {
-		writes = c.leftBy(undo, writes, latest)
+		writes = leftBy(c, undo, writes, latest)
 	}
 
 	byID := map[string]*reversal{}
 	for _, w := range writes {
-		id := latest(c.recordOf(w))
+		id := latest(recordOf(c, w))
 		if byID[id] == nil {
 			byID[id] = &reversal{id: id}
 			c.reversals = append(c.reversals, byID[id])
@@ -62,7 +62,7 @@ func (c *Collection) Reverse(writes []*Write, undos []PastUndo) {
 }
 
 // recordOf returns the id of the record that a write in this collection may have changed, or "".
-func (c *Collection) recordOf(w *Write) string {
+func recordOf(c *Collection, w *Write) string {
 	switch {
 	case w.Path != c.Path, w.State != Applied && (w.State != Unclear || w.Record == nil):
 		return ""
@@ -75,17 +75,17 @@ func (c *Collection) recordOf(w *Write) string {
 }
 
 // followRestores returns a function that gives a record's latest id, as each undo of a delete makes a new one.
-func (c *Collection) followRestores(writes []*Write, undos []PastUndo) func(id string) string {
+func followRestores(c *Collection, writes []*Write, undos []PastUndo) func(id string) string {
 	deletedKeys := map[string]string{}
 	for _, w := range writes {
 		if w.Action == Delete {
-			deletedKeys[w.Key] = c.recordOf(w)
+			deletedKeys[w.Key] = recordOf(c, w)
 		}
 	}
 	next := map[string]string{}
 	for _, undo := range undos {
 		for _, w := range undo.Writes {
-			if id := c.recordOf(w); id != "" && w.Action == Create && w.State == Applied {
+			if id := recordOf(c, w); id != "" && w.Action == Create && w.State == Applied {
 				next[cmp.Or(w.Reverses, deletedKeys[w.Key])] = id // A history of format 1 has only the key.
 			}
 		}
@@ -102,15 +102,16 @@ func (c *Collection) followRestores(writes []*Write, undos []PastUndo) func(id s
 }
 
 // leftBy returns the writes that are still to be reversed after an earlier undo.
-func (c *Collection) leftBy(undo PastUndo, writes []*Write, latest func(string) string) (left []*Write) {
-	todo, done := map[string]bool{}, map[string]*Write{}
+func leftBy(c *Collection, undo PastUndo, writes []*Write, latest func(string) string) (left []*Write) {
+	todo := map[string]bool{}
+	done := map[string]*Write{}
 	for _, subject := range undo.Todo {
 		if id, ok := strings.CutPrefix(subject, Subject(c.Path, "")); ok {
 			todo[latest(id)] = true
 		}
 	}
 	for _, w := range undo.Writes {
-		if id := c.recordOf(w); id != "" && w.State == Applied && !w.Partial {
+		if id := recordOf(c, w); id != "" && w.State == Applied && !w.Partial {
 			done[latest(id)] = w
 		}
 	}
@@ -119,7 +120,7 @@ func (c *Collection) leftBy(undo PastUndo, writes []*Write, latest func(string) 
 			left = append(left, w)
 			continue
 		}
-		id := latest(c.recordOf(w))
+		id := latest(recordOf(c, w))
 		foundNoWork := undo.Todo != nil && !todo[id]
 		switch {
 		case done[id] != nil && done[id].LeftOut != nil:
@@ -131,26 +132,10 @@ func (c *Collection) leftBy(undo PastUndo, writes []*Write, latest func(string) 
 	return left
 }
 
-// remainder returns what is left of a sync's delete once this create has restored part of
-// the record. That is as if the sync had only emptied the fields which the create left out.
-func (w *Write) remainder(sync string) *Write {
-	whole := record.Parse(w.Record)
-	emptied := record.Fields{}
-	for name, value := range w.LeftOut {
-		whole[name] = value
-		emptied[name] = record.Null
-	}
-	return &Write{
-		Action: Update, Path: w.Path, Key: w.Key, Sync: sync,
-		Old: record.Encode(whole), Base: w.Restores, Sent: emptied,
-		Result: Result{State: Applied, Record: w.Record},
-	}
-}
-
-func (c *Collection) planUndo(p *Plan) {
+func planUndo(c *Collection, p *Plan) {
 	start := len(p.Changes)
 	for _, r := range c.reversals {
-		c.planReversal(p, r)
+		planReversal(c, p, r)
 	}
 	for _, key := range c.untraced {
 		p.add(&Change{Action: Note, Collection: c, Key: key, Why: errUntraced})
@@ -158,12 +143,12 @@ func (c *Collection) planUndo(p *Plan) {
 	byKey := recordsByKey(c.records())
 	changes := slices.DeleteFunc(p.Changes[start:], func(ch *Change) bool { return ch.isRestoredByOthers(byKey[ch.Key], c.reversals) })
 	p.Changes = p.Changes[:start+len(changes)]
-	c.orderByKeys(changes, byKey)
+	orderByKeys(c, changes, byKey)
 }
 
-func (c *Collection) planReversal(p *Plan, r *reversal) {
+func planReversal(c *Collection, p *Plan, r *reversal) {
 	newest := r.writes[len(r.writes)-1]
-	if c.mustFetch(r) {
+	if mustFetch(c, r) {
 		known := record.Parse(newest.latestCopy())
 		if c.idOf(record.Encode(known)) != r.id { // An undo has made it again.
 			known[c.IDField] = record.Encode(r.id)
@@ -173,12 +158,12 @@ func (c *Collection) planReversal(p *Plan, r *reversal) {
 	}
 
 	ch := &Change{Collection: c, Key: newest.Key, Record: c.Record(r.id), reversal: r}
-	back := c.rewind(r)
+	back := newRewind(c, r)
 	back.describe(ch)
 	if r.mayBeBack {
 		back.conflict(errNeverShown)
 	}
-	if secrets := c.secretsOf(r); ch.Action == Update && c.UpdatesReplace && secrets != nil {
+	if secrets := secretsOf(c, r); ch.Action == Update && c.UpdatesReplace && secrets != nil {
 		back.conflict(errWouldClear(secrets))
 	}
 	switch {
@@ -197,7 +182,7 @@ func (c *Collection) planReversal(p *Plan, r *reversal) {
 }
 
 // mustFetch reports whether only a read by id can show all of a record that a reversal is about.
-func (c *Collection) mustFetch(r *reversal) bool {
+func mustFetch(c *Collection, r *reversal) bool {
 	rec := c.Record(r.id)
 	switch {
 	case rec == nil:
@@ -218,7 +203,7 @@ func (c *Collection) mustFetch(r *reversal) bool {
 }
 
 // secretsOf returns the write-only fields that a sync is known to have set in a reversal's record.
-func (c *Collection) secretsOf(r *reversal) []string {
+func secretsOf(c *Collection, r *reversal) []string {
 	hashes := map[string]string{}
 	if e := c.entries[r.id]; e != nil {
 		maps.Copy(hashes, e.Secrets)
@@ -230,59 +215,4 @@ func (c *Collection) secretsOf(r *reversal) []string {
 		}
 	}
 	return slices.Sorted(maps.Keys(hashes))
-}
-
-// isRestoredByOthers reports whether somebody has already made a deleted record again, with the same columns.
-func (ch *Change) isRestoredByOthers(holders []*Record, reversals []*reversal) bool {
-	if ch.Action != Create || len(holders) == 0 || slices.ContainsFunc(reversals, func(r *reversal) bool { return r.id == holders[0].ID }) {
-		return false
-	}
-	stored := record.Parse(holders[0].JSON)
-	return !slices.ContainsFunc(ch.Fields, func(f Field) bool {
-		return ch.Collection.shapeAt(f.Path) != nil && !record.Equal(f.New, stored.At(f.Path))
-	})
-}
-
-// OnlyColumns returns an undo's create without the fields outside the file's columns, for
-// a server that has refused the whole record. It returns nil if there are none to leave out.
-func (ch *Change) OnlyColumns() *Change {
-	if ch.reversal == nil || ch.Action != Create {
-		return nil
-	}
-	reduced := *ch
-	reduced.Fields = nil
-	reduced.leftOut = record.Fields{}
-	for _, f := range ch.Fields {
-		if ch.Collection.shapeAt(f.Path) != nil {
-			reduced.Fields = append(reduced.Fields, f)
-		} else {
-			reduced.leftOut[f.Path[0]] = f.New
-		}
-	}
-	if len(reduced.leftOut) == 0 {
-		return nil
-	}
-	return &reduced
-}
-
-// NotBack returns an error that names the fields which [Change.OnlyColumns] left out, or nil.
-func (ch *Change) NotBack() error {
-	if ch.leftOut == nil {
-		return nil
-	}
-	return plain.Errorf("the server refused the whole record, so it is back without %s; to put those back, undo again, and name each that is read-only with %s",
-		plain.QuoteAll(record.Names(ch.leftOut)), optionIgnore)
-}
-
-// AddColumns gives the rules of an undo, whose Shape is [record.Columns], the columns that the file had at a write.
-func (r *Rules) AddColumns(columns []string, w *Write) {
-	if len(columns) == 0 && w.Base != nil { // There were no rows left to name them.
-		had, _ := w.Base.values()
-		delete(had, r.IDField)
-		columns = record.Names(had)
-	}
-	shape, _ := r.Shape.(record.Columns)
-	for _, name := range slices.Concat(columns, record.Names(w.Sent), []string{r.Key}) {
-		shape[name] = record.Cell
-	}
 }

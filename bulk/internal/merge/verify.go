@@ -39,7 +39,7 @@ func (s sentValue) child(name string) sentValue {
 	return sentValue{s.path.Child(name), at(s.row), at(s.sent), at(s.old), at(s.response), at(s.now)}
 }
 
-func (c *Collection) verify(w *Write, rec *Record) *verification {
+func verify(c *Collection, w *Write, rec *Record) *verification {
 	v := &verification{Collection: c, write: w, reading: rec, old: record.Parse(w.Old), response: record.Parse(w.Record), now: record.Parse(rec.JSON)}
 	for _, edit := range w.Changes() {
 		path := edit.Path

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -76,57 +75,15 @@ const (
 	Unclear    State = "unclear" // and no reading will tell
 )
 
-// Write returns the history's entry for a change, and the body of its request. If whole is
-// set, an update's body is the server's record with the changes laid over it.
-func (ch *Change) Write(whole bool) (w *Write, body record.Fields) {
-	c := ch.Collection
-	w = &Write{ID: rand.Text()[:12], Action: ch.Action, Path: c.Path, Params: c.Params, Key: ch.Key, Base: ch.entry, before: c.listing}
-	w.Of = w.ID
-	if ch.match != nil {
-		w.RowID = ch.match.row.ID
-	}
-	if ch.reversal != nil {
-		w.Reverses = ch.reversal.id
-		w.Restores = c.restoredEntry(ch.reversal)
-		w.LeftOut = ch.leftOut
-	}
-	if ch.Action == Create {
-		for _, rec := range c.listing.byFold()[fold(ch.Key)] {
-			w.Similar = append(w.Similar, rec.ID)
-		}
-	} else {
-		w.Old = ch.Record.JSON
-	}
-	if ch.Action == Delete {
-		return w, nil
-	}
-
-	secrets := c.addFields(w, ch.Fields)
-	body = record.Fields{}
-	if whole && ch.Action == Update {
-		body = ch.wholeRecord()
-	}
-	maps.Copy(body, w.Sent)
-	maps.Copy(body, secrets)
-	return w, body
-}
-
-// CheckMasks returns the conflict of a change whose request would have a body with a masked secret, or nil.
-func (ch *Change) CheckMasks(body record.Fields) error {
-	names := record.MaskedSecrets(body)
-	if names == nil || ch.Collection.ForceConflicts {
-		return nil
-	}
-	return errWouldSendMask(names)
-}
-
 // addFields fills in what a write sends, and returns the write-only values, which it must not hold.
-func (c *Collection) addFields(w *Write, fields []Field) (secrets record.Fields) {
+func addFields(c *Collection, w *Write, fields []Field) (secrets record.Fields) {
 	old := record.Parse(w.Old)
-	w.Sent, secrets = record.Fields{}, record.Fields{}
+	w.Sent = record.Fields{}
+	secrets = record.Fields{}
 	isPlain := true
 	for _, f := range fields {
-		name, value := f.Path[0], f.New
+		name := f.Path[0]
+		value := f.New
 		if value == nil && (len(f.Path) == 1 || c.mergesObjects) {
 			value = record.Null
 		}
@@ -154,28 +111,6 @@ func (c *Collection) addFields(w *Write, fields []Field) (secrets record.Fields)
 		}
 	}
 	return secrets
-}
-
-// wholeRecord returns what a PUT must send in order to change nothing. For a write-only
-// field that is the row's value, as the server gives back at most a mask.
-func (ch *Change) wholeRecord() record.Fields {
-	c := ch.Collection
-	body := record.Parse(ch.Record.JSON)
-	for _, name := range c.Omit {
-		if name != c.Key {
-			delete(body, name)
-		}
-	}
-	if ch.match == nil {
-		return body
-	}
-	wanted := ch.match.row.Fields()
-	for _, name := range c.WriteOnly {
-		if c.compares(name) && !record.IsMask(wanted[name]) {
-			body.Set(record.Path{name}, wanted[name])
-		}
-	}
-	return body
 }
 
 // Changes returns the row's changes that a create or an update carried.
@@ -223,4 +158,20 @@ func (w *Write) latestCopy() json.RawMessage {
 	fields := record.Parse(w.intended())
 	maps.Copy(fields, record.Parse(w.Record))
 	return record.Encode(fields)
+}
+
+// remainder returns what is left of a sync's delete once this create has restored part of
+// the record. That is as if the sync had only emptied the fields which the create left out.
+func (w *Write) remainder(sync string) *Write {
+	whole := record.Parse(w.Record)
+	emptied := record.Fields{}
+	for name, value := range w.LeftOut {
+		whole[name] = value
+		emptied[name] = record.Null
+	}
+	return &Write{
+		Action: Update, Path: w.Path, Key: w.Key, Sync: sync,
+		Old: record.Encode(whole), Base: w.Restores, Sent: emptied,
+		Result: Result{State: Applied, Record: w.Record},
+	}
 }
