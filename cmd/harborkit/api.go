@@ -25,7 +25,7 @@ type apiFlags struct {
 	repeatable, raw, include bool
 }
 
-func (a *app) apiCommand() *cobra.Command {
+func newAPICommand(a *app) *cobra.Command {
 	var f apiFlags
 	cmd := &cobra.Command{
 		Use:   "api METHOD PATH",
@@ -51,7 +51,7 @@ A POST or a PATCH that may have been applied is not sent again.`,
 			return methods, cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: action(func(ctx context.Context, args []string) error {
-			return a.api(ctx, calls.Call{Method: strings.ToUpper(args[0]), Path: args[1]}, f)
+			return runAPI(ctx, a, calls.Call{Method: strings.ToUpper(args[0]), Path: args[1]}, f)
 		}),
 	}
 	f.register(cmd)
@@ -61,13 +61,13 @@ A POST or a PATCH that may have been applied is not sent again.`,
 	return cmd
 }
 
-func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
+func runAPI(ctx context.Context, a *app, call calls.Call, f apiFlags) error {
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
 	if err != nil {
 		return err
 	}
 	takesBody := call.Method == http.MethodPost || call.Method == http.MethodPut || call.Method == http.MethodPatch
-	call.Body, err = a.readBody(f.bodyFlags, takesBody)
+	call.Body, err = readBody(a, f.bodyFlags, takesBody)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (a *app) api(ctx context.Context, call calls.Call, f apiFlags) error {
 	})
 	// A page in place of a token leaves no response, and one that is not whole has a wire.Error.
 	webPage := errors.Is(err, wire.ErrWebPage) && resp.StatusCode/100 == 2 && !errors.As(err, new(*wire.Error))
-	a.printResponse(resp, err == nil || webPage || isWholeRefusal(resp), f)
+	printResponse(a, resp, err == nil || webPage || isWholeRefusal(resp), f)
 	if webPage && call.Method == http.MethodGet {
 		return nil // The page is all that a read has to show, and it changed nothing.
 	}
@@ -101,7 +101,7 @@ func isWholeRefusal(resp harborkit.Response) bool {
 }
 
 // printResponse prints what the flags ask for of resp, which is zero if none came. A body that is not whole is left out.
-func (a *app) printResponse(resp harborkit.Response, whole bool, f apiFlags) {
+func printResponse(a *app, resp harborkit.Response, whole bool, f apiFlags) {
 	if f.include && resp.StatusCode != 0 {
 		if a.json && !f.raw {
 			var body json.RawMessage
@@ -115,24 +115,24 @@ func (a *app) printResponse(resp harborkit.Response, whole bool, f apiFlags) {
 			}{resp.StatusCode, resp.Header, body})
 			return
 		}
-		a.printHead(resp)
+		printHead(a.screen, resp)
 	}
 	if whole {
-		a.printBody(resp.Body, f.raw)
+		printBody(a, resp.Body, f.raw)
 	}
 }
 
-func (a *app) printHead(resp harborkit.Response) {
-	a.screen.result("%s", strings.TrimSpace(fmt.Sprintf("HTTP %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))))
+func printHead(out *screen, resp harborkit.Response) {
+	out.result("%s", strings.TrimSpace(fmt.Sprintf("HTTP %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))))
 	for _, name := range slices.Sorted(maps.Keys(resp.Header)) {
 		for _, value := range resp.Header[name] {
-			a.screen.result("%s: %s", name, value)
+			out.result("%s: %s", name, value)
 		}
 	}
-	a.screen.result("")
+	out.result("")
 }
 
-func (a *app) printBody(body []byte, raw bool) {
+func printBody(a *app, body []byte, raw bool) {
 	switch {
 	case raw:
 		a.screen.raw(body)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -25,7 +24,7 @@ func init() { logging.Disable() }
 // connect makes a client with the options that the flags ask for, and then more.
 func connect[C interface{ Close() }](a *app, newClient func(...harborkit.Option) (C, error), more ...harborkit.Option) (client C, err error) {
 	if a.shared == nil {
-		a.shared, err = a.openStore()
+		a.shared, err = openStore(a)
 		if err != nil {
 			return client, err
 		}
@@ -50,36 +49,26 @@ func newFreeFileTools(opts ...harborkit.Option) (*freefiletools.Client, error) {
 
 func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable)) != "" }
 
-func (a *app) warnOfStore(_ context.Context, event harborkit.Event) {
-	e, isOfStore := event.(harborkit.StoreEvent)
-	switch {
-	case isOfStore && e.Err != nil:
-		a.screen.note("warning: the store has failed, so this run paces itself alone for now: %v", e.Err)
-	case isOfStore:
-		a.screen.note("The store works again.")
-	}
-}
-
-func (a *app) openStore() (harborkit.Store, error) {
+func openStore(a *app) (harborkit.Store, error) {
 	where := strings.TrimSpace(cmp.Or(a.store, os.Getenv("HARBORKIT_STORE")))
 	// A URL that lacks its scheme must not become a folder named after a password.
 	hasPassword := strings.Contains(where, "@") && strings.Contains(where, ":") && !filepath.IsAbs(where)
 	switch {
 	case where == "":
-		return a.defaultStore(), nil
+		return defaultStore(a.screen), nil
 	case where == "none":
 		return harborkit.NewMemoryStore(), nil
 	case strings.Contains(where, "://") || hasPassword:
-		return a.openRedis(where)
+		return openRedis(a, where)
 	}
 	return file.New(where)
 }
 
 // defaultStore is in the cache folder. A command can do without it, as under an account with no home.
-func (a *app) defaultStore() harborkit.Store {
+func defaultStore(out *screen) harborkit.Store {
 	store, err := storeInCache()
 	if err != nil {
-		a.screen.note("warning: with no cache folder, runs share no budget, token or result; set HARBORKIT_CACHE_DIR (%v)", err)
+		out.note("warning: with no cache folder, runs share no budget, token or result; set HARBORKIT_CACHE_DIR (%v)", err)
 		return harborkit.NewMemoryStore()
 	}
 	return store
@@ -93,7 +82,7 @@ func storeInCache() (*file.Store, error) {
 	return file.New(dir)
 }
 
-func (a *app) openRedis(url string) (harborkit.Store, error) {
+func openRedis(a *app, url string) (harborkit.Store, error) {
 	opts, err := goredis.ParseURL(url)
 	// A "#" in a password leaves the start of it where the address should be.
 	if err != nil || strings.Contains(url, "#") {

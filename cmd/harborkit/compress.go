@@ -18,7 +18,7 @@ type compressFlags struct {
 	exclude []string
 }
 
-func (a *app) compressCommand() *cobra.Command {
+func newCompressCommand(a *app) *cobra.Command {
 	var f compressFlags
 	cmd := &cobra.Command{
 		Use:   "compress PATH... --out DIR",
@@ -38,7 +38,7 @@ input is copied instead. The output of a deleted input is kept, and reported.`,
   harborkit compress photos --out small --keep-times --exclude raw --exclude '*.gif'
   harborkit compress logo.png banner.jpg --out web --quality 60`,
 		Args: operands("PATH..."),
-		RunE: action(func(ctx context.Context, paths []string) error { return a.compress(ctx, paths, f) }),
+		RunE: action(func(ctx context.Context, paths []string) error { return runCompress(ctx, a, paths, f) }),
 	}
 	f.register(cmd)
 	cmd.Flags().StringVarP(&f.out, "out", "o", "", "the `folder` for the results (required)")
@@ -51,7 +51,7 @@ input is copied instead. The output of a deleted input is kept, and reported.`,
 	return cmd
 }
 
-func (a *app) compress(ctx context.Context, paths []string, f compressFlags) error {
+func runCompress(ctx context.Context, a *app, paths []string, f compressFlags) error {
 	if f.Quality < 1 || f.Quality > 100 {
 		return fmt.Errorf("--quality is %d; it must be from 1 to 100", f.Quality)
 	}
@@ -67,10 +67,10 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 	if err != nil {
 		return err
 	}
-	ignored := a.listIgnored(tree, f.dryRun)
+	ignored := listIgnored(a.screen, tree, f.dryRun)
 	if len(tree.Files) == 0 {
 		if !a.json {
-			a.listOrphans(tree)
+			listOrphans(a.screen, tree)
 		}
 		return errors.Join(append([]error{errors.New("no images were found")}, tree.Unreadable...)...)
 	}
@@ -103,12 +103,12 @@ func (a *app) compress(ctx context.Context, paths []string, f compressFlags) err
 	}
 
 	if a.json {
-		a.printCompressJSON(tree, summarize(report, job.Journal, f.dryRun, errors.Join(err, unreadErr)), items, ignored)
+		printCompressJSON(a.screen, tree, summarize(report, job.Journal, f.dryRun, errors.Join(err, unreadErr)), items, ignored)
 	} else {
-		a.listOrphans(tree)
-		a.printSummary(report, err)
+		listOrphans(a.screen, tree)
+		printSummary(a.screen, report, err)
 		if !f.dryRun {
-			a.printSavings(tree)
+			printSavings(a.screen, tree)
 		}
 	}
 	return errors.Join(withAdvice(err, report, f.jobFlags, advice...), unreadErr)

@@ -59,10 +59,10 @@ func (r fileResult) String() string {
 	return s
 }
 
-func (a *app) printCompressJSON(tree *compress.Tree, s summary, items []fileResult, ignored []ignoredFile) {
+func printCompressJSON(out *screen, tree *compress.Tree, s summary, items []fileResult, ignored []ignoredFile) {
 	slices.SortFunc(items, func(x, y fileResult) int { return cmp.Compare(x.Input, y.Input) })
 	before, after := tree.Sizes()
-	_ = a.screen.json(struct { // Strings and numbers cannot fail.
+	_ = out.json(struct { // Strings and numbers cannot fail.
 		summary
 		InputBytes  int64         `json:"input_bytes"`
 		OutputBytes int64         `json:"output_bytes"`
@@ -73,17 +73,17 @@ func (a *app) printCompressJSON(tree *compress.Tree, s summary, items []fileResu
 	}{s, before, after, before - after, items, ignored, tree.Orphans})
 }
 
-func (a *app) printSavings(tree *compress.Tree) {
+func printSavings(out *screen, tree *compress.Tree) {
 	before, after := tree.Sizes()
 	if before > 0 {
 		saved := before - after
-		a.screen.result("Saved %s in all (%d%%): %s to %s.", size(saved), saved*100/before, size(before), size(after))
+		out.result("Saved %s in all (%d%%): %s to %s.", size(saved), saved*100/before, size(before), size(after))
 	}
 }
 
-func (a *app) listOrphans(tree *compress.Tree) {
+func listOrphans(out *screen, tree *compress.Tree) {
 	for _, output := range tree.Orphans {
-		a.screen.result("kept %s, whose input has been deleted", output)
+		out.result("kept %s, whose input has been deleted", output)
 	}
 }
 
@@ -111,18 +111,18 @@ func unreadable(tree *compress.Tree) error {
 }
 
 // listIgnored counts on stderr the paths that were left out, by reason. If nameEach is set, it also names them.
-func (a *app) listIgnored(tree *compress.Tree, nameEach bool) []ignoredFile {
+func listIgnored(out *screen, tree *compress.Tree, nameEach bool) []ignoredFile {
 	ignored := []ignoredFile{}
 	counts := map[string]int{}
 	for _, file := range tree.Ignored {
 		counts[file.Reason]++
 		ignored = append(ignored, ignoredFile(file))
 		if nameEach {
-			a.screen.note("ignored %s: %s", file.Path, file.Reason)
+			out.note("ignored %s: %s", file.Path, file.Reason)
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(counts)) {
-		a.screen.note("ignored %d: %s", counts[reason], reason)
+		out.note("ignored %d: %s", counts[reason], reason)
 	}
 	return ignored
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/harborkit/harborkit/store/redis"
 )
 
-func (a *app) doctorCommand() *cobra.Command {
+func newDoctorCommand(a *app) *cobra.Command {
 	var path string
 	var upload bool
 	cmd := &cobra.Command{
@@ -37,15 +37,15 @@ writes a few bytes.`,
   harborkit doctor --upload --json`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.doctor(ctx, path, upload) }),
+		RunE:              action(func(ctx context.Context, _ []string) error { return runDoctor(ctx, a, path, upload) }),
 	}
 	cmd.Flags().StringVar(&path, "path", "", "also read the listing at this `path`, and print the flags, the Routes and a Go struct that fit it")
 	cmd.Flags().BoolVar(&upload, "upload", false, "also spend one FreeFileTools request on a tiny image")
 	return cmd
 }
 
-func (a *app) doctor(ctx context.Context, path string, upload bool) error {
-	cfg, err := a.doctorConfig(path, upload)
+func runDoctor(ctx context.Context, a *app, path string, upload bool) error {
+	cfg, err := doctorConfig(a, path, upload)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (a *app) doctor(ctx context.Context, path string, upload bool) error {
 		err = errors.Join(err, a.screen.json(out))
 	} else {
 		a.screen.result("harborkit %s", out.Version)
-		a.printReport(out.Report, err == nil)
+		printReport(a.screen, out.Report, err == nil)
 	}
 	if n := out.Count(doctor.Mismatch); n > 0 && err == nil {
 		return workError{fmt.Errorf("%d of %d checks found a mismatch", n, len(out.Checks))}
@@ -72,10 +72,10 @@ func (a *app) doctor(ctx context.Context, path string, upload bool) error {
 }
 
 // doctorConfig makes clients that report a failure at once, and send nothing twice.
-func (a *app) doctorConfig(path string, upload bool) (cfg doctor.Config, err error) {
+func doctorConfig(a *app, path string, upload bool) (cfg doctor.Config, err error) {
 	opts := []harborkit.Option{harborkit.WithMaxRetries(0), harborkit.WithSlowdownThreshold(0), harborkit.WithTimeout(15 * time.Second)}
 	cfg.Path = path
-	cfg.State, err = a.newState()
+	cfg.State, err = newState(a)
 	if err != nil {
 		return cfg, err
 	}
@@ -98,23 +98,23 @@ func (a *app) doctorConfig(path string, upload bool) (cfg doctor.Config, err err
 	return cfg, err
 }
 
-func (a *app) printReport(r doctor.Report, finished bool) {
+func printReport(out *screen, r doctor.Report, finished bool) {
 	for _, c := range r.Checks {
-		a.screen.result("%-9s %s", c.Result, c.Name)
-		a.screen.result("            expected: %s", c.Expected)
-		a.screen.result("            saw:      %s", c.Saw)
+		out.result("%-9s %s", c.Result, c.Name)
+		out.result("            expected: %s", c.Expected)
+		out.result("            saw:      %s", c.Saw)
 		if c.Consequence != "" {
-			a.screen.result("            effect:   %s", c.Consequence)
+			out.result("            effect:   %s", c.Consequence)
 		}
 	}
 	if s := r.Settings; s != nil {
-		a.screen.result("To read it: %s", s.List)
-		a.screen.result("To sync it: %s", s.Sync)
-		a.screen.raw([]byte("\nIn Go:\n\n" + s.Go + "\n")) // It has tabs and line breaks, and no other control character.
+		out.result("To read it: %s", s.List)
+		out.result("To sync it: %s", s.Sync)
+		out.raw([]byte("\nIn Go:\n\n" + s.Go + "\n")) // It has tabs and line breaks, and no other control character.
 	}
 	counts := fmt.Sprintf("%d ok, %d mismatched, %d skipped", r.Count(doctor.OK), r.Count(doctor.Mismatch), r.Count(doctor.Skipped))
 	if !finished {
 		counts = "Stopped by an error, after " + counts
 	}
-	a.screen.result("%s", counts)
+	out.result("%s", counts)
 }

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
@@ -72,24 +69,4 @@ var (
 func withoutPasswords(line string) string {
 	line = userInfo.ReplaceAllString(line, "://[redacted]@")
 	return passwordParam.ReplaceAllString(line, "password=[redacted]")
-}
-
-// exit prints err, and returns the exit code.
-func (a *app) exit(cmd *cobra.Command, err error) int {
-	if lost := a.screen.stdoutError(); lost != nil {
-		err = errors.Join(err, actionError{workError{lost}})
-	}
-	if err == nil {
-		return exitOK
-	}
-	prefix := "harborkit: "
-	for line := range strings.Lines(errorText(err)) {
-		line = strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")
-		a.screen.note("%s%s", prefix, withoutPasswords(line))
-		prefix = ""
-	}
-	if !errors.As(err, new(actionError)) {
-		a.screen.note("See '%s --help'.", cmd.CommandPath())
-	}
-	return exitCode(err)
 }

@@ -24,7 +24,7 @@ const demoPath = "/demo/records"
 
 const fakeSigningKey = "fake-signing-key"
 
-func (a *app) fakeCommand() *cobra.Command {
+func newFakeCommand(a *app) *cobra.Command {
 	var port, pageSize uint16
 	cmd := &cobra.Command{
 		Use:   "fake",
@@ -41,14 +41,14 @@ With --page-size it is paged in every style at once: by Link headers, and for
   harborkit fake > fake.env & sleep 1; . ./fake.env`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.fake(ctx, port, int(pageSize)) }),
+		RunE:              action(func(ctx context.Context, _ []string) error { return runFake(ctx, a, port, int(pageSize)) }),
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "the `port` to listen on (default: any that is free)")
 	cmd.Flags().Uint16Var(&pageSize, "page-size", 0, "list "+demoPath+" in pages of this many `records` (default: one response)")
 	return cmd
 }
 
-func (a *app) fake(ctx context.Context, port uint16, pageSize int) error {
+func runFake(ctx context.Context, a *app, port uint16, pageSize int) error {
 	const noLog = -1
 	harbor := fake.NewLinkHarbor(fake.LinkHarborConfig{LogSize: noLog})
 	cards := fake.NewIngest(fake.IngestConfig{SigningKey: fakeSigningKey, LogSize: noLog})
@@ -72,7 +72,7 @@ func (a *app) fake(ctx context.Context, port uint16, pageSize int) error {
 	defer server.Close() //nolint:errcheck // Nothing is kept.
 
 	url := "http://" + listener.Addr().String()
-	a.printVariables(fakeVariables(url))
+	printVariables(a, fakeVariables(url))
 	a.screen.note("Serving the fakes at %s until Ctrl-C. The collection at %s is an illustration, not a real route.", url, demoPath)
 	select {
 	case err := <-failed:
@@ -114,7 +114,7 @@ func fakeVariables(url string) map[string]string {
 }
 
 // printVariables uses the syntax of the system's usual shell.
-func (a *app) printVariables(variables map[string]string) {
+func printVariables(a *app, variables map[string]string) {
 	if a.json {
 		_ = a.screen.json(variables) // Strings cannot fail.
 		return

@@ -13,7 +13,7 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-func (a *app) historyCommand() *cobra.Command {
+func newHistoryCommand(a *app) *cobra.Command {
 	var r bulk.Reconciler
 	cmd := &cobra.Command{
 		Use:   "history FILE [ID]",
@@ -27,20 +27,20 @@ A workspace is shown by its --budget-name, or else by a digest of its API key.`,
   harborkit history links.xlsx MYEQYEOOH3EA --json`,
 		Args: operands("FILE", "[ID]"),
 		RunE: action(func(ctx context.Context, args []string) error {
-			if err := a.openHistory(ctx, args[0], &r); err != nil {
+			if err := openHistory(ctx, a, args[0], &r); err != nil {
 				return err
 			}
 			if len(args) > 1 {
-				return inFlags(a.showSync(ctx, args[1], r))
+				return inFlags(showSync(ctx, a, args[1], r))
 			}
-			return inFlags(a.listSyncs(ctx, r))
+			return inFlags(listSyncs(ctx, a, r))
 		}),
 	}
 	registerBase(cmd, &r.Base)
 	return cmd
 }
 
-func (a *app) listSyncs(ctx context.Context, r bulk.Reconciler) error {
+func listSyncs(ctx context.Context, a *app, r bulk.Reconciler) error {
 	syncs, err := bulk.History(ctx, r)
 	switch {
 	case err != nil:
@@ -74,14 +74,14 @@ func undoneWord(s bulk.PastSync) string {
 	return "no"
 }
 
-func (a *app) showSync(ctx context.Context, id string, r bulk.Reconciler) error {
+func showSync(ctx context.Context, a *app, id string, r bulk.Reconciler) error {
 	edits, err := bulk.HistoryOf(ctx, id, r)
 	if err != nil {
 		return workError{err}
 	}
 	if !a.json {
 		for _, e := range edits {
-			a.showEdit(e)
+			showEdit(a.screen, e)
 		}
 		return nil
 	}

@@ -17,7 +17,7 @@ type ingestFlags struct {
 	fit       bool
 }
 
-func (a *app) ingestCommand() *cobra.Command {
+func newIngestCommand(a *app) *cobra.Command {
 	var f ingestFlags
 	cmd := &cobra.Command{
 		Use:   "ingest",
@@ -30,7 +30,7 @@ sending. Without --data, --file or --event it is read from standard input.`,
   harborkit ingest --file server.json --fit`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.ingest(ctx, f) }),
+		RunE:              action(func(ctx context.Context, _ []string) error { return runIngest(ctx, a, f) }),
 	}
 	f.register(cmd)
 	cmd.Flags().StringVar(&f.event, "event", "", "the event's `name`, in place of the body's")
@@ -39,12 +39,12 @@ sending. Without --data, --file or --event it is read from standard input.`,
 	return cmd
 }
 
-func (a *app) ingest(ctx context.Context, f ingestFlags) error {
+func runIngest(ctx context.Context, a *app, f ingestFlags) error {
 	client, err := connect(a, ingest.NewFromEnv)
 	if err != nil {
 		return err
 	}
-	event, err := a.readEvent(f)
+	event, err := readEvent(a, f)
 	if err != nil {
 		return err
 	}
@@ -75,8 +75,8 @@ func (a *app) ingest(ctx context.Context, f ingestFlags) error {
 	return nil
 }
 
-func (a *app) readEvent(f ingestFlags) (event ingest.Event, err error) {
-	body, err := a.readBody(f.bodyFlags, f.event == "")
+func readEvent(a *app, f ingestFlags) (event ingest.Event, err error) {
+	body, err := readBody(a, f.bodyFlags, f.event == "")
 	if err != nil {
 		return event, err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -13,17 +12,6 @@ import (
 
 	"github.com/harborkit/harborkit/bulk/calls"
 )
-
-// open opens a file, or standard input if its name is "-".
-func (a *app) open(file string) (io.ReadCloser, error) {
-	if file == "-" {
-		return io.NopCloser(a.stdin), nil
-	}
-	if info, err := os.Stat(file); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder, not a file", file)
-	}
-	return os.Open(file)
-}
 
 func inputName(file string) string {
 	if file == "-" {
@@ -50,7 +38,7 @@ func (f *bodyFlags) named() bool { return f.given("data") || f.given("file") }
 
 // readBody returns the body that the flags name, or nil. With orStdin, it falls
 // back on standard input, unless that is a terminal.
-func (a *app) readBody(f bodyFlags, orStdin bool) ([]byte, error) {
+func readBody(a *app, f bodyFlags, orStdin bool) ([]byte, error) {
 	source := a.stdin
 	switch {
 	case f.given("data"):

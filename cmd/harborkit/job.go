@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,20 +63,6 @@ func runJob[T any](ctx context.Context, a *app, items []T, job bulk.Job[T]) (bul
 	})
 }
 
-// supervise runs a job whose Stop is a.stopping and whose progress goes to a.meter.
-func (a *app) supervise(ctx context.Context, total int, run func(context.Context) (bulk.Report, error)) (bulk.Report, error) {
-	ctx, release := a.watchSignals(ctx)
-	defer release()
-	hide := a.meter.show(total)
-	defer hide()
-
-	report, err := run(ctx)
-	if err == nil || report.Ended() == 0 && errors.As(err, new(*fs.PathError)) {
-		return report, err // A journal that cannot be opened is the user's to fix.
-	}
-	return report, workError{err}
-}
-
 // A summary is the start of a job's JSON.
 type summary struct {
 	Total   int `json:"total"`
@@ -111,13 +96,13 @@ func summarize(r bulk.Report, journal string, dryRun bool, err error) summary {
 }
 
 // printSummary sums up a job in a line, unless it was refused before it began.
-func (a *app) printSummary(r bulk.Report, err error) {
+func printSummary(out *screen, r bulk.Report, err error) {
 	refused := r.Ended() == 0 && (exitCode(err) == exitUsage || errors.Is(err, bulk.ErrJournalBusy))
 	switch {
 	case r.AllSkipped():
-		a.screen.result("Nothing to do: all %d were done in an earlier run. Add --restart to do them again.", r.Skipped)
+		out.result("Nothing to do: all %d were done in an earlier run. Add --restart to do them again.", r.Skipped)
 	case !refused:
-		a.screen.result("%v", r)
+		out.result("%v", r)
 	}
 }
 

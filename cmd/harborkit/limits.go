@@ -12,7 +12,7 @@ import (
 	"github.com/harborkit/harborkit"
 )
 
-func (a *app) limitsCommand() *cobra.Command {
+func newLimitsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "limits",
 		Short: "Show what is left of each budget",
@@ -25,17 +25,19 @@ and shows what earlier runs left in the store.`,
   harborkit limits --json | jq .freefiletools.left`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(a.limits),
+		RunE: action(func(ctx context.Context, _ []string) error {
+			return runLimits(ctx, a)
+		}),
 	}
 }
 
-func (a *app) limits(ctx context.Context, _ []string) error {
+func runLimits(ctx context.Context, a *app) error {
 	services := []struct {
 		name, variable, window string
-		load                   func(context.Context) (harborkit.Remaining, error)
+		load                   func(context.Context, *app) (harborkit.Remaining, error)
 	}{
-		{"linkharbor", "LH_KEY_ID", "minute", a.linkHarborBudget},
-		{"freefiletools", "FFT_API_KEY", "hour", a.freeFileToolsBudget},
+		{"linkharbor", "LH_KEY_ID", "minute", linkHarborBudget},
+		{"freefiletools", "FFT_API_KEY", "hour", freeFileToolsBudget},
 	}
 	budgets := map[string]budget{}
 	var errs []error
@@ -43,7 +45,7 @@ func (a *app) limits(ctx context.Context, _ []string) error {
 		if !isSet(s.variable) {
 			continue
 		}
-		r, err := s.load(ctx)
+		r, err := s.load(ctx, a)
 		if err != nil {
 			errs = append(errs, err)
 			continue
@@ -62,7 +64,7 @@ func (a *app) limits(ctx context.Context, _ []string) error {
 	return errors.Join(errs...)
 }
 
-func (a *app) linkHarborBudget(ctx context.Context) (harborkit.Remaining, error) {
+func linkHarborBudget(ctx context.Context, a *app) (harborkit.Remaining, error) {
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv, harborkit.WithMaxWait(0), harborkit.WithSlowdownThreshold(0))
 	if err != nil {
 		return harborkit.Remaining{}, err
@@ -75,8 +77,8 @@ func (a *app) linkHarborBudget(ctx context.Context) (harborkit.Remaining, error)
 	return client.LoadRemaining(ctx)
 }
 
-func (a *app) freeFileToolsBudget(ctx context.Context) (harborkit.Remaining, error) {
-	client, err := a.connectBesideLinkHarbor()
+func freeFileToolsBudget(ctx context.Context, a *app) (harborkit.Remaining, error) {
+	client, err := connectBesideLinkHarbor(a)
 	if err != nil {
 		return harborkit.Remaining{}, err
 	}

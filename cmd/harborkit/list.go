@@ -15,7 +15,7 @@ import (
 	"github.com/harborkit/harborkit/bulk/sheet"
 )
 
-func (a *app) listCommand() *cobra.Command {
+func newListCommand(a *app) *cobra.Command {
 	var export sheet.Export
 	cmd := &cobra.Command{
 		Use:   "list [PATH]",
@@ -39,14 +39,14 @@ those of others. It remembers the path and the paging, so the next export needs 
 			export.Path = args[0]
 		}
 		if export.File != "" {
-			if err := a.prepareExport(ctx, cmd, &export); err != nil {
+			if err := prepareExport(ctx, a, cmd, &export); err != nil {
 				return inFlags(err)
 			}
 		}
 		if export.Path == "" {
 			return errors.New("PATH is missing")
 		}
-		return a.list(ctx, export)
+		return runList(ctx, a, export)
 	})
 	registerPaging(cmd, &export.Paging)
 	registerBase(cmd, &export.Base)
@@ -56,14 +56,14 @@ those of others. It remembers the path and the paging, so the next export needs 
 }
 
 // prepareExport checks the file's name before the listing spends any budget, and recalls where it comes from.
-func (a *app) prepareExport(ctx context.Context, cmd *cobra.Command, export *sheet.Export) (err error) {
+func prepareExport(ctx context.Context, a *app, cmd *cobra.Command, export *sheet.Export) (err error) {
 	if !slices.Contains([]string{".xlsx", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(export.File))) {
 		return fmt.Errorf("--out is %s; its name must end in .xlsx or .jsonl", export.File)
 	}
 	if _, err := os.Stat(filepath.Dir(export.File)); err != nil {
 		return err
 	}
-	export.State, export.Base, err = a.openBase(ctx, export.File, export.Base)
+	export.State, export.Base, err = openBase(ctx, a, export.File, export.Base)
 	if err != nil {
 		return err
 	}
@@ -83,15 +83,15 @@ func (a *app) prepareExport(ctx context.Context, cmd *cobra.Command, export *she
 	if withoutQuery(export.Path) == withoutQuery(recalled.Path) {
 		settings = append(settings, pagingSettings(recalled.Paging)...)
 	}
-	return a.setRecalled(cmd, export.Base, slices.DeleteFunc(settings, func(s setting) bool { return isGiven(cmd, s) }))
+	return setRecalled(a.screen, cmd, export.Base, slices.DeleteFunc(settings, func(s setting) bool { return isGiven(cmd, s) }))
 }
 
-func (a *app) list(ctx context.Context, export sheet.Export) error {
+func runList(ctx context.Context, a *app, export sheet.Export) error {
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
 	if err != nil {
 		return err
 	}
-	records, err := a.readListing(ctx, client, export.Path, export.Paging)
+	records, err := readListing(ctx, a, client, export.Path, export.Paging)
 	switch {
 	case err != nil:
 		return err

@@ -68,7 +68,7 @@ func byLastID(text string) harborkit.Paging {
 const reportListingEvery = 5 * time.Second
 
 // whileListing runs read under [app.call], and shows its progress if it takes long.
-func (a *app) whileListing(ctx context.Context, read func(context.Context) error) error {
+func whileListing(ctx context.Context, a *app, read func(context.Context) error) error {
 	responses := 0
 	shownAt := time.Now()
 	count := func(e harborkit.Event) {
@@ -86,10 +86,10 @@ func (a *app) whileListing(ctx context.Context, read func(context.Context) error
 }
 
 // readListing returns a whole listing, or an error.
-func (a *app) readListing(ctx context.Context, c harborkit.Doer, path string, p harborkit.Paging) (items []json.RawMessage, err error) {
+func readListing(ctx context.Context, a *app, c harborkit.Doer, path string, p harborkit.Paging) (items []json.RawMessage, err error) {
 	var report listing.Report
 	ctx = callctx.WithHooks(ctx, callctx.Hooks{Listed: func(r listing.Report) { report = r }})
-	err = a.whileListing(ctx, func(ctx context.Context) (err error) {
+	err = whileListing(ctx, a, func(ctx context.Context) (err error) {
 		items, err = listing.CollectAll(func() iter.Seq2[json.RawMessage, error] {
 			return harborkit.All[json.RawMessage](ctx, c, path, p)
 		})

@@ -83,7 +83,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -91,8 +90,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/harborkit/harborkit"
 )
 
 func main() {
@@ -103,48 +100,16 @@ func main() {
 	os.Exit(a.execute(context.Background(), os.Args[1:]))
 }
 
-// An app is one run of the command.
-type app struct {
-	stdin          io.Reader
-	stdout, stderr io.Writer
-	listen         func() (signals <-chan os.Signal, release func())
-	options        []harborkit.Option // for every client, after the command's own
-
-	// The flags that all commands have.
-	json    bool
-	verbose bool
-	store   string
-	state   string
-	pacing  []harborkit.Option
-
-	stopping context.Context // ends at the first Ctrl-C
-	stop     context.CancelFunc
-
-	screen  *screen
-	meter   *meter
-	shared  harborkit.Store
-	cleanup []func()
+func listenForSignals() (<-chan os.Signal, func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup it must stay ignored.
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	return signals, func() { signal.Stop(signals) }
 }
 
-// execute runs the command line, and returns the exit code.
-func (a *app) execute(ctx context.Context, args []string) int {
-	a.screen = &screen{stdout: a.stdout, stderr: a.stderr}
-	a.meter = &meter{screen: a.screen}
-	a.stopping, a.stop = context.WithCancel(context.Background())
-	defer a.stop()
-	root := a.rootCommand()
-	root.SetArgs(append([]string{}, args...)) // Nil would stand for os.Args.
-	cmd, err := root.ExecuteContextC(ctx)
-	for _, f := range a.cleanup {
-		f()
-	}
-	if status, ok := errors.AsType[childStatus](err); ok {
-		return int(status)
-	}
-	return a.exit(cmd, err)
-}
-
-func (a *app) rootCommand() *cobra.Command {
+func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "harborkit",
 		Short: "Call LinkHarbor and FreeFileTools within their rate limits",
@@ -184,9 +149,22 @@ Exit codes:
 	flags.BoolVar(&a.verbose, "verbose", false, "log each attempt and wait on standard error")
 	flags.StringVar(&a.store, "store", "", "`where` runs share budget and token: a folder, a redis:// URL or none (default: in the cache)")
 	flags.StringVar(&a.state, "state", "", "keep journals, bases and histories in the database at this postgres:// `URL`, or none (default: in files)")
-	a.registerPacing(root)
-	root.AddCommand(a.doctorCommand(), a.pagesCommand(), a.apiCommand(), a.limitsCommand(), a.ingestCommand(),
-		a.runCommand(), a.syncCommand(), a.undoCommand(), a.historyCommand(), a.listCommand(), a.compressCommand(), a.proxyCommand(), a.fakeCommand())
+	registerPacing(a, root)
+	root.AddCommand(
+		newDoctorCommand(a),
+		newPagesCommand(a),
+		newAPICommand(a),
+		newLimitsCommand(a),
+		newIngestCommand(a),
+		newRunCommand(a),
+		newSyncCommand(a),
+		newUndoCommand(a),
+		newHistoryCommand(a),
+		newListCommand(a),
+		newCompressCommand(a),
+		newProxyCommand(a),
+		newFakeCommand(a),
+	)
 
 	// Cobra checks the arguments only of a command that can run.
 	root.InitDefaultCompletionCmd()

@@ -11,7 +11,7 @@ import (
 
 // registerPacing adds the flags that say how to share a budget. Each of them, and a
 // job's --per-window, becomes an option if it is given. The client checks its value.
-func (a *app) registerPacing(root *cobra.Command) {
+func registerPacing(a *app, root *cobra.Command) {
 	flags := root.PersistentFlags()
 	maxWait := flags.Duration("max-wait", 65*time.Minute, "exit with code 3 rather than wait longer than this at once")
 	name := flags.String("budget-name", "", "share a budget by this `name`, for different keys of one workspace")
@@ -34,7 +34,7 @@ func (a *app) registerPacing(root *cobra.Command) {
 
 // connectBesideLinkHarbor makes the FreeFileTools client of a command that serves each
 // service whose key is set. A reserve too large for it is taken to be meant for LinkHarbor.
-func (a *app) connectBesideLinkHarbor() (*freefiletools.Client, error) {
+func connectBesideLinkHarbor(a *app) (*freefiletools.Client, error) {
 	client, err := connect(a, newFreeFileTools)
 	if err == nil || !isSet("LH_KEY_ID") {
 		return client, err

@@ -9,7 +9,7 @@ import (
 	"github.com/harborkit/harborkit/bulk/sheet"
 )
 
-func (a *app) pagesCommand() *cobra.Command {
+func newPagesCommand(a *app) *cobra.Command {
 	var paging harborkit.Paging
 	cmd := &cobra.Command{
 		Use:   "pages",
@@ -22,7 +22,7 @@ a flag names another style. If the listing cannot be read whole, it prints nothi
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: action(func(ctx context.Context, _ []string) error {
-			return a.list(ctx, sheet.Export{Path: "/v1/pages", Paging: paging})
+			return runList(ctx, a, sheet.Export{Path: "/v1/pages", Paging: paging})
 		}),
 	}
 	registerPaging(cmd, &paging)

@@ -19,7 +19,7 @@ type proxyFlags struct {
 	repeatable, background bool
 }
 
-func (a *app) proxyCommand() *cobra.Command {
+func newProxyCommand(a *app) *cobra.Command {
 	var f proxyFlags
 	cmd := &cobra.Command{
 		Use:   "proxy [flags] [-- COMMAND [ARG...]]",
@@ -39,7 +39,7 @@ is not sent again.`,
 		Example: `  harborkit proxy -- node sync.js
   harborkit proxy --background -- python3 nightly.py
   harborkit proxy --port 8787    # then paste what it prints into another terminal`,
-		RunE: action(func(ctx context.Context, args []string) error { return a.proxy(ctx, f, args) }),
+		RunE: action(func(ctx context.Context, args []string) error { return runProxy(ctx, a, f, args) }),
 	}
 	cmd.Flags().SetInterspersed(false) // The flags after COMMAND are its own.
 	cmd.Flags().Uint16Var(&f.port, "port", 0, "the `port` to listen on (default: any that is free)")
@@ -53,8 +53,8 @@ type childStatus int //nolint:errname // It is no failure of ours.
 
 func (s childStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
-func (a *app) proxy(ctx context.Context, f proxyFlags, args []string) error {
-	cfg, err := a.proxyConfig(f)
+func runProxy(ctx context.Context, a *app, f proxyFlags, args []string) error {
+	cfg, err := proxyConfig(a, f)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (a *app) proxy(ctx context.Context, f proxyFlags, args []string) error {
 		return err
 	}
 	if len(args) > 0 {
-		return a.proxyFor(ctx, server, args)
+		return proxyFor(ctx, a, server, args)
 	}
 
 	ctx, release := a.watchSignals(ctx)
@@ -72,7 +72,7 @@ func (a *app) proxy(ctx context.Context, f proxyFlags, args []string) error {
 	if slices.ContainsFunc([]string{"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"}, isSet) {
 		maps.Copy(variables, server.NoProxy()) // Not otherwise, as they replace those of the shell that reads them.
 	}
-	a.printVariables(variables)
+	printVariables(a, variables)
 	a.screen.note("Serving at %s until Ctrl-C. Whoever has these variables can use your key.", server.URL())
 	if err := server.Serve(ctx, a.stopping.Done()); err != nil {
 		return workError{fmt.Errorf("requests were cut off: %w", err)}
@@ -81,7 +81,7 @@ func (a *app) proxy(ctx context.Context, f proxyFlags, args []string) error {
 }
 
 // proxyFor serves for as long as a command runs.
-func (a *app) proxyFor(ctx context.Context, server *proxy.Server, args []string) error {
+func proxyFor(ctx context.Context, a *app, server *proxy.Server, args []string) error {
 	signals, release := a.listen()
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(ctx, a.stopping.Done()) }()
@@ -103,7 +103,7 @@ func (a *app) proxyFor(ctx context.Context, server *proxy.Server, args []string)
 	return err
 }
 
-func (a *app) proxyConfig(f proxyFlags) (cfg proxy.Config, err error) {
+func proxyConfig(a *app, f proxyFlags) (cfg proxy.Config, err error) {
 	cfg = proxy.Config{Repeatable: f.repeatable, OnFailure: func(message string) { a.screen.note("harborkit proxy: %s", message) }}
 	if f.background {
 		cfg.Priority = harborkit.Background
@@ -112,7 +112,7 @@ func (a *app) proxyConfig(f proxyFlags) (cfg proxy.Config, err error) {
 		cfg.LinkHarbor, err = connect(a, harborkit.NewLinkHarborFromEnv)
 	}
 	if err == nil && isSet("FFT_API_KEY") {
-		cfg.FreeFileTools, err = a.connectBesideLinkHarbor()
+		cfg.FreeFileTools, err = connectBesideLinkHarbor(a)
 	}
 	if err == nil && cfg.LinkHarbor == nil && cfg.FreeFileTools == nil {
 		err = errors.New("no key is set: set LH_KEY_ID and LH_KEY_SECRET, or FFT_API_KEY")

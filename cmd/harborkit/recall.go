@@ -78,8 +78,8 @@ func pagingSettings(p harborkit.Paging) []setting {
 }
 
 // recallSync adds to a sync's flags those that its base remembers, and says which.
-func (a *app) recallSync(ctx context.Context, cmd *cobra.Command, file string, f *syncFlags) error {
-	state, base, err := a.openBase(ctx, file, f.Base)
+func recallSync(ctx context.Context, a *app, cmd *cobra.Command, file string, f *syncFlags) error {
+	state, base, err := openBase(ctx, a, file, f.Base)
 	if err != nil {
 		return err
 	}
@@ -91,8 +91,8 @@ func (a *app) recallSync(ctx context.Context, cmd *cobra.Command, file string, f
 	if err != nil {
 		return err
 	}
-	settings = slices.DeleteFunc(settings, func(s setting) bool { return f.overrides(cmd, s, recalled.Path) })
-	if err := a.setRecalled(cmd, base, settings); err != nil {
+	settings = slices.DeleteFunc(settings, func(s setting) bool { return flagsOverride(f, cmd, s, recalled.Path) })
+	if err := setRecalled(a.screen, cmd, base, settings); err != nil {
 		return err
 	}
 	f.Options = f.Recalling(recalled)
@@ -107,13 +107,13 @@ func (a *app) recallSync(ctx context.Context, cmd *cobra.Command, file string, f
 		return fmt.Errorf("a file's first sync needs %s, which its base then remembers", strings.Join(missing, " and "))
 	}
 	if state != nil && recalled.Path == "" {
-		return a.checkForBaseInFile(ctx, file, f)
+		return checkForBaseInFile(ctx, a.screen, file, f)
 	}
 	return nil
 }
 
-// overrides reports whether the flags that were given take the place of a remembered one.
-func (f *syncFlags) overrides(cmd *cobra.Command, s setting, recalledPath string) bool {
+// flagsOverride reports whether the flags that were given take the place of a remembered one.
+func flagsOverride(f *syncFlags, cmd *cobra.Command, s setting, recalledPath string) bool {
 	// A list is added to, so that naming a second private column does not let the first out.
 	lists := map[string][]string{"ignore": f.Ignore, "omit": f.Omit, "write-only": f.WriteOnly, "accept-stored": f.AcceptStored}
 	if given, isList := lists[s.flag]; isList {
@@ -161,7 +161,7 @@ func forget(settings []setting, names []string) ([]setting, error) {
 }
 
 // setRecalled sets the flags that a base remembers, and prints them.
-func (a *app) setRecalled(cmd *cobra.Command, base string, settings []setting) error {
+func setRecalled(out *screen, cmd *cobra.Command, base string, settings []setting) error {
 	for _, s := range settings {
 		if cmd.Flags().Lookup(s.flag) == nil { // It is an operand.
 			continue
@@ -171,7 +171,7 @@ func (a *app) setRecalled(cmd *cobra.Command, base string, settings []setting) e
 		}
 	}
 	if len(settings) > 0 {
-		a.screen.note("Recalled from %s: %s", base, joinSettings(settings))
+		out.note("Recalled from %s: %s", base, joinSettings(settings))
 	}
 	return nil
 }

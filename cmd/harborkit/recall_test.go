@@ -162,7 +162,7 @@ func TestHistoryListsTheSyncsAndUndoGoesBackToOne(t *testing.T) {
 func TestSyncsHelpHasEachFlagOnceWithTheEverydayOnesFirst(t *testing.T) {
 	withRig(t, func(r *rig) {
 		_, flags, _ := strings.Cut(r.run(exitOK, "sync --help").stdout, "Everyday flags:\n      --path path")
-		new(app).syncCommand().Flags().VisitAll(func(f *pflag.Flag) {
+		newSyncCommand(new(app)).Flags().VisitAll(func(f *pflag.Flag) {
 			if n := strings.Count(flags, "      --"+f.Name+" "); n != 1 && f.Name != "path" {
 				r.Errorf("--%s is there %d times", f.Name, n)
 			}

@@ -25,7 +25,7 @@ type runFlags struct {
 	arrived                         []int
 }
 
-func (a *app) runCommand() *cobra.Command {
+func newRunCommand(a *app) *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run FILE",
@@ -50,7 +50,7 @@ FILE may be - for standard input, with --journal.`,
   harborkit run calls.jsonl --arrived 3,17 --rerun-unknown
   harborkit run calls.jsonl --json | jq '.items[] | select(.error)'`,
 		Args: operands("FILE"),
-		RunE: action(func(ctx context.Context, args []string) error { return a.run(ctx, args[0], f) }),
+		RunE: action(func(ctx context.Context, args []string) error { return runCalls(ctx, a, args[0], f) }),
 	}
 	f.register(cmd)
 	cmd.Flags().BoolVar(&f.repeatable, "repeatable", false, "declare that doing a POST or PATCH twice is harmless")
@@ -99,16 +99,16 @@ var callReasons = map[bulk.Outcome]string{
 	bulk.Partial: "applied, but its response was cut off or too large",
 }
 
-func (a *app) run(ctx context.Context, file string, f runFlags) error {
+func runCalls(ctx context.Context, a *app, file string, f runFlags) error {
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
 	if err != nil {
 		return err
 	}
-	list, err := a.readCalls(file, client.BaseURL())
+	list, err := readCalls(a, file, client.BaseURL())
 	if err != nil {
 		return err
 	}
-	state, err := a.openState(ctx, "--journal", f.journal)
+	state, err := openState(ctx, a, "--journal", f.journal)
 	if err != nil {
 		return err
 	}
@@ -156,16 +156,16 @@ func (a *app) run(ctx context.Context, file string, f runFlags) error {
 	}
 
 	if a.json {
-		a.printRunJSON(summarize(report, f.journal, f.dryRun, err), items)
+		printRunJSON(a.screen, summarize(report, f.journal, f.dryRun, err), items)
 	} else {
-		a.printSummary(report, err)
+		printSummary(a.screen, report, err)
 	}
 	return withAdvice(err, report, f.jobFlags, adviseOnCalls(report, err)...)
 }
 
-func (a *app) printRunJSON(s summary, items []callResult) {
+func printRunJSON(out *screen, s summary, items []callResult) {
 	slices.SortStableFunc(items, func(x, y callResult) int { return cmp.Compare(x.Line, y.Line) })
-	_ = a.screen.json(struct { // Strings and numbers cannot fail.
+	_ = out.json(struct { // Strings and numbers cannot fail.
 		summary
 		Items []callResult `json:"items"`
 	}{s, items})
@@ -194,7 +194,7 @@ func adviseOnCalls(r bulk.Report, err error) (advice []string) {
 	return advice
 }
 
-func (a *app) readCalls(file, baseURL string) ([]calls.Call, error) {
+func readCalls(a *app, file, baseURL string) ([]calls.Call, error) {
 	r, err := a.open(file)
 	if err != nil {
 		return nil, err

@@ -27,8 +27,8 @@ import (
 // In a State nothing is named after the input file, as two people's links.csv must not share
 // a base or a journal by accident. So it fails if name, the value of nameFlag, is empty.
 // It also tries the database: one that is down gives exit code 3, and any other problem 2.
-func (a *app) openState(ctx context.Context, nameFlag, name string) (bulk.State, error) {
-	state, err := a.newState()
+func openState(ctx context.Context, a *app, nameFlag, name string) (bulk.State, error) {
+	state, err := newState(a)
 	if state == nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ var errStateURL = errors.New("the state's URL is not valid: write postgres:// an
 	"with any special character in a password percent-encoded")
 
 // newState is openState without its checks. It does no I/O with the database.
-func (a *app) newState() (bulk.State, error) {
+func newState(a *app) (bulk.State, error) {
 	url := strings.TrimSpace(cmp.Or(a.state, os.Getenv("HARBORKIT_STATE")))
 	if url == "" || url == "none" {
 		return nil, nil
@@ -118,7 +118,7 @@ func checkForWorkInFile(ctx context.Context, state bulk.State, name, file, baseU
 
 // checkForBaseInFile comes before the first sync in a State, of a file that may have been synced without one.
 // A new base loses nobody's work, so that sync may go on, unless it would let out a column that was kept private.
-func (a *app) checkForBaseInFile(ctx context.Context, file string, f *syncFlags) error {
+func checkForBaseInFile(ctx context.Context, out *screen, file string, f *syncFlags) error {
 	for _, path := range slices.Compact([]string{f.Base, sheet.BaseOf(file)}) {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
@@ -138,7 +138,7 @@ func (a *app) checkForBaseInFile(ctx context.Context, file string, f *syncFlags)
 				"Give each of those flags again, or drop it with --forget. To go on with that base, use --state none --base %s",
 				path, joinSettings(lacking), path)
 		}
-		a.screen.note("The state has no base %s, so this sync begins one. The file %s is not imported.", f.Base, path)
+		out.note("The state has no base %s, so this sync begins one. The file %s is not imported.", f.Base, path)
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ type syncFlags struct {
 	forget []string
 }
 
-func (a *app) syncCommand() *cobra.Command {
+func newSyncCommand(a *app) *cobra.Command {
 	var f syncFlags
 	cmd := &cobra.Command{
 		Use:   "sync FILE [--path PATH --key COLUMN]",
@@ -60,10 +60,10 @@ paging: take them from its reference.`,
 		if cmd.Flags().Changed("expect") && f.expect == "" { // As when a script's variable is not set.
 			return errors.New("--expect is empty; give it the digest that --dry-run prints")
 		}
-		if err := a.recallSync(ctx, cmd, args[0], &f); err != nil {
+		if err := recallSync(ctx, a, cmd, args[0], &f); err != nil {
 			return inFlags(err)
 		}
-		return inFlags(a.sync(ctx, args[0], f))
+		return inFlags(runSync(ctx, a, args[0], f))
 	})
 	f.register(cmd)
 	groupFlags(cmd, []flagGroup{
@@ -141,15 +141,15 @@ func registerBase(cmd *cobra.Command, base *string) {
 
 // openBase returns the state, which is nil for local files, and the name of a file's base in it.
 // That is empty for input which is no file in a folder, unless one is given.
-func (a *app) openBase(ctx context.Context, file, given string) (_ bulk.State, name string, _ error) {
-	state, err := a.openState(ctx, "--base", given)
+func openBase(ctx context.Context, a *app, file, given string) (_ bulk.State, name string, _ error) {
+	state, err := openState(ctx, a, "--base", given)
 	if given != "" || file == "-" {
 		return state, given, err
 	}
 	return state, sheet.BaseOf(file), err
 }
 
-func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
+func runSync(ctx context.Context, a *app, file string, f syncFlags) error {
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	run := &mergeRun{app: a, jobFlags: f.jobFlags, check: f.Check, deleting: f.Delete, reviewable: !f.Check, expect: f.expect}
 	f.DryRun, f.Workers, f.Stop = f.dryRun, f.workers, a.stopping.Done()
 	f.OnProgress, f.OnResult = run.progress, run.add
-	table, err := a.readTable(file, f.Options)
+	table, err := readTable(a, file, f.Options)
 	if err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func (a *app) sync(ctx context.Context, file string, f syncFlags) error {
 	})
 }
 
-func (a *app) readTable(file string, opts sheet.Options) (*sheet.Table, error) {
+func readTable(a *app, file string, opts sheet.Options) (*sheet.Table, error) {
 	r, err := a.open(file)
 	if err != nil {
 		return nil, err

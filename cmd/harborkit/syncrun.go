@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -45,7 +48,7 @@ func (r *mergeRun) progress(p bulk.Progress) {
 func (r *mergeRun) do(ctx context.Context, makePlan func(context.Context) (plan *bulk.Merge, summary string, err error)) error {
 	var plan *bulk.Merge
 	var summary string
-	err := r.whileListing(ctx, func(ctx context.Context) (err error) {
+	err := whileListing(ctx, r.app, func(ctx context.Context) (err error) {
 		plan, summary, err = makePlan(ctx)
 		return err
 	})
@@ -111,8 +114,120 @@ func (r *mergeRun) add(e bulk.Edit, result bulk.Result) {
 		r.items = append(r.items, item)
 	case result.Outcome == bulk.Conflict && r.conflicts > r.limit():
 	case result.Outcome == bulk.Planned, e.Action == bulk.ActionConflict:
-		r.showEdit(e)
+		showEdit(r.screen, e)
 	case result.Err != nil:
 		r.screen.result("%v", item)
 	}
+}
+
+// How many changes, conflicts and differences a run prints of each, unless it is a dry run.
+const maxShown, maxShownOnTerminal = 50, 10
+
+// limit returns how many of each kind of thing the run prints.
+func (r *mergeRun) limit() int {
+	switch {
+	case r.dryRun:
+		return math.MaxInt
+	case r.screen.isTerminal():
+		return maxShownOnTerminal
+	}
+	return maxShown
+}
+
+func (r *mergeRun) showSome(edits iter.Seq[bulk.Edit]) {
+	n := 0
+	for e := range edits {
+		if e.Action == bulk.ActionKeep && e.Row == 0 && !r.check && !r.deleting { // The summary counts those.
+			continue
+		}
+		n++
+		if n <= r.limit() {
+			showEdit(r.screen, e)
+		}
+	}
+	r.showRest(n)
+}
+
+// showRest says how many of n things were not printed.
+func (r *mergeRun) showRest(n int) {
+	if n > r.limit() {
+		r.screen.result("and %d more, which --dry-run lists", n-r.limit())
+	}
+}
+
+func (r *mergeRun) showPlan(plan *bulk.Merge, summary string) {
+	if r.dryRun {
+		for e := range plan.Changes() {
+			e.Row = 0 // A plan is the same wherever the file has its rows.
+			r.add(e, bulk.Result{Outcome: bulk.Planned})
+		}
+		for e := range plan.Conflicts() {
+			r.add(e, bulk.Result{Outcome: bulk.Conflict})
+		}
+	}
+	switch {
+	case r.json:
+		return
+	case r.dryRun:
+		r.showSome(plan.Differences())
+	default:
+		r.showSome(plan.Changes())
+	}
+	for line := range strings.SplitSeq(summary, "\n") {
+		r.screen.result("%s", line)
+	}
+	if plan.Uncleared > 0 {
+		r.screen.result("To set those fields to null, add --clear-empty.")
+	}
+}
+
+func (r *mergeRun) showEnd(plan *bulk.Merge, report bulk.Report, err error) {
+	switch {
+	case r.json:
+		r.printJSON(plan, report, err)
+	case r.dryRun && r.reviewable && plan.Requests > 0:
+		r.screen.result("To apply this plan and no other: --expect %s", plan.Digest())
+	case !r.dryRun:
+		r.showRest(r.conflicts)
+		r.showSome(plan.Differences())
+		if report.Total > 0 {
+			printSummary(r.screen, report, err)
+		}
+	}
+}
+
+func (r *mergeRun) printJSON(plan *bulk.Merge, report bulk.Report, err error) {
+	if !r.dryRun { // The results came in order of ending.
+		slices.SortFunc(r.items, func(x, y changeResult) int {
+			return cmp.Or(cmp.Compare(x.Row, y.Row), cmp.Compare(x.Path, y.Path), cmp.Compare(x.Key, y.Key))
+		})
+	}
+	count := map[bulk.Action]int{}
+	differences := []changeResult{}
+	for e := range plan.Changes() {
+		count[e.Action]++
+	}
+	for e := range plan.Differences() {
+		differences = append(differences, resultOf(e, bulk.Result{}))
+	}
+	_ = r.screen.json(struct { // Strings, numbers and JSON that has been parsed cannot fail.
+		summary
+		Conflict    int            `json:"conflict"`
+		Creates     int            `json:"creates"`
+		Updates     int            `json:"updates"`
+		Deletes     int            `json:"deletes"`
+		Unchanged   int            `json:"unchanged"`
+		Kept        int            `json:"kept"`
+		Keyless     int            `json:"keyless"`
+		Uncleared   int            `json:"uncleared"`
+		Hidden      int            `json:"hidden"`
+		Duplicates  []string       `json:"duplicates"`
+		Digest      string         `json:"digest"`
+		Items       []changeResult `json:"items"`
+		Differences []changeResult `json:"differences"`
+	}{
+		summarize(report, "", r.dryRun, inFlags(err)), report.Conflict, count[bulk.ActionCreate], count[bulk.ActionUpdate], count[bulk.ActionDelete],
+		plan.Unchanged, plan.Kept, plan.Keyless, plan.Uncleared, r.hidden, append([]string{}, plan.Duplicates...), plan.Digest(),
+		append([]changeResult{}, r.items...), differences,
+	})
 }

@@ -18,7 +18,7 @@ type undoFlags struct {
 	to string
 }
 
-func (a *app) undoCommand() *cobra.Command {
+func newUndoCommand(a *app) *cobra.Command {
 	var f undoFlags
 	cmd := &cobra.Command{
 		Use:   "undo FILE",
@@ -43,7 +43,7 @@ of an export, use "harborkit list --out FILE --overwrite".`,
 		if cmd.Flags().Changed("to") && f.to == "" { // As when a script's variable is not set.
 			return errors.New("--to is empty; give it an id that history prints")
 		}
-		return inFlags(a.undo(ctx, args[0], f))
+		return inFlags(runUndo(ctx, a, args[0], f))
 	})
 	f.registerCommon(cmd)
 	registerMerge(cmd, &f.Base, &f.ForceConflicts, &f.Adopt, &f.DeleteAfterFailure)
@@ -53,17 +53,17 @@ of an export, use "harborkit list --out FILE --overwrite".`,
 }
 
 // openHistory fills in where a file's history is.
-func (a *app) openHistory(ctx context.Context, file string, r *bulk.Reconciler) (err error) {
-	r.State, r.Base, err = a.openBase(ctx, file, r.Base)
+func openHistory(ctx context.Context, a *app, file string, r *bulk.Reconciler) (err error) {
+	r.State, r.Base, err = openBase(ctx, a, file, r.Base)
 	if err == nil && r.Base == "" {
 		return errors.New("standard input has no history, unless its sync had --base: name that here too")
 	}
 	return err
 }
 
-func (a *app) undo(ctx context.Context, file string, f undoFlags) error {
+func runUndo(ctx context.Context, a *app, file string, f undoFlags) error {
 	r := f.Reconciler
-	if err := a.openHistory(ctx, file, &r); err != nil {
+	if err := openHistory(ctx, a, file, &r); err != nil {
 		return err
 	}
 	client, err := connect(a, harborkit.NewLinkHarborFromEnv)
