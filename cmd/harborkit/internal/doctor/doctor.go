@@ -75,12 +75,12 @@ func Run(ctx context.Context, cfg Config) (Report, error) {
 		report.add(checkState(ctx, cfg.State))
 	}
 	if cfg.LinkHarbor != nil {
-		if err := report.examineLinkHarbor(ctx, cfg.LinkHarbor, cfg.Path); err != nil {
+		if err := examineLinkHarbor(ctx, &report, cfg.LinkHarbor, cfg.Path); err != nil {
 			return report, safeError{"LinkHarbor", err}
 		}
 	}
 	if cfg.Files != nil {
-		if err := report.examineUpload(ctx, cfg.Files); err != nil {
+		if err := examineUpload(ctx, &report, cfg.Files); err != nil {
 			return report, safeError{"FreeFileTools", err}
 		}
 	}

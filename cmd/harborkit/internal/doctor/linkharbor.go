@@ -56,8 +56,8 @@ func get(ctx context.Context, c harborkit.Doer, path string) (sample, error) {
 	return s, nil
 }
 
-func (r *Report) examineLinkHarbor(ctx context.Context, lh *harborkit.LinkHarbor, path string) error {
-	pages, ok, err := r.examineToken(ctx, lh)
+func examineLinkHarbor(ctx context.Context, r *Report, lh *harborkit.LinkHarbor, path string) error {
+	pages, ok, err := examineToken(ctx, r, lh)
 	if !ok {
 		return err
 	}
@@ -84,18 +84,18 @@ func (r *Report) examineLinkHarbor(ctx context.Context, lh *harborkit.LinkHarbor
 		return err
 	}
 	r.add(checkErrorFormat(missing))
-	if err := r.examinePages(ctx, lh, pages); err != nil {
+	if err := examinePages(ctx, r, lh, pages); err != nil {
 		return err
 	}
 	if path == "" {
 		return nil
 	}
-	return r.examinePath(ctx, lh, theirs)
+	return examinePath(ctx, r, lh, theirs)
 }
 
 // examineToken makes an exchange, whatever the store holds, and lists the pages with its
 // token. It reports whether there is a token to go on with.
-func (r *Report) examineToken(ctx context.Context, lh *harborkit.LinkHarbor) (pages sample, ok bool, err error) {
+func examineToken(ctx context.Context, r *Report, lh *harborkit.LinkHarbor) (pages sample, ok bool, err error) {
 	const useless = "No call to LinkHarbor can work. Check LH_BASE_URL, and any gateway on the way."
 	var trial callctx.Trial
 	pages, err = get(callctx.WithTrial(ctx, &trial), lh, pagesPath)

@@ -30,7 +30,7 @@ type reading struct {
 	hasMore bool // the first response says so, beyond doubt
 }
 
-func (r *Report) examinePages(ctx context.Context, c harborkit.Doer, first sample) error {
+func examinePages(ctx context.Context, r *Report, c harborkit.Doer, first sample) error {
 	a := assumption{"listing", `GET /v1/pages gives a list under "items", whole or with next links`}
 	found, err := read(ctx, c, first)
 	switch {
@@ -49,7 +49,7 @@ func (r *Report) examinePages(ctx context.Context, c harborkit.Doer, first sampl
 	return nil
 }
 
-func (r *Report) examinePath(ctx context.Context, c harborkit.Doer, first sample) error {
+func examinePath(ctx context.Context, r *Report, c harborkit.Doer, first sample) error {
 	a := assumption{"your listing", "a list, whole or with a way to its next page"}
 	found, err := read(ctx, c, first)
 	switch {

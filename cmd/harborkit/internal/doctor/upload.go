@@ -15,7 +15,7 @@ import (
 const hourLimit = 50
 
 // examineUpload compresses a tiny image. The client must have no cache.
-func (r *Report) examineUpload(ctx context.Context, files *freefiletools.Client) error {
+func examineUpload(ctx context.Context, r *Report, files *freefiletools.Client) error {
 	a := assumption{"upload", "POST /api/image-compress returns an image"}
 	var tiny bytes.Buffer
 	if err := jpeg.Encode(&tiny, image.NewGray(image.Rect(0, 0, 16, 16)), nil); err != nil {
