@@ -17,7 +17,7 @@ func (t *Table) Resolve(listed ...string) (paths []record.Path, rows []string, e
 		fields.add(record.Parse([]byte(data)))
 	}
 	var found faults.List
-	v := t.resolve(fields, &found)
+	v := newView(t, fields, &found)
 	for _, r := range v.records {
 		rows = append(rows, string(record.Encode(v.values(r.row))))
 	}

@@ -2,7 +2,6 @@ package sheet
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,80 +9,8 @@ import (
 	"strings"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
-	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
-
-// cellJSON returns a cell's value, or nil if it is empty or has a fault.
-func (v *view) cellJSON(c grid.Cell) json.RawMessage {
-	if !v.isNamed(c) {
-		return nil
-	}
-	text, err := v.parseCell(c)
-	if err != nil || text == "" {
-		return nil
-	}
-	switch v.fields[c.Column].kind {
-	case kindNumber, kindBool, kindJSON:
-		return json.RawMessage(text)
-	}
-	value, _ := json.Marshal(text) // A string cannot fail.
-	return value
-}
-
-// parseCell returns what a cell stands for in its column: JSON for a number, a
-// boolean or :json, and otherwise text. It is "" if the cell is empty.
-func (v *view) parseCell(c grid.Cell) (string, error) {
-	if fault := c.Details().Fault; fault != nil {
-		return "", fault
-	}
-	field := &v.fields[c.Column]
-	if v.isJSON {
-		return parseJSONField(c.Text, field.listed)
-	}
-	text, err := v.convert(c, field)
-	if err == nil {
-		return text, nil
-	}
-	if field.inferred {
-		err = fmt.Errorf("%w (the listed values make the column :%s; to send text, add :text to its header)", err, field.kind)
-	}
-	return "", fmt.Errorf("%s: %w", plain.Quote(c.Text), err)
-}
-
-// convert reads a cell of a table as its column's kind.
-func (v *view) convert(c grid.Cell, field *column) (string, error) {
-	details := c.Details()
-	trimmed := strings.TrimSpace(c.Text)
-	text := cmp.Or(details.Formatted, c.Text)
-	if v.identifies(field.name) {
-		text = strings.TrimSpace(text)
-	}
-	if field.kind != kindText && field.kind != kindJSON {
-		if err := lostValue(trimmed); err != nil {
-			return "", err
-		}
-	}
-	switch {
-	case field.kind == kindNone && details.Linked && !isAddress(trimmed, details.Address):
-		return "", errors.New("the cell is a link: end the header in :url to send its address, or in :text to send this label")
-	case field.kind == kindNone || field.kind == kindText:
-		return text, nil
-	case field.kind == kindURL:
-		return parseAddress(trimmed, details)
-	case trimmed == "":
-		return "", nil
-	case field.kind == kindNumber:
-		return parseNumber(trimmed, v.commaDecimals && !c.IsNumber)
-	case field.kind == kindDate && field.inferred:
-		return parseListedDate(trimmed, field.listed)
-	case field.kind == kindDate:
-		return parseDate(trimmed)
-	case field.kind == kindBool:
-		return parseBool(trimmed)
-	}
-	return parseJSON(trimmed)
-}
 
 // parseJSONField returns a field of JSON Lines as it is, unless it is a date that the listed
 // records spell otherwise. Text that is no date stays too, as a field has no header to add :text to.

@@ -168,7 +168,8 @@ func isSpaced(header, delimiter string) bool {
 	return n > 0 && n == strings.Count(header, delimiter+" ")
 }
 
-func (t *Table) readCSV(text string) error {
+// readCSV fills in the columns and rows of t from CSV or TSV.
+func readCSV(t *Table, text string) error {
 	search := headerSearch{key: t.opts.keyHeader()}
 	r, err := findHeader(text, &search)
 	if err != nil {

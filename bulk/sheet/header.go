@@ -126,20 +126,6 @@ func errNoHeader(key string) error {
 	return fmt.Errorf("no row near the top has the key column %s, so there is no header", plain.Quote(key))
 }
 
-// setHeader takes the columns from a row. After an error the rows cannot be checked.
-func (t *Table) setHeader(header grid.Row) error {
-	columns := make([]column, header.Cells[len(header.Cells)-1].Column+1)
-	for _, c := range header.Cells {
-		if err := c.Details().Fault; err != nil {
-			return fmt.Errorf("row %d, column %s: %w", header.Number, grid.Letter(int(c.Column)), err)
-		}
-		columns[c.Column] = parseHeader(c.Text)
-		columns[c.Column].row = header.Number
-	}
-	t.columns = columns
-	return nil
-}
-
 // findColumn returns the index of the column with a name, or else with it in another case, or -1.
 func findColumn(columns []column, name string) int {
 	if i := slices.IndexFunc(columns, func(c column) bool { return c.name == name }); i >= 0 {

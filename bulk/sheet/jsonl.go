@@ -15,7 +15,7 @@ import (
 
 // readJSON reads objects that follow one another, or are the elements of one array.
 // Each field's name becomes a column.
-func (t *Table) readJSON(text string, found *faults.List) error {
+func readJSON(t *Table, text string, found *faults.List) error {
 	t.isJSON = true
 	var r jsonReader
 	count := 0

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
@@ -77,6 +78,14 @@ type Options struct {
 	recalled settings // by [Recall]
 }
 
+// Recalling is for a caller who cannot build on the result of [Recall], as a command's flags
+// are set before its base is known, and who has copied what it wants from that into o. It returns
+// o with their Base and State. Like them, it lets the file lack a column that they name.
+func (o Options) Recalling(recalled Options) Options {
+	o.Base, o.State, o.recalled = recalled.Base, recalled.State, recalled.recalled
+	return o
+}
+
 // errNoBaseName keeps two people's links.csv from sharing a base by accident.
 var errNoBaseName = plain.Errorf("with a state, %s must name the base", plain.Option("Base"))
 
@@ -99,6 +108,22 @@ func (o *Options) complete() error {
 			plain.Quote(o.Key), plain.Option("Options.Path"))
 	}
 	return nil
+}
+
+// checkEncoding refuses a remembered encoding for a file that has since been saved as UTF-8.
+// Nearly any bytes are valid in the others, so its text would be garbled in silence.
+func (o *Options) checkEncoding(data []byte) error {
+	isRecalled := o.Encoding != "" && o.Encoding == o.recalled.Encoding
+	isUTF8 := utf8.Valid(data) && utf8.RuneCount(data) < len(data)
+	if !isRecalled || !isUTF8 {
+		return nil
+	}
+	asNamed, _ := decodeText(data, o.Encoding) // A failure gives no text.
+	asUTF8, _ := decodeText(data, "")
+	if asNamed == asUTF8 {
+		return nil
+	}
+	return plain.Errorf("the file was %s at its last sync, and now looks like UTF-8: if it is, set %s to utf-8", plain.Line(o.Encoding), plain.Option("Options.Encoding"))
 }
 
 // keyHeader returns what the file calls the key column.

@@ -1,7 +1,6 @@
 package sheet
 
 import (
-	"context"
 	"fmt"
 	"iter"
 
@@ -34,23 +33,6 @@ type Change = bulk.Edit
 // A Field is one field of a [Change].
 type Field = bulk.Field
 
-// Plan lists the table's collections, and returns the changes that would bring them in
-// line with it. It writes nothing. Its rules and errors are those of [bulk.Reconcile].
-//
-// The listed records settle the field and type of each column, as the package's
-// documentation says. A cell that does not have that type gives [ErrInvalid].
-func (t *Table) Plan(ctx context.Context, client Client) (*Plan, error) {
-	s := &source{table: t}
-	m, err := bulk.ReconcileSource(ctx, client, t.opts.routes(), s, t.opts.reconciler())
-	if m == nil {
-		return nil, err
-	}
-	if err := s.view.checkRetyped(m.Changes()); err != nil {
-		return nil, err
-	}
-	return &Plan{m, t.Hidden()}, err
-}
-
 // Summary is [bulk.Merge.Summary], and a line for any hidden rows.
 func (p *Plan) Summary() string { return p.Merge.Summary() + p.hiddenRows() }
 
@@ -66,7 +48,7 @@ func (p *Plan) hiddenRows() string {
 
 // checkRetyped refuses each column, once, in which an update would turn a listed
 // value of another type into text, though no suffix asks for that.
-func (v *view) checkRetyped(changes iter.Seq[Change]) error {
+func checkRetyped(v *view, changes iter.Seq[Change]) error {
 	var found faults.List
 	refused := map[string]bool{}
 	for change := range changes {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
@@ -66,14 +65,6 @@ func Recall(ctx context.Context, state bulk.State, base string) (Options, error)
 	return opts, err
 }
 
-// Recalling is for a caller who cannot build on the result of [Recall], as a command's flags
-// are set before its base is known, and who has copied what it wants from that into o. It returns
-// o with their Base and State. Like them, it lets the file lack a column that they name.
-func (o Options) Recalling(recalled Options) Options {
-	o.Base, o.State, o.recalled = recalled.Base, recalled.State, recalled.recalled
-	return o
-}
-
 func newLedger(state bulk.State, client harborkit.Doer, base string) ledger.Ledger {
 	return ledger.Ledger{State: filestate.Or(state, client, ""), Name: base}
 }
@@ -97,29 +88,9 @@ func (s settings) options() Options {
 	}
 }
 
-func (t *Table) settings() settings {
-	o := t.opts
-	return settings{
-		Path: o.Path, Paging: o.Paging, Key: o.Key, UpdatePath: o.UpdatePath, UpdateMethod: o.UpdateMethod, IDField: o.IDField,
-		Sheet: o.Sheet, Encoding: o.Encoding, Columns: o.Columns,
-		Ignore: o.Ignore, Omit: o.Omit, WriteOnly: o.WriteOnly, AcceptStored: o.AcceptStored,
-		Headers: t.headers(),
-	}
-}
-
 func (s settings) encode() json.RawMessage {
 	line, _ := plain.JSONLine(s) // Strings cannot fail.
 	return bytes.TrimSpace(line)
-}
-
-// headers returns the names of the file's columns, as it spells them.
-func (t *Table) headers() (names []string) {
-	for _, c := range t.columns {
-		if c.header != "" {
-			names = append(names, parseHeader(c.header).name)
-		}
-	}
-	return names
 }
 
 // fieldsOf returns some columns' names, and the fields that Columns maps any of them to.
@@ -143,45 +114,4 @@ func (s settings) namedColumns() []string {
 func hasColumn(headers []string, column string) bool {
 	name := parseHeader(column).name
 	return slices.ContainsFunc(headers, func(header string) bool { return strings.EqualFold(parseHeader(header).name, name) })
-}
-
-// checkLacking decides about a column that an option names, and that the file lacks. One that
-// is remembered may have been removed. But if a new column has come at the same time, and no
-// option names that, it could be the same private one under another name.
-func (t *Table) checkLacking(name string, option plain.Option) error {
-	lacking := plain.Errorf("the file has no column %s, which %s names", plain.Quote(name), option)
-	recalled := t.opts.recalled
-	if !slices.Contains(recalled.namedColumns(), name) {
-		return lacking
-	}
-	if !hasColumn(recalled.Headers, name) { // It was already gone at the last sync.
-		return nil
-	}
-	known := slices.Concat(recalled.Headers, t.settings().namedColumns())
-	for _, header := range t.headers() {
-		if !hasColumn(known, header) {
-			return plain.Errorf("%w from an earlier sync, and it has a new column %s: name that too if it needs the same, and otherwise drop the old name with %s",
-				lacking, plain.Quote(header), optionForget)
-		}
-	}
-	return nil
-}
-
-// optionForget is how a remembered option is dropped. The command shows its flag in place of these words.
-const optionForget plain.Option = "a change to the recalled options"
-
-// checkEncoding refuses a remembered encoding for a file that has since been saved as UTF-8.
-// Nearly any bytes are valid in the others, so its text would be garbled in silence.
-func (o *Options) checkEncoding(data []byte) error {
-	isRecalled := o.Encoding != "" && o.Encoding == o.recalled.Encoding
-	isUTF8 := utf8.Valid(data) && utf8.RuneCount(data) < len(data)
-	if !isRecalled || !isUTF8 {
-		return nil
-	}
-	asNamed, _ := decodeText(data, o.Encoding) // A failure gives no text.
-	asUTF8, _ := decodeText(data, "")
-	if asNamed == asUTF8 {
-		return nil
-	}
-	return plain.Errorf("the file was %s at its last sync, and now looks like UTF-8: if it is, set %s to utf-8", plain.Line(o.Encoding), plain.Option("Options.Encoding"))
 }

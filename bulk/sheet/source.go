@@ -25,8 +25,8 @@ func (s *source) Read(listed []json.RawMessage) (*merge.Table, error) {
 		fields.add(record.Parse(data))
 	}
 	var found faults.List
-	s.view = s.table.resolve(fields, &found)
-	s.view.checkFooter(s.view.lacksKey(listed), &found)
+	s.view = newView(s.table, fields, &found)
+	checkFooter(s.view, s.view.lacksKey(listed), &found)
 
 	t := &merge.Table{Key: s.view.key, Omit: s.view.omit, IsFile: true, HasCells: !s.table.isJSON, Stamp: s.table.stamp, Settings: s.table.settings().encode()}
 	s.describeColumns(t, &found)

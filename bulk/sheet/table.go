@@ -3,15 +3,19 @@ package sheet
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
+	"github.com/harborkit/harborkit/bulk/sheet/internal/xlsx"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
@@ -91,10 +95,10 @@ func Read(r io.Reader, opts Options) (*Table, error) {
 	if isLimit(err) { // Checking so many rows would be slow, and of no use.
 		return nil, merge.Invalid(err)
 	}
-	isCheckable := t.nameColumns(&found)
+	isCheckable := nameColumns(t, &found)
 	if isCheckable { // Most faults show without a listing, and so cost no request.
-		v := t.resolve(nil, &found)
-		v.checkFooter(func(string) bool { return false }, &found) // No key is known to be new yet.
+		v := newView(t, nil, &found)
+		checkFooter(v, func(string) bool { return false }, &found) // No key is known to be new yet.
 		t.collections = v.collections
 	}
 	if err != nil {
@@ -152,6 +156,23 @@ func (t *Table) Hidden() (n int) {
 	return n
 }
 
+// Plan lists the table's collections, and returns the changes that would bring them in
+// line with it. It writes nothing. Its rules and errors are those of [bulk.Reconcile].
+//
+// The listed records settle the field and type of each column, as the package's
+// documentation says. A cell that does not have that type gives [ErrInvalid].
+func (t *Table) Plan(ctx context.Context, client Client) (*Plan, error) {
+	s := &source{table: t}
+	m, err := bulk.ReconcileSource(ctx, client, t.opts.routes(), s, t.opts.reconciler())
+	if m == nil {
+		return nil, err
+	}
+	if err := checkRetyped(s.view, m.Changes()); err != nil {
+		return nil, err
+	}
+	return &Plan{m, t.Hidden()}, err
+}
+
 // read fills in the columns and rows. After an error they are those read so far.
 func (t *Table) read(data []byte, found *faults.List) error {
 	err := t.readFormat(data, found)
@@ -175,7 +196,7 @@ func (t *Table) readFormat(data []byte, found *faults.List) error {
 	case len(data) > maxFileBytes:
 		return errFileTooLarge
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		return t.readWorkbook(data)
+		return readWorkbook(t, data)
 	case bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")):
 		return errors.New("the file is an old .xls workbook, or has a password: open it, and save it as .xlsx without one")
 	case t.opts.Sheet != "":
@@ -190,13 +211,27 @@ func (t *Table) readFormat(data []byte, found *faults.List) error {
 	case trimmed == "":
 		return errEmpty
 	case isJSON(trimmed):
-		return t.readJSON(text, found)
+		return readJSON(t, text, found)
 	}
-	err = t.readCSV(text)
+	err = readCSV(t, text)
 	if t.columns == nil && hasLineOfJSON(trimmed) { // So that the error names the comment or the like above it.
-		return t.readJSON(text, found)
+		return readJSON(t, text, found)
 	}
 	return err
+}
+
+// setHeader takes the columns from a row. After an error the rows cannot be checked.
+func (t *Table) setHeader(header grid.Row) error {
+	columns := make([]column, header.Cells[len(header.Cells)-1].Column+1)
+	for _, c := range header.Cells {
+		if err := c.Details().Fault; err != nil {
+			return fmt.Errorf("row %d, column %s: %w", header.Number, grid.Letter(int(c.Column)), err)
+		}
+		columns[c.Column] = parseHeader(c.Text)
+		columns[c.Column].row = header.Number
+	}
+	t.columns = columns
+	return nil
 }
 
 // hasLineOfJSON reports whether a line near the top of text begins like JSON.
@@ -216,4 +251,44 @@ func isJSON(text string) bool {
 	rest, isObject := strings.CutPrefix(rest, "{")
 	rest = strings.TrimSpace(rest)
 	return isObject && (strings.HasPrefix(rest, `"`) || strings.HasPrefix(rest, "}"))
+}
+
+// headers returns the names of the file's columns, as it spells them.
+func (t *Table) headers() (names []string) {
+	for _, c := range t.columns {
+		if c.header != "" {
+			names = append(names, parseHeader(c.header).name)
+		}
+	}
+	return names
+}
+
+func (t *Table) settings() settings {
+	o := t.opts
+	return settings{
+		Path: o.Path, Paging: o.Paging, Key: o.Key, UpdatePath: o.UpdatePath, UpdateMethod: o.UpdateMethod, IDField: o.IDField,
+		Sheet: o.Sheet, Encoding: o.Encoding, Columns: o.Columns,
+		Ignore: o.Ignore, Omit: o.Omit, WriteOnly: o.WriteOnly, AcceptStored: o.AcceptStored,
+		Headers: t.headers(),
+	}
+}
+
+// extras names whatever the file holds besides its header and the values of its rows,
+// which a new export would not have. Each name fits in the sentence "the file has ...".
+// Formatting does not count.
+//
+// It reads a workbook again, so that a sync does not pay for it.
+func (t *Table) extras() []string {
+	var extras []string
+	if t.hasTitle {
+		extras = append(extras, "rows above the header")
+	}
+	if t.workbook == nil {
+		return extras
+	}
+	more, err := xlsx.Extras(t.workbook, t.sheet)
+	if err != nil {
+		return append(extras, "parts that cannot be read")
+	}
+	return append(extras, more...)
 }

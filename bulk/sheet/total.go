@@ -1,19 +1,16 @@
 package sheet
 
 import (
-	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
 	"github.com/harborkit/harborkit/internal/faults"
 	"github.com/harborkit/harborkit/internal/plain"
-	"github.com/harborkit/harborkit/internal/record"
 )
 
 // People end a table with totals and notes, which must not become records. This file
@@ -29,17 +26,18 @@ var totalWords = strings.Fields(`total totals subtotal sum razem suma łącznie 
 // checkFooter refuses each row that looks like a total, or like a note under the table.
 // The first row is always a record. So is one that could be either, unless isNew says
 // that the server lacks its key.
-func (v *view) checkFooter(isNew func(key string) bool, found *faults.List) {
+func checkFooter(v *view, isNew func(key string) bool, found *faults.List) {
 	if v.isJSON {
 		return
 	}
+	f := footerFinder{v}
 	end := len(v.records)
-	for end > 0 && v.hasOnlyKey(v.records[end-1]) {
+	for end > 0 && f.hasOnlyKey(v.records[end-1]) {
 		end--
 	}
 	body, footer := v.records[:end], v.records[end:]
-	endsInTotal := v.checkTotals(body, isNew, found)
-	standsOut := v.standsOut(footer, body)
+	endsInTotal := f.checkTotals(body, isNew, found)
+	standsOut := f.standsOut(footer, body)
 	for _, r := range footer {
 		if endsInTotal || standsOut && hasSpacedKey(r) && isNew(r.key) {
 			found.At(r.row.Number, v.key, "%s could be a record or a note under the table: %s", plain.Quote(r.key), howToKeep)
@@ -47,41 +45,32 @@ func (v *view) checkFooter(isNew func(key string) bool, found *faults.List) {
 	}
 }
 
+// A footerFinder tells totals and notes from the records of a view.
+type footerFinder struct{ *view }
+
 // standsOut reports whether last rows that have only a key, with spaces in it, are unlike the rest of the table.
-func (v *view) standsOut(footer, body []*keyedRow) bool {
-	if len(footer) == 0 || len(body) < 2 || slices.ContainsFunc(body, v.hasOnlyKey) {
+func (f footerFinder) standsOut(footer, body []*keyedRow) bool {
+	if len(footer) == 0 || len(body) < 2 || slices.ContainsFunc(body, f.hasOnlyKey) {
 		return false
 	}
 	followsEmptyRow := footer[0].row.Number > body[len(body)-1].row.Number+1
 	return followsEmptyRow || !slices.ContainsFunc(body, hasSpacedKey)
 }
 
-// lacksKey returns a function that tells whether no listed record has a key. Few files call it.
-func (v *view) lacksKey(listed []json.RawMessage) func(key string) bool {
-	keys := sync.OnceValue(func() map[string]bool {
-		keys := make(map[string]bool, len(listed))
-		for _, data := range listed {
-			keys[record.Key(record.Parse(data)[v.key])] = true
-		}
-		return keys
-	})
-	return func(key string) bool { return !keys()[key] }
-}
-
 // checkTotals refuses the totals and subtotals among rows, and reports whether the last row is one.
-func (v *view) checkTotals(rows []*keyedRow, isNew func(key string) bool, found *faults.List) (endsInTotal bool) {
+func (f footerFinder) checkTotals(rows []*keyedRow, isNew func(key string) bool, found *faults.List) (endsInTotal bool) {
 	var above []*keyedRow // the rows so far that are records
 	groupStart := 0       // the index in above of the first row that a subtotal would add up
 	for i, r := range rows {
 		isLast := i == len(rows)-1
 		isLabelled := hasTotalWord(r.key)
 		switch {
-		case isLabelled && v.sumsIn(r, above[groupStart:]) > 0,
-			isLabelled && isLast && (v.sumsIn(r, above) > 0 || len(v.figures(r)) > 0 && leavesGap(r, above)):
-			found.At(r.row.Number, v.key, "%s looks like a total of the rows above: %s", plain.Quote(r.key), howToKeep)
+		case isLabelled && f.sumsIn(r, above[groupStart:]) > 0,
+			isLabelled && isLast && (f.sumsIn(r, above) > 0 || len(f.figures(r)) > 0 && leavesGap(r, above)):
+			found.At(r.row.Number, f.key, "%s looks like a total of the rows above: %s", plain.Quote(r.key), howToKeep)
 			endsInTotal = isLast
-		case isLast && v.mayBeTotal(r, above) && isNew(r.key):
-			found.At(r.row.Number, v.key, "%s could be a record or a total, as its figures are the sums of the rows above: %s", plain.Quote(r.key), howToKeep)
+		case isLast && f.mayBeTotal(r, above) && isNew(r.key):
+			found.At(r.row.Number, f.key, "%s could be a record or a total, as its figures are the sums of the rows above: %s", plain.Quote(r.key), howToKeep)
 			endsInTotal = true
 		default:
 			above = append(above, r)
@@ -95,9 +84,9 @@ func (v *view) checkTotals(rows []*keyedRow, isNew func(key string) bool, found 
 
 // mayBeTotal reports whether all of a row's figures are sums, and something else sets it
 // apart from the rows above. It is for a row whose key is no word for a total that we know.
-func (v *view) mayBeTotal(r *keyedRow, above []*keyedRow) bool {
-	figures := v.figures(r)
-	if len(above) < 2 || len(figures) == 0 || v.sumsIn(r, above) < len(figures) { // The sum of one row is only the same value again.
+func (f footerFinder) mayBeTotal(r *keyedRow, above []*keyedRow) bool {
+	figures := f.figures(r)
+	if len(above) < 2 || len(figures) == 0 || f.sumsIn(r, above) < len(figures) { // The sum of one row is only the same value again.
 		return false
 	}
 	isOnlyCapital := hasCapitalKey(r) && !slices.ContainsFunc(above, hasCapitalKey)
@@ -115,17 +104,17 @@ func isTelling(figure grid.Cell) bool {
 
 // figures returns a row's cells other than its key, if each has a digit. A row with an
 // id has none, as it is a record.
-func (v *view) figures(r *keyedRow) []grid.Cell {
+func (f footerFinder) figures(r *keyedRow) []grid.Cell {
 	var figures []grid.Cell
 	for _, c := range r.row.Cells {
-		if !v.isNamed(c) || strings.Trim(c.Text, " \t-–—") == "" {
+		if !f.isNamed(c) || strings.Trim(c.Text, " \t-–—") == "" {
 			continue
 		}
-		name := v.fields[c.Column].name
-		if v.identifies(name) {
+		name := f.fields[c.Column].name
+		if f.identifies(name) {
 			continue
 		}
-		if !v.sends(name) || !strings.ContainsAny(c.Text, "0123456789") {
+		if !f.sends(name) || !strings.ContainsAny(c.Text, "0123456789") {
 			return nil
 		}
 		figures = append(figures, c)
@@ -134,13 +123,13 @@ func (v *view) figures(r *keyedRow) []grid.Cell {
 }
 
 // sumsIn counts the figures of a row that are the sums of their columns in other rows.
-func (v *view) sumsIn(r *keyedRow, others []*keyedRow) int {
+func (f footerFinder) sumsIn(r *keyedRow, others []*keyedRow) int {
 	tolerance := 1e-9
 	if hasTotalWord(r.key) && len(others) > 1 {
 		tolerance = 0.02 // A CSV has the figures as they were shown, and so rounded.
 	}
 	sums := 0
-	for _, c := range v.figures(r) {
+	for _, c := range f.figures(r) {
 		if isSum(c, others, decimalPoint, tolerance) || isSum(c, others, decimalComma, tolerance) {
 			sums++
 		}
@@ -183,9 +172,9 @@ func leavesGap(r *keyedRow, others []*keyedRow) bool {
 	return false
 }
 
-func (v *view) hasOnlyKey(r *keyedRow) bool {
+func (f footerFinder) hasOnlyKey(r *keyedRow) bool {
 	return !slices.ContainsFunc(r.row.Cells, func(c grid.Cell) bool {
-		return v.isNamed(c) && !v.identifies(v.fields[c.Column].name) && strings.TrimSpace(c.Text) != ""
+		return f.isNamed(c) && !f.identifies(f.fields[c.Column].name) && strings.TrimSpace(c.Text) != ""
 	})
 }
 

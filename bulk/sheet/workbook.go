@@ -9,7 +9,8 @@ import (
 	"github.com/harborkit/harborkit/internal/plain"
 )
 
-func (t *Table) readWorkbook(data []byte) error {
+// readWorkbook fills in the columns and rows of t from one of a workbook's sheets.
+func readWorkbook(t *Table, data []byte) error {
 	book, err := xlsx.Open(data)
 	if err != nil {
 		return err

@@ -43,13 +43,13 @@ var (
 
 // parseCell returns a cell's value, without its place or its link. A bad value is a
 // fault of the cell, while an error means that the file is damaged.
-func (w *Workbook) parseCell(raw rawCell) (grid.Cell, error) {
+func parseCell(w *Workbook, raw rawCell) (grid.Cell, error) {
 	value := raw.value
 	if len(raw.inline) > 0 {
 		value = string(raw.inline)
 	}
 	switch {
-	case raw.hasFormula && w.isUncalculated(raw, value):
+	case raw.hasFormula && raw.isUncalculated(value, w.calculateOnOpen):
 		return faulty("", errUncalculated), nil
 	case value == "":
 		return grid.Cell{}, nil
@@ -86,14 +86,14 @@ func (raw rawCell) isText() bool { return raw.typ == typeInline || raw.typ == ty
 
 // isUncalculated reports whether a formula's saved value is missing, or only a placeholder.
 // Libraries that cannot calculate save 0 or nothing, and ask for a calculation on opening.
-func (w *Workbook) isUncalculated(raw rawCell, value string) bool {
+func (raw rawCell) isUncalculated(value string, calculateOnOpen bool) bool {
 	switch {
 	case !raw.hasValue:
 		return true
 	case value == "":
-		return w.calculateOnOpen || !raw.isText()
+		return calculateOnOpen || !raw.isText()
 	case value == "0":
-		return w.calculateOnOpen && raw.typ != typeShared && raw.typ != typeBool
+		return calculateOnOpen && raw.typ != typeShared && raw.typ != typeBool
 	}
 	return false
 }

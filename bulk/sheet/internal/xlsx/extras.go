@@ -15,7 +15,7 @@ func Extras(data []byte, sheetName string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	extras, err := w.attachments(w.main)
+	extras, err := attachments(w.archive, w.main)
 	if err != nil {
 		return nil, err
 	}
@@ -27,14 +27,14 @@ func Extras(data []byte, sheetName string) ([]string, error) {
 	}
 	for _, sheet := range w.Sheets {
 		if sheet.Name == sheetName {
-			more, err := w.sheetExtras(sheet)
+			more, err := sheetExtras(w, sheet)
 			if err != nil {
 				return nil, err
 			}
 			extras = append(extras, more...)
 			continue
 		}
-		empty, err := w.isEmpty(sheet)
+		empty, err := isEmptySheet(w, sheet)
 		if err != nil {
 			return nil, err
 		}
@@ -53,8 +53,8 @@ func (s Sheet) describe() string {
 	return "the sheet " + plain.Quote(s.Name)
 }
 
-// isEmpty reports whether a sheet has neither values nor extras.
-func (w *Workbook) isEmpty(sheet Sheet) (bool, error) {
+// isEmptySheet reports whether a sheet has neither values nor extras.
+func isEmptySheet(w *Workbook, sheet Sheet) (bool, error) {
 	hasValues := false
 	err := w.Scan(sheet, func(grid.Row) bool {
 		hasValues = true
@@ -63,13 +63,13 @@ func (w *Workbook) isEmpty(sheet Sheet) (bool, error) {
 	if err != nil || hasValues {
 		return false, err
 	}
-	extras, err := w.sheetExtras(sheet)
+	extras, err := sheetExtras(w, sheet)
 	return len(extras) == 0, err
 }
 
 // sheetExtras names what a sheet holds besides its values. A name may come twice.
-func (w *Workbook) sheetExtras(sheet Sheet) ([]string, error) {
-	extras, err := w.attachments(sheet.part)
+func sheetExtras(w *Workbook, sheet Sheet) ([]string, error) {
+	extras, err := attachments(w.archive, sheet.part)
 	if err != nil {
 		return nil, err
 	}
@@ -115,8 +115,8 @@ var attachmentKinds = map[string]struct {
 }
 
 // attachments names the kinds of work that are attached to a part. A name may come twice.
-func (w *Workbook) attachments(part string) ([]string, error) {
-	related, err := w.relationships(part)
+func attachments(parts *archive, part string) ([]string, error) {
+	related, err := parts.relationships(part)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (w *Workbook) attachments(part string) ([]string, error) {
 			continue
 		}
 		if kind.itemSuffix != "" {
-			hasItems, err := w.hasElement(r.target, kind.itemSuffix)
+			hasItems, err := hasElement(parts, r.target, kind.itemSuffix)
 			if err != nil {
 				return nil, err
 			}
@@ -141,8 +141,8 @@ func (w *Workbook) attachments(part string) ([]string, error) {
 }
 
 // hasElement reports whether a part has an element whose name ends in suffix.
-func (w *Workbook) hasElement(part, suffix string) (found bool, err error) {
-	err = w.walk(part, visitor{start: func(e element) error {
+func hasElement(parts *archive, part, suffix string) (found bool, err error) {
+	err = parts.walk(part, visitor{start: func(e element) error {
 		if strings.HasSuffix(e.name, suffix) {
 			found = true
 			return errEnough

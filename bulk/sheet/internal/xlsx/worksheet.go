@@ -1,39 +1,12 @@
 package xlsx
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/harborkit/harborkit/bulk/sheet/internal/grid"
-	"github.com/harborkit/harborkit/internal/plain"
 )
-
-// Scan yields the rows of a sheet that have values, until yield returns false. They
-// lack the links and merged cells that [Workbook.RowsBelow] adds.
-func (w *Workbook) Scan(sheet Sheet, yield func(grid.Row) bool) error {
-	_, err := w.scan(sheet, &w.searched, func(r grid.Row) error {
-		if !yield(r) {
-			return errEnough
-		}
-		return nil
-	})
-	return explain(err)
-}
-
-// RowsBelow returns the rows under a sheet's header that have values, with their links.
-// A cell that is merged downwards stands in each of its rows.
-func (w *Workbook) RowsBelow(sheet Sheet, header int) ([]grid.Row, error) {
-	content, err := w.readSheet(sheet, header)
-	if err != nil {
-		return nil, explain(err)
-	}
-	if err := content.applyAreas(); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(content.rows, grid.Row.IsBlank), nil
-}
 
 // sheetContent is all that is read of a sheet.
 type sheetContent struct {
@@ -42,45 +15,6 @@ type sheetContent struct {
 	tally *grid.Tally // of the cells
 
 	hasFormulas, hasValidation bool
-}
-
-// readSheet reads a whole sheet, and keeps the rows under a header.
-func (w *Workbook) readSheet(sheet Sheet, header int) (sheetContent, error) {
-	var rows []grid.Row
-	content, err := w.scan(sheet, new(grid.Tally), func(r grid.Row) error {
-		if r.Number > header {
-			rows = append(rows, r)
-		}
-		return nil
-	})
-	if err != nil {
-		return sheetContent{}, err
-	}
-	content.rows = rows
-	links, err := w.relationships(sheet.part)
-	if err != nil {
-		return sheetContent{}, err
-	}
-	for i, a := range content.areas {
-		content.areas[i].address = links[a.relationshipID].target + a.fragment
-		if err := w.kept.AddText(len(content.areas[i].address)); err != nil {
-			return sheetContent{}, err
-		}
-	}
-	return content, nil
-}
-
-// scan passes each row that has values to use, and returns the rest of the sheet's content.
-func (w *Workbook) scan(sheet Sheet, tally *grid.Tally, use func(grid.Row) error) (sheetContent, error) {
-	if !w.has(sheet.part) {
-		return sheetContent{}, fmt.Errorf("the sheet %s is missing", plain.Quote(sheet.Name))
-	}
-	s := &sheetScanner{book: w, use: use, content: sheetContent{tally: tally}, sharedLinks: map[string]*grid.Details{}}
-	err := w.walk(sheet.part, visitor{start: s.start, end: s.end})
-	if s.inData && errors.As(err, new(grid.LimitError)) {
-		err = fmt.Errorf("row %d: %w", s.row.Number, err)
-	}
-	return s.content, err
 }
 
 // A sheetScanner makes rows from a worksheet's XML. It keeps nothing of a cell with no value.
@@ -186,7 +120,7 @@ func (s *sheetScanner) endFormula(formula string) {
 }
 
 func (s *sheetScanner) endCell() error {
-	c, err := s.book.parseCell(s.cell)
+	c, err := parseCell(s.book, s.cell)
 	if err != nil {
 		return err
 	}
