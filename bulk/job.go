@@ -149,6 +149,13 @@ func (it Item) calls() int {
 	return max(0, it.Calls)
 }
 
+// A PastItem is an item that an earlier run did, or may have changed something for. See [Job.Review].
+type PastItem struct {
+	Key  string
+	Note string // its [Item.Note] when it last ran
+	Done bool
+}
+
 const defaultWorkers = 4
 
 func (j Job[T]) check() error {

@@ -3,11 +3,9 @@ package bulk
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
-	"github.com/harborkit/harborkit/internal/record"
 )
 
 // HasSent reports whether the journal file at path records any of the items with these
@@ -19,13 +17,13 @@ func HasSent(path string, keys []string) (sent bool, err error) {
 }
 
 // openJournal opens the job's journal. failed is told if that can no longer be written.
-func (j Job[T]) openJournal(ctx context.Context, failed func(error)) (*journal.Journal, error) {
+func openJournal[T any](ctx context.Context, job Job[T], failed func(error)) (*journal.Journal, error) {
 	if err := callctx.Err(ctx); err != nil {
 		return nil, err // A job that is over before it begins must not restart its journal.
 	}
-	opts := journal.Options{Name: j.Journal, State: j.State, Restart: j.Restart, Adopt: j.Adopt, ReadOnly: j.DryRun, OnFailure: failed}
-	if j.Client != nil {
-		opts.Client = j.Client.Identity()
+	opts := journal.Options{Name: job.Journal, State: job.State, Restart: job.Restart, Adopt: job.Adopt, ReadOnly: job.DryRun, OnFailure: failed}
+	if job.Client != nil {
+		opts.Client = job.Client.Identity()
 	}
 	return journal.Open(ctx, opts)
 }
@@ -50,10 +48,10 @@ func earlierOutcome(it Item, prior journal.Entry, rerunUnknown bool) (Outcome, e
 
 // markArrived records as done the items that the user has found on the server: all of
 // them, or none if one is neither Unknown nor Partial. Each is done in the form that was sent.
-func (r *runner) markArrived(arrived []Item) error {
+func markArrived(j *journal.Journal, arrived []Item) error {
 	entries := map[string]journal.Entry{}
 	for _, it := range arrived {
-		entry, err := r.journal.Get(it.Key)
+		entry, err := j.Get(it.Key)
 		if err != nil {
 			return err
 		}
@@ -64,21 +62,5 @@ func (r *runner) markArrived(arrived []Item) error {
 		entry.Outage = false
 		entries[it.Key] = entry
 	}
-	return r.journal.Amend(entries)
-}
-
-// outwaitLostRun holds back an item that a lost run left sent, until that run's write can no
-// longer be under way. Otherwise the item could look for it too soon, or be overtaken by it.
-func (t *tracker) outwaitLostRun() {
-	wait := time.Until(t.journal.Abandoned().Add(record.LateWrite))
-	if t.prior.Status != journal.Sent || wait <= 0 {
-		return
-	}
-	t.reporter.waiting(t, WaitTurn, wait)
-	defer t.tally.doneWaiting(t)
-	select {
-	case <-time.After(wait):
-	case <-t.stopping.Done():
-	case <-t.ctx.Done():
-	}
+	return j.Amend(entries)
 }

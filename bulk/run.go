@@ -1,7 +1,6 @@
 package bulk
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/bulk/internal/trylater"
-	"github.com/harborkit/harborkit/internal/callctx"
 )
 
 // Run passes each item to job.Do, and returns when nothing is running any more.
@@ -116,91 +114,6 @@ func checkKey(key string, seen bool, number int) error {
 		return fmt.Errorf("item %d has a key of %d bytes, over the limit of %d", number, len(key), journal.MaxKeySize)
 	case seen:
 		return fmt.Errorf("%w: item %d has the key of an earlier one, and was not run", ErrDuplicateKey, number)
-	}
-	return nil
-}
-
-// process takes an item to its outcome, and notes a failure against its group.
-func (r *runner) process(it Item, badKey error, do func(context.Context) error) (Outcome, error) {
-	if r.halted() {
-		return toDo, nil
-	}
-	outcome, err := Failed, badKey
-	if badKey == nil {
-		outcome, err = r.decide(it, do)
-	}
-	if err != nil && it.Group != "" {
-		r.failedGroups.add(it.Group)
-	}
-	return outcome, err
-}
-
-// decide runs an item, unless the journal, another's failure or a dry run says not to.
-func (r *runner) decide(it Item, do func(context.Context) error) (Outcome, error) {
-	prior, err := r.journal.Get(it.Key)
-	if err != nil {
-		r.halt(err)
-		return toDo, err
-	}
-	if outcome, err := earlierOutcome(it, prior, r.rerunUnknown); outcome != toDo {
-		return outcome, err
-	}
-	switch {
-	case it.Dependent && r.failedGroups.has(it.Group):
-		return Blocked, errGroup
-	case it.final && r.tally.anyFailure():
-		return Blocked, errWithheld
-	}
-	if err := r.streaks.stopped(it.kind); err != nil {
-		return Blocked, err
-	}
-	r.tally.starting(it)
-	if r.dryRun {
-		return Planned, nil
-	}
-	return r.execute(it, prior, do)
-}
-
-// finish waits for the workers, releases everything, and sums up the job.
-func (r *runner) finish(unread error) (Report, error) {
-	r.scheduler.wait()
-	closeErr := r.close()
-	report := r.report(unread)
-	err := r.ending(report, unread)
-	if closeErr != nil && !errors.Is(err, closeErr) {
-		err = errors.Join(err, closeErr)
-	}
-	return report, err
-}
-
-func (r *runner) report(unread error) Report {
-	t := r.tally
-	report := Report{Counts: t.counts, Restarted: r.journal.Restarted(), journalFile: r.journalFile, failures: t.failures}
-	switch {
-	case unread == nil:
-		report.Total = r.read
-	case t.total > 0:
-		report.Total = max(r.read, t.total)
-	}
-	if r.dryRun {
-		report.Requests = t.calls
-		report.Estimate = estimate(r.ctx, r.client, t.calls)
-	}
-	return report
-}
-
-// ending returns the job's error.
-func (r *runner) ending(report Report, unread error) error {
-	halted := context.Cause(r.stopping)
-	switch {
-	case halted != nil && !errors.Is(halted, ErrStopped) && r.ctx.Err() == nil:
-		return halted
-	case unread != nil && !errors.Is(unread, ErrStopped):
-		return unread
-	case unread != nil || report.Ended() < r.read:
-		return cmp.Or(callctx.Err(r.ctx), ErrStopped)
-	case report.NotDone() > 0 && !r.dryRun:
-		return r.tally.incomplete()
 	}
 	return nil
 }

@@ -64,6 +64,30 @@ func (s Syncer[T]) check() error {
 	return nil
 }
 
+func (s Syncer[T]) describe(c step[T]) Item {
+	it := Item{Key: s.Key(c.record), final: c.action == ActionDelete && !s.DeleteAfterFailure, kind: string(c.action), listable: true}
+	if s.Group != nil {
+		it.Group = s.Group(c.action, c.record)
+	}
+	return it
+}
+
+func (s Syncer[T]) do(ctx context.Context, c step[T]) error {
+	switch c.action {
+	case ActionCreate:
+		return s.Create(ctx, c.record)
+	case ActionUpdate:
+		return s.Update(ctx, c.existing, c.record)
+	}
+	return s.Delete(ctx, c.record)
+}
+
+func (s Syncer[T]) tell(c step[T], r Result) {
+	if s.OnResult != nil {
+		s.OnResult(c.action, c.record, r)
+	}
+}
+
 // Sync reads both sides, compares them in memory, and returns the changes
 // that would make the existing records the wanted ones. It writes nothing: print
 // the plan for a dry run, or call [Plan.Apply].

@@ -3,12 +3,15 @@ package bulk
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk/internal/journal"
 	"github.com/harborkit/harborkit/internal/callctx"
+	"github.com/harborkit/harborkit/internal/record"
 )
 
 // A tracker follows the calls of one run of one item, and keeps the item's entry in the
@@ -45,6 +48,70 @@ func MaybeApplied(ctx context.Context) bool {
 	defer t.mu.Unlock()
 	earlier := t.prior.Status != journal.None && t.prior.Status != journal.Done // A refused item gets no entry.
 	return t.wrote || earlier && t.prior.Fingerprint == t.next.Fingerprint
+}
+
+// outwaitLostRun holds back an item that a lost run left sent, until that run's write can no
+// longer be under way. Otherwise the item could look for it too soon, or be overtaken by it.
+func (t *tracker) outwaitLostRun() {
+	wait := time.Until(t.journal.Abandoned().Add(record.LateWrite))
+	if t.prior.Status != journal.Sent || wait <= 0 {
+		return
+	}
+	t.reporter.waiting(t, WaitTurn, wait)
+	defer t.tally.doneWaiting(t)
+	select {
+	case <-time.After(wait):
+	case <-t.stopping.Done():
+	case <-t.ctx.Done():
+	}
+}
+
+// maxRuns is how often an item may be begun. It is begun again only if its own deadline was too near for a wait.
+const maxRuns = 3
+
+// run waits until the item's first call can go, so that the wait does not use up a deadline
+// that do sets, and then calls do. outOfTime means that the item failed because that deadline
+// was too near for a later wait, which the job itself could afford.
+func (t *tracker) run(ctx context.Context, do func(context.Context) error) (outOfTime bool, err error) {
+	for runs := 1; ; runs++ {
+		item := &callctx.Item{Job: t.tally.job, OutlastOutage: t.prior.Outage, Again: runs > 1}
+		seeded := callctx.WithSeed(ctx, t.journal.Seed(t.item.Key, t.next)) // Each run counts its events from 1.
+		ctx, release, err := t.awaitPermit(callctx.WithItem(seeded, item))
+		if err != nil {
+			return false, err
+		}
+		began := time.Now()
+		err = protect(ctx, do)
+		release()
+		t.account(time.Since(began))
+		outOfTime = item.OutOfTime.Load() && errors.Is(err, harborkit.ErrWaitTooLong)
+		if !outOfTime || runs == maxRuns || t.couldDouble() {
+			return outOfTime, err
+		}
+	}
+}
+
+func (t *tracker) awaitPermit(ctx context.Context) (_ context.Context, release func(), err error) {
+	if t.client == nil || t.item.calls() == 0 {
+		return ctx, func() {}, nil
+	}
+	return t.client.AwaitPermit(ctx)
+}
+
+// protect turns a panic or a runtime.Goexit in do into an error.
+func protect(ctx context.Context, do func(context.Context) error) error {
+	result := make(chan error)
+	go func() {
+		err := error(&panicError{value: "the function ended its goroutine"})
+		defer func() {
+			if v := recover(); v != nil {
+				err = &panicError{fmt.Sprint(v), debug.Stack()}
+			}
+			result <- err
+		}()
+		err = do(ctx)
+	}()
+	return <-result
 }
 
 // follow returns a context whose calls t follows.

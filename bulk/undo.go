@@ -30,7 +30,7 @@ import (
 // Afterwards the sync's changes count as not yet made, so the next one makes them again.
 // A second undo only finishes the first. If there is no sync to undo, the error is [ErrInvalid].
 func Undo(ctx context.Context, client harborkit.Doer, r Reconciler) (*Merge, error) {
-	return r.planUndo(ctx, client, "")
+	return planUndo(ctx, r, client, "")
 }
 
 // UndoTo is [Undo] for the sync with an id that [History] gave, and all the syncs after it.
@@ -38,10 +38,10 @@ func UndoTo(ctx context.Context, client harborkit.Doer, id string, r Reconciler)
 	if id == "" {
 		return nil, fmt.Errorf("bulk: %w: the id of the sync to go back to is empty", ErrInvalid)
 	}
-	return r.planUndo(ctx, client, id)
+	return planUndo(ctx, r, client, id)
 }
 
-func (r Reconciler) planUndo(ctx context.Context, client harborkit.Doer, to string) (*Merge, error) {
+func planUndo(ctx context.Context, r Reconciler, client harborkit.Doer, to string) (*Merge, error) {
 	r.MaxDeletes = math.MaxInt
 	return r.plan(ctx, client, func(ctx context.Context, client engine.Client, opts engine.Options) (*engine.Session, error) {
 		return engine.NewUndo(ctx, client, to, opts)

@@ -56,7 +56,7 @@ func Job(client Client, list []Call, opts Options) (bulk.Job[Call], error) {
 		Client: client, Total: len(list), Arrived: arrived,
 		Describe: func(c Call) bulk.Item {
 			item := bulk.Item{
-				Key: c.Key, Fingerprint: c.digest(), Note: c.write(base).note(),
+				Key: c.Key, Fingerprint: digestOf(c), Note: writeOf(c, base).note(),
 				Repeatable: opts.Repeatable || route.IsIdempotent(c.Method),
 				Group:      c.resource(base), Dependent: c.changesRecord(),
 			}

@@ -26,7 +26,7 @@ func newKeyMaker() keyMaker {
 // add returns the key of the next call: its id, or else its digest and its number among identical calls.
 func (k keyMaker) add(c Call) (string, error) {
 	if c.ID == "" {
-		d := c.digest()
+		d := digestOf(c)
 		k.repeats[d]++
 		return fmt.Sprintf("call:%s:%d", d, k.repeats[d]), nil
 	}
@@ -37,9 +37,9 @@ func (k keyMaker) add(c Call) (string, error) {
 	return "id:" + c.ID, nil
 }
 
-// digest stands for what the call asks. It ignores the body's spacing, escapes,
+// digestOf stands for what the call asks. It ignores the body's spacing, escapes,
 // order of fields and spelling of numbers, which change when a tool writes the file anew.
-func (c Call) digest() string {
+func digestOf(c Call) string {
 	h := sha256.New()
 	writeCanonical(h, c.Method)
 	writeCanonical(h, c.Path)

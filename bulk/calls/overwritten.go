@@ -15,12 +15,12 @@ import (
 // query, and one of the whole call. The notes are stored, so no release may change them.
 type write struct{ path, call string }
 
-// write returns the zero write for a call that only reads.
-func (c Call) write(base *url.URL) write {
+// writeOf returns the zero write for a call that only reads.
+func writeOf(c Call, base *url.URL) write {
 	if !c.isWrite() {
 		return write{}
 	}
-	return write{path: fmt.Sprintf("%.16x", sha256.Sum256([]byte(c.resource(base)))), call: c.digest()}
+	return write{path: fmt.Sprintf("%.16x", sha256.Sum256([]byte(c.resource(base)))), call: digestOf(c)}
 }
 
 func (w write) note() string { return strings.TrimSpace(w.path + " " + w.call) }
@@ -80,7 +80,7 @@ func overwritten(list []Call, base *url.URL, past []bulk.PastItem) []string {
 	}
 	writes := make(map[string]write, len(list))
 	for _, c := range list {
-		writes[c.Key] = c.write(base)
+		writes[c.Key] = writeOf(c, base)
 	}
 	h := newHistory(past, writes)
 

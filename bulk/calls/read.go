@@ -56,7 +56,7 @@ func Read(r io.Reader, baseURL string) ([]Call, error) {
 		}
 		c := Call{Line: value.Line}
 		if err == nil {
-			err = c.parse(value.Text, base)
+			err = parseCall(&c, value.Text, base)
 		}
 		if err == nil {
 			c.Key, err = keys.add(c)
@@ -85,8 +85,8 @@ func sizeOf(r io.Reader) int64 {
 	return info.Size()
 }
 
-// parse fills c from one valid JSON value.
-func (c *Call) parse(text json.RawMessage, base *url.URL) error {
+// parseCall fills c from one valid JSON value.
+func parseCall(c *Call, text json.RawMessage, base *url.URL) error {
 	fields, err := strictjson.Split(text)
 	if errors.Is(err, strictjson.ErrNotObject) {
 		return errors.New(`a call must be a JSON object, such as {"method": "GET", "path": "/v1/pages"}`)
