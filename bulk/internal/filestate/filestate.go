@@ -100,21 +100,6 @@ func probe(dir string) error {
 	return os.Remove(f.Name())
 }
 
-type state struct {
-	locks func() locks
-}
-
-func (s *state) Lock(ctx context.Context, name, scope string) (store.Turn, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	g, err := s.locks().take(ctx, name, scope)
-	if err != nil {
-		return nil, err
-	}
-	return &turn{state: s, grant: g}, nil
-}
-
 // A turn is lost only by Unlock, or with its process.
 type turn struct {
 	state *state

@@ -2,18 +2,14 @@ package ledger
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/harborkit/harborkit/bulk/internal/merge"
 	"github.com/harborkit/harborkit/internal/plain"
-	"github.com/harborkit/harborkit/store"
 )
 
 // A Base is the sections of all the collections and workspaces that one file is synced with.
@@ -40,35 +36,6 @@ const (
 	versionsPrefix = `{"versions":`
 	entryPrefix    = `{"record":`
 )
-
-// ReadBase returns the base. One that does not exist has no sections.
-func (l Ledger) ReadBase(ctx context.Context) (*Base, error) {
-	b, _, err := l.readBase(ctx)
-	return b, err
-}
-
-func (l Ledger) readBase(ctx context.Context) (_ *Base, data []byte, err error) {
-	b := &Base{name: l.Name}
-	if l.Name == "" {
-		return b, nil, nil
-	}
-	r, err := l.State.Read(ctx, l.Name, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return b, nil, nil
-	}
-	if err != nil {
-		return nil, nil, b.wrap(err)
-	}
-	defer r.Close() //nolint:errcheck // It was only read.
-	data, err = io.ReadAll(r)
-	if err == nil {
-		err = b.parse(data)
-	}
-	if err != nil {
-		return nil, nil, b.wrap(err)
-	}
-	return b, data, nil
-}
 
 func (b *Base) wrap(err error) error {
 	remedy := plain.Errorf("put back a sound copy, or remove it: every row that differs from its record is then a conflict, "+
@@ -269,28 +236,4 @@ func (b *Base) encode() []byte {
 	}
 	data.Write(checksumLine(data.Bytes()[start:]))
 	return data.Bytes()
-}
-
-// UpdateBase lets change alter the latest base, and stores the result atomically. It may
-// call change again, as a sync of another workspace can share the base.
-func (l Ledger) UpdateBase(ctx context.Context, turn store.Turn, change func(*Base)) error {
-	for l.Name != "" {
-		b, old, err := l.readBase(ctx)
-		if err != nil {
-			return err
-		}
-		change(b)
-		data := b.encode()
-		if bytes.Equal(data, old) {
-			return nil
-		}
-		swapped, err := turn.Swap(ctx, l.Name, old, data)
-		if err != nil {
-			return fmt.Errorf("saving the base: %w", err)
-		}
-		if swapped {
-			return nil
-		}
-	}
-	return nil
 }

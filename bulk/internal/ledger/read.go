@@ -4,13 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"math"
 
 	"github.com/harborkit/harborkit/bulk/internal/merge"
 )
@@ -24,63 +21,7 @@ type reader struct {
 	writes map[string]*merge.Write
 }
 
-// ReadOutline returns the history of a workspace, or of all if that is nil. Its writes hold no records.
-func (l Ledger) ReadOutline(ctx context.Context, w *Workspace) (*History, error) {
-	return l.read(ctx, w, new(merge.Mark), math.MaxInt64)
-}
-
-// ReadFrom is ReadOutline, but the writes of a sync that an outline has, and all later ones, are whole.
-func (l Ledger) ReadFrom(ctx context.Context, w *Workspace, first *Sync) (*History, error) {
-	return l.read(ctx, w, new(merge.Mark), first.Runs[0].offset)
-}
-
-// ReadSync returns the sync with an id at any workspace, with whole writes, or nil.
-func (l Ledger) ReadSync(ctx context.Context, id string) (*Sync, error) {
-	h, err := l.ReadOutline(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	outlined := h.Find(id)
-	if outlined == nil {
-		return nil, nil
-	}
-	h, err = l.ReadFrom(ctx, nil, outlined)
-	if err != nil {
-		return nil, err
-	}
-	return h.Find(id), nil
-}
-
-// ReadTail returns the history of a workspace from a mark on, so its cost does not grow with the history.
-func (l Ledger) ReadTail(ctx context.Context, w Workspace, from *merge.Mark) (*History, error) {
-	h, err := l.read(ctx, &w, from, 0)
-	if errors.Is(err, errMoved) {
-		return l.read(ctx, &w, new(merge.Mark), 0)
-	}
-	return h, err
-}
-
 var errMoved = errors.New("the history has been edited or replaced, and the mark is not at its run")
-
-func (l Ledger) read(ctx context.Context, w *Workspace, from *merge.Mark, wholeFrom int64) (*History, error) {
-	r := &reader{history: &History{wholeFrom: wholeFrom}, workspace: w, runs: map[string]*Run{}, writes: map[string]*merge.Write{}}
-	if l.Name == "" {
-		return r.history, nil
-	}
-	data, err := l.State.Read(ctx, l.HistoryName(), from.Offset)
-	if errors.Is(err, fs.ErrNotExist) {
-		return r.history, nil
-	}
-	if err != nil {
-		return nil, l.wrapHistory(err)
-	}
-	defer data.Close() //nolint:errcheck // It was only read.
-	if err := r.readLines(bufio.NewReader(data), from); err != nil {
-		return nil, l.wrapHistory(err)
-	}
-	r.history.nameSyncs()
-	return r.history, nil
-}
 
 func (r *reader) readLines(lines *bufio.Reader, from *merge.Mark) error {
 	offset := from.Offset

@@ -11,10 +11,26 @@ import (
 	"sync"
 
 	"github.com/harborkit/harborkit/internal/atomicfile"
+	"github.com/harborkit/harborkit/store"
 )
 
 // private is the mode of a new file, as it holds the user's records.
 const private = 0o600
+
+type state struct {
+	locks func() locks
+}
+
+func (s *state) Lock(ctx context.Context, name, scope string) (store.Turn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	g, err := s.locks().take(ctx, name, scope)
+	if err != nil {
+		return nil, err
+	}
+	return &turn{state: s, grant: g}, nil
+}
 
 // Read gives the file up to the length that it has now. That part never changes:
 // Append only adds to it, and Swap puts another file in its place.
