@@ -62,11 +62,11 @@ func (p pattern) matches(names []string) bool {
 }
 
 // whyExcluded returns the reason to leave out abs, or a folder between it and top, or else "".
-func (f *finder) whyExcluded(abs, top string) string {
+func whyExcluded(exclude []pattern, abs, top string) string {
 	for ; len(abs) > len(top); abs = filepath.Dir(abs) {
 		names := foldedNames(abs)
 		switch {
-		case slices.ContainsFunc(f.exclude, func(p pattern) bool { return p.matches(names) }):
+		case slices.ContainsFunc(exclude, func(p pattern) bool { return p.matches(names) }):
 			return "excluded"
 		case slices.Contains(systemFolders, names[len(names)-1]):
 			return "a thumbnail or recycle folder"

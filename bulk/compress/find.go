@@ -59,12 +59,12 @@ func (f *finder) find(paths []string, out string, exclude []string) (err error) 
 	if err := f.addPaths(paths); err != nil {
 		return err
 	}
-	if err := f.place(out); err != nil {
+	if err := placeOutputs(&f.Tree, out); err != nil {
 		return err
 	}
 	if f.root != "" { // Otherwise no path was named but the output folder.
-		f.followRenames()
-		f.findOrphans(out)
+		followRenames(&f.Tree)
+		findOrphans(&f.Tree, out)
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func (f *finder) addPaths(paths []string) error {
 		return err
 	}
 	for _, n := range named {
-		excluded := f.whyExcluded(n.abs, f.root) // A shell's * names all that it finds.
+		excluded := whyExcluded(f.exclude, n.abs, f.root) // A shell's * names all that it finds.
 		switch {
 		case excluded != "":
 			f.ignore(n.Input, excluded)
@@ -152,7 +152,7 @@ func (f *finder) addFolder(dir, absDir string, outs []string) error {
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		abs := filepath.Join(absDir, entry.Name())
-		excluded := f.whyExcluded(abs, absDir)
+		excluded := whyExcluded(f.exclude, abs, absDir)
 		info, err := os.Stat(path)
 		switch {
 		case strings.HasPrefix(entry.Name(), "."):

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"sync"
 	"syscall"
 	"time"
 
@@ -29,37 +27,6 @@ type Options struct {
 	RetryRefused bool
 	// Restart sets [bulk.Job.Restart]. Set it here for the estimate to allow for the cached results of finished files.
 	Restart bool
-}
-
-// Job returns the job that compresses t.Files, with its journal in the output
-// folder. Set any field but Client, Describe and Do, and pass it to [bulk.Run].
-//
-// A rerun skips a file unless its content, the quality or the client has changed,
-// or its output has gone. The first output that the disk cannot take, as when it is
-// full or read-only, stops the job with [bulk.ErrFatal]. A name that the disk
-// refuses fails only its own image, as does the second of two that it takes for one,
-// such as A.jpg and a.jpg. A result that the client has cached counts as no request.
-//
-// A file fails without a request if it does not begin like an image, or if an earlier
-// run found it [File.Refused]. That outlasts [bulk.Job.Restart]: see [Options.RetryRefused].
-func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
-	c := compressor{Tree: t, Options: opts, client: client, recordSource: sync.OnceValue(t.RecordSource)}
-	return bulk.Job[*File]{
-		Client: client, Describe: c.describe, Do: c.do, Total: len(t.Files), Restart: opts.Restart,
-		Journal: filepath.Join(t.out, stateFolder, fmt.Sprintf("%.8s.journal", client.Identity())),
-	}
-}
-
-// Sizes returns the bytes of the inputs that are done or skipped, and of their
-// outputs. Call it when the job has ended.
-func (t *Tree) Sizes() (before, after int64) {
-	for _, f := range t.Files {
-		if f.OutputSize > 0 {
-			before += f.Size
-			after += f.OutputSize
-		}
-	}
-	return before, after
 }
 
 // usualUploadLimit is the default of [freefiletools.Config.MaxUploadBytes]. It serves
@@ -106,11 +73,11 @@ func (c compressor) inspect(f *File) (want receipt, size int64, err error) {
 	if err != nil {
 		return want, 0, err
 	}
-	want = receipt{Format: recordFormat, Input: c.inputDigest(f.abs), Content: content, Client: c.client.Identity(), Quality: c.Quality}
+	want = receipt{Format: recordFormat, Input: inputDigest(c.out, f.abs), Content: content, Client: c.client.Identity(), Quality: c.Quality}
 
-	have, size, err := c.receiptOf(f.Output, f.name)
+	have, size, err := receiptOf(c.out, f.Output, f.name)
 	// The output is this input's if it was made from the same bytes, or from the file in the same place.
-	if err == nil && have.Content != content && !c.cameFrom(have, c.pathFromOut(c.root), f.name) {
+	if err == nil && have.Content != content && !cameFrom(c.Tree, have, pathFromOut(c.out, c.root), f.name) {
 		err = errForeign
 	}
 	switch {
@@ -130,7 +97,7 @@ func (c compressor) checkUpload(f *File, want receipt) error {
 	if c.RetryRefused {
 		return nil
 	}
-	return c.earlierRefusal(f, want)
+	return earlierRefusal(c.out, f, want)
 }
 
 func (c compressor) do(ctx context.Context, f *File) error {
@@ -192,14 +159,14 @@ func (c compressor) compress(ctx context.Context, f *File) error {
 func (c compressor) upload(ctx context.Context, f *File, wanted receipt) (*freefiletools.Result, error) {
 	result, err := c.client.CompressImage(ctx, freefiletools.FromPath(f.Input), c.params())
 	if err == nil {
-		_ = os.Remove(c.refusalPath(f)) // Usually there is none.
+		_ = os.Remove(refusalPath(c.out, f)) // Usually there is none.
 		return result, nil
 	}
 	response := refusalIn(err)
 	if response == nil {
 		return nil, err
 	}
-	writeErr := c.writeRefusal(f, wanted, response)
+	writeErr := writeRefusal(c.out, f, wanted, response)
 	if writeErr != nil {
 		return nil, fmt.Errorf("%w; %w", err, writeFailure(writeErr))
 	}
@@ -209,7 +176,7 @@ func (c compressor) upload(ctx context.Context, f *File, wanted receipt) (*freef
 
 // save writes an output, after the records that say where it came from.
 func (c compressor) save(f *File, result *freefiletools.Result, r receipt) error {
-	if err := c.writeReceipt(f, result.Data, r); err != nil {
+	if err := writeReceipt(c.out, f, result.Data, r); err != nil {
 		return err
 	}
 	if err := c.recordSource(); err != nil {
@@ -227,11 +194,4 @@ func writeFailure(err error) error {
 		}
 	}
 	return fmt.Errorf("%w: the output folder cannot be written to: %w", bulk.ErrFatal, err)
-}
-
-// hasInputTime reports whether f's output has its input's modification time, as
-// nearly as FAT, the coarsest file system, can hold it.
-func (f *File) hasInputTime() bool {
-	out, err := os.Stat(f.Output)
-	return err == nil && out.ModTime().Sub(f.info.ModTime()).Abs() < 2*time.Second
 }

@@ -11,15 +11,15 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// place gives each file its output, and makes sure that none of those is an input.
-func (f *finder) place(out string) error {
+// placeOutputs gives each file its output, and makes sure that none of those is an input.
+func placeOutputs(t *Tree, out string) error {
 	bySize := map[int64][]*File{} // The system compares files only in pairs, so this spares most comparisons.
-	for _, file := range f.Files {
+	for _, file := range t.Files {
 		bySize[file.Size] = append(bySize[file.Size], file)
 	}
 	byOutput := map[string][]*File{}
-	for _, file := range f.Files {
-		rel, err := filepath.Rel(f.root, file.abs)
+	for _, file := range t.Files {
+		rel, err := filepath.Rel(t.root, file.abs)
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func (f *finder) place(out string) error {
 		}
 		target, err := resolve(file.Output)
 		if err != nil { // The job will report it, for this file alone.
-			target = filepath.Join(f.out, rel)
+			target = filepath.Join(t.out, rel)
 		}
 		file.folded = fold(target)
 		file.sameName = byOutput[file.folded]
@@ -55,19 +55,6 @@ func inputAt(path string, bySize map[int64][]*File) *File {
 
 // fold spells a name as a file system that ignores case and Unicode form sees it.
 func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
-
-// checkCollision fails if f's output turns out to be that of an earlier file, as it is
-// for A.jpg and a.jpg on a disk that ignores case. Only the disk can tell.
-func (f *File) checkCollision() error {
-	mine, _ := os.Stat(f.Output)
-	for _, other := range f.sameName {
-		theirs, _ := os.Stat(other.Output)
-		if os.SameFile(mine, theirs) {
-			return fmt.Errorf("%s is also the output of %s: rename one of the two", f.Output, other.Input)
-		}
-	}
-	return nil
-}
 
 // commonFolder returns the deepest folder that is, or holds, each of dirs.
 func commonFolder(dirs []string) (string, error) {

@@ -62,7 +62,7 @@ var errForeign = errors.New("not made from this input, or changed since")
 
 // receiptOf returns the receipt and the size of the file at output, which has that name in
 // the output folder. The error is fs.ErrNotExist if there is no file, and errForeign if it has no receipt.
-func (t *Tree) receiptOf(output, name string) (r receipt, size int64, err error) {
+func receiptOf(out, output, name string) (r receipt, size int64, err error) {
 	info, err := os.Lstat(output)
 	if err != nil {
 		return r, 0, err
@@ -74,7 +74,7 @@ func (t *Tree) receiptOf(output, name string) (r receipt, size int64, err error)
 	if err != nil {
 		return r, 0, err
 	}
-	text, err := os.ReadFile(receiptPath(t.out, name, sum))
+	text, err := os.ReadFile(receiptPath(out, name, sum))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return r, 0, err
 	}
@@ -85,13 +85,13 @@ func (t *Tree) receiptOf(output, name string) (r receipt, size int64, err error)
 	return r, info.Size(), nil
 }
 
-func (t *Tree) writeReceipt(f *File, output []byte, r receipt) error {
-	return writeRecord(t, receiptPath(t.out, f.name, digest(output)), r)
+func writeReceipt(out string, f *File, output []byte, r receipt) error {
+	return writeRecord(out, receiptPath(out, f.name, digest(output)), r)
 }
 
-// writeRecord saves r at path, which is in t's hidden folder.
-func writeRecord[R receipt | refusal | sources](t *Tree, path string, r R) error {
-	if err := atomicfile.MkdirPrivate(filepath.Join(t.out, stateFolder)); err != nil {
+// writeRecord saves r at path, which is in the hidden folder of out.
+func writeRecord[R receipt | refusal | sources](out, path string, r R) error {
+	if err := atomicfile.MkdirPrivate(filepath.Join(out, stateFolder)); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {

@@ -43,19 +43,19 @@ func refusalIn(err error) *harborkit.APIError {
 	return nil
 }
 
-func (t *Tree) refusalPath(f *File) string {
-	return filepath.Join(t.out, stateFolder, "refusals", digest([]byte(f.name))+".json")
+func refusalPath(out string, f *File) string {
+	return filepath.Join(out, stateFolder, "refusals", digest([]byte(f.name))+".json")
 }
 
-func (t *Tree) writeRefusal(f *File, asked receipt, api *harborkit.APIError) error {
+func writeRefusal(out string, f *File, asked receipt, api *harborkit.APIError) error {
 	const longest = 300 // as much as an APIError prints
-	return writeRecord(t, t.refusalPath(f), refusal{asked, api.StatusCode, plain.Short(api.Code, longest), plain.Short(api.Message, longest)})
+	return writeRecord(out, refusalPath(out, f), refusal{asked, api.StatusCode, plain.Short(api.Code, longest), plain.Short(api.Message, longest)})
 }
 
 // earlierRefusal returns the error that the same request met in an earlier run, or
 // nil. A record that cannot be read counts as none, which costs one request.
-func (t *Tree) earlierRefusal(f *File, want receipt) error {
-	text, err := os.ReadFile(t.refusalPath(f))
+func earlierRefusal(out string, f *File, want receipt) error {
+	text, err := os.ReadFile(refusalPath(out, f))
 	var r refusal
 	if err == nil {
 		err = json.Unmarshal(text, &r)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,12 +18,12 @@ type sources struct {
 	Folders map[string]string `json:"folders"`
 }
 
-func (t *Tree) sourcesPath() string { return filepath.Join(t.out, stateFolder, "sources.json") }
+func sourcesPath(out string) string { return filepath.Join(out, stateFolder, "sources.json") }
 
 // readSources returns the stored list. One that cannot be read counts as empty, so no output is replaced by mistake.
-func (t *Tree) readSources() sources {
+func readSources(out string) sources {
 	var s sources
-	text, _ := os.ReadFile(t.sourcesPath()) // No text is no JSON.
+	text, _ := os.ReadFile(sourcesPath(out)) // No text is no JSON.
 	err := json.Unmarshal(text, &s)
 	if err != nil || s.Format != recordFormat || s.Folders == nil {
 		return sources{Format: recordFormat, Folders: map[string]string{}}
@@ -32,24 +31,13 @@ func (t *Tree) readSources() sources {
 	return s
 }
 
-// RecordSource notes in the output folder where the images now are. After their folder
-// is renamed, that is how a later job knows the outputs of images that have changed since.
-//
-// The job does this before its first output. Call it after a job that had nothing to do.
-func (t *Tree) RecordSource() error {
-	if !isOutputFolder(t.out) || maps.Equal(t.sources.Folders, t.readSources().Folders) {
-		return nil
-	}
-	return writeRecord(t, t.sourcesPath(), t.sources)
-}
-
-// followRenames adds this tree's source folder to the list, and points at it each earlier one that it was renamed from.
-func (t *Tree) followRenames() {
-	t.sources = t.readSources()
-	here := t.pathFromOut(t.root)
+// followRenames adds t's source folder to the list, and points at it each earlier one that it was renamed from.
+func followRenames(t *Tree) {
+	t.sources = readSources(t.out)
+	here := pathFromOut(t.out, t.root)
 	t.sources.Folders[here] = here
 	for folder, now := range t.sources.Folders {
-		if folder != now || now == here || !isMissing(t.absolute(now)) || !t.isRenamedFrom(now) {
+		if folder != now || now == here || !isMissing(absolute(t.out, now)) || !isRenamedFrom(t, now) {
 			continue
 		}
 		for _, earlier := range t.sources.namesOf(now) {
@@ -58,14 +46,14 @@ func (t *Tree) followRenames() {
 	}
 }
 
-// isRenamedFrom reports whether this tree is what has become of a folder that is gone. It is
+// isRenamedFrom reports whether t is what has become of a folder that is gone. It is
 // if at least half of the images that they have in common by name are the same in content.
 // Two memory cards have the same names too, and the outputs may be all that is left of the first.
-func (t *Tree) isRenamedFrom(folder string) bool {
+func isRenamedFrom(t *Tree, folder string) bool {
 	var same, changed int
 	for _, f := range t.Files {
-		r, _, err := t.receiptOf(f.Output, f.name)
-		if err != nil || !t.cameFrom(r, folder, f.name) {
+		r, _, err := receiptOf(t.out, f.Output, f.name)
+		if err != nil || !cameFrom(t, r, folder, f.name) {
 			continue
 		}
 		content, err := digestFile(f.Input)
@@ -79,9 +67,9 @@ func (t *Tree) isRenamedFrom(folder string) bool {
 }
 
 // cameFrom reports whether a receipt's input was the file with a name in a source folder, whatever that folder was then called.
-func (t *Tree) cameFrom(r receipt, folder, name string) bool {
+func cameFrom(t *Tree, r receipt, folder, name string) bool {
 	for _, earlier := range t.sources.namesOf(folder) {
-		if r.Input == t.inputDigest(filepath.Join(t.absolute(earlier), name)) {
+		if r.Input == inputDigest(t.out, filepath.Join(absolute(t.out, earlier), name)) {
 			return true
 		}
 	}
@@ -99,8 +87,8 @@ func (s sources) namesOf(folder string) []string {
 	return names
 }
 
-// findOrphans lists the outputs that were made from this source folder, and whose inputs have left it.
-func (t *Tree) findOrphans(out string) {
+// findOrphans lists the outputs that were made from t's source folder, and whose inputs have left it.
+func findOrphans(t *Tree, out string) {
 	if !isOutputFolder(t.out) {
 		return
 	}
@@ -112,7 +100,7 @@ func (t *Tree) findOrphans(out string) {
 		if entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || filepath.Join(t.out, name) == t.root) {
 			return fs.SkipDir
 		}
-		if t.isOrphan(name) {
+		if isOrphan(t, name) {
 			t.Orphans = append(t.Orphans, filepath.Join(out, name))
 		}
 		return nil
@@ -120,17 +108,17 @@ func (t *Tree) findOrphans(out string) {
 }
 
 // isOrphan reports whether the file with a name in the output folder is one.
-func (t *Tree) isOrphan(name string) bool {
+func isOrphan(t *Tree, name string) bool {
 	if formatOfName(name) == "" || !isMissing(filepath.Join(t.root, name)) {
 		return false
 	}
-	r, _, err := t.receiptOf(filepath.Join(t.out, name), name)
-	return err == nil && t.cameFrom(r, t.pathFromOut(t.root), name)
+	r, _, err := receiptOf(t.out, filepath.Join(t.out, name), name)
+	return err == nil && cameFrom(t, r, pathFromOut(t.out, t.root), name)
 }
 
 // pathFromOut returns an absolute path as the records spell it: from the output folder, with slashes.
-func (t *Tree) pathFromOut(abs string) string {
-	rel, err := filepath.Rel(t.out, abs)
+func pathFromOut(out, abs string) string {
+	rel, err := filepath.Rel(out, abs)
 	if err != nil {
 		rel = abs // It is on another drive.
 	}
@@ -138,14 +126,14 @@ func (t *Tree) pathFromOut(abs string) string {
 }
 
 // absolute reverses pathFromOut.
-func (t *Tree) absolute(path string) string {
+func absolute(out, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.FromSlash(path)
 	}
-	return filepath.Join(t.out, path)
+	return filepath.Join(out, path)
 }
 
-func (t *Tree) inputDigest(abs string) string { return digest([]byte(t.pathFromOut(abs))) }
+func inputDigest(out, abs string) string { return digest([]byte(pathFromOut(out, abs))) }
 
 func isMissing(path string) bool {
 	_, err := os.Lstat(path)

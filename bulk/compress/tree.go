@@ -1,6 +1,17 @@
 package compress
 
-import "io/fs"
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/harborkit/harborkit/bulk"
+	"github.com/harborkit/harborkit/freefiletools"
+)
 
 // A Tree is a set of images, and where their results go. It serves one job at a time.
 type Tree struct {
@@ -15,6 +26,48 @@ type Tree struct {
 	out     string // with links resolved
 	root    string // the source folder: the deepest that holds all the paths
 	sources sources
+}
+
+// Job returns the job that compresses t.Files, with its journal in the output
+// folder. Set any field but Client, Describe and Do, and pass it to [bulk.Run].
+//
+// A rerun skips a file unless its content, the quality or the client has changed,
+// or its output has gone. The first output that the disk cannot take, as when it is
+// full or read-only, stops the job with [bulk.ErrFatal]. A name that the disk
+// refuses fails only its own image, as does the second of two that it takes for one,
+// such as A.jpg and a.jpg. A result that the client has cached counts as no request.
+//
+// A file fails without a request if it does not begin like an image, or if an earlier
+// run found it [File.Refused]. That outlasts [bulk.Job.Restart]: see [Options.RetryRefused].
+func (t *Tree) Job(client *freefiletools.Client, opts Options) bulk.Job[*File] {
+	c := compressor{Tree: t, Options: opts, client: client, recordSource: sync.OnceValue(t.RecordSource)}
+	return bulk.Job[*File]{
+		Client: client, Describe: c.describe, Do: c.do, Total: len(t.Files), Restart: opts.Restart,
+		Journal: filepath.Join(t.out, stateFolder, fmt.Sprintf("%.8s.journal", client.Identity())),
+	}
+}
+
+// Sizes returns the bytes of the inputs that are done or skipped, and of their
+// outputs. Call it when the job has ended.
+func (t *Tree) Sizes() (before, after int64) {
+	for _, f := range t.Files {
+		if f.OutputSize > 0 {
+			before += f.Size
+			after += f.OutputSize
+		}
+	}
+	return before, after
+}
+
+// RecordSource notes in the output folder where the images now are. After their folder
+// is renamed, that is how a later job knows the outputs of images that have changed since.
+//
+// The job does this before its first output. Call it after a job that had nothing to do.
+func (t *Tree) RecordSource() error {
+	if !isOutputFolder(t.out) || maps.Equal(t.sources.Folders, readSources(t.out).Folders) {
+		return nil
+	}
+	return writeRecord(t.out, sourcesPath(t.out), t.sources)
 }
 
 // A File is one image.
@@ -50,6 +103,26 @@ type File struct {
 	folded    string      // the output's path as a file system that ignores case and Unicode form sees it
 	sameName  []*File     // earlier files with the same folded path
 	needsTime bool        // the output lacks only its input's modification time
+}
+
+// checkCollision fails if f's output turns out to be that of an earlier file, as it is
+// for A.jpg and a.jpg on a disk that ignores case. Only the disk can tell.
+func (f *File) checkCollision() error {
+	mine, _ := os.Stat(f.Output)
+	for _, other := range f.sameName {
+		theirs, _ := os.Stat(other.Output)
+		if os.SameFile(mine, theirs) {
+			return fmt.Errorf("%s is also the output of %s: rename one of the two", f.Output, other.Input)
+		}
+	}
+	return nil
+}
+
+// hasInputTime reports whether f's output has its input's modification time, as
+// nearly as FAT, the coarsest file system, can hold it.
+func (f *File) hasInputTime() bool {
+	out, err := os.Stat(f.Output)
+	return err == nil && out.ModTime().Sub(f.info.ModTime()).Abs() < 2*time.Second
 }
 
 // Ignored is a file or folder that was left out.
