@@ -8,11 +8,7 @@ import (
 	"io"
 	"net"
 	"strings"
-	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
-	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/store"
 )
 
@@ -61,32 +57,6 @@ func isTransient(err error) bool {
 		isBroken := strings.HasPrefix(code, connectionException) || strings.HasPrefix(code, operatorIntervention)
 		return isBroken && !isRefusedLogin(err)
 	}
-}
-
-// retry calls try until it succeeds, fails for good, or has failed for too long. It must be safe to repeat.
-func (s *State) retry(ctx context.Context, try func() error) error {
-	pauses := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(2*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
-	var firstFailure time.Time
-	for ctx.Err() == nil {
-		err := try()
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return callctx.Err(ctx)
-		case !isTransient(err):
-			return explain(err)
-		}
-		if firstFailure.IsZero() {
-			firstFailure = time.Now()
-		}
-		if !s.reached.Load() || time.Since(firstFailure) >= s.timing.patience {
-			return unavailable(err)
-		}
-		_ = callctx.Sleep(ctx, pauses.NextBackOff()) // The loop sees the end of ctx.
-	}
-	return callctx.Err(ctx)
 }
 
 func unavailable(cause error) error {

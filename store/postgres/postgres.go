@@ -31,11 +31,18 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/store"
 )
 
@@ -101,6 +108,44 @@ func New(db *sql.DB, opts ...Option) (*State, error) {
 	return s, nil
 }
 
+// Read implements [store.State]. The reader fetches a long log in batches, as they are needed, and
+// holds no connection in between. It makes no tables, and needs only the right to SELECT.
+func (s *State) Read(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+	r := &reader{ctx: ctx, state: s, key: digest(name), offset: offset}
+	err := s.retry(ctx, r.open)
+	if errors.Is(err, sql.ErrNoRows) || errors.Is(err, errNoTables) {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return nil, wrap(err)
+	}
+	return io.NopCloser(r), nil
+}
+
+// Lock implements [store.State]. It makes the tables if they are missing.
+// The turn is renewed in the background until its Unlock.
+func (s *State) Lock(ctx context.Context, name, scope string) (store.Turn, error) {
+	t := &turn{
+		state: s, key: digest(name), scope: []byte{}, holder: rand.Int64(),
+		writing: semaphore.NewWeighted(1),
+	}
+	if scope != "" {
+		t.scope = digest(scope)
+	}
+	if err := s.retry(ctx, func() error { return ensureTables(ctx, s) }); err != nil {
+		return nil, wrap(err)
+	}
+	if err := s.retry(ctx, func() error { return takeLease(ctx, t, name) }); err != nil {
+		if !errors.Is(err, store.ErrBusy) && !errors.Is(err, store.ErrUnavailable) {
+			t.release() // The lease may have been granted just as ctx ended.
+		}
+		return nil, wrap(err)
+	}
+	t.alive, t.end = context.WithCancelCause(context.Background())
+	t.renewer.Go(t.keepRenewing)
+	return t, nil
+}
+
 // digest is the key of a name. Unlike the name, it always fits into an index.
 func digest(name string) []byte {
 	sum := sha256.Sum256([]byte(name))
@@ -138,4 +183,30 @@ func (s *State) exec(ctx context.Context, statement string, args ...any) error {
 	defer cancel()
 	_, err := s.db.ExecContext(ctx, s.expand(statement), args...)
 	return err
+}
+
+// retry calls try until it succeeds, fails for good, or has failed for too long. It must be safe to repeat.
+func (s *State) retry(ctx context.Context, try func() error) error {
+	pauses := backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(2*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
+	var firstFailure time.Time
+	for ctx.Err() == nil {
+		err := try()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return callctx.Err(ctx)
+		case !isTransient(err):
+			return explain(err)
+		}
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if !s.reached.Load() || time.Since(firstFailure) >= s.timing.patience {
+			return unavailable(err)
+		}
+		_ = callctx.Sleep(ctx, pauses.NextBackOff()) // The loop sees the end of ctx.
+	}
+	return callctx.Err(ctx)
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/harborkit/harborkit/store"
@@ -19,20 +18,6 @@ const (
 	firstBatch = 100
 	laterBatch = 10_000
 )
-
-// Read implements [store.State]. The reader fetches a long log in batches, as they are needed, and
-// holds no connection in between. It makes no tables, and needs only the right to SELECT.
-func (s *State) Read(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
-	r := &reader{ctx: ctx, state: s, key: digest(name), offset: offset}
-	err := s.retry(ctx, r.open)
-	if errors.Is(err, sql.ErrNoRows) || errors.Is(err, errNoTables) {
-		err = fs.ErrNotExist
-	}
-	if err != nil {
-		return nil, wrap(err)
-	}
-	return io.NopCloser(r), nil
-}
 
 // A reader gives the bytes that a name had when its first batch was fetched. An append changes
 // none of those. A swap deletes every piece, so each later batch checks that the last is still there.
@@ -77,7 +62,7 @@ const firstSQL = `
 
 // open fetches the first batch, or returns [sql.ErrNoRows].
 func (r *reader) open() error {
-	if err := r.state.checkFormat(r.ctx); err != nil {
+	if err := checkFormat(r.ctx, r.state); err != nil {
 		return err
 	}
 	// This size only sets the time limit.

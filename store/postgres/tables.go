@@ -57,7 +57,7 @@ const durably = `(current_setting('synchronous_commit') <> 'off' OR set_config('
 var errNoTables = errors.New("the tables are missing")
 
 // checkFormat fails unless the tables are there, and of this release's format.
-func (s *State) checkFormat(ctx context.Context) error {
+func checkFormat(ctx context.Context, s *State) error {
 	var version int
 	err := s.queryRow(ctx, `SELECT version FROM {format}`, nil, &version)
 	if err == nil || sqlState(err) == undefinedTable {
@@ -75,13 +75,13 @@ func (s *State) checkFormat(ctx context.Context) error {
 }
 
 // ensureTables makes the tables if they are missing.
-func (s *State) ensureTables(ctx context.Context) error {
-	if err := s.checkFormat(ctx); !errors.Is(err, errNoTables) {
+func ensureTables(ctx context.Context, s *State) error {
+	if err := checkFormat(ctx, s); !errors.Is(err, errNoTables) {
 		return err
 	}
 	// This fails if another replica has been quicker, so what counts is whether they now exist.
 	createErr := s.exec(ctx, createSQL)
-	err := s.checkFormat(ctx)
+	err := checkFormat(ctx, s)
 	if errors.Is(err, errNoTables) && createErr != nil {
 		return fmt.Errorf("making the tables: %w", createErr)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 
@@ -91,6 +92,11 @@ func (s *stateSubject) expect(ctx context.Context, name string, offset int64, wa
 		}
 	}
 	return nil
+}
+
+func (s *stateSubject) expectMissing(ctx context.Context, name string) error {
+	_, err := s.read(ctx, name, 0)
+	return matches("reading", err, fs.ErrNotExist)
 }
 
 // add appends data, which must land at the offset want.

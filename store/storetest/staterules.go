@@ -46,11 +46,6 @@ func withTurn(check func(context.Context, *stateSubject, store.Turn) error) func
 	}
 }
 
-func (s *stateSubject) expectMissing(ctx context.Context, name string) error {
-	_, err := s.read(ctx, name, 0)
-	return matches("reading", err, fs.ErrNotExist)
-}
-
 func checkNeverWritten(ctx context.Context, s *stateSubject, turn store.Turn) error {
 	return cmp.Or(
 		s.expectMissing(ctx, "turn"), // A turn's name is no name of bytes.

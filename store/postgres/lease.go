@@ -4,37 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"math/rand/v2"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/harborkit/harborkit/store"
 )
-
-// Lock implements [store.State]. It makes the tables if they are missing.
-// The turn is renewed in the background until its Unlock.
-func (s *State) Lock(ctx context.Context, name, scope string) (store.Turn, error) {
-	t := &turn{
-		state: s, key: digest(name), scope: []byte{}, holder: rand.Int64(),
-		writing: semaphore.NewWeighted(1),
-	}
-	if scope != "" {
-		t.scope = digest(scope)
-	}
-	if err := s.retry(ctx, func() error { return s.ensureTables(ctx) }); err != nil {
-		return nil, wrap(err)
-	}
-	if err := s.retry(ctx, func() error { return t.take(ctx, name) }); err != nil {
-		if !errors.Is(err, store.ErrBusy) && !errors.Is(err, store.ErrUnavailable) {
-			t.release() // The lease may have been granted just as ctx ended.
-		}
-		return nil, wrap(err)
-	}
-	t.alive, t.end = context.WithCancelCause(context.Background())
-	t.renewer.Go(t.keepRenewing)
-	return t, nil
-}
 
 // In the statements about a turn, $1 is its key, $2 its scope and $3 its holder.
 const (
@@ -77,8 +50,8 @@ const claimSQL = `
 	ON CONFLICT (key, scope) DO UPDATE SET turns = l.turns + 1, holder = excluded.holder, expires = excluded.expires, written = 0
 	RETURNING true`
 
-// take tries once to get the lease.
-func (t *turn) take(ctx context.Context, name string) error {
+// takeLease tries once to get the lease.
+func takeLease(ctx context.Context, t *turn, name string) error {
 	s := t.state
 	if err := s.exec(ctx, expireSQL, t.key, t.scope); err != nil {
 		return err
