@@ -80,25 +80,10 @@ func (bg *backgroundState) merge(other backgroundState) {
 	}
 }
 
-// backgroundSpent counts the window's background requests, with those in flight.
-func (s *state) backgroundSpent() int {
-	bg := &s.Background
-	n := bg.Demand.Spent + bg.Demand.InFlight + bg.Slots.held()
-	for _, p := range s.Hour.Pending {
-		if p.Background {
-			n++
-		}
-	}
-	return n
-}
-
-// hasForeground reports whether some of the others are our own foreground calls.
-func (s *state) hasForeground() bool { return s.Now.Sub(s.Background.LastForeground) < time.Minute }
-
 // waitForOthers returns the wait that a background request has on top of any other, with left of budget unspent.
-func (s *state) waitForOthers(p Policy, want Want, budget, left int) wait {
+func waitForOthers(s *state, p Policy, want Want, budget, left int) wait {
 	if p.BackgroundLimit > 0 {
-		if w := s.waitForBackgroundLimit(p); w.reason != Go {
+		if w := waitForBackgroundLimit(s, p); w.reason != Go {
 			return w
 		}
 	}
@@ -106,7 +91,7 @@ func (s *state) waitForOthers(p Policy, want Want, budget, left int) wait {
 	case p.Threshold == 0 || left <= 0:
 		return wait{}
 	case p.Kind == FixedMinute && !want.Urgent:
-		return s.yieldInMinute(p, want, float64(budget), float64(left))
+		return yieldInMinute(s, p, want, float64(budget), float64(left))
 	case p.Kind == RollingHour && p.BackgroundLimit == 0 && left <= s.keptForUsers(budget):
 		return wait{reason: Yielding, until: earlier(s.Hour.nextBack(s.Now), s.Background.Unserved.nextBack(s.Now))}
 	}
@@ -114,7 +99,7 @@ func (s *state) waitForOthers(p Policy, want Want, budget, left int) wait {
 }
 
 // waitForBackgroundLimit enforces [Policy.BackgroundLimit].
-func (s *state) waitForBackgroundLimit(p Policy) wait {
+func waitForBackgroundLimit(s *state, p Policy) wait {
 	left := p.BackgroundLimit - s.backgroundSpent()
 	switch {
 	case left <= 0 && p.Kind == FixedMinute:
@@ -125,16 +110,6 @@ func (s *state) waitForBackgroundLimit(p Policy) wait {
 		return wait{reason: Probing, until: s.Minute.start().Add(carryFor)}
 	}
 	return wait{}
-}
-
-// keptForUsers is how many slots of a rolling hour stay free for foreground requests.
-//
-// Background work leaves them two slots for each request of the last hour, up to half of the
-// budget. A request that was served holds one of its two; for one that was not, both are free.
-func (s *state) keptForUsers(budget int) int {
-	served := s.Hour.Slots.held() - s.Background.Slots.held()
-	theirs := min(2*(served+s.Background.Unserved.held()), budget/2)
-	return max(0, theirs-served)
 }
 
 // A forecast is how the rest of a minute looks to background work. Its counts are of requests.
@@ -152,7 +127,7 @@ type forecast struct {
 	free float64 // what background work can take now, and still leave them enough
 }
 
-func (s *state) forecast(p Policy, budget, left float64) forecast {
+func newForecast(s *state, p Policy, budget, left float64) forecast {
 	d := &s.Background.Demand
 	f := forecast{
 		timeLeft:   s.Minute.End.Sub(s.Now),
@@ -172,9 +147,9 @@ func (s *state) forecast(p Policy, budget, left float64) forecast {
 }
 
 // yieldInMinute returns when a background request may have one of the requests that are left of a minute.
-func (s *state) yieldInMinute(p Policy, want Want, budget, left float64) wait {
-	f := s.forecast(p, budget, left)
-	due := s.nextFreeAt(f)
+func yieldInMinute(s *state, p Policy, want Want, budget, left float64) wait {
+	f := newForecast(s, p, budget, left)
+	due := nextFreeAt(s, f)
 	// If others can use a reserve, a job does not start late: what they spent before it
 	// would come out of its budget, and not out of the reserve.
 	if want.Job != nil && !p.SpreadAll && f.room == f.left {
@@ -197,7 +172,7 @@ func (s *state) yieldInMinute(p Policy, want Want, budget, left float64) wait {
 
 // nextFreeAt returns when one more request is no longer needed for others. What is kept for
 // them shrinks with the time left in the minute, and so frees one request after another.
-func (s *state) nextFreeAt(f forecast) time.Time {
+func nextFreeAt(s *state, f forecast) time.Time {
 	bg := &s.Background
 	end := s.Minute.End
 	due := end.Add(-seconds(f.left / f.minRate))

@@ -10,13 +10,13 @@ const maxWindows = 1e6
 
 // estimate returns how long pacing would hold up n more requests, if each got its response
 // at once. Only for the background does it allow for others. It does not change s.
-func (s *state) estimate(p Policy, background bool, now time.Time, n int) time.Duration {
+func estimate(s *state, p Policy, background bool, now time.Time, n int) time.Duration {
 	s = s.clone()
 	s.advance(p, now)
 	bg := &s.Background
 	bg.breaker = breaker{} // Nobody knows when an outage will end.
 	if background && n > 0 && bg.Demand.Usual >= 1 {
-		finish := s.finishAmongOthers(p, float64(n))
+		finish := finishAmongOthers(s, p, float64(n))
 		return max(0, finish.Sub(now), s.PausedUntil.Sub(now))
 	}
 
@@ -37,11 +37,11 @@ func (s *state) estimate(p Policy, background bool, now time.Time, n int) time.D
 	if p.Kind == None || v.Limit == 0 || plenty {
 		n = min(n, 1) // They all go when the first does.
 	}
-	return s.simulate(p, Want{Background: background, estimating: true}, now, n)
+	return simulate(s, p, Want{Background: background, estimating: true}, now, n)
 }
 
 // simulate spends n requests with no one else about, and returns how long that takes.
-func (s *state) simulate(p Policy, want Want, now time.Time, n int) time.Duration {
+func simulate(s *state, p Policy, want Want, now time.Time, n int) time.Duration {
 	budget := max(1, s.limit(p)-p.Reserve)
 	if want.Background && p.BackgroundLimit > 0 {
 		budget = min(budget, p.BackgroundLimit)
@@ -65,7 +65,7 @@ func (s *state) simulate(p Policy, want Want, now time.Time, n int) time.Duratio
 
 // finishAmongOthers returns when n background requests will have gone, if others
 // spend their usual count of each minute.
-func (s *state) finishAmongOthers(p Policy, n float64) time.Time {
+func finishAmongOthers(s *state, p Policy, n float64) time.Time {
 	d := &s.Background.Demand
 	budget := float64(s.limit(p) - p.Reserve)
 	most := min(budget, cmp.Or(float64(p.BackgroundLimit), budget))

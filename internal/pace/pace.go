@@ -191,5 +191,5 @@ func (p *Pacer) Estimate(want Want, requests int) time.Duration {
 	requests = min(requests, math.MaxInt/2) // Sums must not overflow.
 	requests += b.queue.ahead(b.laneOf(want))
 	requests += s.Background.Demand.alongside(want, requests)
-	return s.estimate(b.policy, want.Background, now, requests)
+	return estimate(s, b.policy, want.Background, now, requests)
 }

@@ -86,6 +86,31 @@ func (s *state) limit(p Policy) int { return cmp.Or(s.Limit, p.Limit) }
 // recovering reports whether a 429 has paused the bucket, and no good response has come since.
 func (s *state) recovering() bool { return !s.PausedUntil.IsZero() }
 
+// hasForeground reports whether some of the others are our own foreground calls.
+func (s *state) hasForeground() bool { return s.Now.Sub(s.Background.LastForeground) < time.Minute }
+
+// backgroundSpent counts the window's background requests, with those in flight.
+func (s *state) backgroundSpent() int {
+	bg := &s.Background
+	n := bg.Demand.Spent + bg.Demand.InFlight + bg.Slots.held()
+	for _, p := range s.Hour.Pending {
+		if p.Background {
+			n++
+		}
+	}
+	return n
+}
+
+// keptForUsers is how many slots of a rolling hour stay free for foreground requests.
+//
+// Background work leaves them two slots for each request of the last hour, up to half of the
+// budget. A request that was served holds one of its two; for one that was not, both are free.
+func (s *state) keptForUsers(budget int) int {
+	served := s.Hour.Slots.held() - s.Background.Slots.held()
+	theirs := min(2*(served+s.Background.Unserved.held()), budget/2)
+	return max(0, theirs-served)
+}
+
 // take grants a permit, or says how long to wait before asking again.
 func (s *state) take(p Policy, want Want, now time.Time) (Permit, wait) {
 	win := s.advance(p, now)
@@ -192,7 +217,7 @@ func (s *state) waitForBudget(p Policy, want Want, win window) wait {
 	if !want.Background {
 		return w
 	}
-	forOthers := s.waitForOthers(p, want, budget, left)
+	forOthers := waitForOthers(s, p, want, budget, left)
 	if forOthers.until.After(w.until) {
 		return forOthers
 	}

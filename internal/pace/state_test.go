@@ -140,10 +140,10 @@ func TestNeverOverspendsAndThenGrantsAWholeWindow(t *testing.T) {
 		w.sleep(w.policy.Kind.Length() + carryFor)
 		w.now = w.now.Truncate(time.Minute).Add(2 * time.Minute)
 		budget := w.policy.Limit - w.policy.Reserve
-		if d := w.state.estimate(w.policy, false, w.now, budget); d >= w.policy.Kind.Length() {
+		if d := estimate(&w.state, w.policy, false, w.now, budget); d >= w.policy.Kind.Length() {
 			t.Fatalf("a fresh window's budget takes %v", d)
 		}
-		if d := w.state.estimate(w.policy, false, w.now, budget+1); d < w.policy.Kind.Length() {
+		if d := estimate(&w.state, w.policy, false, w.now, budget+1); d < w.policy.Kind.Length() {
 			t.Fatalf("more than a window's budget takes only %v", d)
 		}
 	})
@@ -166,7 +166,7 @@ func TestStoringMergingAndLookingChangeNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		w.state.view(w.policy, w.now.Add(time.Minute))
-		w.state.estimate(w.policy, true, w.now, 30)
+		estimate(&w.state, w.policy, true, w.now, 30)
 		stored.merge(&w.state)
 		if got := encode(&stored); got != want || encode(&w.state) != want {
 			t.Fatalf("got %s, want %s", got, want)
