@@ -13,9 +13,8 @@ import (
 	"github.com/harborkit/harborkit/freefiletools"
 )
 
-// Harborkit returns a source of clients for [Scenario.Run], with default
-// settings apart from t's options and, if t allows one, a store.
-func (t Target) Harborkit() func(*http.Client) Client {
+// harborkitClients does the work of [Target.Harborkit].
+func harborkitClients(t Target) func(*http.Client) Client {
 	opts := []harborkit.Option{harborkit.WithBaseURL(BaseURL)}
 	if t.Shared {
 		opts = append(opts, harborkit.WithStore(harborkit.NewMemoryStore()))

@@ -7,7 +7,9 @@ import (
 	"context"
 	"io"
 	"math"
+	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -166,4 +168,29 @@ func (s Scenario) work(ctx context.Context, clients []Client, rec *recorder) {
 		}
 	}
 	running.Wait()
+}
+
+// Judged returns the visits of r that a job is responsible for: those since it started,
+// except the minute in which a steady neighbour arrives and the next, and those that an outage hit.
+func (s Scenario) Judged(r Result, visits Visits) Visits {
+	return slices.DeleteFunc(slices.Clone(visits), func(v Visit) bool {
+		hit := func(o Outage) bool { return v.At.Sub(r.Start) > o.From-2*time.Second && v.At.Sub(r.Start) < o.Until }
+		return v.At.Before(r.Start) || slices.ContainsFunc(s.Outages, hit) || slices.ContainsFunc(s.Neighbours, func(n Neighbour) bool {
+			since := v.At.Sub(r.Start.Add(n.From).Truncate(time.Minute))
+			return n.From > 0 && n.Burst == 0 && since >= 0 && since < 2*time.Minute
+		})
+	})
+}
+
+// RandomBursts returns a neighbour whose bursts have a random size, phase and period, and
+// take at most perMinute calls of any minute. Each fits into what the job of s leaves
+// open at its time, as a job that left more could not spend the rest of the minute.
+func (s Scenario) RandomBursts(dice *rand.Rand, perMinute int) Neighbour {
+	period := []int{20, 30, 60, 120, 180}[dice.IntN(5)]
+	over := 1 + dice.IntN(5)
+	each := min(period, 60)
+	second := dice.IntN(each - 7 - over)
+	speed := min(50, 0.6*float64(s.Workers)*2/(s.Fastest+s.Slowest).Seconds()) - float64(s.Users)/60
+	open := int(speed * float64(each-7-over-second))
+	return bursts(1+dice.IntN(max(1, min(open, perMinute*each/60))), over, time.Duration(period)*time.Second, second)[0]
 }

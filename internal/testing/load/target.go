@@ -2,7 +2,7 @@ package load
 
 import (
 	"fmt"
-	"slices"
+	"net/http"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -24,16 +24,15 @@ type Target struct {
 	Steady          bool    // the job's finishing time is checked
 }
 
-// Judged returns the visits of r that a job is responsible for: those since it started,
-// except the minute in which a steady neighbour arrives and the next, and those that an outage hit.
-func (s Scenario) Judged(r Result, visits Visits) Visits {
-	return slices.DeleteFunc(slices.Clone(visits), func(v Visit) bool {
-		hit := func(o Outage) bool { return v.At.Sub(r.Start) > o.From-2*time.Second && v.At.Sub(r.Start) < o.Until }
-		return v.At.Before(r.Start) || slices.ContainsFunc(s.Outages, hit) || slices.ContainsFunc(s.Neighbours, func(n Neighbour) bool {
-			since := v.At.Sub(r.Start.Add(n.From).Truncate(time.Minute))
-			return n.From > 0 && n.Burst == 0 && since >= 0 && since < 2*time.Minute
-		})
-	})
+// Harborkit returns a source of clients for [Scenario.Run], with default
+// settings apart from t's options and, if t allows one, a store.
+func (t Target) Harborkit() func(*http.Client) Client { return harborkitClients(t) }
+
+// losing lets others lose that share of their calls.
+func (t Target) losing(share float64) Target {
+	t.NeighbourLosses = share
+	t.UserLosses = share
+	return t
 }
 
 // Misses lists the ways in which r falls short of t.

@@ -3,7 +3,6 @@ package load
 import (
 	"cmp"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -66,26 +65,6 @@ var BurstTargets = []Target{
 		Neighbours: []Neighbour{{Every: 2 * time.Minute, Random: true, Burst: 200, Over: 4 * time.Second, From: -2 * time.Minute}},
 	}).losing(0.06),
 	AmongOthers(Scenario{Name: "users: 3 page views a minute, of 20 calls; 30,000 calls", Calls: 30_000, Workers: 4, Users: 60, PageView: 20}).losing(0.04),
-}
-
-// RandomBursts returns a neighbour whose bursts have a random size, phase and period, and
-// take at most perMinute calls of any minute. Each fits into what the job of s leaves
-// open at its time, as a job that left more could not spend the rest of the minute.
-func (s Scenario) RandomBursts(dice *rand.Rand, perMinute int) Neighbour {
-	period := []int{20, 30, 60, 120, 180}[dice.IntN(5)]
-	over := 1 + dice.IntN(5)
-	each := min(period, 60)
-	second := dice.IntN(each - 7 - over)
-	speed := min(50, 0.6*float64(s.Workers)*2/(s.Fastest+s.Slowest).Seconds()) - float64(s.Users)/60
-	open := int(speed * float64(each-7-over-second))
-	return bursts(1+dice.IntN(max(1, min(open, perMinute*each/60))), over, time.Duration(period)*time.Second, second)[0]
-}
-
-// losing lets others lose that share of their calls.
-func (t Target) losing(share float64) Target {
-	t.NeighbourLosses = share
-	t.UserLosses = share
-	return t
 }
 
 // bursts returns a neighbour whose first burst is at a second of the minute, two minutes before the job's first.

@@ -29,11 +29,9 @@ type helper struct {
 	done chan struct{}
 }
 
-// Bridge returns a bridge to an empty schema. Call it outside any bubble.
-func (s *Server) Bridge(tb testing.TB) *Bridge {
+func newBridge(tb testing.TB, db *sql.DB) *Bridge {
 	tb.Helper()
 	const helpers = 8
-	db := Open(tb, s.Schema(tb))
 	db.SetMaxIdleConns(helpers)
 	state, err := postgres.New(db)
 	must(tb, err)

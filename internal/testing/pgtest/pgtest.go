@@ -188,6 +188,18 @@ func (s *Server) Schema(tb testing.TB) (url string) {
 	return s.URL() + "&search_path=" + name
 }
 
+// Bridge returns a bridge to an empty schema. Call it outside any bubble.
+func (s *Server) Bridge(tb testing.TB) *Bridge {
+	tb.Helper()
+	return newBridge(tb, Open(tb, s.Schema(tb)))
+}
+
+// Relay starts a relay whose round trip takes the given time. It stops when the test ends.
+func (s *Server) Relay(tb testing.TB, roundTrip time.Duration) *Relay {
+	tb.Helper()
+	return startRelay(tb, s.Addr(), roundTrip)
+}
+
 // Open returns a pool of connections through pgx, which is closed when the test ends.
 func Open(tb testing.TB, url string) *sql.DB {
 	tb.Helper()

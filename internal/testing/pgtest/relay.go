@@ -34,12 +34,11 @@ type fault struct {
 	marker []byte
 }
 
-// Relay starts a relay whose round trip takes the given time. It stops when the test ends.
-func (s *Server) Relay(tb testing.TB, roundTrip time.Duration) *Relay {
+func startRelay(tb testing.TB, target string, roundTrip time.Duration) *Relay {
 	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(tb, err)
-	r := &Relay{target: s.Addr(), listener: listener, delay: roundTrip / 2}
+	r := &Relay{target: target, listener: listener, delay: roundTrip / 2}
 	var running sync.WaitGroup
 	tb.Cleanup(func() {
 		_ = listener.Close() // It only ends the loop.
