@@ -90,7 +90,8 @@ func (e Edit) String() string {
 }
 
 func (f Field) describe(action Action) string {
-	ours, theirs := merge.Show(f.New), merge.Show(f.Old)
+	ours := merge.Show(f.New)
+	theirs := merge.Show(f.Old)
 	switch {
 	case action == ActionCreate:
 		return ours

@@ -43,7 +43,10 @@ type Merge struct {
 func (m *Merge) take(ctx context.Context, session *engine.Session) {
 	plan := session.Latest()
 	m.session = session
-	m.Unchanged, m.Keyless, m.Uncleared, m.Duplicates = plan.Unchanged, plan.Keyless, plan.Uncleared, plan.Duplicates
+	m.Unchanged = plan.Unchanged
+	m.Keyless = plan.Keyless
+	m.Uncleared = plan.Uncleared
+	m.Duplicates = plan.Duplicates
 	m.count = map[merge.Action]int{}
 	for _, ch := range plan.Changes {
 		m.count[ch.Action]++
@@ -141,7 +144,8 @@ func (m *Merge) Apply(ctx context.Context) (Report, error) {
 	if m.settings.DryRun {
 		return Report{Total: len(m.changes)}, errors.New("bulk: the plan of a dry run cannot be applied")
 	}
-	if m.applied.Swap(true) {
+	wasApplied := m.applied.Swap(true)
+	if wasApplied {
 		return Report{Total: len(m.changes)}, errors.New("bulk: the plan has been applied; sync again for a new one")
 	}
 	err := m.apply(ctx)

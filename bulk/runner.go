@@ -150,7 +150,8 @@ func (r *runner) process(it Item, badKey error, do func(context.Context) error) 
 	if r.halted() {
 		return toDo, nil
 	}
-	outcome, err := Failed, badKey
+	outcome := Failed
+	err := badKey
 	if badKey == nil {
 		outcome, err = r.decide(it, do)
 	}

@@ -145,7 +145,8 @@ func (t *tally) progress() (Progress, remainder) {
 	now := time.Now()
 	for _, w := range t.waits {
 		if w.until.After(now) && w.until.After(p.WaitUntil) {
-			p.WaitReason, p.WaitUntil = w.reason, w.until
+			p.WaitReason = w.reason
+			p.WaitUntil = w.until
 		}
 	}
 	left := remainder{items: t.total - t.counts.Ended(), changed: t.changed}

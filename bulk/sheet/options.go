@@ -82,7 +82,9 @@ type Options struct {
 // are set before its base is known, and who has copied what it wants from that into o. It returns
 // o with their Base and State. Like them, it lets the file lack a column that they name.
 func (o Options) Recalling(recalled Options) Options {
-	o.Base, o.State, o.recalled = recalled.Base, recalled.State, recalled.recalled
+	o.Base = recalled.Base
+	o.State = recalled.State
+	o.recalled = recalled.recalled
 	return o
 }
 

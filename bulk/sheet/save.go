@@ -113,12 +113,15 @@ func (e Export) settings(s settings, records []json.RawMessage) settings {
 	if !samePath(s.Path, e.Path) {
 		s.UpdatePath = ""
 	}
-	s.Path, s.Paging = e.Path, e.Paging
+	s.Path = e.Path
+	s.Paging = e.Paging
 	// An export's headers are the fields' own names.
 	s.Ignore = s.fieldsOf(s.Ignore)
 	s.WriteOnly = s.fieldsOf(s.WriteOnly)
 	s.AcceptStored = s.fieldsOf(s.AcceptStored)
-	s.Sheet, s.Encoding, s.Columns = "", "", nil
+	s.Sheet = ""
+	s.Encoding = ""
+	s.Columns = nil
 	fields := record.Fields{}
 	for _, data := range records {
 		maps.Copy(fields, record.Parse(data))

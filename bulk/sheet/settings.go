@@ -61,7 +61,8 @@ func Recall(ctx context.Context, state bulk.State, base string) (Options, error)
 	}
 	s, err := settingsOf(b)
 	opts := s.options()
-	opts.Base, opts.State = base, state
+	opts.Base = base
+	opts.State = state
 	return opts, err
 }
 

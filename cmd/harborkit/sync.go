@@ -159,8 +159,11 @@ func runSync(ctx context.Context, a *app, file string, f syncFlags) error {
 		f.oneOff = append(f.oneOff, "--restart")
 	}
 	run := &mergeRun{app: a, jobFlags: f.jobFlags, check: f.Check, deleting: f.Delete, reviewable: !f.Check, expect: f.expect}
-	f.DryRun, f.Workers, f.Stop = f.dryRun, f.workers, a.stopping.Done()
-	f.OnProgress, f.OnResult = run.progress, run.add
+	f.DryRun = f.dryRun
+	f.Workers = f.workers
+	f.Stop = a.stopping.Done()
+	f.OnProgress = run.progress
+	f.OnResult = run.add
 	table, err := readTable(a, file, f.Options)
 	if err != nil {
 		return err

@@ -59,8 +59,10 @@ func (r *mergeRun) do(ctx context.Context, makePlan func(context.Context) (plan 
 	conflicts := len(slices.Collect(plan.Conflicts()))
 	report := bulk.Report{Total: plan.Requests + conflicts}
 	if r.dryRun {
-		report.Planned, report.Conflict = plan.Requests, conflicts
-		report.Requests, report.Estimate = plan.Requests, plan.Estimate
+		report.Planned = plan.Requests
+		report.Conflict = conflicts
+		report.Requests = plan.Requests
+		report.Estimate = plan.Estimate
 	}
 	var differences int
 	if r.check {

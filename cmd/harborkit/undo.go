@@ -71,8 +71,11 @@ func runUndo(ctx context.Context, a *app, file string, f undoFlags) error {
 		return err
 	}
 	run := &mergeRun{app: a, jobFlags: f.jobFlags}
-	r.DryRun, r.Workers, r.Stop = f.dryRun, f.workers, a.stopping.Done()
-	r.OnProgress, r.OnResult = run.progress, run.add
+	r.DryRun = f.dryRun
+	r.Workers = f.workers
+	r.Stop = a.stopping.Done()
+	r.OnProgress = run.progress
+	r.OnResult = run.add
 
 	what := "the last sync"
 	makePlan := func(ctx context.Context) (*bulk.Merge, error) { return bulk.Undo(ctx, client, r) }

@@ -31,7 +31,8 @@ func (n *narrator) tell(p bulk.Progress) {
 	var news string
 	switch {
 	case budget.ResetAt.Sub(n.minuteEnds) > 30*time.Second:
-		n.minuteEnds, n.pace = budget.ResetAt, ""
+		n.minuteEnds = budget.ResetAt
+		n.pace = ""
 		news = "a new minute: full speed again"
 	case p.WaitReason != "" && p.WaitReason != n.pace:
 		n.pace = p.WaitReason

@@ -73,7 +73,9 @@ func checkAppend(ctx context.Context, s *stateSubject, turn store.Turn) error {
 }
 
 func checkSwap(ctx context.Context, s *stateSubject, turn store.Turn) error {
-	one, two, both := []byte("one"), []byte("two"), []byte("onetwo")
+	one := []byte("one")
+	two := []byte("two")
+	both := []byte("onetwo")
 	return cmp.Or(
 		s.swap(ctx, turn, []byte{}, one, true),
 		s.swap(ctx, turn, nil, two, false),

@@ -187,7 +187,8 @@ func (b *Base) Put(w Workspace, s *merge.Section) {
 		_ = encoder.Encode(e) // Strings, and JSON that has been parsed, cannot fail.
 	}
 	stored := &section{Section: *s, lines: lines.Bytes()}
-	stored.Server, stored.Clients = w.Server, w.Clients
+	stored.Server = w.Server
+	stored.Clients = w.Clients
 	if i := b.index(w, s.Path); i >= 0 {
 		b.sections[i] = stored
 	} else {

@@ -39,7 +39,8 @@ func (h *History) nameSyncs() {
 			parts[run.ID] = append(parts[run.ID], run)
 		}
 		for _, w := range run.Writes {
-			w.Sync, w.Undoes = run.Sync, run.Reverses
+			w.Sync = run.Sync
+			w.Undoes = run.Reverses
 		}
 	}
 }

@@ -107,7 +107,8 @@ func (r *reader) addResult(result *merge.Result, offset int64) {
 	}
 	w.State = cmp.Or(result.State, w.State)
 	w.Until = cmp.Or(result.Until, w.Until)
-	w.Settled, w.Partial = result.Settled, result.Partial
+	w.Settled = result.Settled
+	w.Partial = result.Partial
 	isUnclear := result.State == merge.Unclear // Then the record of an earlier result is not known to be the write's.
 	if offset >= r.history.wholeFrom && (result.Record != nil || isUnclear) {
 		w.Record = result.Record

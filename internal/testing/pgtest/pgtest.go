@@ -130,7 +130,8 @@ func (s *Server) launch() error {
 		return err
 	}
 	exited := make(chan struct{})
-	s.process, s.exited = cmd.Process, exited
+	s.process = cmd.Process
+	s.exited = exited
 	go func() {
 		_ = cmd.Wait() // It ends by a signal.
 		close(exited)

@@ -233,7 +233,8 @@ func (s *Server) list(r *http.Request) Record {
 		skip = max(0, page-1) * s.PageSize
 	}
 
-	body, items := Record{}, []Record{}
+	body := Record{}
+	items := []Record{}
 	asOf := time.Now().Add(-s.Lag)
 	for _, e := range s.entries[cursor:] {
 		record := e.asOf(asOf)
