@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -30,6 +33,9 @@ A workspace is shown by its --budget-name, or else by a digest of its API key.`,
 			if err := openHistory(ctx, a, args[0], &r); err != nil {
 				return err
 			}
+			if err := checkExists(ctx, args[0], r); err != nil {
+				return err
+			}
 			if len(args) > 1 {
 				return inFlags(showSync(ctx, a, args[1], r))
 			}
@@ -38,6 +44,33 @@ A workspace is shown by its --budget-name, or else by a digest of its API key.`,
 	}
 	registerBase(cmd, &r.Base)
 	return cmd
+}
+
+// checkExists refuses a misspelt name, which would pass for a file that was never synced.
+// A file that has been deleted is still known by its base or its history.
+func checkExists(ctx context.Context, file string, r bulk.Reconciler) error {
+	if file == "-" || !isMissing(file) {
+		return nil
+	}
+	for _, name := range []string{r.Base, r.Base + ".history"} {
+		if has, err := isStored(ctx, r.State, name); has || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("there is no file %s, and no base %s", file, r.Base)
+}
+
+// isStored reports whether a state has a name or, if state is nil, whether that is a file.
+func isStored(ctx context.Context, state bulk.State, name string) (bool, error) {
+	if state == nil {
+		return !isMissing(name), nil
+	}
+	return stateHas(ctx, state, name)
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func listSyncs(ctx context.Context, a *app, r bulk.Reconciler) error {

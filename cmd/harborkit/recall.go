@@ -87,10 +87,11 @@ func recallSync(ctx context.Context, a *app, cmd *cobra.Command, file string, f 
 	if err != nil {
 		return workError{err}
 	}
-	settings, err := forget(settingsOf(recalled), f.forget)
-	if err != nil {
-		return err
+	remembered := settingsOf(recalled)
+	if base != "" {
+		f.toRemember = changesTo(remembered, settingsOf(f.Options), f.forget)
 	}
+	settings := without(remembered, f.forget)
 	settings = slices.DeleteFunc(settings, func(s setting) bool { return flagsOverride(f, cmd, s, recalled.Path) })
 	if err := setRecalled(a.screen, cmd, base, settings); err != nil {
 		return err
@@ -107,9 +108,27 @@ func recallSync(ctx context.Context, a *app, cmd *cobra.Command, file string, f 
 		return fmt.Errorf("a file's first sync needs %s, which its base then remembers", strings.Join(missing, " and "))
 	}
 	if state != nil && recalled.Path == "" {
-		return checkForBaseInFile(ctx, a.screen, file, f)
+		remembered, err = checkForBaseInFile(ctx, a.screen, file, f)
+		if err != nil {
+			return err
+		}
 	}
-	return nil
+	return checkRemembered(remembered, f.forget)
+}
+
+// changesTo returns the flags that are needed to change what a base remembers, or nil if they change nothing.
+func changesTo(remembered, given []setting, forget []forgetting) []setting {
+	var changes []setting
+	isNew := func(s setting) bool { return !slices.Contains(remembered, s) }
+	if slices.ContainsFunc(given, isNew) {
+		changes = given // All of them, as a new path drops some that are remembered.
+	}
+	for _, f := range forget {
+		if slices.ContainsFunc(remembered, f.names) {
+			changes = append(changes, setting{"forget", f.String()})
+		}
+	}
+	return changes
 }
 
 // flagsOverride reports whether the flags that were given take the place of a remembered one.
@@ -143,21 +162,6 @@ func isGiven(cmd *cobra.Command, s setting) bool {
 		return slices.ContainsFunc(pagingStyles(), cmd.Flags().Changed)
 	}
 	return cmd.Flags().Changed(s.flag)
-}
-
-// forget returns the settings without those that --forget names.
-func forget(settings []setting, names []string) ([]setting, error) {
-	for _, name := range names {
-		flag, value, hasValue := strings.Cut(strings.TrimPrefix(name, "--"), "=")
-		remembered := []string{"path", "key", "items", "update-path", "update-method", "id-field", "sheet", "encoding", "column", "ignore", "omit", "write-only", "accept-stored"}
-		if !slices.Contains(remembered, flag) && !slices.Contains(pagingStyles(), flag) {
-			return nil, fmt.Errorf("--forget takes the name of a flag that is remembered, as in ignore=notes, and %s is none", plain.Quote(flag))
-		}
-		settings = slices.DeleteFunc(settings, func(s setting) bool {
-			return s.flag == flag && (!hasValue || s.value == value || flag == "column" && strings.HasPrefix(s.value, value+"="))
-		})
-	}
-	return settings, nil
 }
 
 // setRecalled sets the flags that a base remembers, and prints them.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -27,6 +28,65 @@ func TestTheBaseRemembersHowAFileIsSynced(t *testing.T) {
 		r.wantWrites(`POST  {"slug":"a"}`, `POST  {"slug":"b"}`, `POST  {"slug":"c"}`, `PATCH /rec_2 {"cost":"secret"}`)
 		r.run(exitUsage, "sync links.csv --forget delete").says(`"delete" is none`)
 		r.run(exitUsage, "sync links.csv --forget cursor").says("next_cursor")
+	})
+}
+
+func TestADryRunEndsBySayingWhichFlagsItDidNotRemember(t *testing.T) {
+	const reminder = "These flags were not remembered, as this run stores nothing, so give them again when you sync: "
+	withRig(t, func(r *rig) {
+		endsWith := func(o output, flags string) {
+			r.Helper()
+			if !strings.HasSuffix("\n"+o.stderr, "\n"+reminder+flags+"\n") {
+				r.Errorf("the last line does not name %s:\n%s", flags, o.stderr)
+			}
+		}
+		r.write("links.csv", "slug,cost\na,1\n")
+		endsWith(r.run(exitOK, syncLinks+" --dry-run"), "--path /demo/records --key slug")
+		r.run(exitOK, syncLinks+" --ignore cost").hides(reminder)
+		base := r.read("links.csv.base")
+
+		r.write("links.csv", "slug,cost,notes\na,1,private\nb,2,private\n")
+		endsWith(r.run(exitOK, "sync links.csv --ignore notes --dry-run"), "--ignore notes")
+		endsWith(r.run(exitOK, "sync links.csv --ignore notes --dry-run --json"), "--ignore notes")
+		endsWith(r.run(exitFailed, "sync links.csv --ignore notes --check"), "--ignore notes")
+		endsWith(r.run(exitOK, "sync links.csv --forget ignore=cost --dry-run"), "--forget ignore=cost")
+		r.run(exitOK, syncLinks+" --ignore cost --forget omit --dry-run").hides(reminder) // That changes nothing.
+		r.run(exitUsage, "sync links.csv --ignore nots --dry-run").hides(reminder)
+		if r.read("links.csv.base") != base {
+			r.Error("the base has changed")
+		}
+	})
+}
+
+func TestForgettingAValueThatIsNotRememberedIsAnError(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("links.csv", "slug,notes\n")
+		r.run(exitOK, syncLinks+" --ignore notes")
+		r.write("links.csv", "slug,notes\na,public\n")
+		r.run(exitUsage, "sync links.csv --forget ignore=nots").says("--ignore nots is not remembered", "only --ignore notes")
+		r.run(exitUsage, "sync links.csv --forget omit=notes").says("--omit notes is not remembered")
+		r.wantNoWrites()
+
+		// A run that fails has still dropped it, so the same command would be refused.
+		r.harbor.Inject(fake.Fault{Method: "POST", Path: demoPath, Status: 422})
+		r.run(exitFailed, "sync links.csv --forget ignore=notes").says("again without --forget")
+		r.run(exitOK, "sync links.csv --forget ignore").shows("1 done") // With no value, a script may keep it.
+		r.wantRecords(1)
+	})
+}
+
+func TestHistoryRefusesAFileThatIsNotThere(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("links.csv", "slug\na\n")
+		r.run(exitOK, "history links.csv").says("no sync")
+		r.run(exitOK, syncLinks)
+		for _, rest := range []string{"", " --json", " MYEQYEOOH3EA"} {
+			r.run(exitUsage, "history lnks.csv"+rest).says("there is no file lnks.csv").prints("")
+		}
+		for _, name := range []string{"links.csv", "links.csv.base"} { // The history outlasts both.
+			r.must(os.Remove(name))
+			r.run(exitOK, "history links.csv").shows(demoPath)
+		}
 	})
 }
 
@@ -139,6 +199,7 @@ func TestARememberedSettingThatNoLongerFitsIsNotUsed(t *testing.T) {
 
 func TestHistoryListsTheSyncsAndUndoGoesBackToOne(t *testing.T) {
 	withRig(t, func(r *rig) {
+		r.write("links.csv", "slug,title\n")
 		r.run(exitOK, "history links.csv --json").prints("[]\n")
 		for _, rows := range []string{"a,A\nb,B\n", "a,A2\nb,B\n", "a,A2\n"} {
 			r.write("links.csv", "slug,title\n"+rows)

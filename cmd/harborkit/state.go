@@ -118,7 +118,8 @@ func checkForWorkInFile(ctx context.Context, state bulk.State, name, file, baseU
 
 // checkForBaseInFile comes before the first sync in a State, of a file that may have been synced without one.
 // A new base loses nobody's work, so that sync may go on, unless it would let out a column that was kept private.
-func checkForBaseInFile(ctx context.Context, out *screen, file string, f *syncFlags) error {
+// It returns what the bases in files remember.
+func checkForBaseInFile(ctx context.Context, out *screen, file string, f *syncFlags) (remembered []setting, _ error) {
 	for _, path := range slices.Compact([]string{f.Base, sheet.BaseOf(file)}) {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
@@ -127,18 +128,16 @@ func checkForBaseInFile(ctx context.Context, out *screen, file string, f *syncFl
 		if err != nil { // It may be any file that happens to have the name.
 			continue
 		}
-		private, err := forget(settingsOf(sheet.Options{Ignore: old.Ignore, WriteOnly: old.WriteOnly}), f.forget)
-		if err != nil {
-			return err
-		}
+		remembered = append(remembered, settingsOf(old)...)
+		private := without(settingsOf(sheet.Options{Ignore: old.Ignore, WriteOnly: old.WriteOnly}), f.forget)
 		given := settingsOf(f.Options)
 		lacking := slices.DeleteFunc(private, func(s setting) bool { return slices.Contains(given, s) })
 		if len(lacking) > 0 {
-			return fmt.Errorf("nothing was sent, as the file %s remembers %s, and nothing is imported into a state\n"+
+			return nil, fmt.Errorf("nothing was sent, as the file %s remembers %s, and nothing is imported into a state\n"+
 				"Give each of those flags again, or drop it with --forget. To go on with that base, use --state none --base %s",
 				path, joinSettings(lacking), path)
 		}
 		out.note("The state has no base %s, so this sync begins one. The file %s is not imported.", f.Base, path)
 	}
-	return nil
+	return remembered, nil
 }

@@ -75,6 +75,8 @@ func testUndoElsewhere(r *rig, _ string) {
 
 	r.newMachine()
 	r.run(exitOK, "history links.csv --base links").shows(" yes\n")
+	r.run(exitOK, "history elsewhere.csv --base links").shows(" yes\n")
+	r.run(exitUsage, "history lnks.csv --base lnks").says("there is no file lnks.csv")
 	r.run(exitUsage, "undo links.csv --base theirs").says("nothing to undo")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,9 @@ type syncFlags struct {
 	jobFlags
 	sheet.Options
 	expect string
-	forget []string
+	forget []forgetting
+
+	toRemember []setting // the flags that change what the base remembers
 }
 
 func newSyncCommand(a *app) *cobra.Command {
@@ -103,7 +106,7 @@ func (f *syncFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.UpdateMethod, "update-method", "", "the `method`: PATCH or POST sends the changed fields, and PUT the whole record (default: PATCH)")
 	flags.StringVar(&f.IDField, "id-field", "", "the listed `field` that fills {id} (default: id)")
 
-	flags.StringArrayVar(&f.forget, "forget", nil, "drop a remembered flag, given as `FLAG[=VALUE]`, as in ignore=notes; may be repeated")
+	flags.Func("forget", "drop a remembered flag, given as `FLAG[=VALUE]`, as in ignore=notes; may be repeated", f.addForget)
 	flags.BoolVar(&f.Restart, "restart", false, "begin a new base for this API key, and keep those of others")
 
 	flags.StringVar(&f.expect, "expect", "", "write only if the plan has this `digest`, which --dry-run prints")
@@ -122,6 +125,15 @@ func (f *syncFlags) addColumn(text string) error {
 		f.Columns = map[string]string{}
 	}
 	f.Columns[text[:i]] = text[i+1:]
+	return nil
+}
+
+func (f *syncFlags) addForget(text string) error {
+	parsed, err := parseForget(text)
+	if err != nil {
+		return err
+	}
+	f.forget = append(f.forget, parsed)
 	return nil
 }
 
@@ -158,7 +170,13 @@ func runSync(ctx context.Context, a *app, file string, f syncFlags) error {
 	if f.Restart {
 		f.oneOff = append(f.oneOff, "--restart")
 	}
+	if slices.ContainsFunc(f.forget, func(dropped forgetting) bool { return dropped.hasValue }) {
+		f.oneOff = append(f.oneOff, "--forget") // The value is then no longer remembered.
+	}
 	run := &mergeRun{app: a, jobFlags: f.jobFlags, check: f.Check, deleting: f.Delete, reviewable: !f.Check, expect: f.expect}
+	if f.dryRun && f.toRemember != nil {
+		run.reminder = "These flags were not remembered, as this run stores nothing, so give them again when you sync: " + joinSettings(f.toRemember)
+	}
 	f.DryRun = f.dryRun
 	f.Workers = f.workers
 	f.Stop = a.stopping.Done()

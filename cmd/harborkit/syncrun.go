@@ -22,7 +22,8 @@ type mergeRun struct {
 	check, deleting bool
 	reviewable      bool // the command takes --expect
 	expect          string
-	hidden          int // of the file's rows
+	hidden          int    // of the file's rows
+	reminder        string // the last line of a run that made a plan, if any
 
 	items []changeResult // for --json
 
@@ -80,6 +81,9 @@ func (r *mergeRun) do(ctx context.Context, makePlan func(context.Context) (plan 
 		err = workError{fmt.Errorf("conflicts: %d", conflicts)}
 	}
 	r.showEnd(plan, report, err)
+	if err == nil && r.reminder != "" { // An error is printed later, and has it as advice.
+		r.screen.note("%s", r.reminder)
+	}
 	return withAdvice(err, report, r.jobFlags, r.advise(report, err)...)
 }
 
@@ -95,6 +99,9 @@ func (r *mergeRun) advise(report bulk.Report, err error) (advice []string) {
 	}
 	if r.withheld {
 		advice = append(advice, "Deletes are withheld after a failure. To let them go on, add --delete-after-failure.")
+	}
+	if r.reminder != "" {
+		advice = append(advice, r.reminder)
 	}
 	return advice
 }
