@@ -48,7 +48,8 @@ func playModel(t *testing.T, seeds uint64, newState func(*rig) store.State, aban
 			m := newModel(r, seed, newState(r), abandon)
 			steps := []func(){
 				m.editFile, m.editFile, m.editFile, m.editFile, m.editFile, m.editServer, m.editServer,
-				m.sync, m.sync, m.kill, m.kill, m.check, m.force, m.outage, m.export, m.syncAndUndo, m.copyAndReturn, m.loseBase,
+				m.sync, m.sync, m.kill, m.kill, m.check, m.force, m.outage, m.export, m.syncAndUndo, m.copyAndReturn,
+				m.loseBase, m.fillEmptyCells,
 			}
 			for range 20 {
 				steps[m.random.IntN(len(steps))]()
@@ -310,6 +311,20 @@ func (m *model) editServer() {
 	time.Sleep(2 * time.Minute)
 }
 
+// colleagueSets gives a field a new value in about half of the records.
+func (m *model) colleagueSets(field string) {
+	time.Sleep(time.Minute)
+	m.noteArrivals()
+	for _, before := range m.server.Records(links) {
+		if m.settled[tagOf(before)] && m.random.IntN(2) == 0 {
+			id := fmt.Sprint(before["id"])
+			m.server.Edit(id, fmt.Sprintf(`{%q:%q}`, field, strings.ToLower(m.fresh())))
+			m.colleagueChanged(before, m.server.Get(id))
+		}
+	}
+	time.Sleep(2 * time.Minute)
+}
+
 // colleagueActs leaves alone a record whose create no sync has confirmed, as nothing could tell that from another.
 func (m *model) colleagueActs() {
 	records := slices.DeleteFunc(m.server.Records(links), func(r untidy.Record) bool { return !m.settled[tagOf(r)] })
@@ -537,6 +552,20 @@ func (m *model) loseBase() {
 	m.sync()
 }
 
+// fillEmptyCells writes notes into a renamed file, whose new base has a colleague's notes that the file never had.
+func (m *model) fillEmptyCells() {
+	m.colleagueSets("note")
+	m.loseBase()
+	for _, r := range m.rows {
+		if r["note"] == nil {
+			before := untidy.Clone(r)
+			r["note"] = m.fresh()
+			m.userChanged(before, r)
+		}
+	}
+	m.sync()
+}
+
 // copyAndReturn syncs edits to an export, and then an older copy of it with another edit.
 func (m *model) copyAndReturn() {
 	m.sync()
@@ -574,7 +603,8 @@ func (m *model) syncAndUndo() {
 	m.sync()
 	before, known := m.byTag(), len(m.history())
 	m.beginUndoable()
-	for range 1 + m.random.IntN(3) {
+	count := 1 + m.random.IntN(3)
+	for range count {
 		m.addRow() // So that no two of the syncs have the same rows.
 		m.editFile()
 		m.editFile()
@@ -585,12 +615,18 @@ func (m *model) syncAndUndo() {
 	}
 	syncs := m.history()[known:]
 	m.endUndoable()
+	if len(syncs) > count {
+		m.Fatalf("the history has %d syncs for %d sets of rows", len(syncs), count)
+	}
 	if len(syncs) == 0 {
 		m.undone()
 		return
 	}
-	if m.random.IntN(2) == 0 {
+	switch m.random.IntN(4) {
+	case 0, 1:
 		m.editServer()
+	case 2:
+		m.colleagueSets("title")
 	}
 
 	undo := m.planUndo("")
