@@ -52,6 +52,7 @@ func TestJPEGSurvivesEveryFault(t *testing.T) {
 			"reader": freefiletools.FromReader("cat.jpg", iotest.HalfReader(bytes.NewBuffer(original))),
 		} {
 			t.Run(protocol+" from "+source, func(t *testing.T) {
+				t.Parallel() // Each waits a second of real time after its 429.
 				server := fake.NewFreeFileTools(fake.FreeFileToolsConfig{})
 				server.Inject(
 					fake.Fault{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"0"}}},
