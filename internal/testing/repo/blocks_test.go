@@ -108,8 +108,8 @@ func (b block) test(t *testing.T) (name, source string) {
 	return name, fmt.Sprintf("func %s(t *testing.T) { run(t, func() (err error) {\n{\n%s%sreturn err\n}}) }\n", name, code, uses)
 }
 
-// buildSnippets compiles all the manual's Go snippets into one test binary.
-func buildSnippets(t *testing.T) (binary string) {
+// writeSnippets saves all the manual's Go snippets as one test file.
+func writeSnippets(t *testing.T) (file string) {
 	t.Helper()
 	source := read(t, "testdata/context.go")
 	for _, page := range manual() {
@@ -120,16 +120,15 @@ func buildSnippets(t *testing.T) (binary string) {
 			}
 		}
 	}
-	dir := t.TempDir()
-	file := filepath.Join(dir, "snippets_test.go")
-	binary = filepath.Join(dir, "snippets")
+	file = filepath.Join(t.TempDir(), "snippets_test.go")
 	must(t, os.WriteFile(file, []byte(source), 0o600))
-	goCommand(t, "test", "-c", "-o", binary, file)
-	return binary
+	return file
 }
 
-// The realtime tests also run them.
-func TestSnippetsCompile(t *testing.T) { buildSnippets(t) }
+// Listing with -export compiles them without linking, and -N -l without optimizing. The realtime tests build and run them.
+func TestSnippetsCompile(t *testing.T) {
+	goCommand(t, "list", "-test", "-export", "-gcflags=-N -l", writeSnippets(t))
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

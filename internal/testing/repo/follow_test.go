@@ -39,7 +39,8 @@ const (
 // copy of the repository and nothing else. The other pages have the command, a
 // running fake, some photos and a cassette.
 func TestTheManualCanBeFollowed(t *testing.T) {
-	snippets := buildSnippets(t)
+	snippets := filepath.Join(t.TempDir(), "snippets")
+	goCommand(t, "test", "-c", "-o", snippets, writeSnippets(t))
 	installed := install(t)
 	for _, page := range manual() {
 		t.Run(filepath.Base(page), func(t *testing.T) {
