@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/harborkit/harborkit/bulk/internal/merge"
@@ -51,6 +52,7 @@ func newEdit(path string, ch *merge.Change) Edit {
 	if ch.Why != nil {
 		e.Note = ch.Why.Error()
 	}
+	e.Fields = slices.Grow(e.Fields, len(ch.Fields))
 	for _, f := range ch.Fields {
 		f = f.Shown()
 		shown := Field{Name: f.Path.String(), Old: f.Old, New: f.New}

@@ -51,7 +51,11 @@ func (f Fields) Clone() Fields {
 
 // Names returns the names that any of the objects has, sorted.
 func Names(objects ...Fields) []string {
-	var names []string
+	total := 0
+	for _, f := range objects {
+		total += len(f)
+	}
+	names := slices.Grow([]string(nil), total)
 	for _, f := range objects {
 		names = slices.AppendSeq(names, maps.Keys(f))
 	}

@@ -40,9 +40,16 @@ func (f Fields) Text(name string) string {
 
 // decode returns JSON as maps, slices and scalars, and an absent value as nil.
 func decode(value json.RawMessage) (v any) {
-	if len(value) >= 2 && value[0] == '"' && !bytes.ContainsRune(value, '\\') { // Most ids and keys, at a fraction of a decoder's cost.
+	switch { // Most values need no Decoder, which costs several times as much.
+	case IsNull(value):
+	case IsNumber(value):
+		return json.Number(bytes.TrimSpace(value))
+	case !IsText(value):
+		_ = strictjson.Decode(value, &v)
+	case len(value) >= 2 && !bytes.ContainsRune(value, '\\'):
 		return string(value[1 : len(value)-1])
+	default:
+		_ = json.Unmarshal(value, &v)
 	}
-	_ = strictjson.Decode(value, &v)
 	return v
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"sync"
+	"sync/atomic"
 )
 
 // The patterns are compiled when they are first needed, as most runs need none.
@@ -23,8 +24,23 @@ func pattern(expr string) func() *regexp.Regexp {
 
 // IsName reports whether text under a name is a secret, as it is under "password" or "api_key".
 func IsName(name string) bool {
-	return IsCodeName(name) || credentialName().MatchString(name) && !pagingTokenName().MatchString(name)
+	if answer, ok := answers.Load(name); ok {
+		return answer.(bool)
+	}
+	answer := IsCodeName(name) || credentialName().MatchString(name) && !pagingTokenName().MatchString(name)
+	if answered.Add(1) <= maxAnswers {
+		answers.Store(name, answer)
+	}
+	return answer
 }
+
+// The patterns are slow, and a plan asks about the same few names for each of its rows.
+var (
+	answers  sync.Map
+	answered atomic.Int64
+)
+
+const maxAnswers = 1000
 
 // IsCodeName reports whether a name is that of a code which somebody types in, such as
 // "passcode". That is a secret even when it is a JSON number.

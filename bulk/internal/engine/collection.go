@@ -102,8 +102,7 @@ func (c *collection) isDetailOpen() bool { return c.Detail == merge.DetailUnknow
 // itemParams returns the values that the path of a record needs.
 func (c *collection) itemParams(data json.RawMessage) (route.Params, error) {
 	fields := record.Parse(data)
-	names := slices.DeleteFunc(route.Placeholders(c.route.ItemPath), func(name string) bool { return name != "id" && c.Params[name] != "" })
-	own, faulty, err := merge.ParamsOf(names, func(name string) json.RawMessage {
+	own, faulty, err := merge.ParamsOf(c.ownPlaceholders(), func(name string) json.RawMessage {
 		if name == "id" {
 			return fields[c.IDField]
 		}
@@ -119,6 +118,25 @@ func (c *collection) itemParams(data json.RawMessage) (route.Params, error) {
 	maps.Copy(params, c.Params)
 	maps.Copy(params, own)
 	return params, nil
+}
+
+// ownPlaceholders returns those of the item path that a record's fields must fill.
+func (c *collection) ownPlaceholders() []string {
+	return slices.DeleteFunc(route.Placeholders(c.route.ItemPath), func(name string) bool { return name != "id" && c.Params[name] != "" })
+}
+
+// checkTarget returns why no path at a server can be made for a record, or nil.
+func (c *collection) checkTarget(server string, rec *merge.Record) error {
+	known := rec.JSON
+	if slices.Equal(c.ownPlaceholders(), []string{"id"}) && rec.HasPlainID() { // That is quicker to parse than the whole record.
+		known = record.Encode(record.Fields{c.IDField: record.Encode(rec.ID)})
+	}
+	params, err := c.itemParams(known)
+	if err != nil {
+		return err
+	}
+	_, err = merge.Canonical(server, params.Fill(c.route.ItemPath))
+	return err
 }
 
 // sample returns the listed record that was read last, and is not known to be deleted.

@@ -313,10 +313,7 @@ func (s *Session) checkTargets() {
 			continue
 		}
 		c := s.byCollection[ch.Collection]
-		params, err := c.itemParams(ch.Record.JSON)
-		if err == nil {
-			_, err = merge.Canonical(s.client.BaseURL(), params.Fill(c.route.ItemPath))
-		}
+		err := c.checkTarget(s.client.BaseURL(), ch.Record)
 		switch {
 		case err == nil:
 		case ch.Row > 0:

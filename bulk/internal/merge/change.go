@@ -59,9 +59,9 @@ type Field struct {
 	Path           record.Path
 	Base, Old, New json.RawMessage
 
-	secret bool
 	row    json.RawMessage // New, without the fields that a list's elements keep from the server
-	forced bool            // it replaces a value that the user never had
+	secret bool
+	forced bool // it replaces a value that the user never had
 }
 
 // IsSecret reports whether the row's values must not be shown. A server that masks a value takes it for a secret.

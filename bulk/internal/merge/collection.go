@@ -51,8 +51,9 @@ func NewCollection(rules *Rules, path string, params route.Params) *Collection {
 
 // SetBase gives the collection its base.
 func (c *Collection) SetBase(s *Section) {
+	listed := c.listing.byContent()
 	for _, stored := range s.Entries {
-		e := c.hideSecrets(c.identified(stored))
+		e := c.hideSecrets(c.identifiedBy(stored, listed(stored.Record)))
 		c.entries[e.id] = e
 		c.order = append(c.order, e.id)
 	}

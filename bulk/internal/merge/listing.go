@@ -1,7 +1,10 @@
 package merge
 
 import (
+	"bytes"
 	"encoding/json"
+	"hash/maphash"
+	"strings"
 	"time"
 
 	"github.com/harborkit/harborkit/internal/record"
@@ -15,6 +18,11 @@ type Record struct {
 	Fetched bool            // it was read by its id, and so is whole
 
 	round int // in which it was fetched
+}
+
+// HasPlainID reports whether the server gives the record an id, and that is a word or a number.
+func (rec *Record) HasPlainID() bool {
+	return !strings.HasPrefix(rec.ID, noID) && !strings.ContainsAny(rec.ID, "{[ ")
 }
 
 // noID is put before a key, to make an id for a record that has none.
@@ -59,6 +67,22 @@ func (l *Listing) countValues() map[[2]string]int {
 }
 
 func fold(key string) string { return record.Fold(record.Encode(key)) }
+
+// byContent returns a function that finds the record with exactly the given JSON, or nil.
+func (l *Listing) byContent() func(json.RawMessage) *Record {
+	seed := maphash.MakeSeed()
+	byHash := make(map[uint64]*Record, len(l.records))
+	for _, rec := range l.records {
+		byHash[maphash.Bytes(seed, rec.JSON)] = rec
+	}
+	return func(data json.RawMessage) *Record {
+		rec := byHash[maphash.Bytes(seed, data)]
+		if rec == nil || !bytes.Equal(rec.JSON, data) {
+			return nil
+		}
+		return rec
+	}
+}
 
 // Len returns the number of records.
 func (l *Listing) Len() int { return len(l.records) }

@@ -222,7 +222,7 @@ func planCreate(c *Collection, p *Plan, ch *Change, wanted record.Fields) {
 	p.add(ch)
 }
 
-func fieldsToCreate(c *Collection, wanted record.Fields) (fields []Field) {
+func fieldsToCreate(c *Collection, wanted record.Fields) []Field {
 	if c.ClearEmpty && c.HasCells { // Or the next sync would have the server's defaults to clear.
 		wanted = wanted.Clone()
 		for _, name := range c.Columns {
@@ -231,6 +231,7 @@ func fieldsToCreate(c *Collection, wanted record.Fields) (fields []Field) {
 			}
 		}
 	}
+	fields := make([]Field, 0, len(wanted))
 	for _, name := range record.Names(wanted) {
 		isSecret := slices.Contains(c.WriteOnly, name)
 		if !isSecret || !record.IsMask(wanted[name]) {

@@ -165,6 +165,19 @@ func (r *Rules) identified(e *Entry) *Entry {
 	return e.with(func(e *Entry) { r.identify(e, e.Row, record.Parse(e.Record)) })
 }
 
+// identifiedBy is identified, given a reading that has the same bytes as the entry's record, or
+// nil. Most records are unchanged, and so need not be parsed again or held twice.
+func (r *Rules) identifiedBy(e *Entry, same *Record) *Entry {
+	if same == nil || e.Row[r.Key] != nil {
+		return r.identified(e)
+	}
+	return e.with(func(e *Entry) {
+		e.Record = same.JSON
+		e.id = same.ID
+		e.key = same.Key
+	})
+}
+
 // newEntry returns the entry of a record whose row has these values.
 func (r *Rules) newEntry(data json.RawMessage, rowID string, had record.Fields) *Entry {
 	e := &Entry{Record: data}
