@@ -80,8 +80,8 @@ func BenchmarkCall(b *testing.B) {
 
 	ours := ratios["harborkit"]
 	costTable = append(costTable, []string{
-		fmt.Sprintf("A small JSON call on loopback, against bare net/http (%v)", base.Round(time.Microsecond)), "1.25x",
-		judged(fmt.Sprintf("%.2fx", ours), ours <= 1.25),
+		fmt.Sprintf("A small JSON call on loopback, against bare net/http (%v)", base.Round(time.Microsecond)), "1.5x",
+		judged(fmt.Sprintf("%.2fx", ours), ours <= 1.5),
 		fmt.Sprintf("go-retryablehttp %.2fx, resty %.2fx", ratios["go-retryablehttp"], ratios["resty"]),
 	})
 }

@@ -101,7 +101,10 @@ func (c *collection) isDetailOpen() bool { return c.Detail == merge.DetailUnknow
 
 // itemParams returns the values that the path of a record needs.
 func (c *collection) itemParams(data json.RawMessage) (route.Params, error) {
-	fields := record.Parse(data)
+	return c.paramsFrom(record.Parse(data))
+}
+
+func (c *collection) paramsFrom(fields record.Fields) (route.Params, error) {
 	own, faulty, err := merge.ParamsOf(c.ownPlaceholders(), func(name string) json.RawMessage {
 		if name == "id" {
 			return fields[c.IDField]
@@ -127,11 +130,11 @@ func (c *collection) ownPlaceholders() []string {
 
 // checkTarget returns why no path at a server can be made for a record, or nil.
 func (c *collection) checkTarget(server string, rec *merge.Record) error {
-	known := rec.JSON
-	if slices.Equal(c.ownPlaceholders(), []string{"id"}) && rec.HasPlainID() { // That is quicker to parse than the whole record.
-		known = record.Encode(record.Fields{c.IDField: record.Encode(rec.ID)})
+	fields := record.Fields{c.IDField: record.Encode(rec.ID)} // That is usually enough, and saves parsing the record.
+	if !rec.HasPlainID() || !slices.Equal(c.ownPlaceholders(), []string{"id"}) {
+		fields = record.Parse(rec.JSON)
 	}
-	params, err := c.itemParams(known)
+	params, err := c.paramsFrom(fields)
 	if err != nil {
 		return err
 	}
