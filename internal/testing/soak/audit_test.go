@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/harborkit/harborkit"
+	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/fake"
 )
 
@@ -58,6 +59,7 @@ var endings = []error{
 	harborkit.ErrOutcomeUnknown, harborkit.ErrWaitTooLong, context.DeadlineExceeded, context.Canceled, harborkit.ErrNoToken,
 	harborkit.ErrRateLimited, harborkit.ErrUnauthorized, harborkit.ErrNotFound, harborkit.ErrValidation,
 	harborkit.ErrServer, harborkit.ErrNetwork,
+	bulk.ErrStopped, // A job that halts ends the calls of its other items.
 }
 
 func ending(err error) (name string, typed bool) {
