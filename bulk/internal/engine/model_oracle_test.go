@@ -141,6 +141,9 @@ func (m *model) colleagueChanged(before, after untidy.Record) {
 			m.adopted[s] = value
 		}
 		m.noteValue(s, value)
+		if after == nil && m.ours[s] != "" && m.everThere[s][m.ours[s]] { // It had arrived, and was moved before the delete.
+			delete(m.ours, s)
+		}
 	}
 	if before == nil {
 		m.tagsByKey[tagOf(after)] = tagOf(after)
@@ -227,7 +230,9 @@ func (m *model) judgeSync(res result) {
 		}
 	}
 	for tag := range res.notDone {
-		if !m.contested[tag] && !m.wasExported { // An edit to an export may look like an older copy.
+		// If the create of a hidden row loses its response, no listing can show that it did not arrive.
+		mayBeHidden := m.inFile()[spot{tag, "visible"}] == "false" && m.byTag()[tag] == nil
+		if !m.contested[tag] && !mayBeHidden && !m.wasExported { // An edit to an export may look like an older copy.
 			m.Fatalf("%s is not done, though only the user has changed it", tag)
 		}
 	}
