@@ -138,7 +138,7 @@ func (s *sender) write(ctx context.Context, t *Task, allowed allowance) error {
 	s.mu.Unlock()
 	t.conflict = ch.CheckMasks(body)
 	if t.conflict != nil {
-		return nil
+		return nil //nolint:nilerr // A conflict is the task's outcome, and no failure of the job.
 	}
 	w.Run = s.entry.ID
 	w.Sync = s.entry.Sync

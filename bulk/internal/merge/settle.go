@@ -82,7 +82,7 @@ func settleWrite(c *Collection, w *Write) (Verdict, *Need) {
 // The reading of a record that is not there has no JSON.
 func readingAfter(c *Collection, w *Write, id string) (*Record, *Need) {
 	fetched := c.fetched[id]
-	need := needReading(c, w, id, ByEither)
+	need := needReading(w, id, ByEither)
 	switch {
 	case fetched != nil && fetched.round >= w.round && !fetched.At.Before(c.listing.At):
 		return fetched, nil
@@ -101,13 +101,13 @@ func readingAfter(c *Collection, w *Write, id string) (*Record, *Need) {
 	return nil, need
 }
 
-func needReading(c *Collection, w *Write, id string, by Means) *Need {
+func needReading(w *Write, id string, by Means) *Need {
 	return &Need{Unread: Unread{ID: id, Known: w.latestCopy()}, By: by}
 }
 
 // needLater asks for a reading that is late enough to show an absence or an old value.
 func needLater(c *Collection, w *Write, id string, by Means) *Need {
-	need := needReading(c, w, id, by)
+	need := needReading(w, id, by)
 	need.After = w.Until
 	if by == ByEither && w.Action == Update && c.Detail == DetailPartial {
 		need.By = ByID
@@ -127,7 +127,7 @@ func settleDelete(c *Collection, w *Write) (Verdict, *Need) {
 			return Verdict{}, need
 		case rec.JSON == nil:
 		case w.State == Applied && !isListedSince:
-			return Verdict{}, needReading(c, w, id, ByListing)
+			return Verdict{}, needReading(w, id, ByListing)
 		case w.State == Applied && c.listing.At.Before(w.Until):
 			return Verdict{}, needLater(c, w, id, ByListing)
 		case w.State == Applied:
@@ -175,7 +175,7 @@ func settleUpdate(c *Collection, w *Write) (Verdict, *Need) {
 	v := verify(c, w, rec)
 	switch {
 	case v.needsDetail:
-		return Verdict{}, needReading(c, w, id, ByDetail)
+		return Verdict{}, needReading(w, id, ByDetail)
 	case v.tooEarly:
 		return Verdict{}, needLater(c, w, id, ByEither)
 	}
