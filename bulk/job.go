@@ -69,7 +69,8 @@ type Job[T any] struct {
 	// Review is for a job whose items can undo each other's work. Before anything runs, it
 	// is given the journal's items, even those that the job no longer has. Those with an
 	// [Item.Note] come last, in the order in which they ran. It returns the keys of done
-	// items that no longer count as done, and that is recorded.
+	// items that no longer count as done. That is recorded from the last key to the first,
+	// so that after a crash no item runs again without those that were named after it.
 	Review func(past []PastItem) (again []string)
 	// RerunUnknown runs the items that an earlier run left [Unknown], at the risk
 	// of doing their work twice.

@@ -62,5 +62,9 @@ func markArrived(j *journal.Journal, arrived []Item) error {
 		entry.Outage = false
 		entries[it.Key] = entry
 	}
-	return j.Amend(entries)
+	var last *journal.Commit
+	for key, entry := range entries {
+		last = j.Amend(key, entry)
+	}
+	return last.Wait()
 }

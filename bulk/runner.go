@@ -112,13 +112,13 @@ func (r *runner) review(choose func([]PastItem) []string) error {
 		past = append(past, PastItem{Key: key, Note: entry.Note, Done: entry.Status == journal.Done})
 		r.order.Store(entry.Order)
 	}
-	reopened := map[string]journal.Entry{}
-	for _, key := range choose(past) {
+	var last *journal.Commit
+	for _, key := range slices.Backward(choose(past)) {
 		if entry := entries[key]; entry.Status == journal.Done {
-			reopened[key] = entry.With(journal.Failed)
+			last = r.journal.Amend(key, entry.With(journal.Failed))
 		}
 	}
-	return r.journal.Amend(reopened)
+	return last.Wait()
 }
 
 // watchStop halts the job when its Stop is closed. It returns then, or when the job is over.

@@ -1,6 +1,7 @@
 package calls_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -18,8 +19,10 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk"
 	"github.com/harborkit/harborkit/bulk/calls"
+	"github.com/harborkit/harborkit/bulk/internal/filestate"
 	"github.com/harborkit/harborkit/fake"
 	"github.com/harborkit/harborkit/harbortest"
+	"github.com/harborkit/harborkit/store"
 )
 
 // A rig has a server that notes the bodies sent below /r/, and refuses the body "bad".
@@ -32,6 +35,7 @@ type rig struct {
 
 	workers       int
 	dryRun, adopt bool
+	state         bulk.State
 
 	mu     sync.Mutex
 	bodies []string
@@ -76,6 +80,7 @@ func (r *rig) run(opts calls.Options, lines []string, want bulk.Counts, bodies .
 	job.Workers = r.workers
 	job.DryRun = r.dryRun
 	job.Adopt = r.adopt
+	job.State = r.state
 	r.bodies = nil
 	report, err := bulk.Run(r.Context(), bulk.Values(list), job)
 	r.err = err
@@ -271,6 +276,51 @@ func TestCallsThatAreToBeSentAgainOutliveAFailedRun(t *testing.T) {
 		r.run(calls.Options{}, []string{"PUT /r/a 1", "PUT /r/a 2", "PUT /r/a 3"}, bulk.Counts{Done: 3}, "1", "2", "3")
 		r.run(calls.Options{}, []string{"PUT /r/a 1", `PUT /r/a "bad"`, "PUT /r/a 3"}, bulk.Counts{Done: 1, Failed: 1, Blocked: 1}, "1")
 		r.run(calls.Options{}, []string{"PUT /r/a 1", "PUT /r/a 3"}, bulk.Counts{Done: 1, Skipped: 1}, "3")
+	})
+}
+
+// A failingState refuses every append after the first few.
+type failingState struct {
+	store.State
+	appendsLeft int
+}
+
+func (s *failingState) Lock(ctx context.Context, name, scope string) (store.Turn, error) {
+	turn, err := s.State.Lock(ctx, name, scope)
+	return failingTurn{turn, s}, err
+}
+
+type failingTurn struct {
+	store.Turn
+	state *failingState
+}
+
+func (t failingTurn) Append(ctx context.Context, name string, data []byte) (int64, error) {
+	if t.state.appendsLeft == 0 {
+		return 0, store.ErrTurnLost
+	}
+	t.state.appendsLeft--
+	return t.Turn.Append(ctx, name, data)
+}
+
+func TestCallsThatAreToBeSentAgainOutliveACrashWhileThatIsRecorded(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var before, after, beforeBodies, afterBodies []string
+		for i := range 100 {
+			call := func(body string) string { return fmt.Sprintf("PATCH /r/%d %s", i, body) }
+			before = append(before, call("1"), call("2"), call("3"))
+			beforeBodies = append(beforeBodies, "1", "2", "3")
+			after = append(after, call("1"), call("3"))
+			afterBodies = append(afterBodies, "1", "3")
+		}
+		state := filestate.For(r.client, "")
+		r.workers = 1
+		r.state = state
+		r.run(calls.Options{}, before, bulk.Counts{Done: 300}, beforeBodies...)
+		r.state = &failingState{State: state, appendsLeft: 2}
+		r.run(calls.Options{}, after, bulk.Counts{})
+		r.state = state
+		r.run(calls.Options{}, after, bulk.Counts{Done: 200}, afterBodies...)
 	})
 }
 

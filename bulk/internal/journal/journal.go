@@ -241,14 +241,10 @@ func (j *Journal) Put(key string, e Entry) *Commit {
 	return j.committer.add(change{verb: put, key: key, entry: e})
 }
 
-// Amend stores entries before any item runs, and waits for that. In a read-only journal only Get sees them.
-func (j *Journal) Amend(entries map[string]Entry) error {
-	maps.Copy(j.amended, entries)
-	var last *Commit
-	for key, e := range entries {
-		last = j.Put(key, e)
-	}
-	return last.Wait()
+// Amend is Put for use before any item runs. In a read-only journal only Get sees the entry.
+func (j *Journal) Amend(key string, e Entry) *Commit {
+	j.amended[key] = e
+	return j.Put(key, e)
 }
 
 // Check fails unless a request may leave: no other run can take the journal for the next 10 s.
