@@ -53,9 +53,12 @@
 //   - a last one with such a key, if it leaves empty a column that the others fill;
 //   - a last one whose figures are all sums, if it also leaves such a gap, or has the only key
 //     with a capital, or has a word for its key and at least three rows above it. If its only figures
-//     are 1, 2 and 3, it needs both the gap and the capital. It is a record if the server has its key.
+//     are 1, 2 and 3, it needs both the gap and the capital;
+//   - a last one whose whole key is a word such as Total, with a capital, even if its figures do not add up.
 //
-// So is a row at the end that has only a key, if it follows a total. With no total above it, it
+// A row of the last two kinds is a record if the server has its key.
+//
+// A row at the end that has only a key is refused if it follows a total. With no total above it, it
 // is refused if its key has a space and is new to the server, the rows above are all filled in,
 // and either their keys have no space or an empty row sets it apart. The first row is always a record.
 //

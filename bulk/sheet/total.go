@@ -72,6 +72,9 @@ func (f footerFinder) checkTotals(rows []*keyedRow, isNew func(key string) bool,
 		case isLast && f.mayBeTotal(r, above) && isNew(r.key):
 			found.At(r.row.Number, f.key, "%s could be a record or a total, as its figures are the sums of the rows above: %s", plain.Quote(r.key), howToKeep)
 			endsInTotal = true
+		case isLast && f.isHeadedTotal(r, above) && isNew(r.key):
+			found.At(r.row.Number, f.key, "%s could be a record or a total, though its figures are not the sums of the rows above: %s", plain.Quote(r.key), howToKeep)
+			endsInTotal = true
 		default:
 			above = append(above, r)
 		}
@@ -95,6 +98,12 @@ func (f footerFinder) mayBeTotal(r *keyedRow, above []*keyedRow) bool {
 	}
 	isWord := len(r.key) > 2 && !strings.ContainsFunc(r.key, unicode.IsDigit)
 	return leavesGap(r, above) || isOnlyCapital || isWord && len(above) > 2 // Three rows seldom add up to a fourth by chance.
+}
+
+// isHeadedTotal reports whether a row has only figures, after a key such as "Total". They need
+// not add up, as a total that was typed goes out of date.
+func (f footerFinder) isHeadedTotal(r *keyedRow, above []*keyedRow) bool {
+	return len(above) > 1 && len(f.figures(r)) > 0 && hasTotalWord(r.key) && hasCapitalKey(r) && !hasSpacedKey(r)
 }
 
 // isTelling reports whether a figure would seldom be a sum by chance, as 1, 2 and 3 often are among ranks and flags.

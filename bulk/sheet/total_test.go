@@ -32,6 +32,8 @@ func TestATotalIsRefusedAndARecordIsNot(t *testing.T) {
 		"slug,title,n|a,A,9.5|b,B,3|All,,12.5":             either,
 		"slug;title;n|a;A;0,1|b;B;0,2|Wszystko;;0,30":      either,
 		"slug,title,n|a,A,1|b,B,2|All,,3":                  either,
+		"slug,n|shop,10|blog,5|Total,16":                   either,
+		"slug,n|Shop,10|Blog,5|TOTAL:,16":                  either,
 		"slug,n|a,10|b,20|Kokku,30":                        either,
 		"slug,n|a,10|b,20|c,45|kokku,75":                   either,
 
@@ -55,7 +57,7 @@ func TestATotalIsRefusedAndARecordIsNot(t *testing.T) {
 		"slug,title,n|a,A,0|b,B,0|c,,0":                        record,
 		"slug,title,n|a,A,5|b,,5":                              record,
 		"slug,title,n|a,A,1|b,,2|c,,3":                         record,
-		"slug,n|a,1|b,2|Total,7":                               record,
+		"slug,n|shop,1|blog,2|sum,7":                           record,
 		"slug,n|a,1|b,2|c,":                                    record,
 		"slug,n|Our shop,1|blog,2|Our jobs,":                   record,
 		"slug|shop|blog|our jobs":                              record,
