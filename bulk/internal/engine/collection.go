@@ -86,6 +86,10 @@ func errPagedUnseen(c *collection, sign error) error {
 		c.Path, harborkit.ErrTruncated, sign, plain.Option("All and ByCursor, ByPage or ByOffset"), plain.Option("Unpaged"))
 }
 
+func errUnlisted(c *collection, rec *merge.Record) error {
+	return errPagedUnseen(c, plain.Errorf("it lacks the record %s, which is there under the id %s", plain.Quote(rec.Key), plain.Quote(rec.ID)))
+}
+
 // replaces reports whether a write replaces or deletes the whole of its record.
 func (c *collection) replaces(ch *merge.Change) bool {
 	return ch.Action == merge.Delete || c.route.UpdateMethod == http.MethodPut

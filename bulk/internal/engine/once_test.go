@@ -136,6 +136,33 @@ func TestNothingIsDoubledAndEverythingSettles(t *testing.T) {
 		r.server.PageSize = 2
 		r.sync("slug\na\nb\nc\n").fails(harborkit.ErrTruncated).says(`"c" was created`)
 	})
+	scene(t, "a lost create beyond such a page", func(r *rig) {
+		r.server.PageSize = 7
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, Times: 10})
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, At: fake.AfterWrite, Drop: true})
+		for range 2 {
+			r.sync(numbered(12, "new")).fails(harborkit.ErrTruncated).says("Unpaged")
+			r.wantCount(12)
+		}
+		r.server.PageBy, r.opts.Paging = "page", harborkit.ByPage("page")
+		r.sync(numbered(12, "new")).is("0 done")
+		r.undo().is("12 done")
+	})
+	scene(t, "a lost create that begins the second page", func(r *rig) {
+		r.server.PageSize, r.server.PageBy = 20, "page"
+		r.sync(numbered(20, "new")).is("20 done")
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, At: fake.AfterWrite, Drop: true})
+		r.sync(numbered(21, "new")).fails(harborkit.ErrTruncated).says(`ByPage("page")`)
+		r.wantCount(21)
+	})
+	scene(t, "a record that others have deleted is no sign of such a page", func(r *rig) {
+		r.sync("slug\na\nb\n").is("2 done")
+		time.Sleep(time.Minute)
+		r.server.Put("r2", nil)
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, Status: 500})
+		r.sync("slug\na\nb\nc\n").is("1 done")
+		r.has(`{"slug":"a"}`, `{"slug":"c"}`)
+	})
 	scene(t, "a record that is addressed by its key, and has been made again", func(r *rig) {
 		r.opts.UpdatePath = links + "/{slug}"
 		r.server.BeforeRequest = func(req *http.Request) {

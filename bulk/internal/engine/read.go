@@ -16,6 +16,7 @@ import (
 	"github.com/harborkit/harborkit/internal/callctx"
 	"github.com/harborkit/harborkit/internal/listing"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/probe"
 	"github.com/harborkit/harborkit/internal/record"
 )
 
@@ -73,6 +74,11 @@ func (r *reader) listToConfirm(ctx context.Context, c *collection) error {
 	}
 	c.Listing().Confirm(earlier)
 	return nil
+}
+
+// probe fails if a listing has a usual page size, and the usual parameters bring a second page.
+func (r *reader) probe(ctx context.Context, c *collection) error {
+	return probe.Check(ctx, r.client, c.route.Path, c.report, pathParams(c.route.Path, c.Params)...)
 }
 
 // errNoRecord is the outcome of a read by id that was refused, or whose response was not the record.

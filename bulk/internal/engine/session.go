@@ -248,8 +248,8 @@ func (s *Session) readAll(ctx context.Context, records []merge.Unread, isFirst b
 			return err
 		}
 		rec := c.Record(unread.ID)
-		if isFirst && !isListed && rec != nil && c.mayBePagedUnseen() && !s.Check && s.undone == nil {
-			return errPagedUnseen(c, plain.Errorf("it lacks the record %s, which is there under the id %s", plain.Quote(rec.Key), plain.Quote(rec.ID)))
+		if isFirst && !isListed && rec != nil && c.mayBePagedUnseen() && s.canAskForPaging() {
+			return errUnlisted(c, rec)
 		}
 	}
 	return nil
@@ -367,10 +367,12 @@ var errRespelled = errors.New("stored in another form")
 
 // settle reads, and waits where it must, until it is known what came of each pending write.
 func (s *Session) settle(ctx context.Context, c *collection) error {
+	lacksCreate := false
 	for c.Pending != nil {
 		verdicts, needs := merge.Settle(c.Collection)
 		s.verdicts = append(s.verdicts, verdicts...)
 		for _, v := range verdicts {
+			lacksCreate = lacksCreate || v.Action == merge.Create && v.Missing
 			if v.Respelled != nil {
 				s.notes = append(s.notes, &merge.Change{Action: merge.Note, Collection: c.Collection, Key: v.Key, Fields: v.Respelled, Why: errRespelled})
 			}
@@ -390,6 +392,41 @@ func (s *Session) settle(ctx context.Context, c *collection) error {
 		if err := s.satisfy(ctx, c, due); err != nil {
 			return err
 		}
+	}
+	if lacksCreate && c.mayBePagedUnseen() && s.canAskForPaging() {
+		return s.checkWhole(ctx, c)
+	}
+	return nil
+}
+
+// canAskForPaging reports whether a listing that may be cut short is a reason to stop. A
+// check writes nothing, and an undo has the paging of its syncs.
+func (s *Session) canAskForPaging() bool { return !s.Check && s.undone == nil }
+
+// checkWhole fails if a listing turns out to be only a first page. A lost create that it lacks
+// may then be on another, so that write stays pending, and is not sent again.
+func (s *Session) checkWhole(ctx context.Context, c *collection) error {
+	if err := s.probe(ctx, c); err != nil {
+		return err
+	}
+	if _, found := c.LastUnlisted(); !found {
+		return nil
+	}
+	if err := s.sleepUntil(ctx, time.Now().Add(record.Lag)); err != nil { // The listing may only lag.
+		return err
+	}
+	if err := s.list(ctx, c); err != nil {
+		return err
+	}
+	unlisted, found := c.LastUnlisted()
+	if !found {
+		return nil
+	}
+	if err := s.fetch(ctx, c, unlisted); err != nil {
+		return err
+	}
+	if rec := c.Record(unlisted.ID); rec != nil {
+		return errUnlisted(c, rec)
 	}
 	return nil
 }

@@ -162,7 +162,7 @@ func knownIDs(collections []*collection) func(string) bool {
 func (s *syncLoader) probePaging(ctx context.Context) error {
 	for _, c := range s.collections {
 		if c.IsFirstSync() && c.mayBeCutShort() && probe.Suspect(c.report) {
-			return probe.Check(ctx, s.client, c.route.Path, c.report, pathParams(c.route.Path, c.Params)...)
+			return s.probe(ctx, c)
 		}
 	}
 	return nil

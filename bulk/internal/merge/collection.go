@@ -205,6 +205,17 @@ func (c *Collection) isUnread(id string) bool {
 	return c.fetched[id] == nil && !c.listing.Has(id) && !c.NoReadByID
 }
 
+// LastUnlisted returns the newest record of the base that the listing lacks, and that is not known to be deleted.
+func (c *Collection) LastUnlisted() (Unread, bool) {
+	for _, e := range slices.Backward(c.orderedEntries()) {
+		isDeleted := e.Gone || c.fetched[e.id] != nil && c.Record(e.id) == nil
+		if !isDeleted && !c.listing.Has(e.id) {
+			return Unread{Collection: c, ID: e.id, Known: e.Record}, true
+		}
+	}
+	return Unread{}, false
+}
+
 // records returns the latest reading of each record: the listed ones in order, and then the others.
 func (c *Collection) records() []*Record {
 	if len(c.fetched) == 0 {
