@@ -295,6 +295,30 @@ func (r *rig) stopAfter(n int) option {
 	return func(o *sheet.Options) { o.Stop, o.Workers = stop, 1 }
 }
 
+// syncAndDie leaves the base and the history as a kill does, just after the server has applied the sync's only write.
+func (r *rig) syncAndDie(file string) {
+	history := r.opts.Base + ".history"
+	var baseThen, historyThen string
+	r.server.AfterWrite = func(_, _ untidy.Record) {
+		baseThen = r.read(r.opts.Base)
+		historyThen = r.read(history)
+	}
+	r.sync(file)
+	r.server.AfterWrite = nil
+	r.write(r.opts.Base, baseThen)
+	r.write(history, historyThen)
+}
+
+// wantNoPasswordStored checks that neither the base nor the history has one of the tests' passwords.
+func (r *rig) wantNoPasswordStored() {
+	r.Helper()
+	for _, name := range []string{r.opts.Base, r.opts.Base + ".history"} {
+		if stored := r.read(name); strings.Contains(stored, "hunter") {
+			r.Errorf("a password is in %s:\n%s", filepath.Base(name), stored)
+		}
+	}
+}
+
 // numbered returns a CSV of the rows k0 to k(n-1), each with a title.
 func numbered(n int, title string) string {
 	var b strings.Builder

@@ -188,7 +188,7 @@ func (s *sender) admit(ctx context.Context, t *Task, w *merge.Write, allowed all
 	line := ledger.Line{Result: &merge.Result{Of: w.ID, Until: time.Now().Add(record.LateWrite).UTC()}} // of a further attempt
 	if w.Time.IsZero() {
 		w.Time = time.Now().UTC()
-		line = ledger.Line{Write: w}
+		line = ledger.Line{Write: merge.Conceal(t.collection.Rules, w)}
 	}
 	if err := s.Ledger.Append(context.WithoutCancel(ctx), s.turns.writer(), line); err != nil {
 		return FatalError{err}

@@ -220,7 +220,7 @@ func TestAMaskIsNotSentBackAsTheSecret(t *testing.T) {
 		r.seed(`{"slug":"a"}`, `{"slug":"b","password":"********"}`)
 		r.sync("slug\na\nb\n").is("0 done")
 		r.sync("slug\na\n", deleting).is("1 done")
-		r.undo().is("1 done").says(`"password"`)
+		r.undo().is("1 done, 1 conflict").says(`"password"`)
 		r.has(`{"slug":"a"}`, `{"slug":"b"}`)
 	})
 }
@@ -256,8 +256,9 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		r.wantCheck(file, true)
 		r.sync(r.edited(file, "hunter2", "hunter3")).is("1 done").hides("hunter")
 		r.sync(r.edited(file, "hunter2,A", "hunter3,B")).is("1 done").hides("hunter")
-		if stored := r.read(r.opts.Base) + r.read(r.opts.Base+".history"); strings.Contains(stored, "hunter") || fmt.Sprint(*sent) != "[hunter2 hunter3 hunter3]" {
-			r.Errorf("it sent %v, and stored %s", *sent, stored)
+		r.wantNoPasswordStored()
+		if fmt.Sprint(*sent) != "[hunter2 hunter3 hunter3]" {
+			r.Errorf("it sent %v", *sent)
 		}
 		r.server.Store = func(record, _ untidy.Record) error { return fmt.Errorf("%v is too weak", record["Password"]) }
 		r.sync(file).is("1 failed").says("too weak").hides("hunter")
@@ -267,11 +268,60 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		sent := masked(r)
 		r.sync(file).is("1 failed").says("WriteOnly").hides("hunter")
 		r.sync(file).is("1 conflict").says("WriteOnly").hides("hunter")
+		r.wantNoPasswordStored()
+		second := r.edited(file, "hunter2", "hunter3")
+		r.sync(second).is("1 failed").says("WriteOnly").hides("hunter")
+		r.wantNoPasswordStored()
+		r.opts.WriteOnly = []string{"Password"}
+		r.sync(second).is("0 done")
+		if fmt.Sprint(*sent) != "[hunter2 hunter3]" {
+			r.Errorf("it sent %v", *sent)
+		}
+	})
+	scene(t, "not named, and never given back", func(r *rig) {
+		r.server.Store = func(record, _ untidy.Record) error {
+			delete(record, "Password")
+			return nil
+		}
+		r.sync(file).is("1 failed").says("WriteOnly")
+		r.sync(file).is("1 conflict").says("WriteOnly")
+		r.undo().is("1 done")
+		r.wantNoPasswordStored()
+	})
+	scene(t, "not named, and refused", func(r *rig) {
+		r.server.Store = func(_, _ untidy.Record) error { return errors.New("too weak") }
+		r.sync(file).is("1 failed")
+		r.wantNoPasswordStored()
+	})
+	scene(t, "not named, in a run that is killed", func(r *rig) {
+		masked(r)
+		r.syncAndDie(file)
+		r.sync(file).is("1 conflict").says("WriteOnly").hides("hunter")
+		r.wantNoPasswordStored()
 		r.opts.WriteOnly = []string{"Password"}
 		r.sync(file).is("0 done")
-		if strings.Contains(r.read(r.opts.Base), "hunter") || len(*sent) != 1 {
-			r.Errorf("it sent %v, and stored %s", *sent, r.read(r.opts.Base))
-		}
+		r.wantCount(1)
+	})
+	for _, isKilled := range []bool{false, true} {
+		scene(t, fmt.Sprint("a field that the server shows is an ordinary one; killed: ", isKilled), func(r *rig) {
+			r.sync("slug,Password,title\na,,A\n").is("1 done")
+			if isKilled {
+				r.syncAndDie(file)
+				r.sync(file).is("0 done")
+			} else {
+				r.sync(file).is("1 done")
+			}
+			r.undo().is("1 done").hides("write-only")
+			r.has(`{"slug":"a","Password":null,"title":"A"}`)
+		})
+	}
+	scene(t, "an undo cannot put it back, and says so", func(r *rig) {
+		r.opts.WriteOnly = []string{"Password"}
+		r.sync(file).is("1 done")
+		r.sync("slug,Password,title\na,hunter3,B\nb,,B\n").is("2 done")
+		r.undo().is("2 done, 1 conflict").says(`"Password"`).hides("hunter")
+		r.has(`{"slug":"a","Password":"hunter3","title":"A"}`)
+		r.undo().is("0 done")
 	})
 	scene(t, "not named, and given back", func(r *rig) {
 		r.storing("Password", func(text string) any { return text[:len("hunter")] })

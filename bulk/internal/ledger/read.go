@@ -112,5 +112,6 @@ func (r *reader) addResult(result *merge.Result, offset int64) {
 	isUnclear := result.State == merge.Unclear // Then the record of an earlier result is not known to be the write's.
 	if offset >= r.history.wholeFrom && (result.Record != nil || isUnclear) {
 		w.Record = result.Record
+		merge.Reveal(w, result.Record)
 	}
 }

@@ -97,6 +97,11 @@ func errWouldClear(secrets []string) error {
 		"to keep a write-only value, put the old values in the row and sync it, and "+undoAnyway, optionForce)
 }
 
+func errSecretsNotBack(secrets []string) error {
+	return conflict("the old value of "+plain.QuoteAll(secrets)+" cannot be put back, as the server does not show it and nothing keeps it",
+		"to put back a write-only value, give the row its old value and sync it")
+}
+
 // remedyNotStored says what to do about a field that the server has stored otherwise than it was sent.
 func remedyNotStored(stored json.RawMessage) error {
 	if record.IsNull(stored) || record.IsMask(stored) {

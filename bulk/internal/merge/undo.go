@@ -2,12 +2,10 @@ package merge
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
 )
 
@@ -175,9 +173,13 @@ func planReversal(c *Collection, p *Plan, r *reversal) {
 	default:
 		p.add(ch)
 	}
-	if len(back.secrets) > 0 && back.state != nil {
-		why := fmt.Errorf("the old value of %s is not known, as it is write-only", plain.QuoteAll(slices.Sorted(maps.Keys(back.secrets))))
-		p.add(&Change{Action: Note, Collection: c, Key: ch.Key, Why: why, reversal: r})
+	if len(back.secrets) > 0 && back.state != nil && ch.Action != Conflict {
+		rest := &Change{Action: Conflict, Collection: c, Key: ch.Key, reversal: r, isSecrets: true}
+		rest.Why = errSecretsNotBack(slices.Sorted(maps.Keys(back.secrets)))
+		if c.forced() {
+			rest.Action = Note
+		}
+		p.add(rest)
 	}
 }
 

@@ -3,6 +3,7 @@ package merge
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/harborkit/harborkit/internal/plain"
@@ -18,6 +19,7 @@ type verification struct {
 
 	agreements []agreement // what the base is to hold
 	holds      []Hold
+	secrets    map[string]string // the hashes of the values that the base is not to hold
 	respelled  []Field
 	err        error // names each value that has failed
 
@@ -40,18 +42,45 @@ func (s sentValue) child(name string) sentValue {
 }
 
 func verify(c *Collection, w *Write, rec *Record) *verification {
-	v := &verification{Collection: c, write: w, reading: rec, old: record.Parse(w.Old), response: record.Parse(w.Record), now: record.Parse(rec.JSON)}
+	Reveal(w, rec.JSON)
+	v := &verification{
+		Collection: c, write: w, reading: rec, secrets: map[string]string{},
+		old: record.Parse(w.Old), response: record.Parse(w.Record), now: record.Parse(rec.JSON),
+	}
 	for _, edit := range w.Changes() {
 		path := edit.Path
 		if c.isKey(path) || !slices.Contains(c.Omit, path[0]) {
 			v.value(sentValue{path, edit.Row, w.Sent.At(path), v.old.At(path), v.response.At(path), v.now.At(path)})
 		}
 	}
-	if w.Secrets != nil && w.Action == Update && w.State != Applied { // No reading shows those.
-		v.missing = true
-		v.tooEarly = v.tooEarly || rec.At.Before(w.Until)
+	for _, name := range slices.Sorted(maps.Keys(w.Secrets)) {
+		v.secret(name, w.Secrets[name])
 	}
 	return v
+}
+
+// secret decides about a value of which the write has only a hash, and which no reading shows.
+func (v *verification) secret(name, hash string) {
+	isConcealed := hash != "" && !slices.Contains(v.WriteOnly, name) && !slices.Contains(v.Omit, name)
+	switch {
+	case v.write.Action == Update && v.write.State != Applied:
+		v.missing = true
+		v.tooEarly = v.tooEarly || v.reading.At.Before(v.write.Until)
+	case isConcealed: // The write is an earlier run's, and was read from the history.
+		v.holdSecret(name, hash)
+	}
+}
+
+// holdSecret holds a value that has not been seen to arrive, and keeps only its hash.
+func (v *verification) holdSecret(name, hash string) {
+	path := record.Path{name}
+	ours := v.now[name]
+	if isShown(ours) { // It may be somebody's change.
+		ours = placeholder
+	}
+	v.agreements = append(v.agreements, agreement{path, placeholder, ours})
+	v.holds = append(v.holds, Hold{Why: NotStored, Path: path, Cell: hash, Stored: v.now[name]})
+	v.secrets[name] = hash
 }
 
 // value decides about one edit.
@@ -120,8 +149,12 @@ func (v *verification) fail(s sentValue) {
 		return
 	}
 	ours, what := v.explain(s)
-	v.agreements = append(v.agreements, agreement{s.path, s.row, ours})
-	v.holds = append(v.holds, Hold{Why: NotStored, Path: s.path, Cell: saltedHash(s.row), Stored: s.now})
+	if looksSecret(v.Rules, s.path, s.row) && !isShown(s.now) {
+		v.holdSecret(s.path[0], saltedHash(s.row))
+	} else {
+		v.agreements = append(v.agreements, agreement{s.path, s.row, ours})
+		v.holds = append(v.holds, Hold{Why: NotStored, Path: s.path, Cell: saltedHash(s.row), Stored: s.now})
+	}
 
 	fault := fmt.Errorf("field %s: %s", plain.Quote(s.path.String()), what)
 	if v.write.Undoes == nil {
@@ -160,7 +193,7 @@ func (v *verification) addError(err error) {
 
 // enter returns the entry with what has been found.
 func (v *verification) enter(e *Entry) *Entry {
-	e = v.agree(e, v.agreements)
+	e = v.agree(e, v.agreements).withSecrets(v.secrets)
 	for _, hold := range v.holds {
 		e = e.withHold(hold)
 	}

@@ -28,6 +28,7 @@ type Write struct {
 	// Edits has the row's changes, if they are not simply the fields of Sent.
 	Edits []Edit `json:"edits,omitzero"`
 	// Secrets has a salted hash of each write-only value that is sent, or "" if it is cleared.
+	// In the history it also has those that [Conceal] has taken out of Sent.
 	Secrets map[string]string `json:"secrets,omitzero"`
 	// Similar has the ids of the records that had a key near a create's before it was sent.
 	Similar []string `json:"similar,omitzero"`
@@ -115,7 +116,7 @@ func addFields(c *Collection, w *Write, fields []Field) (secrets record.Fields) 
 
 // Changes returns the row's changes that a create or an update carried.
 func (w *Write) Changes() []Edit {
-	if w.Edits != nil {
+	if len(w.Edits) > 0 {
 		return w.Edits
 	}
 	var edits []Edit

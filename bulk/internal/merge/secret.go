@@ -1,0 +1,59 @@
+package merge
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/harborkit/harborkit/internal/record"
+)
+
+// A password may be synced before anybody has named its field as write-only. So the base
+// and the history keep only a hash of such a value, unless the server itself shows it.
+
+// placeholder stands in the base for a value of which only the hash is kept.
+var placeholder = json.RawMessage(`"********"`)
+
+// looksSecret reports whether a value is text in a top-level field with a name such as "password".
+func looksSecret(r *Rules, path record.Path, value json.RawMessage) bool {
+	isText := record.IsText(value) && !record.IsMask(value)
+	return len(path) == 1 && !r.isKey(path) && isText && record.HoldsSecret(path[0], value)
+}
+
+// isShown reports whether the server gives a value back, and not a mask or nothing.
+func isShown(stored json.RawMessage) bool { return !record.IsBlank(stored) && !record.IsMask(stored) }
+
+// Conceal returns a write as the history is to keep it: with a hash in place of each value
+// that looks like a secret, unless the old record shows that field.
+func Conceal(r *Rules, w *Write) *Write {
+	concealed := *w
+	for name, value := range w.Sent {
+		path := record.Path{name}
+		if !looksSecret(r, path, value) || isShown(record.Parse(w.Old)[name]) {
+			continue
+		}
+		hashes := map[string]string{name: saltedHash(value)}
+		maps.Copy(hashes, concealed.Secrets)
+		concealed.Secrets = hashes
+		concealed.Sent = concealed.Sent.Clone()
+		delete(concealed.Sent, name)
+		concealed.Edits = slices.DeleteFunc(slices.Clone(concealed.Edits), func(e Edit) bool { return slices.Equal(e.Path, path) })
+	}
+	return &concealed
+}
+
+// Reveal reverses [Conceal] for each value that a copy of the write's record shows.
+func Reveal(w *Write, stored json.RawMessage) {
+	for name, hash := range w.Secrets {
+		value := record.Parse(stored)[name]
+		if !isShown(value) || !hashMatches(hash, value) {
+			continue
+		}
+		delete(w.Secrets, name)
+		w.Sent = w.Sent.Clone()
+		w.Sent[name] = value
+		if len(w.Edits) > 0 {
+			w.Edits = append(w.Edits, Edit{record.Path{name}, value})
+		}
+	}
+}
