@@ -163,6 +163,22 @@ func TestNothingIsDoubledAndEverythingSettles(t *testing.T) {
 		r.sync("slug\na\nb\nc\n").is("1 done")
 		r.has(`{"slug":"a"}`, `{"slug":"c"}`)
 	})
+	scene(t, "a create whose response has no id, and whose field the listing leaves out", func(r *rig) {
+		r.server.Terse, r.server.Unlisted = true, []string{"title"}
+		r.sync(numbered(3, "new")).is("3 done")
+		r.sync(numbered(3, "new")).is("0 done")
+		r.undo().is("3 done")
+	})
+	scene(t, "such a record, deleted before it is read", func(r *rig) {
+		r.server.Terse, r.server.Unlisted = true, []string{"title"}
+		r.server.BeforeRequest = func(req *http.Request) {
+			if req.URL.Path == links+"/r2" {
+				r.server.Put("r2", nil)
+			}
+		}
+		r.opts.Workers = 1
+		r.sync(numbered(3, "new")).is("2 done, 1 failed").says("deleted since")
+	})
 	scene(t, "a record that is addressed by its key, and has been made again", func(r *rig) {
 		r.opts.UpdatePath = links + "/{slug}"
 		r.server.BeforeRequest = func(req *http.Request) {

@@ -53,7 +53,7 @@ func settleCreate(c *Collection, w *Write) (Verdict, *Need) {
 	}
 	var gone error
 	if rec.Fetched {
-		gone = errors.New("the server accepted it, but the record has been deleted since")
+		gone = errGoneSince
 	}
 	return enterCreate(c, w, &Record{ID: id, Key: w.Key, JSON: w.latestCopy(), At: rec.At, Fetched: true}, gone)
 }
@@ -74,7 +74,7 @@ func lookFor(c *Collection, w *Write) (Verdict, *Need) {
 	found, doubt := findCreated(c, w)
 	switch {
 	case found != nil:
-		return enterCreate(c, w, found, nil)
+		return enterFound(c, w, found)
 	case c.listing.At.Before(w.Until):
 		return Verdict{}, &Need{By: ByListing, After: w.Until}
 	case doubt == nil && c.listing.MaySkip:
@@ -98,6 +98,20 @@ func lookFor(c *Collection, w *Write) (Verdict, *Need) {
 	}
 	w.State = NotApplied
 	return Verdict{Write: w, Missing: true}, nil
+}
+
+// enterFound enters a create whose record the listing has shown. If that has been read by its
+// id since, that reading counts, as the listing may leave out fields.
+func enterFound(c *Collection, w *Write, listed *Record) (Verdict, *Need) {
+	rec, need := readingAfter(c, w, listed.ID)
+	switch {
+	case need != nil:
+		return Verdict{}, need
+	case rec.JSON != nil:
+		return enterCreate(c, w, rec, nil)
+	}
+	w.Record = listed.JSON
+	return enterCreate(c, w, &Record{ID: listed.ID, Key: listed.Key, JSON: w.latestCopy(), At: rec.At, Fetched: true}, errGoneSince)
 }
 
 // mayBeHidden reports whether a record's absence from the listing may say nothing: one of its

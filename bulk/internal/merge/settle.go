@@ -40,6 +40,8 @@ const (
 	ByTwoListings
 )
 
+var errGoneSince = errors.New("the server accepted it, but the record has been deleted since")
+
 // Settle checks the pending writes against the readings, and enters what arrived in the base.
 // That a write has arrived shows in any later reading. That it has not shows only in one
 // that began after the write's Until. The writes that it cannot decide stay pending.
@@ -167,7 +169,7 @@ func settleUpdate(c *Collection, w *Write) (Verdict, *Need) {
 			return Verdict{Write: w, Err: errors.New("the record has been deleted or hidden on the server meanwhile")}, nil
 		}
 		if rec.Fetched {
-			gone = errors.New("the server accepted it, but the record has been deleted since")
+			gone = errGoneSince
 		}
 		rec = &Record{JSON: w.latestCopy(), At: rec.At, Fetched: true} // The response is all that there is to go by.
 	}
