@@ -155,6 +155,25 @@ func TestNothingIsDoubledAndEverythingSettles(t *testing.T) {
 		r.sync(numbered(21, "new")).fails(harborkit.ErrTruncated).says(`ByPage("page")`)
 		r.wantCount(21)
 	})
+	scene(t, "a lost create beyond such a page, where the newest record has been deleted", func(r *rig) {
+		r.server.PageSize = 7
+		r.opts.Workers = 1
+		r.sync(numbered(12, "new")).is("12 done")
+		time.Sleep(time.Minute)
+		r.server.Put("r12", nil)
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, At: fake.AfterWrite, Drop: true})
+		r.sync(numbered(13, "new")).fails(harborkit.ErrTruncated)
+		r.wantCount(12)
+	})
+	scene(t, "a lost create beyond such a page, with no read by id", func(r *rig) {
+		r.server.PageSize, r.server.NoReadByID = 7, true
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, Times: 10})
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, At: fake.AfterWrite, Drop: true})
+		for range 2 {
+			r.sync(numbered(12, "new")).fails(harborkit.ErrTruncated).says("Unpaged")
+			r.wantCount(12)
+		}
+	})
 	scene(t, "a record that others have deleted is no sign of such a page", func(r *rig) {
 		r.sync("slug\na\nb\n").is("2 done")
 		time.Sleep(time.Minute)

@@ -403,13 +403,13 @@ func (s *Session) settle(ctx context.Context, c *collection) error {
 // check writes nothing, and an undo has the paging of its syncs.
 func (s *Session) canAskForPaging() bool { return !s.Check && s.undone == nil }
 
-// checkWhole fails if a listing turns out to be only a first page. A lost create that it lacks
+// checkWhole fails if there is a sign that a listing is only a first page. A lost create that it lacks
 // may then be on another, so that write stays pending, and is not sent again.
 func (s *Session) checkWhole(ctx context.Context, c *collection) error {
 	if err := s.probe(ctx, c); err != nil {
 		return err
 	}
-	if _, found := c.LastUnlisted(); !found {
+	if len(c.Unlisted()) == 0 {
 		return nil
 	}
 	if err := s.sleepUntil(ctx, time.Now().Add(record.Lag)); err != nil { // The listing may only lag.
@@ -418,15 +418,16 @@ func (s *Session) checkWhole(ctx context.Context, c *collection) error {
 	if err := s.list(ctx, c); err != nil {
 		return err
 	}
-	unlisted, found := c.LastUnlisted()
-	if !found {
-		return nil
-	}
-	if err := s.fetch(ctx, c, unlisted); err != nil {
-		return err
-	}
-	if rec := c.Record(unlisted.ID); rec != nil {
-		return errUnlisted(c, rec)
+	for _, unlisted := range c.Unlisted() {
+		if err := s.fetch(ctx, c, unlisted); err != nil {
+			return err
+		}
+		if rec := c.Record(unlisted.ID); rec != nil {
+			return errUnlisted(c, rec)
+		}
+		if c.NoReadByID {
+			return errPagedUnseen(c, plain.Errorf("it lacks the record with the id %s, and no read by id can show that it was deleted", plain.Quote(unlisted.ID)))
+		}
 	}
 	return nil
 }

@@ -205,15 +205,15 @@ func (c *Collection) isUnread(id string) bool {
 	return c.fetched[id] == nil && !c.listing.Has(id) && !c.NoReadByID
 }
 
-// LastUnlisted returns the newest record of the base that the listing lacks, and that is not known to be deleted.
-func (c *Collection) LastUnlisted() (Unread, bool) {
+// Unlisted returns the records of the base that the listing lacks, and that are not known to be deleted. The newest is first.
+func (c *Collection) Unlisted() (unlisted []Unread) {
 	for _, e := range slices.Backward(c.orderedEntries()) {
 		isDeleted := e.Gone || c.fetched[e.id] != nil && c.Record(e.id) == nil
 		if !isDeleted && !c.listing.Has(e.id) {
-			return Unread{Collection: c, ID: e.id, Known: e.Record}, true
+			unlisted = append(unlisted, Unread{Collection: c, ID: e.id, Known: e.Record})
 		}
 	}
-	return Unread{}, false
+	return unlisted
 }
 
 // records returns the latest reading of each record: the listed ones in order, and then the others.
