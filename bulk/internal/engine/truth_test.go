@@ -315,6 +315,41 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 			r.has(`{"slug":"a","Password":null,"title":"A"}`)
 		})
 	}
+	habits := map[string]func(*rig){
+		"respells": func(r *rig) {
+			r.server.Store = func(record, _ untidy.Record) error {
+				if text, ok := record["Password"].(string); ok {
+					record["Password"] = strings.ToUpper(text)
+				}
+				return nil
+			}
+		},
+		"shows only by id": func(r *rig) { r.server.Unlisted = []string{"Password"} },
+	}
+	for name, habit := range habits {
+		for _, isKilled := range []bool{false, true} {
+			scene(t, fmt.Sprint("so is one that it ", name, "; killed: ", isKilled), func(r *rig) {
+				habit(r)
+				r.sync("slug,Password,title\na,,A\n").is("1 done")
+				if isKilled {
+					r.syncAndDie(file)
+					r.sync(file).is("0 done")
+				} else {
+					r.sync(file).is("1 done")
+				}
+				r.undo().is("1 done")
+				r.has(`{"slug":"a","Password":null,"title":"A"}`)
+				r.sync(file).is("1 done")
+			})
+		}
+		scene(t, "a killed create of one that it "+name, func(r *rig) {
+			const newRow = "slug,Password\nb,hunter2\n"
+			habit(r)
+			r.syncAndDie(newRow)
+			r.sync(newRow).is("0 done")
+			r.undo().is("1 done")
+		})
+	}
 	scene(t, "an undo cannot put it back, and says so", func(r *rig) {
 		r.opts.WriteOnly = []string{"Password"}
 		r.sync(file).is("1 done")

@@ -46,14 +46,45 @@ func Conceal(r *Rules, w *Write) *Write {
 func Reveal(w *Write, stored json.RawMessage) {
 	for name, hash := range w.Secrets {
 		value := record.Parse(stored)[name]
-		if !isShown(value) || !hashMatches(hash, value) {
+		if isShown(value) && hashMatches(hash, value) {
+			w.reveal(name, value)
+		}
+	}
+}
+
+// revealFromRow reverses [Conceal] for each value that the write's row still has. An earlier
+// run's write can then be verified like any other, even if the server has respelled the value.
+func revealFromRow(c *Collection, w *Write) {
+	for name, hash := range w.Secrets {
+		if slices.Contains(c.WriteOnly, name) || slices.Contains(c.Omit, name) {
 			continue
 		}
-		delete(w.Secrets, name)
-		w.Sent = w.Sent.Clone()
-		w.Sent[name] = value
-		if len(w.Edits) > 0 {
-			w.Edits = append(w.Edits, Edit{record.Path{name}, value})
+		i := slices.IndexFunc(c.Rows, func(row Row) bool { return row.Key == w.Key })
+		if i < 0 {
+			return
 		}
+		if value := c.Rows[i].Fields()[name]; hashMatches(hash, value) {
+			w.reveal(name, value)
+		}
+	}
+}
+
+// revealAsStored takes each concealed value of a settled write to be what the server made
+// of it, if the server shows that. An undo needs to know no more.
+func revealAsStored(w *Write) {
+	for name := range w.Secrets {
+		if value := record.Parse(w.Record)[name]; isShown(value) {
+			w.reveal(name, value)
+		}
+	}
+}
+
+// reveal moves a field from the write's secrets to what it has sent.
+func (w *Write) reveal(name string, value json.RawMessage) {
+	delete(w.Secrets, name)
+	w.Sent = w.Sent.Clone()
+	w.Sent[name] = value
+	if len(w.Edits) > 0 {
+		w.Edits = append(w.Edits, Edit{record.Path{name}, value})
 	}
 }

@@ -43,6 +43,7 @@ func Reverse(c *Collection, writes []*Write, undos []PastUndo) {
 
 	byID := map[string]*reversal{}
 	for _, w := range writes {
+		revealAsStored(w)
 		id := latest(recordOf(c, w))
 		if byID[id] == nil {
 			byID[id] = &reversal{id: id}

@@ -43,6 +43,7 @@ func (s sentValue) child(name string) sentValue {
 
 func verify(c *Collection, w *Write, rec *Record) *verification {
 	Reveal(w, rec.JSON)
+	revealFromRow(c, w)
 	v := &verification{
 		Collection: c, write: w, reading: rec, secrets: map[string]string{},
 		old: record.Parse(w.Old), response: record.Parse(w.Record), now: record.Parse(rec.JSON),
