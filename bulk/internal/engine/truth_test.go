@@ -350,6 +350,35 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 			r.undo().is("1 done")
 		})
 	}
+	scene(t, "not named, but accepted as it is stored", func(r *rig) {
+		sent := masked(r)
+		r.opts.AcceptStored = []string{"Password"}
+		r.sync(file).is("1 done")
+		r.sync(file).is("0 done")
+		r.wantCheck(file, true)
+		r.wantNoPasswordStored()
+		r.sync(r.edited(file, "hunter2", "hunter3")).is("1 done")
+		r.sync(r.edited(file, "hunter2,A", "hunter3,B")).is("1 done")
+		r.wantNoPasswordStored()
+		if fmt.Sprint(*sent) != "[hunter2 hunter3 ********]" {
+			r.Errorf("the server stored %v", *sent)
+		}
+	})
+	scene(t, "not named, and accepted after it has failed", func(r *rig) {
+		masked(r)
+		r.sync(file).is("1 failed")
+		r.opts.AcceptStored = []string{"Password"}
+		r.sync(file).is("0 done")
+		r.sync(file).is("0 done")
+		r.wantNoPasswordStored()
+	})
+	scene(t, "not named, cleared, and then named and set again", func(r *rig) {
+		masked(r)
+		r.sync(file).is("1 failed")
+		r.sync(r.edited(file, "hunter2", "")).costs("GET PATCH GET")
+		r.opts.WriteOnly = []string{"Password"}
+		r.sync(file).is("1 done")
+	})
 	scene(t, "an undo cannot put it back, and says so", func(r *rig) {
 		r.opts.WriteOnly = []string{"Password"}
 		r.sync(file).is("1 done")

@@ -47,6 +47,9 @@ func compare(c *Collection, row *Row, wanted record.Fields, entry *Entry, rec *R
 			continue
 		}
 		v := values{had[name], wanted[name], was[name], now[name]}
+		if record.IsMask(v.had) && hashMatches(entry.Secrets[name], v.wanted) { // The base has only its hash.
+			v.had = v.wanted
+		}
 		if v.now == nil && c.isUnlisted(rec, name) && (!record.IsBlank(v.wanted) || !record.IsBlank(v.had)) {
 			v.now = v.was
 			d.unlisted = append(d.unlisted, name)

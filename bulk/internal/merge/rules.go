@@ -201,18 +201,27 @@ func (r *Rules) withValues(e *Entry, had, was record.Fields) *Entry {
 }
 
 // agree returns the entry with the agreements entered, and without the holds that they end.
+// Of a secret that the server hides it keeps only a hash.
 func (r *Rules) agree(e *Entry, agreements []agreement) *Entry {
 	if len(agreements) == 0 {
 		return e
 	}
 	had, was := e.values()
 	holds := slices.Clone(e.Holds)
+	hashes := map[string]string{}
 	for _, a := range agreements {
+		switch {
+		case looksSecret(r, a.path, a.row) && !isShown(a.stored):
+			hashes[a.path[0]] = saltedHash(a.row)
+			a.row = placeholder
+		case e.Secrets[a.path[0]] != "" && !record.IsMask(a.row): // The hash is of an earlier value.
+			hashes[a.path[0]] = ""
+		}
 		had.Set(a.path, a.row)
 		was.Set(a.path, a.stored)
 		holds = slices.DeleteFunc(holds, func(h Hold) bool { return slices.Equal(h.Path, a.path) })
 	}
-	return r.withValues(e, had, was).withHolds(holds)
+	return r.withValues(e, had, was).withHolds(holds).withSecrets(hashes)
 }
 
 // hideSecrets replaces by a hash each value that was stored before its field became write-only.

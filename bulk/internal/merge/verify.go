@@ -150,12 +150,8 @@ func (v *verification) fail(s sentValue) {
 		return
 	}
 	ours, what := v.explain(s)
-	if looksSecret(v.Rules, s.path, s.row) && !isShown(s.now) {
-		v.holdSecret(s.path[0], saltedHash(s.row))
-	} else {
-		v.agreements = append(v.agreements, agreement{s.path, s.row, ours})
-		v.holds = append(v.holds, Hold{Why: NotStored, Path: s.path, Cell: saltedHash(s.row), Stored: s.now})
-	}
+	v.agreements = append(v.agreements, agreement{s.path, s.row, ours})
+	v.holds = append(v.holds, Hold{Why: NotStored, Path: s.path, Cell: saltedHash(s.row), Stored: s.now})
 
 	fault := fmt.Errorf("field %s: %s", plain.Quote(s.path.String()), what)
 	if v.write.Undoes == nil {
