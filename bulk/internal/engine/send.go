@@ -175,7 +175,7 @@ func (s *sender) write(ctx context.Context, t *Task, allowed allowance) error {
 		t.write = w
 	}
 	// Without this line the write counts as unknown, which a reading settles.
-	_ = s.Ledger.Append(context.WithoutCancel(ctx), s.turns.writer(), ledger.Line{Result: &w.Result})
+	_ = s.Ledger.Append(context.WithoutCancel(ctx), s.turns.writer(), ledger.Line{Result: merge.ConcealResponse(c.Rules, w)})
 	return err
 }
 

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -378,6 +379,15 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		r.sync(r.edited(file, "hunter2", "")).costs("GET PATCH GET")
 		r.opts.WriteOnly = []string{"Password"}
 		r.sync(file).is("1 done")
+	})
+	scene(t, "not named, and shown only in the write's response", func(r *rig) {
+		r.server.BeforeRequest = func(*http.Request) {
+			if len(r.server.Records(links)) > 0 {
+				r.server.Edit("r1", `{"Password":"********"}`)
+			}
+		}
+		r.sync(file).is("1 failed").says("WriteOnly")
+		r.wantNoPasswordStored()
 	})
 	scene(t, "an undo cannot put it back, and says so", func(r *rig) {
 		r.opts.WriteOnly = []string{"Password"}

@@ -42,6 +42,19 @@ func Conceal(r *Rules, w *Write) *Write {
 	return &concealed
 }
 
+// ConcealResponse returns a write's result without the values that [Conceal] takes out. A server
+// may echo a password that it never shows again, so only a reading can tell that it is no secret.
+func ConcealResponse(r *Rules, w *Write) *Result {
+	result := w.Result
+	for name := range Conceal(r, w).Secrets {
+		if fields := record.Parse(result.Record); isShown(fields[name]) {
+			delete(fields, name)
+			result.Record = record.Encode(fields)
+		}
+	}
+	return &result
+}
+
 // Reveal reverses [Conceal] for each value that a copy of the write's record shows.
 func Reveal(w *Write, stored json.RawMessage) {
 	for name, hash := range w.Secrets {
