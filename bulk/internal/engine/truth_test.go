@@ -389,6 +389,17 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		r.sync(file).is("1 failed").says("WriteOnly")
 		r.wantNoPasswordStored()
 	})
+	scene(t, "not named, and sent to a record that is then deleted", func(r *rig) {
+		r.sync("slug,Password,title\na,,A\n").is("1 done")
+		r.server.Terse = true
+		r.server.BeforeRequest = func(*http.Request) {
+			if records := r.server.Records(links); len(records) > 0 && records[0]["Password"] != nil {
+				r.server.Put("r1", nil)
+			}
+		}
+		r.sync(file).is("1 failed").says("deleted")
+		r.wantNoPasswordStored()
+	})
 	scene(t, "an undo cannot put it back, and says so", func(r *rig) {
 		r.opts.WriteOnly = []string{"Password"}
 		r.sync(file).is("1 done")

@@ -165,7 +165,7 @@ func settleUpdate(c *Collection, w *Write) (Verdict, *Need) {
 		}
 		if w.State != Applied || w.Record == nil {
 			w.State = Unclear
-			w.Record = w.intended()
+			w.Record = Conceal(c.Rules, w).intended()
 			return Verdict{Write: w, Err: errors.New("the record has been deleted or hidden on the server meanwhile")}, nil
 		}
 		if rec.Fetched {
@@ -203,7 +203,7 @@ func enterUpdate(c *Collection, w *Write, id string, rec *Record, v *verificatio
 		w.State = Applied
 	case v.unexplained:
 		w.State = Unclear
-		w.Record = w.intended()
+		w.Record = Conceal(c.Rules, w).intended()
 		return
 	default:
 		w.State = NotApplied
