@@ -54,7 +54,8 @@
 //   - a last one whose figures are all sums, if it also leaves such a gap, or has the only key
 //     with a capital, or has a word for its key and at least three rows above it. If its only figures
 //     are 1, 2 and 3, it needs both the gap and the capital;
-//   - a last one whose whole key is a word such as Total, with a capital, even if its figures do not add up.
+//   - a last one whose key ends in a word such as Total, and does not begin with a small letter, even
+//     if its figures do not add up.
 //
 // A row of the last two kinds is a record if the server has its key.
 //

@@ -100,10 +100,12 @@ func (f footerFinder) mayBeTotal(r *keyedRow, above []*keyedRow) bool {
 	return leavesGap(r, above) || isOnlyCapital || isWord && len(above) > 2 // Three rows seldom add up to a fourth by chance.
 }
 
-// isHeadedTotal reports whether a row has only figures, after a key such as "Total". They need
+// isHeadedTotal reports whether a row has only figures, after a key such as "Grand total". They need
 // not add up, as a total that was typed goes out of date.
 func (f footerFinder) isHeadedTotal(r *keyedRow, above []*keyedRow) bool {
-	return len(above) > 1 && len(f.figures(r)) > 0 && hasTotalWord(r.key) && hasCapitalKey(r) && !hasSpacedKey(r)
+	first, _ := utf8.DecodeRuneInString(r.key)
+	lastWord := r.key[strings.LastIndexByte(r.key, ' ')+1:]
+	return len(above) > 1 && len(f.figures(r)) > 0 && hasTotalWord(lastWord) && !unicode.IsLower(first)
 }
 
 // isTelling reports whether a figure would seldom be a sum by chance, as 1, 2 and 3 often are among ranks and flags.

@@ -34,6 +34,8 @@ func TestATotalIsRefusedAndARecordIsNot(t *testing.T) {
 		"slug,title,n|a,A,1|b,B,2|All,,3":                  either,
 		"slug,n|shop,10|blog,5|Total,16":                   either,
 		"slug,n|Shop,10|Blog,5|TOTAL:,16":                  either,
+		"slug,n|shop,10|blog,5|Grand total,16":             either,
+		"slug,n|shop,10|blog,5|合計,16":                      either,
 		"slug,n|a,10|b,20|Kokku,30":                        either,
 		"slug,n|a,10|b,20|c,45|kokku,75":                   either,
 
