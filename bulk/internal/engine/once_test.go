@@ -148,6 +148,26 @@ func TestNothingIsDoubledAndEverythingSettles(t *testing.T) {
 		r.sync(numbered(12, "new")).is("0 done")
 		r.undo().is("12 done")
 	})
+	scene(t, "an undo does not take such a create for one that never arrived", func(r *rig) {
+		r.server.PageSize = 7
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, Times: 10})
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, At: fake.AfterWrite, Drop: true})
+		r.sync(numbered(12, "new")).fails(harborkit.ErrTruncated)
+		r.undo().is("11 done, 1 conflict").says("may have created it")
+		r.undo().is("0 done").says("may have created it")
+		r.wantCount(1)
+	})
+	scene(t, "nor does it send its own lost create again", func(r *rig) {
+		r.server.PageSize = 7
+		r.sync(numbered(12, "new")).is("12 done")
+		r.server.PageSize = 0
+		r.sync(numbered(11, "new"), deleting).is("1 done")
+		r.server.PageSize = 7
+		r.harbor.Inject(fake.Fault{Method: http.MethodPost, Path: links, At: fake.AfterWrite, Drop: true})
+		r.undo().is("1 unknown")
+		r.undo().is("1 conflict")
+		r.wantCount(12)
+	})
 	scene(t, "a lost create that begins the second page", func(r *rig) {
 		r.server.PageSize, r.server.PageBy = 20, "page"
 		r.sync(numbered(20, "new")).is("20 done")

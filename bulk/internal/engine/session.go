@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -248,7 +249,7 @@ func (s *Session) readAll(ctx context.Context, records []merge.Unread, isFirst b
 			return err
 		}
 		rec := c.Record(unread.ID)
-		if isFirst && !isListed && rec != nil && c.mayBePagedUnseen() && s.canAskForPaging() {
+		if isFirst && !isListed && rec != nil && c.mayBePagedUnseen() && !s.Check && s.undone == nil {
 			return errUnlisted(c, rec)
 		}
 	}
@@ -367,12 +368,11 @@ var errRespelled = errors.New("stored in another form")
 
 // settle reads, and waits where it must, until it is known what came of each pending write.
 func (s *Session) settle(ctx context.Context, c *collection) error {
-	lacksCreate := false
+	first := len(s.verdicts)
 	for c.Pending != nil {
 		verdicts, needs := merge.Settle(c.Collection)
 		s.verdicts = append(s.verdicts, verdicts...)
 		for _, v := range verdicts {
-			lacksCreate = lacksCreate || v.Action == merge.Create && v.Missing
 			if v.Respelled != nil {
 				s.notes = append(s.notes, &merge.Change{Action: merge.Note, Collection: c.Collection, Key: v.Key, Fields: v.Respelled, Why: errRespelled})
 			}
@@ -393,18 +393,31 @@ func (s *Session) settle(ctx context.Context, c *collection) error {
 			return err
 		}
 	}
-	if lacksCreate && c.mayBePagedUnseen() && s.canAskForPaging() {
-		return s.checkWhole(ctx, c)
+	return s.confirmLost(ctx, c, s.verdicts[first:])
+}
+
+// confirmLost makes sure that no create counts as lost because the listing is only a first page.
+// A sync then stops and asks for the paging, and its writes stay pending. An undo cannot be
+// given a paging, so there the verdicts on those creates become unclear.
+func (s *Session) confirmLost(ctx context.Context, c *collection, verdicts []merge.Verdict) error {
+	isLost := func(v merge.Verdict) bool { return v.Action == merge.Create && v.Missing }
+	if s.Check || !c.mayBePagedUnseen() || !slices.ContainsFunc(verdicts, isLost) {
+		return nil
+	}
+	err := s.checkWhole(ctx, c)
+	if s.undone == nil || !errors.Is(err, harborkit.ErrTruncated) {
+		return err
+	}
+	for i, v := range verdicts {
+		if isLost(v) {
+			v.State = merge.Unclear
+			verdicts[i] = merge.Verdict{Write: v.Write, Err: fmt.Errorf("the listing may be only a first page: %w", merge.ErrUnclear)}
+		}
 	}
 	return nil
 }
 
-// canAskForPaging reports whether a listing that may be cut short is a reason to stop. A
-// check writes nothing, and an undo has the paging of its syncs.
-func (s *Session) canAskForPaging() bool { return !s.Check && s.undone == nil }
-
-// checkWhole fails if there is a sign that a listing is only a first page. A lost create that it lacks
-// may then be on another, so that write stays pending, and is not sent again.
+// checkWhole fails if there is a sign that a listing is only a first page.
 func (s *Session) checkWhole(ctx context.Context, c *collection) error {
 	if err := s.probe(ctx, c); err != nil {
 		return err

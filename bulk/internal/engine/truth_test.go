@@ -289,6 +289,19 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		r.undo().is("1 done")
 		r.wantNoPasswordStored()
 	})
+	scene(t, "not named, in a record that is deleted at once", func(r *rig) {
+		r.server.Store = func(record, _ untidy.Record) error {
+			delete(record, "Password")
+			return nil
+		}
+		r.server.BeforeRequest = func(*http.Request) {
+			if r.server.Get("r1") != nil {
+				r.server.Put("r1", nil)
+			}
+		}
+		r.sync(file).is("1 failed")
+		r.wantNoPasswordStored()
+	})
 	scene(t, "not named, and refused", func(r *rig) {
 		r.server.Store = func(_, _ untidy.Record) error { return errors.New("too weak") }
 		r.sync(file).is("1 failed")

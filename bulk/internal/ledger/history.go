@@ -141,7 +141,7 @@ func (h *History) Runs(syncs []*Sync) []*Run {
 func (h *History) Undos() (undos []merge.PastUndo) {
 	for _, run := range h.runs {
 		if run.Reverses != nil {
-			undos = append(undos, merge.PastUndo{Syncs: run.Reverses, Writes: run.Writes, Todo: run.Todo, Complete: run.Complete})
+			undos = append(undos, merge.PastUndo{Syncs: run.Reverses, Writes: run.Writes, Todo: run.Todo, Ended: run.Ended, Complete: run.Complete})
 		}
 	}
 	return undos

@@ -47,8 +47,8 @@ type Change struct {
 	// What the change is about: a row, a record's part in an undo, or else only its Record.
 	match    *match
 	reversal *reversal
-	// isSecrets narrows a reversal's change to the write-only values. Another change has the rest of the record.
-	isSecrets bool
+	// remnant names something that no undo can reverse, if the change only reports that.
+	remnant string
 
 	entry   *Entry        // the record's, or the one that it will get
 	forced  bool          // it is a delete that would otherwise be a conflict
@@ -96,8 +96,8 @@ func (ch *Change) Subject() string {
 	switch {
 	case ch.match != nil:
 		return ch.Collection.Path + " row " + ch.Key
-	case ch.isSecrets:
-		return ch.Collection.Path + " secrets " + ch.reversal.id
+	case ch.remnant != "":
+		return ch.Collection.Path + " " + ch.remnant
 	case ch.reversal != nil:
 		return Subject(ch.Collection.Path, ch.reversal.id)
 	}
@@ -143,7 +143,7 @@ func (ch *Change) Recheck() (latest *Change, needsFetch bool) {
 		return nil, true
 	}
 	for _, found := range p.Changes {
-		if found.Action.IsWrite() || found.Action == Conflict && !found.isSecrets {
+		if found.Action.IsWrite() || found.Action == Conflict && found.remnant == "" {
 			latest = found
 		}
 	}

@@ -37,6 +37,7 @@ type Collection struct {
 	reversals     []*reversal // of an undo
 	untraced      []string    // the keys of its syncs' creates that may have arrived, and whose records are not known
 	isUndo        bool
+	wasUndone     bool // each of its syncs has had an earlier undo that reached its end
 }
 
 // NewCollection returns the one at a path, with no rows, no base and nothing listed.

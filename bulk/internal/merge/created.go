@@ -55,7 +55,7 @@ func settleCreate(c *Collection, w *Write) (Verdict, *Need) {
 	if rec.Fetched {
 		gone = errGoneSince
 	}
-	return enterCreate(c, w, &Record{ID: id, Key: w.Key, JSON: w.latestCopy(), At: rec.At, Fetched: true}, gone)
+	return enterCreate(c, w, standIn(c.Rules, w, rec.At), gone)
 }
 
 // existedBefore reports whether a record is known not to come from a create.
@@ -111,7 +111,7 @@ func enterFound(c *Collection, w *Write, listed *Record) (Verdict, *Need) {
 		return enterCreate(c, w, rec, nil)
 	}
 	w.Record = listed.JSON
-	return enterCreate(c, w, &Record{ID: listed.ID, Key: listed.Key, JSON: w.latestCopy(), At: rec.At, Fetched: true}, errGoneSince)
+	return enterCreate(c, w, standIn(c.Rules, w, rec.At), errGoneSince)
 }
 
 // mayBeHidden reports whether a record's absence from the listing may say nothing: one of its

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/harborkit/harborkit/internal/record"
 )
@@ -53,6 +54,15 @@ func ConcealResponse(r *Rules, w *Write) *Result {
 		}
 	}
 	return &result
+}
+
+// standIn returns what counts as a write's record where no reading has it: what was sent and the
+// response, without the secrets that only the request had.
+func standIn(r *Rules, w *Write, at time.Time) *Record {
+	rec, _ := r.describe(Conceal(r, w).latestCopy())
+	rec.At = at
+	rec.Fetched = true
+	return rec
 }
 
 // Reveal reverses [Conceal] for each value that a copy of the write's record shows.

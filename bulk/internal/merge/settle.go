@@ -171,7 +171,7 @@ func settleUpdate(c *Collection, w *Write) (Verdict, *Need) {
 		if rec.Fetched {
 			gone = errGoneSince
 		}
-		rec = &Record{JSON: w.latestCopy(), At: rec.At, Fetched: true} // The response is all that there is to go by.
+		rec = standIn(c.Rules, w, rec.At)
 	}
 
 	v := verify(c, w, rec)

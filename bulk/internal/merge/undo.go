@@ -23,6 +23,7 @@ type PastUndo struct {
 	Writes []*Write
 	// Todo has the [Subject] of each record that it found work for. It is nil if that is not known.
 	Todo     []string
+	Ended    bool // it was not killed or stopped
 	Complete bool // it left nothing to do
 }
 
@@ -30,6 +31,7 @@ type PastUndo struct {
 // and settled. It leaves out what earlier undos have dealt with.
 func Reverse(c *Collection, writes []*Write, undos []PastUndo) {
 	c.isUndo = true
+	c.wasUndone = allWereUndone(writes, undos)
 	for _, w := range writes {
 		if w.Path == c.Path && w.Action == Create && w.State == Unclear && w.Record == nil {
 			c.untraced = append(c.untraced, w.Key)
@@ -58,6 +60,17 @@ func Reverse(c *Collection, writes []*Write, undos []PastUndo) {
 			}
 		}
 	}
+}
+
+// allWereUndone reports whether the sync of each write has had an undo that reached its end.
+func allWereUndone(writes []*Write, undos []PastUndo) bool {
+	for _, w := range writes {
+		covers := func(undo PastUndo) bool { return undo.Ended && slices.Contains(undo.Syncs, w.Sync) }
+		if !slices.ContainsFunc(undos, covers) {
+			return false
+		}
+	}
+	return true
 }
 
 // recordOf returns the id of the record that a write in this collection may have changed, or "".
@@ -137,7 +150,7 @@ func planUndo(c *Collection, p *Plan) {
 		planReversal(c, p, r)
 	}
 	for _, key := range c.untraced {
-		p.add(&Change{Action: Note, Collection: c, Key: key, Why: errUntraced})
+		planRemnant(c, p, key, "create "+key, errUntraced)
 	}
 	byKey := recordsByKey(c.records())
 	changes := slices.DeleteFunc(p.Changes[start:], func(ch *Change) bool { return ch.isRestoredByOthers(byKey[ch.Key], c.reversals) })
@@ -175,13 +188,18 @@ func planReversal(c *Collection, p *Plan, r *reversal) {
 		p.add(ch)
 	}
 	if len(back.secrets) > 0 && back.state != nil && ch.Action != Conflict {
-		rest := &Change{Action: Conflict, Collection: c, Key: ch.Key, reversal: r, isSecrets: true}
-		rest.Why = errSecretsNotBack(slices.Sorted(maps.Keys(back.secrets)))
-		if c.forced() {
-			rest.Action = Note
-		}
-		p.add(rest)
+		planRemnant(c, p, ch.Key, "secrets "+r.id, errSecretsNotBack(slices.Sorted(maps.Keys(back.secrets))))
 	}
+}
+
+// planRemnant reports something that no undo can reverse. It is a conflict, so that the undo
+// does not succeed, unless that is forced or an earlier one has already said so.
+func planRemnant(c *Collection, p *Plan, key, name string, why error) {
+	ch := &Change{Action: Conflict, Collection: c, Key: key, Why: why, remnant: name}
+	if c.forced() || c.wasUndone {
+		ch.Action = Note
+	}
+	p.add(ch)
 }
 
 // mustFetch reports whether only a read by id can show all of a record that a reversal is about.
