@@ -78,7 +78,7 @@ func checkMethod(method string) error {
 
 // checkPath refuses a path that the client would refuse, or that it would send though it is plainly a mistake.
 func checkPath(base *url.URL, path string) error {
-	beforeQuery, _, _ := strings.Cut(path, "?")
+	beforeQuery := route.WithoutQuery(path)
 	switch {
 	case strings.TrimSpace(path) != path:
 		return fmt.Errorf("the path %s begins or ends with a space", quote(path))

@@ -23,6 +23,7 @@ import (
 	"github.com/harborkit/harborkit/internal/atomicfile"
 	"github.com/harborkit/harborkit/internal/plain"
 	"github.com/harborkit/harborkit/internal/record"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // An Export is a file to edit and sync.
@@ -110,7 +111,7 @@ func (e Export) render(records []json.RawMessage) (data []byte, stamp string, _ 
 
 // settings returns the remembered ones that still hold for the new file.
 func (e Export) settings(s settings, records []json.RawMessage) settings {
-	if !samePath(s.Path, e.Path) {
+	if route.WithoutQuery(s.Path) != route.WithoutQuery(e.Path) {
 		s.UpdatePath = ""
 	}
 	s.Path = e.Path
@@ -128,12 +129,6 @@ func (e Export) settings(s settings, records []json.RawMessage) settings {
 	}
 	s.Headers = record.Names(fields)
 	return s
-}
-
-func samePath(a, b string) bool {
-	a, _, _ = strings.Cut(a, "?")
-	b, _, _ = strings.Cut(b, "?")
-	return a == b
 }
 
 // checkReplaceable fails unless replacing the file with data would lose nothing. Own is

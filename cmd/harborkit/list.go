@@ -13,6 +13,7 @@ import (
 
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk/sheet"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 func newListCommand(a *app) *cobra.Command {
@@ -80,7 +81,7 @@ func prepareExport(ctx context.Context, a *app, cmd *cobra.Command, export *shee
 		export.Path = recalled.Path
 		settings = append(settings, setting{"path", recalled.Path})
 	}
-	if withoutQuery(export.Path) == withoutQuery(recalled.Path) {
+	if route.WithoutQuery(export.Path) == route.WithoutQuery(recalled.Path) {
 		settings = append(settings, pagingSettings(recalled.Paging)...)
 	}
 	return setRecalled(a.screen, cmd, export.Base, slices.DeleteFunc(settings, func(s setting) bool { return isGiven(cmd, s) }))

@@ -14,6 +14,7 @@ import (
 	"github.com/harborkit/harborkit"
 	"github.com/harborkit/harborkit/bulk/sheet"
 	"github.com/harborkit/harborkit/internal/plain"
+	"github.com/harborkit/harborkit/internal/route"
 )
 
 // A setting is one of those that a base remembers, as the flag that gives it.
@@ -138,7 +139,7 @@ func flagsOverride(f *syncFlags, cmd *cobra.Command, s setting, recalledPath str
 	if given, isList := lists[s.flag]; isList {
 		return slices.Contains(given, s.value)
 	}
-	isNewPath := f.Path != "" && withoutQuery(f.Path) != withoutQuery(recalledPath)
+	isNewPath := f.Path != "" && route.WithoutQuery(f.Path) != route.WithoutQuery(recalledPath)
 	switch {
 	case s.flag == "column":
 		_, isGiven := f.Columns[s.value[:strings.LastIndexByte(s.value, '=')]]
@@ -149,11 +150,6 @@ func flagsOverride(f *syncFlags, cmd *cobra.Command, s setting, recalledPath str
 		return true
 	}
 	return isGiven(cmd, s)
-}
-
-func withoutQuery(path string) string {
-	path, _, _ = strings.Cut(path, "?")
-	return path
 }
 
 // isGiven reports whether the command line has a setting's flag or, for a style of paging, any other.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/harborkit/harborkit"
@@ -64,8 +63,7 @@ func turnName(server, template string) (string, error) {
 		wildcards[name] = "_"
 	}
 	path, err := merge.Canonical(server, wildcards.Fill(template))
-	path, _, _ = strings.Cut(path, "?")
-	return server + " " + path, err
+	return server + " " + route.WithoutQuery(path), err
 }
 
 func (t *turns) take(ctx context.Context, client Client, opts Options, name, path string) error {
