@@ -24,8 +24,8 @@ import (
 // the synced fields, which the plan names. If the server refuses that, it is made from the fields
 // that were synced, and its error names the rest. The next undo puts those back, less r.Ignore.
 //
-// A write-only value is never put back, as nothing keeps it, and the plan has a note of that.
-// Where updates are PUTs, which may clear such a value, its record is a conflict.
+// A write-only value is never put back, as nothing keeps it. The first undo reports that as a conflict,
+// and reverses the rest. Where updates are PUTs, which may clear such a value, it leaves the whole record.
 //
 // Afterwards the sync's changes count as not yet made, so the next one makes them again.
 // A second undo only finishes the first. If there is no sync to undo, the error is [ErrInvalid].

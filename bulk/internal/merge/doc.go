@@ -25,4 +25,5 @@
 //	plan.go, change.go                           what to do about it
 //	undo.go, rewind.go, restore.go               which writes an undo reverses, to what record, and to what base
 //	write.go, settle.go, verify.go, created.go   what was sent, and whether it arrived
+//	secret.go                                    which of those values are stored only as a hash
 package merge
