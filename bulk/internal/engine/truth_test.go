@@ -249,6 +249,10 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		})
 		return sent
 	}
+	dropPassword := func(record, _ untidy.Record) error {
+		delete(record, "Password")
+		return nil
+	}
 	scene(t, "named", func(r *rig) {
 		sent := masked(r)
 		r.opts.WriteOnly, r.opts.UpdateMethod = []string{"password"}, "PUT"
@@ -280,20 +284,14 @@ func TestAWriteOnlyValueIsSentOnceAndNeverShown(t *testing.T) {
 		}
 	})
 	scene(t, "not named, and never given back", func(r *rig) {
-		r.server.Store = func(record, _ untidy.Record) error {
-			delete(record, "Password")
-			return nil
-		}
+		r.server.Store = dropPassword
 		r.sync(file).is("1 failed").says("WriteOnly")
 		r.sync(file).is("1 conflict").says("WriteOnly")
 		r.undo().is("1 done")
 		r.wantNoPasswordStored()
 	})
 	scene(t, "not named, in a record that is deleted at once", func(r *rig) {
-		r.server.Store = func(record, _ untidy.Record) error {
-			delete(record, "Password")
-			return nil
-		}
+		r.server.Store = dropPassword
 		r.server.BeforeRequest = func(*http.Request) {
 			if r.server.Get("r1") != nil {
 				r.server.Put("r1", nil)

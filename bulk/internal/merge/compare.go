@@ -47,7 +47,8 @@ func compare(c *Collection, row *Row, wanted record.Fields, entry *Entry, rec *R
 			continue
 		}
 		v := values{had[name], wanted[name], was[name], now[name]}
-		if record.IsMask(v.had) && hashMatches(entry.Secrets[name], v.wanted) { // The base has only its hash.
+		hasOnlyHash := entry != nil && entry.Secrets[name] != "" && record.IsMask(v.had)
+		if hasOnlyHash && hashMatches(entry.Secrets[name], v.wanted) {
 			v.had = v.wanted
 		}
 		if v.now == nil && c.isUnlisted(rec, name) && (!record.IsBlank(v.wanted) || !record.IsBlank(v.had)) {
@@ -60,6 +61,11 @@ func compare(c *Collection, row *Row, wanted record.Fields, entry *Entry, rec *R
 		d.secret(name, wanted[name])
 	}
 	return d
+}
+
+// compareWithBase finds the row's own edits, as if the record had not changed since the base.
+func compareWithBase(c *Collection, row *Row, wanted record.Fields, entry *Entry) *comparison {
+	return compare(c, row, wanted, entry, &Record{JSON: entry.Record, Fetched: true})
 }
 
 // value compares one field: an object key by key, and anything else as a whole.

@@ -58,7 +58,7 @@ func Unsynced(c *Collection) error {
 		if entry.Format1 && !neverSynced { // An export had every field, but a sync may have left an emptied cell.
 			entry = c.upgrade(entry, wanted)
 		}
-		d := compare(c, row, wanted, entry, &Record{JSON: entry.Record, Fetched: true})
+		d := compareWithBase(c, row, wanted, entry)
 		paths := slices.Concat(d.ours, d.conflicts)
 		for _, hold := range d.holds {
 			paths = append(paths, Field{Path: hold.Path})

@@ -103,7 +103,7 @@ func (c *copyCheck) findEdits() {
 }
 
 func (c *copyCheck) findEditedCells(row *Row, entry *Entry) {
-	d := compare(c.Collection, row, row.Fields(), entry, &Record{JSON: entry.Record, Fetched: true})
+	d := compareWithBase(c.Collection, row, row.Fields(), entry)
 	edits := slices.DeleteFunc(slices.Concat(d.ours, d.conflicts), func(f Field) bool { return slices.Contains(c.WriteOnly, f.Path[0]) })
 	if len(edits) == 0 {
 		return

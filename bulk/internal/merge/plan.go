@@ -163,7 +163,7 @@ func planAbsent(c *Collection, p *Plan, ch *Change, wanted record.Fields) {
 		planCreate(c, p, ch, wanted)
 		return
 	}
-	d := compare(c, ch.match.row, wanted, entry, &Record{JSON: entry.Record, Fetched: true})
+	d := compareWithBase(c, ch.match.row, wanted, entry)
 	edits := slices.Concat(d.ours, d.conflicts)
 	wantsRecord := edits != nil || c.Overwrite || entry.NoRow
 	mayCreate := entry.NoRow || c.Overwrite || edits != nil && c.forced()

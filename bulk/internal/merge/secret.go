@@ -17,8 +17,8 @@ var placeholder = json.RawMessage(`"********"`)
 
 // looksSecret reports whether a value is text in a top-level field with a name such as "password".
 func looksSecret(r *Rules, path record.Path, value json.RawMessage) bool {
-	isText := record.IsText(value) && !record.IsMask(value)
-	return len(path) == 1 && !r.isKey(path) && isText && record.HoldsSecret(path[0], value)
+	isTopLevelText := len(path) == 1 && !r.isKey(path) && record.IsText(value)
+	return isTopLevelText && record.HoldsSecret(path[0], value) && !record.IsMask(value)
 }
 
 // isShown reports whether the server gives a value back, and not a mask or nothing.

@@ -19,7 +19,6 @@ type verification struct {
 
 	agreements []agreement // what the base is to hold
 	holds      []Hold
-	secrets    map[string]string // the hashes of the values that the base is not to hold
 	respelled  []Field
 	err        error // names each value that has failed
 
@@ -44,10 +43,7 @@ func (s sentValue) child(name string) sentValue {
 func verify(c *Collection, w *Write, rec *Record) *verification {
 	Reveal(w, rec.JSON)
 	revealFromRow(c, w)
-	v := &verification{
-		Collection: c, write: w, reading: rec, secrets: map[string]string{},
-		old: record.Parse(w.Old), response: record.Parse(w.Record), now: record.Parse(rec.JSON),
-	}
+	v := &verification{Collection: c, write: w, reading: rec, old: record.Parse(w.Old), response: record.Parse(w.Record), now: record.Parse(rec.JSON)}
 	for _, edit := range w.Changes() {
 		path := edit.Path
 		if c.isKey(path) || !slices.Contains(c.Omit, path[0]) {
@@ -72,7 +68,7 @@ func (v *verification) secret(name, hash string) {
 	}
 }
 
-// holdSecret holds a value that has not been seen to arrive, and keeps only its hash.
+// holdSecret holds a value that has not been seen to arrive. Its hash enters the base with the write's other secrets.
 func (v *verification) holdSecret(name, hash string) {
 	path := record.Path{name}
 	ours := v.now[name]
@@ -81,7 +77,6 @@ func (v *verification) holdSecret(name, hash string) {
 	}
 	v.agreements = append(v.agreements, agreement{path, placeholder, ours})
 	v.holds = append(v.holds, Hold{Why: NotStored, Path: path, Cell: hash, Stored: v.now[name]})
-	v.secrets[name] = hash
 }
 
 // value decides about one edit.
@@ -190,7 +185,7 @@ func (v *verification) addError(err error) {
 
 // enter returns the entry with what has been found.
 func (v *verification) enter(e *Entry) *Entry {
-	e = v.agree(e, v.agreements).withSecrets(v.secrets)
+	e = v.agree(e, v.agreements)
 	for _, hold := range v.holds {
 		e = e.withHold(hold)
 	}
